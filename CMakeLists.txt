@@ -1,0 +1,34 @@
+cmake_minimum_required(VERSION 3.16)
+project(bayes_filter)
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(std_msgs REQUIRED)
+
+rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Belief.msg
+  msg/Evidence.msg
+  msg/SensorEvidence.msg
+  srv/Classify.srv
+  srv/Estimate.srv
+  srv/SetBelief.srv
+  DEPENDENCIES std_msgs
+)
+
+# ament_python_install_package would collide with the generated package of the same name.
+install(DIRECTORY bayes_filter/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME}
+  PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE)
+install(DIRECTORY config launch resource DESTINATION share/${PROJECT_NAME}
+  PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE)
+install(PROGRAMS scripts/bayes-filter scripts/bayes_filter_node scripts/demo_detector
+  DESTINATION lib/${PROJECT_NAME})
+install(PROGRAMS scripts/bayes-filter DESTINATION bin)
+
+if(BUILD_TESTING)
+  find_package(ament_cmake_pytest REQUIRED)
+  ament_add_pytest_test(tests test TIMEOUT 1800 WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
+endif()
+
+ament_export_dependencies(rosidl_default_runtime std_msgs)
+ament_package()

@@ -1,0 +1,5 @@
+import sys
+
+from bayes_filter.cli import main
+
+sys.exit(main())

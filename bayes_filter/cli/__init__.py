@@ -1,0 +1,59 @@
+"""The `bayes-filter` command. Exits 0 on success, 1 on a missed threshold, 2 on bad input."""
+
+import argparse
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+
+from bayes_filter.cli import check, replay, simulate
+from bayes_filter.errors import BayesFilterError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="bayes-filter",
+        description="Check, replay and learn models of discrete state. Needs no ROS.",
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for module in check, replay, simulate:
+        module.add_commands(commands)
+    arguments = parser.parse_args(argv)
+
+    # As an exception, SIGTERM leaves no draft of the output behind.
+    terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", UserWarning)
+            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            status = arguments.run(arguments) or 0
+        sys.stdout.flush()
+        return status
+    except BayesFilterError as error:
+        _say(f"error: {error}")
+    except BrokenPipeError:
+        _discard_output()
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        _say(f"error: {error.filename or 'standard output'}: {error.strerror or error}")
+        if not error.filename:
+            _discard_output()
+    except MemoryError:
+        _say("error: out of memory; take a part of the data with --rows")
+    except ModuleNotFoundError as error:
+        _say(f"error: this needs the Python package {error.name}: pip install {error.name}")
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    finally:
+        signal.signal(signal.SIGTERM, terminate)
+    return 2
+
+
+def _say(text: str) -> None:
+    print(f"bayes-filter: {text}", file=sys.stderr)
+
+
+def _discard_output() -> None:
+    """Or Python would try to flush it again at exit, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,153 @@
+"""`check`: a model's errors, or a summary to judge it by."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayes_filter.arrays import Floats
+from bayes_filter.cli import arguments as shared
+from bayes_filter.errors import listing
+from bayes_filter.inference.numerics import entropy
+from bayes_filter.model import loading, properties
+from bayes_filter.model.document import Entry
+from bayes_filter.model.inputs import ACTION, Sensor
+from bayes_filter.model.kinds import Binned, Tabular
+from bayes_filter.model.model import Model
+from bayes_filter.model.schema import SCHEMA
+
+if TYPE_CHECKING:
+    from bayes_filter.cli.arguments import Commands
+
+_MOST_ROWS = 20
+
+
+def add_commands(commands: Commands) -> None:
+    shared.add_model(shared.add_command(commands, "check", _check, "Check and sum up a model."))
+    shared.add_command(commands, "schema", _schema, "Print the model file's JSON Schema.")
+
+
+def _schema(_: argparse.Namespace) -> None:
+    print(json.dumps(SCHEMA, indent=2))
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    root = loading.read(arguments.model)
+    model = loading.build(root)
+    notes = [*_check_fields(model, root), *_risks(model)]
+    sensors = f"{len(model.sensors)} sensor{'s' * (len(model.sensors) != 1)}"
+    print(f"{root.path}: OK, {len(model.states):,} states and {sensors}\n{_time(model)}")
+    settled = None if model.transition is None else properties.long_run(model)
+    _print_table(_state_rows(model, settled))
+    _print_table(_sensor_rows(model, model.prior if settled is None else settled))
+    for name, decision in model.decisions.items():
+        states = listing((model.states[place] for place in decision.states[:5]), 4)
+        print(f"\n{name}: true at P({states}) >= {decision.enter:g}, false below {decision.exit:g}")
+    for note in notes:
+        print(f"\nNote: {note}")
+
+
+def _time(model: Model) -> str:
+    if model.transition is None:
+        return "It has no transition, so it is a classifier only."
+    if model.period:
+        return f"A step ends every {model.period:g} s."
+    topic = model.inputs.trigger_topic()
+    return f"A step ends with each message on {topic}." if topic else "A step is a table's row."
+
+
+def _print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print()
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _state_rows(model: Model, settled: Floats | None) -> list[list[str]]:
+    shown = range(min(len(model.states), _MOST_ROWS))
+    columns = {
+        "state": [model.states[state] for state in shown],
+        "prior": [f"{model.prior[state]:.3g}" for state in shown],
+    }
+    if settled is not None:
+        columns["long run"] = [f"{settled[state]:.3g}" for state in shown]
+    if model.transition is not None:
+        unit = "s" if model.period else "steps"
+        columns["mean dwell"] = [
+            f"{(model.period or 1) / (1 - stay):.3g} {unit}" if stay < 1 else "for ever"
+            for stay in model.transition.diagonal()[: len(shown)]
+        ]
+    more = [["…"] * len(columns)] * (len(model.states) > len(shown))
+    return [list(columns), *map(list, zip(*columns.values(), strict=True)), *more]
+
+
+def _sensor_rows(model: Model, belief: Floats) -> list[list[str]]:
+    rows = [["sensor", "kind", "topic", "per step", "weight", "one reading tells"]]
+    for name, sensor in model.sensors.items():
+        bits = properties.information(sensor.kind, belief)
+        rows.append(
+            [
+                name,
+                type(sensor.kind).__name__.lower(),
+                f"{sensor.source.topic}: {sensor.source.path}" if sensor.source else "-",
+                sensor.per_step,
+                f"{sensor.weight:g}",
+                "-" if bits is None else f"{bits:.2f} of {entropy(belief):.2f} bits",
+            ]
+        )
+    return rows
+
+
+def _risks(model: Model) -> Iterator[str]:
+    for name, sensor in model.sensors.items():
+        if sensor.weight and isinstance(sensor.kind, Tabular):
+            yield from _zeros(name, sensor.kind, model)
+    if model.transition is None:
+        return
+    if not model.inputs.topics:
+        yield "no sensor has a topic, so the node would hear nothing."
+    if unreached := listing((model.states[s] for s in properties.never_entered(model)[:6]), 5):
+        yield f"no other state leads to {unreached}: once left or ruled out, that is for ever."
+    if model.decisions and not any(
+        each.when_stale is not None for each in model.decisions.values()
+    ):
+        yield "no decision has 'when_stale', so each keeps its last answer if the sensors die."
+
+
+def _zeros(name: str, kind: Tabular, model: Model) -> Iterator[str]:
+    states, values = np.nonzero(kind.likelihood == 0)
+    if len(states):
+        value = (
+            f"in bin {values[0]}" if isinstance(kind, Binned) else f"of {kind.values[values[0]]}"
+        )
+        yield (
+            f"{name} has {len(states):,} zero(s): one wrong reading {value} "
+            f"rules out {model.states[states[0]]} whatever the other sensors say."
+        )
+
+
+def _check_fields(model: Model, root: Entry) -> Iterator[str]:
+    """Try each field path on its message type. Gives notes on those that cannot be tried."""
+    for name, channel in model.inputs.channels.items():
+        entry = root["actions"] if model.actions and name == ACTION else root["sensors"][name]
+        if channel.source and (note := _check_field(name, channel, entry)):
+            yield note
+
+
+def _check_field(name: str, channel: Sensor, entry: Entry) -> str | None:
+    from bayes_filter.recordings.message_types import describer, known_definitions
+
+    assert channel.source
+    if not (message_type := channel.source.type):
+        return f"{name} has no 'type'. A bag supplies it, but the node needs it."
+    with entry["type"].blame(f"{name}: "):
+        definitions = known_definitions(message_type)
+    if not definitions:
+        return f"the message type {message_type} is unknown here, so {name}'s field is unchecked."
+    with entry.follow(["field"]).blame(f"{name}: "):
+        channel.reader(message_type, describer(definitions))
+    return None

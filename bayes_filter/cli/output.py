@@ -1,0 +1,85 @@
+"""Results as CSV, to standard output or to a file that appears only when it is whole."""
+
+import csv
+import io
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from bayes_filter.arrays import Array, Ints
+from bayes_filter.files import replacing
+from bayes_filter.labels import as_cell
+
+Format = Callable[[Array], Iterable[str]]
+Block = Sequence[tuple[Array, Format]]  # some rows, as columns and how to write each
+
+_CELLS = 200_000  # written at a time
+
+
+@contextmanager
+def opened(path: Path | None) -> Iterator[TextIO]:
+    if path is None:
+        yield sys.stdout
+        return
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        yield file
+
+
+def write_csv(path: Path | None, header: Sequence[str], blocks: Iterable[Block], rows: int) -> None:
+    """Columns are formatted whole, which is several times faster than the csv module's rows."""
+    shown = sys.stderr.isatty() and not (path is None and sys.stdout.isatty())
+    with opened(path) as file, _progress(rows, shown) as advance:
+        file.write(",".join(map(cell, header)) + "\n")
+        height = max(1, _CELLS // len(header))
+        for block in blocks:
+            for first in range(0, len(block[0][0]), height):
+                columns = [write(values[first : first + height]) for values, write in block]
+                lines = list(map(",".join, zip(*columns, strict=True)))
+                file.write("\n".join(lines) + "\n")
+                advance(len(lines))
+
+
+@contextmanager
+def _progress(rows: int, shown: bool) -> Iterator[Callable[[int], Any]]:
+    if not shown:
+        yield lambda _: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=rows, desc="writing", unit=" rows", leave=False, delay=1) as bar:
+        yield bar.update
+
+
+@lru_cache(maxsize=1 << 16)
+def cell(text: str) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow([as_cell(text)])
+    return line.getvalue().removesuffix("\r\n")
+
+
+def numbers(values: Array) -> Iterable[str]:
+    return map(repr, values.tolist())
+
+
+def texts(values: Array) -> Iterable[str]:
+    return map(cell, values.tolist())
+
+
+def named(names: Sequence[str]) -> Format:
+    def write(places: Array) -> Iterable[str]:
+        distinct, index = np.unique(places, return_inverse=True)
+        return np.array([cell(names[int(place)]) for place in distinct], object)[index].tolist()  # type: ignore[no-any-return]
+
+    return write
+
+
+def seconds(nanoseconds: Ints) -> Iterable[str]:
+    """Exactly, which a float cannot do for times since 1970."""
+    for time in nanoseconds.tolist():
+        whole, part = divmod(abs(time), 1_000_000_000)
+        yield f"{'-' * (time < 0)}{whole}.{f'{part:09d}'.rstrip('0') or '0'}"

@@ -1,0 +1,100 @@
+"""The log-likelihoods of a whole sequence, summed over its sensors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayes_filter.arrays import Array, Bools, Floats, Ints
+
+_BLOCK = 1 << 15  # elements that stay in cache while every sensor is added
+
+
+@dataclass(frozen=True)
+class Term:
+    """One sensor's readings, and how to score them."""
+
+    score: Callable[[Array], Floats] | Floats  # readings -> states × readings, or a table of that
+    readings: Array  # for a table, its column numbers
+    steps: Ints | None = None  # each reading's step, rising; None is one reading per step
+
+    def logs(self, which: slice) -> Floats:
+        if isinstance(self.score, np.ndarray):
+            return self.score.take(self.readings[which], axis=1)
+        return self.score(self.readings[which])
+
+    def during(self, first: int, stop: int) -> slice:
+        """The readings of these steps."""
+        if self.steps is None:
+            return slice(first, stop)
+        return slice(*self.steps.searchsorted([first, stop]))
+
+    def without(self, dropped: Bools) -> Term:
+        steps = np.arange(len(dropped)) if self.steps is None else self.steps
+        return replace(self, readings=self.readings[~dropped], steps=steps[~dropped])
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Step t has the log-likelihoods `logs[:, columns[t]]`. The last column is silence.
+
+    Discrete sensors give few distinct columns, so exp and the like run on those alone.
+    """
+
+    logs: Floats
+    columns: Ints
+
+    @classmethod
+    def of(cls, terms: Sequence[Term], states: int, steps: int) -> Evidence:
+        tables: list[Evidence] = []
+        others = []
+        for term in terms:
+            table = _tabulate(term, steps)
+            if table is None:
+                others.append(term)
+            elif tables and tables[-1].logs.shape[1] * table.logs.shape[1] <= min(steps / 8, 4096):
+                tables[-1] = tables[-1]._joined(table)
+            else:
+                tables.append(table)
+        if len(tables) == 1 and not others:
+            return tables[0]
+        others += [Term(table.logs, table.columns) for table in tables]
+        logs = np.zeros((states, steps + 1))
+        width = max(16, _BLOCK // states)
+        for first in range(0, steps, width):
+            for term in others:
+                _add(term, logs, first, min(first + width, steps))
+        return cls(logs, np.arange(steps))
+
+    def _joined(self, other: Evidence) -> Evidence:
+        logs = self.logs[:, :, None] + other.logs[:, None, :]
+        columns = self.columns * other.logs.shape[1]
+        columns += other.columns
+        return Evidence(logs.reshape(len(logs), -1), columns)
+
+
+def _tabulate(term: Term, steps: int) -> Evidence | None:
+    """A term as a table with one column number per step, if it can be."""
+    if not isinstance(term.score, np.ndarray):
+        return None
+    columns = term.readings
+    if term.steps is not None:
+        if (term.steps[1:] == term.steps[:-1]).any():
+            return None
+        columns = np.full(steps, term.score.shape[1])
+        columns[term.steps] = term.readings
+    return Evidence(np.concatenate([term.score, np.zeros((len(term.score), 1))], axis=1), columns)
+
+
+def _add(term: Term, logs: Floats, first: int, stop: int) -> None:
+    which = term.during(first, stop)
+    if term.steps is None:
+        logs[:, which] += term.logs(which)
+    elif len(steps := term.steps[which]):
+        starts = np.flatnonzero(np.diff(steps, prepend=-1))
+        scores = term.logs(which)
+        if len(starts) < len(steps):
+            scores = np.add.reduceat(scores, starts, axis=1)
+        logs[:, steps[starts]] += scores

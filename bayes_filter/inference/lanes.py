@@ -1,0 +1,140 @@
+"""Run a recursion over a long sequence as many short pieces at once.
+
+Each piece, or lane, starts from a guess. Then its head is run again from the true end of
+the lane before, until that makes no difference. A filter forgets how it began, so this
+usually takes few steps. Where it does not, the result is still exact, only slower.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bayes_filter.arrays import Array, Bools, Floats, Ints
+
+Which = slice | Ints
+Step = Callable[[int, Which, Array], Array]  # time within the lanes, lanes, state -> next state
+
+_CALL = 10_000.0  # rough nanoseconds for a step, however few lanes it has
+_MEMORY = 40  # steps that a typical filter takes to forget
+_WIDE = 24  # from this many states on, a belief's values lie side by side in memory
+
+
+class Lanes:
+    """Step `lane * length + time` of the sequence is at `[time, ..., lane]`."""
+
+    def __init__(self, steps: int, states: int, cost: float) -> None:
+        """`cost` is the rough nanoseconds that a transition takes per lane."""
+        self.steps, self.states = steps, states
+        self.wide = states >= _WIDE
+        self._per_lane = cost + 4.0 * states
+        self._per_call = _CALL + min(4.0 * cost, 0.2 * states**2)
+        best = math.sqrt(steps * self._per_call / (_MEMORY * self._per_lane))
+        count = int(min(best, steps / 16, max(256, 8192 / states))) if steps > 2 * _MEMORY else 1
+        # Lanes a power of two apart would compete for the same cache lines.
+        self.length = steps if count < 2 else -(-steps // count) | 1
+        self.count = -(-steps // self.length)
+        self.last = (steps - 1) % self.length  # the time of the final step, in the last lane
+
+    def split(self, values: Ints, padding: int) -> Ints:
+        """One value per step -> time × lane."""
+        table = np.empty((self.length, self.count), np.intp)
+        whole = (self.count - 1) * self.length
+        table[:, :-1] = values[:whole].reshape(-1, self.length).T
+        table[: self.last + 1, -1] = values[whole:]
+        table[self.last + 1 :, -1] = padding
+        return table
+
+    def store(self) -> Floats:
+        """Room for a belief per step: time × state × lane."""
+        if self.wide:
+            return np.empty((self.count, self.length, self.states)).transpose(1, 2, 0)
+        return np.empty((self.length, self.states, self.count))
+
+    def join(self, store: Array) -> Array:
+        """time × ... × lane -> step × ..."""
+        if store.ndim == 2:
+            return store.T.reshape(-1)[: self.steps]
+        if self.wide:
+            return store.transpose(2, 0, 1).reshape(-1, self.states)[: self.steps]
+        return store.transpose(1, 2, 0).reshape(self.states, -1).T[: self.steps]
+
+    def picker(self, table: Floats) -> Callable[[Ints], Floats]:
+        """A function from column numbers to those columns, in the lanes' memory order."""
+        if not self.wide:
+            return lambda columns: table.take(columns, axis=1, mode="clip")
+        rows = np.ascontiguousarray(table.T)
+        return lambda columns: rows.take(columns, axis=0, mode="clip").T
+
+    def spread(self, belief: Floats) -> Floats:
+        """The same belief for every lane."""
+        beliefs = np.empty((self.states, self.count), order="F" if self.wide else "C")
+        beliefs[:] = belief[:, None]
+        return beliefs
+
+    def order(self, backward: bool) -> tuple[range, range]:
+        """The times within a lane, and the lanes, as the recursion meets them."""
+        way = -1 if backward else 1
+        return range(self.length)[::way], range(self.count)[::way]
+
+    def scan(
+        self,
+        step: Step,
+        starts: Array,
+        agree: Callable[[Array, Array], Bools],
+        solve: Callable[[], Array],
+        *,
+        backward: bool = False,
+    ) -> None:
+        """Call `step` until every lane has been run from its true start.
+
+        `starts` is true for the lane that comes first and a guess for the others. `solve`
+        finds all the true starts with no need to forget, at the cost of one run per state.
+        """
+        times = self.order(backward)[0]
+        marks: dict[int, Array] = {}
+
+        def run(which: Which) -> None:
+            state = starts[..., which]
+            for done, time in enumerate(times, 1):
+                state = step(time, which, state)
+                if done == self.length or done % (8 if done < 128 else 64) == 0:
+                    if done not in marks:
+                        marks[done] = state
+                    elif agree(state, marks[done][..., which]).all():
+                        return
+                    else:
+                        marks[done][..., which] = state
+
+        run(slice(None))
+        followers, leaders = slice(1, None), slice(-1)
+        if backward:
+            followers, leaders = leaders, followers
+        by_solving = self._cost(self.count * self.states) + self.count * 2 * _CALL
+        in_order = self.count * self._cost(1)
+        patience = min(by_solving, in_order) / 2
+        while self.count > 1:
+            ends = marks[self.length][..., leaders]
+            stale = np.flatnonzero(~agree(starts[..., followers], ends))
+            if not stale.size:
+                return
+            if patience < 0 and by_solving < in_order:
+                starts = solve()
+                marks.clear()
+                run(slice(None))
+                return
+            if patience < 0:
+                stale = stale[-1:] if backward else stale[:1]
+            which = _as_slice(stale)
+            starts[..., followers][..., which] = ends[..., which]
+            run(_as_slice(stale + (not backward)))
+            patience -= self._cost(stale.size)
+
+    def _cost(self, width: int) -> float:
+        return self.length * (self._per_call + width * self._per_lane)
+
+
+def _as_slice(lanes: Ints) -> Any:
+    """A slice is much faster than an index array, and a needless lane does no harm."""
+    return slice(lanes[0], lanes[-1] + 1) if lanes[-1] - lanes[0] < 2 * lanes.size else lanes

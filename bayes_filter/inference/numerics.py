@@ -1,0 +1,61 @@
+"""The few operations that both arithmetics, scaled and logarithmic, are built from."""
+
+from typing import Any
+
+import numpy as np
+
+from bayes_filter.arrays import Floats
+
+TINY = 1e-300  # a product above this has lost no digits
+SAFE = 1e-100  # any three factors above this have a product above TINY
+_LOWEST = -1e308
+
+
+def log(probabilities: Any) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities)  # type: ignore[no-any-return]
+
+
+def rebase(logs: Floats) -> tuple[Floats, Any]:
+    """Shift logs so that each column peaks at 0, and give the peaks. All -inf stays so."""
+    peak = np.maximum.reduce(logs, axis=0)
+    return logs - np.maximum(peak, _LOWEST), peak
+
+
+def log_sum(logs: Floats) -> Any:
+    """log(sum(exp(logs))) over the first axis."""
+    shifted, peak = rebase(logs)
+    # Terms this far below the peak add nothing, and exp is slow on them.
+    np.maximum(shifted, -700.0, out=shifted)
+    return np.log(np.exp(shifted, out=shifted).sum(axis=0)) + peak
+
+
+def normalise(weights: Floats) -> Any:
+    """Scale each column in place to sum to 1, and give the sums. Zeros stay zeros."""
+    total = np.add.reduce(weights, axis=0)
+    weights *= 1.0 / ((total or 1.0) if weights.ndim == 1 else np.maximum(total, TINY))
+    return total
+
+
+def softmax(logs: Floats) -> Floats:
+    weights = rebase(logs)[0]
+    np.exp(weights, out=weights)
+    weights /= np.add.reduce(weights, axis=0)
+    return weights
+
+
+def least_positive(values: Floats) -> float:
+    return float(values.min()) or float(values.min(where=values > 0, initial=1.0))
+
+
+def least_possible(logs: Floats) -> float:
+    """The smallest probability that is truly above zero; 0.0 if a float cannot hold it."""
+    least = logs.min()
+    if least == -np.inf:
+        least = logs.min(where=logs > -np.inf, initial=0.0)
+    return float(np.exp(least))
+
+
+def entropy(probabilities: Floats) -> float:
+    """In bits."""
+    return abs(float(probabilities.dot(np.log2(np.maximum(probabilities, TINY)))))

@@ -1,0 +1,220 @@
+"""Transitions move beliefs: forward, backward and by max-product."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayes_filter.arrays import Floats, Ints
+from bayes_filter.errors import within
+from bayes_filter.inference.incoming import Incoming
+from bayes_filter.inference.numerics import SAFE, least_possible, log, log_sum, rebase
+
+MAX_SQUARED_STATES = 2048  # above this a power of T is taken one step at a time
+MAX_REPEATED_ENTRIES = 2_000_000_000  # which bounds steps × entries
+
+
+class Transition(ABC):
+    size: int  # the number of states
+    floor: float  # no entry that is truly above zero is below this
+    mixes: bool  # every state leads to every other, so an underflow is washed out at once
+    cost: float  # rough nanoseconds to move one belief of a batch
+
+    @abstractmethod
+    def forward(self, beliefs: Floats) -> Floats:
+        """Tᵀ · beliefs, as a new array."""
+
+    @abstractmethod
+    def forward_log(self, logs: Floats) -> Floats:
+        """The same in logs, exact however small the terms."""
+
+    @abstractmethod
+    def forward_max(self, logs: Floats) -> Floats:
+        """The log-weight of the best way into each state."""
+
+    @property
+    @abstractmethod
+    def reversed(self) -> Transition:
+        """The transpose, which carries messages backward in time."""
+
+    def best_into(self, targets: Ints) -> Floats:
+        """The log-weight of the best way from each state to each target: states × targets."""
+        ends = np.full((self.size, len(targets)), -np.inf)
+        ends[targets, np.arange(len(targets))] = 0.0
+        return self.reversed.forward_max(ends)
+
+
+class Matrix(Transition):
+    """A transition whose entries are stored. `matrix[i, j]` is P(j next | i now)."""
+
+    matrix: Any
+    entries: int
+
+    @property
+    @abstractmethod
+    def _incoming(self) -> Incoming: ...
+
+    @property
+    @abstractmethod
+    def _square(self) -> Dense: ...
+
+    def forward_log(self, logs: Floats) -> Floats:
+        if not self.mixes and self.entries <= 2 * self.size:
+            return self._incoming.reduce(logs, log_sum, np.full_like(logs, -np.inf))
+        shifted, peak = rebase(logs)
+        moved = log(self.forward(np.exp(shifted, out=shifted)))
+        # The fast product is exact wherever it came out well clear of underflow.
+        doubtful = moved < -650.0
+        moved += peak
+        if doubtful.any():
+            targets = np.logical_or.reduce(doubtful.reshape(self.size, -1), axis=1)
+            self._incoming.reduce(logs, log_sum, moved, targets)
+        return moved
+
+    def forward_max(self, logs: Floats) -> Floats:
+        return self._incoming.reduce(logs, np.maximum.reduce, np.full_like(logs, -np.inf))
+
+    def power(self, steps: int) -> Transition:
+        """This transition, `steps` times over."""
+        if steps == 1 or (self.entries == self.size and (self.matrix.diagonal() == 1).all()):
+            return self
+        if steps * self.entries > self.size**3 and self.size <= MAX_SQUARED_STATES:
+            half = self._square.power(steps // 2)
+            return Chain([half, self]) if steps % 2 else half
+        most = max(1, MAX_REPEATED_ENTRIES // self.entries)
+        within(steps, most, f"steps in one leap, for a model of {self.size:,} states,")
+        return Chain([self] * steps, self.size)
+
+
+class Dense(Matrix):
+    def __init__(
+        self, matrix: Floats, logs: Floats | None = None, best: Callable[[], Floats] | None = None
+    ) -> None:
+        """A power of T has `logs` that `matrix` cannot hold, and a `best` path between states."""
+        self.matrix = matrix
+        self.logs = log(matrix) if logs is None else logs
+        self._find_best = best
+        self._transposed = np.ascontiguousarray(matrix.T)
+        self.size = len(matrix)
+        self.entries = int(np.count_nonzero(self.logs > -np.inf))
+        self.floor = least_possible(self.logs)
+        self.mixes = self.entries == matrix.size and self.floor >= SAFE
+        self.cost = 0.04 * matrix.size
+
+    def forward(self, beliefs: Floats) -> Floats:
+        if beliefs.flags.c_contiguous:
+            return self._transposed.dot(beliefs)  # type: ignore[no-any-return]
+        return beliefs.T.dot(self.matrix).T  # type: ignore[no-any-return]  # keeps memory order
+
+    def forward_max(self, logs: Floats) -> Floats:
+        if 3 * self.entries < self.matrix.size:
+            return self._best_incoming.reduce(logs, np.maximum.reduce, np.full_like(logs, -np.inf))
+        if logs.size * self.size <= 1 << 15:
+            return np.maximum.reduce(logs[:, None] + self._best[:, :, None])  # type: ignore[no-any-return]
+        best, term = np.full_like(logs, -np.inf), np.empty_like(logs)
+        for source, weights in zip(logs, self._best[:, :, None], strict=True):
+            np.maximum(best, np.add(source, weights, out=term), out=best)
+        return best
+
+    def best_into(self, targets: Ints) -> Floats:
+        return self._best.take(targets, axis=1)
+
+    @cached_property
+    def reversed(self) -> Dense:
+        return Dense(self._transposed, self.logs.T, lambda: self._best.T)
+
+    @cached_property
+    def _best(self) -> Floats:
+        return self._find_best() if self._find_best else self.logs
+
+    @cached_property
+    def _incoming(self) -> Incoming:
+        return Incoming.of(self.logs)
+
+    @cached_property
+    def _best_incoming(self) -> Incoming:
+        return Incoming.of(self._best)
+
+    @cached_property
+    def _square(self) -> Dense:
+        logs = self.forward_log(self.logs.T)
+        logs = (logs - log_sum(logs)).T  # or rounding in the row sums would double each time
+        return Dense(np.exp(logs), logs, lambda: self.forward_max(self._best.T).T)
+
+
+class Sparse(Matrix):
+    def __init__(self, matrix: Any) -> None:
+        """`matrix` is a scipy sparse matrix with no stored zeros."""
+        self._transposed = matrix.T.tocsr()
+        self.matrix = self._transposed.T
+        self.size = matrix.shape[0]
+        self.entries = matrix.nnz
+        self.floor = float(self._transposed.data.min())
+        self.mixes = False
+        self.cost = float(self.entries)
+
+    def forward(self, beliefs: Floats) -> Floats:
+        return self._transposed @ beliefs  # type: ignore[no-any-return]
+
+    @cached_property
+    def reversed(self) -> Sparse:
+        return Sparse(self._transposed)
+
+    @cached_property
+    def _incoming(self) -> Incoming:
+        rows = self._transposed
+        return Incoming(np.diff(rows.indptr), rows.indices, np.log(rows.data))
+
+    @cached_property
+    def _square(self) -> Dense:
+        return Dense(self.matrix.toarray())._square
+
+
+class Chain(Transition):
+    """Several transitions in order: a step's actions, or the steps of a gap."""
+
+    def __init__(self, links: Sequence[Transition], size: int | None = None) -> None:
+        self._links = links
+        self.size = size or links[0].size
+        self.floor = math.prod(link.floor for link in links)
+        self.mixes = bool(links) and all(link.mixes for link in links)
+        self.cost = sum(link.cost for link in links)
+
+    def _through(self, move: str, values: Floats) -> Floats:
+        for link in self._links:
+            values = getattr(link, move)(values)
+        return values if self._links else values.copy()
+
+    def forward(self, beliefs: Floats) -> Floats:
+        return self._through("forward", beliefs)
+
+    def forward_log(self, logs: Floats) -> Floats:
+        return self._through("forward_log", logs)
+
+    def forward_max(self, logs: Floats) -> Floats:
+        return self._through("forward_max", logs)
+
+    @cached_property
+    def reversed(self) -> Chain:
+        return Chain([link.reversed for link in self._links[::-1]], self.size)
+
+
+def in_order(links: Sequence[Transition]) -> Transition:
+    return links[0] if len(links) == 1 else Chain(links)
+
+
+def from_matrix(matrix: Any) -> Matrix:
+    """Store a numpy or scipy matrix in whichever form moves beliefs faster."""
+    size = matrix.shape[0]
+    dense = isinstance(matrix, np.ndarray)
+    entries = np.count_nonzero(matrix) if dense else matrix.nnz
+    if size <= 256 or entries > size * size / 20:
+        return Dense(matrix if dense else matrix.toarray())
+    from scipy.sparse import csr_matrix
+
+    return Sparse(csr_matrix(matrix))

@@ -1,0 +1,1 @@
+"""The named model, its sensors, and the model file."""

@@ -1,0 +1,294 @@
+"""The kinds of sensor. Each checks readings, and has one scorer: readings -> log-likelihoods."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayes_filter.arrays import Array, Bools, Floats, Ints
+from bayes_filter.errors import BadReading, DataError, ModelError, listing, quote
+from bayes_filter.inference.numerics import log
+from bayes_filter.labels import Names, is_absent, names, number_of, text_of
+from bayes_filter.model.probabilities import numbers, stochastic
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A column of values, as readings."""
+
+    readings: Array  # the usable ones
+    usable: Bools | None = None  # which those were; None is all
+    bad: int = 0  # how many of the others were wrong, not just absent
+    problem: str = ""  # what was wrong with one of them
+
+
+class Kind(ABC):
+    dtype: type = float  # of a reading
+    size: int  # the number of states
+
+    @abstractmethod
+    def encode(self, value: Any) -> Any:
+        """A value as a reading, or None if it is absent. Raises `BadReading`."""
+
+    @abstractmethod
+    def score(self, readings: Any) -> Floats:
+        """Log-likelihoods: one per state for a reading, states × readings for an array."""
+
+    def encode_all(self, values: Any) -> Encoded:
+        """Encode each distinct value once."""
+        distinct, index = factorise(values)
+        encoded = self._encode_each(distinct, index)
+        if encoded.usable is None:
+            return Encoded(encoded.readings.take(index, axis=0, mode="wrap"))
+        usable = encoded.usable[index]
+        readings = encoded.readings[(np.cumsum(encoded.usable) - 1)[index[usable]]]
+        return Encoded(readings, None if usable.all() else usable, encoded.bad, encoded.problem)
+
+    def _encode_each(self, values: Iterable[Any], uses: Ints | None = None) -> Encoded:
+        readings, usable, problems = [], [], {}
+        for place, value in enumerate(values):
+            try:
+                reading = self.encode(value)
+            except BadReading as error:
+                reading, problems[place] = None, str(error)
+            usable.append(reading is not None)
+            if reading is not None:
+                readings.append(reading)
+        bad = list(problems)
+        if problems and uses is not None:
+            bad = uses[np.isin(uses, bad)].tolist()
+        mask = None if all(usable) else np.array(usable)
+        return Encoded(self.gather(readings), mask, len(bad), problems[bad[0]] if bad else "")
+
+    def gather(self, readings: Sequence[Any]) -> Array:
+        """Readings as an array."""
+        if self.dtype is not object:
+            return np.array(readings, self.dtype)
+        array = np.empty(len(readings), object)
+        for place, reading in enumerate(readings):
+            array[place] = reading
+        return array
+
+
+def factorise(values: Any) -> tuple[list[Any], Ints]:
+    """Values that cover a column, and each row's place among them."""
+    if hasattr(values, "cat"):  # pandas has done it; it marks the missing as -1
+        distinct = [*values.cat.categories, None]
+        return distinct, values.cat.codes.to_numpy().astype(np.int64) % len(distinct)
+    if hasattr(values, "dtype") and len(values) > 32:
+        array = np.asarray(values)
+        if array.dtype == bool:
+            return [False, True], array.view(np.uint8)
+        if (
+            array.dtype.kind in "iu"
+            and (high := int(array.max())) - (low := int(array.min())) < 256
+        ):
+            return list(range(low, high + 1)), array - np.int64(low) if low else array
+        if array.dtype.kind in "iuf":
+            unique = np.unique(array)
+            return unique.tolist(), unique.searchsorted(array)
+    items = values.tolist() if hasattr(values, "tolist") else values
+    try:
+        places = {value: place for place, value in enumerate(dict.fromkeys(items))}
+    except TypeError:
+        raise DataError("expected one value in each row") from None
+    return list(places), np.fromiter(map(places.__getitem__, items), np.int64, len(items))
+
+
+class Unfitted(Kind):
+    """A sensor whose numbers are still to be learned. Its readings are the values themselves."""
+
+    dtype = object
+
+    def encode(self, value: Any) -> Any:
+        return None if value is None or str(value).strip() in ("", "nan") else value
+
+    def encode_all(self, values: Any) -> Encoded:
+        if getattr(getattr(values, "dtype", None), "kind", "O") in "iuf":
+            return NUMBERS.encode_all(values)
+        return super().encode_all(values)
+
+    def score(self, readings: Any) -> Floats:
+        raise ModelError("this sensor has no numbers yet")
+
+
+class Numeric(Kind):
+    """A kind whose readings are numbers."""
+
+    def encode(self, value: Any) -> float | None:
+        return number_of(value)
+
+    def encode_all(self, values: Any) -> Encoded:
+        try:
+            array = np.asarray(values)
+        except ValueError:
+            raise DataError("expected one value in each row") from None
+        if array.dtype.kind not in "biuf" or array.ndim != 1:
+            return super().encode_all(values)
+        array = array.astype(float, copy=False)
+        if (finite := np.isfinite(array)).all():
+            return Encoded(array)
+        odd = super().encode_all(array[~finite])
+        finite[~finite] = True if odd.usable is None else odd.usable
+        return Encoded(array[finite], None if finite.all() else finite, odd.bad, odd.problem)
+
+    def score(self, readings: Any) -> Floats:
+        raise ModelError("this sensor has no numbers yet")
+
+
+NUMBERS = Numeric()
+
+
+class Tabular(Kind):
+    """A kind with a table: one row per state, one column per value."""
+
+    values: Names
+
+    def __init__(self, values: Names, likelihood: Any) -> None:
+        self.values = values
+        self.likelihood: Floats = stochastic(likelihood, (None, len(values)))
+        self.logs = log(self.likelihood)
+        self.size = len(self.likelihood)
+
+    def column(self, readings: Any) -> Any:
+        return readings
+
+    def score(self, readings: Any) -> Floats:
+        logs: Floats = self.logs.take(self.column(readings), axis=1)
+        return logs
+
+
+class Categorical(Tabular):
+    """Reads symbols. `likelihood[state][value]` is P(value | state)."""
+
+    dtype = np.int64
+
+    def __init__(self, values: Iterable[object] | int, likelihood: Any) -> None:
+        super().__init__(names(values), likelihood)
+
+    def encode(self, value: Any) -> int | None:
+        if value is None:
+            return None
+        if (index := self.values.find(value)) is None and not is_absent(value):
+            shown = quote(value if isinstance(value, int | float) else text_of(value))
+            raise BadReading(f"{shown} is not one of its values ({listing(self.values, 10)})")
+        return index
+
+
+class Binned(Tabular, Numeric):
+    """Reads numbers into bins. An edge belongs to the bin above it."""
+
+    def __init__(self, bins: Sequence[float] | Floats, likelihood: Any) -> None:
+        self.bins = numbers(bins)
+        if (
+            self.bins.ndim != 1
+            or not np.isfinite(self.bins).all()
+            or (np.diff(self.bins) <= 0).any()
+        ):
+            raise ModelError("bin edges must be finite and rising", "bins")
+        super().__init__(names(len(self.bins) + 1), likelihood)
+
+    def column(self, readings: Any) -> Any:
+        return self.bins.searchsorted(readings, "right")
+
+
+class Gaussian(Numeric):
+    """Reads numbers that are normally distributed in each state."""
+
+    def __init__(self, mean: Sequence[float] | Floats, std: Sequence[float] | Floats) -> None:
+        self.mean, self.std = numbers(mean), numbers(std)
+        if self.mean.ndim != 1 or self.mean.shape != self.std.shape:
+            raise ModelError("expected one mean and one std for each state")
+        if not (np.isfinite([self.mean, self.std]).all() and (self.std > 1e-300).all()):
+            raise ModelError("each mean must be finite, and each std finite and above 0")
+        self.size = len(self.mean)
+        self._scale = math.sqrt(0.5) / self.std
+        self._peak = -np.log(self.std) - 0.5 * math.log(math.tau)
+        # Further out than this, the square would overflow.
+        self._reach = 1e140 * float(self.std.min()) - float(abs(self.mean).max())
+
+    def encode(self, value: Any) -> float | None:
+        number = number_of(value)
+        if number is not None and not abs(number) < self._reach:
+            raise BadReading(f"{number:g} is out of a Gaussian's reach")
+        return number
+
+    def encode_all(self, values: Any) -> Encoded:
+        encoded = super().encode_all(values)
+        readings = encoded.readings
+        if len(readings) and max(readings.max(), -readings.min()) >= self._reach:
+            return Kind.encode_all(self, values)
+        return encoded
+
+    def score(self, readings: Any) -> Floats:
+        distance = np.subtract.outer(self.mean, readings).T
+        distance *= self._scale
+        distance *= distance
+        return np.subtract(self._peak, distance, out=distance).T  # type: ignore[no-any-return]
+
+
+class Scores(Kind):
+    """Reads a vector of likelihoods, as from a neural detector.
+
+    Element i speaks for the state `elements[i]`; by default there is one for each state.
+    States with no element, or with NaN in theirs, share what is left of 1.
+    """
+
+    def __init__(
+        self,
+        states: Iterable[object],
+        elements: Iterable[object] | None = None,
+        *,
+        rows: Ints | None = None,
+    ) -> None:
+        """If `states` are one variable's, `rows` gives its value in each joint state."""
+        self.states, self.rows = names(states), rows
+        self.size = len(self.states if rows is None else rows)
+        self.elements = [text_of(name) for name in (self.states if elements is None else elements)]
+        self.places = np.array([self.states.place(name) for name in self.elements])
+
+    def encode(self, value: Any) -> Floats | None:
+        if isinstance(value, Mapping):
+            value = list(value.items())
+        if not isinstance(value, list | tuple | np.ndarray):
+            value = [value] if not is_absent(value) else []
+        if not len(value):
+            return None
+        if isinstance(value[0], tuple):
+            value = self._by_name(value)
+        if len(value) != len(self.elements):
+            raise BadReading(f"expected {len(self.elements)} scores, but got {len(value)}")
+        scores = np.array([number_of(score) for score in value], float)
+        if ((scores < 0) | (scores > 1e300)).any():
+            raise BadReading(f"scores must be finite and not negative: {quote(scores.tolist())}")
+        return None if np.isnan(scores).all() else scores
+
+    def _by_name(self, pairs: Iterable[tuple[object, Any]]) -> Floats:
+        """The best score for each state. Other classes are no concern of this model."""
+        best = np.full(len(self.states), np.nan)
+        for name, score in pairs:
+            if (state := self.states.find(name)) is not None:
+                best[state] = np.fmax(best[state], np.float64(number_of(score)))
+        return best[self.places]  # type: ignore[no-any-return]
+
+    def encode_all(self, values: Any) -> Encoded:
+        return self._encode_each(values)
+
+    def gather(self, readings: Sequence[Any]) -> Array:
+        return np.array(readings, float).reshape(-1, len(self.elements))
+
+    def score(self, readings: Any) -> Floats:
+        scores = readings.T
+        given = scores == scores
+        totals = np.zeros((len(self.states), *scores.shape[1:]))
+        listed = np.zeros(totals.shape, bool)
+        np.add.at(totals, self.places, np.where(given, scores, 0.0))
+        np.logical_or.at(listed, self.places, given)
+        rest = np.maximum(1 - totals.sum(axis=0), 0) / np.maximum((~listed).sum(axis=0), 1)
+        logs = log(np.where(listed, totals, rest))
+        return logs if self.rows is None else logs[self.rows]

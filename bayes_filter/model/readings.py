@@ -1,0 +1,119 @@
+"""A sequence of steps and their readings, ready for inference."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayes_filter.arrays import Array, Bools, Ints
+from bayes_filter.errors import DataError, SetAsideWarning, listing, unknown
+from bayes_filter.model.inputs import Inputs, Sensor
+from bayes_filter.model.kinds import Kind, Scores
+
+
+@dataclass(frozen=True)
+class Column:
+    """One channel's readings."""
+
+    values: Array
+    steps: Ints | None = None  # each reading's step, rising; None is one reading per step
+    stamps: Ints | None = None  # when each was made
+    carried: Bools | None = None  # which are held over from an earlier step
+
+    def at(self) -> Ints:
+        return np.arange(len(self.values)) if self.steps is None else self.steps
+
+    def only(self, which: Bools | Ints) -> Column:
+        stamps = None if self.stamps is None else self.stamps[which]
+        carried = None if self.carried is None else self.carried[which]
+        return Column(self.values[which], self.at()[which], stamps, carried)
+
+
+@dataclass(frozen=True)
+class Readings:
+    count: int  # of steps
+    columns: Mapping[str, Column]
+    ends: Ints | None = None  # when each step ends, in nanoseconds
+    start: int | None = None  # when the data begins
+    spans: Ints | None = None  # periods from the step before to each; None is 1 for all
+    shown: Ints | None = None  # the steps that hold a row or a message; None is all
+    labels: Column | None = None  # true states as the data spells them, for learning
+
+    def where_shown(self, per_step: Array) -> Array:
+        return per_step if self.shown is None else per_step[self.shown]
+
+    def showing_all(self) -> Readings:
+        return replace(self, shown=None)
+
+    def without(self, dropped: Mapping[str, Bools]) -> Readings:
+        kept = {name: self.columns[name].only(~marks) for name, marks in dropped.items()}
+        return replace(self, columns={**self.columns, **kept})
+
+
+def set_aside(name: str, count: int, problem: str) -> None:
+    message = f"{name}: {count:,} reading{'s' * (count > 1)} set aside: {problem}"
+    warnings.warn(message, SetAsideWarning, stacklevel=3)
+
+
+def encode_column(name: str, kind: Kind, values: Any) -> Column:
+    """Encode a value per step, and report what was wrong."""
+    try:
+        encoded = kind.encode_all(values)
+    except DataError as error:
+        raise DataError(f"{name}: {error}") from None
+    if encoded.bad:
+        set_aside(name, encoded.bad, encoded.problem)
+    steps = None if encoded.usable is None else np.flatnonzero(encoded.usable)
+    return Column(encoded.readings, steps)
+
+
+def column_names(name: str, sensor: Sensor) -> list[str]:
+    """A channel's columns in a table. Several scores take one each."""
+    column = sensor.column or name
+    if isinstance(sensor.kind, Scores) and len(elements := sensor.kind.elements) > 1:
+        suffixes = elements if len(set(elements)) == len(elements) else range(len(elements))
+        return [f"{column}.{suffix}" for suffix in suffixes]
+    return [column]
+
+
+def pick_columns(inputs: Inputs, data: Any) -> dict[str, Any]:
+    """Each channel's values, from a mapping of columns or a DataFrame."""
+    if not hasattr(data, "keys"):
+        raise DataError(f"expected a column for each sensor: {listing(inputs.channels)}")
+    picked, used = {}, set()
+    for name, sensor in inputs.channels.items():
+        for choice in column_names(name, sensor), [name]:
+            if all(column in data for column in choice):
+                parts = [data[column] for column in choice]
+                picked[name] = parts[0] if len(parts) == 1 else list(zip(*parts, strict=False))
+                used.update(choice)
+                break
+    # A sensor may be left out, but beside a column that nothing reads it looks like a slip.
+    missing = [name for name, each in inputs.sensors.items() if each.weight and name not in picked]
+    if missing and (spare := [str(column) for column in data if column not in used]):
+        raise DataError(f"no data for a sensor: {unknown('column', missing[0], spare)}")
+    return picked
+
+
+def from_columns(inputs: Inputs, data: Any) -> Readings:
+    """A row is a step, and holds each channel's final value."""
+    picked = pick_columns(inputs, data)
+    for name, values in picked.items():
+        if isinstance(values, str) or not hasattr(values, "__len__"):
+            raise DataError(f"{name}: expected a column of values, such as [{values!r}]")
+    lengths = {len(values) for values in picked.values()}
+    if len(lengths) != 1:
+        sizes = listing(f"{name} has {len(values)}" for name, values in picked.items())
+        raise DataError(
+            f"columns differ in length: {sizes}" if sizes else "the data has no columns"
+        )
+    columns = {
+        name: encode_column(name, inputs.channels[name].kind, values)
+        for name, values in picked.items()
+        if inputs.channels[name].weight
+    }
+    return Readings(lengths.pop(), columns)

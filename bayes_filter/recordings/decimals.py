@@ -1,0 +1,43 @@
+"""Numbers with decimal commas or thousands separators."""
+
+import re
+from collections.abc import Iterable
+
+from bayes_filter.errors import DataError
+
+_GROUPED = r"[-+−]?[1-9]\d{0,2}(?:%s\d{3})+"
+_AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}")
+_SPACED = re.compile(_GROUPED % "[ '’\u00a0\u202f]" + r"(?:[.,]\d+)?")
+_WRITTEN_WITH = {
+    mark: re.compile(
+        rf"(?:[-+−]?\d*|{_GROUPED % re.escape(other)})(?:\{mark}\d+)?(?:[eE][-+]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+def _marks(cell: str) -> list[str]:
+    """The decimal marks under which a cell is a number."""
+    return [mark for mark, pattern in _WRITTEN_WITH.items() if pattern.fullmatch(cell)]
+
+
+def find_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark, if the cells that leave no doubt all agree."""
+    shown = {marks[0] for cell in cells if len(marks := _marks(cell.strip())) == 1}
+    return shown.pop() if len(shown) == 1 else None
+
+
+def respell(cell: str, mark: str | None, *, certain: bool) -> str:
+    """A number as Python writes it. Anything else comes back as it is."""
+    text = cell.strip()
+    if _SPACED.fullmatch(text):
+        return re.sub("[ '’\u00a0\u202f]", "", text).replace(",", ".")
+    if not (marks := _marks(text)):
+        return cell
+    if len(marks) == 1:
+        mark = marks[0]
+    elif (doubt := _AMBIGUOUS.fullmatch(text)) and not certain and doubt[1] != (mark or "."):
+        raise DataError(
+            f"{text!r} could be a decimal or a thousand; say which with --decimal , or --decimal ."
+        )
+    return text.replace(".", "").replace(",", ".") if mark == "," else text.replace(",", "")

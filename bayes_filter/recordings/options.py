@@ -1,0 +1,25 @@
+"""How to read a recording."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bayes_filter.steps import MAX_DELAY
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    rows: slice = field(default_factory=lambda: slice(None))  # of a table, or a bag's messages
+    label: str | None = None  # the true state's column, or its `/topic[:field]`
+    by_time: bool = True  # False keeps each of a table's rows a step of its own
+    progress: bool = False
+
+    # Tables
+    time: Sequence[str] = ()  # the time's column, or the date's and the time's
+    encoding: str = "utf-8-sig"
+    decimal: str | None = None
+
+    # Bags
+    remap: Mapping[str, str] = field(default_factory=dict)  # the model's topic -> the bag's
+    types: Sequence[Path] = ()  # .msg files, or folders that hold them
+    max_delay: float = MAX_DELAY

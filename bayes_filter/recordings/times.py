@@ -1,0 +1,73 @@
+"""A table's time column -> nanoseconds."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_filter.arrays import Ints
+from bayes_filter.errors import quote
+from bayes_filter.labels import meaning
+from bayes_filter.recordings.tables import Table
+
+_FORMS = "write seconds, or a year-first date such as 2024-03-01 14:30:00"
+_LATEST = 4_600_000_000_000_000_000  # the year 2115, which leaves room to add a timeout
+
+
+def read_times(table: Table, places: Sequence[int]) -> Ints:
+    """From one column, or from a date's and a time's."""
+    place, columns = places[0], [table.text(each) for each in places]
+    for each, column in zip(places, columns, strict=True):
+        if column.isna().any():
+            raise table.error(each, column.isna().idxmax(), "the time is missing")
+    cells = columns[0].astype(str).str.strip()
+    for column in columns[1:]:
+        cells += " " + column.astype(str).str.strip()
+
+    first = cells.iloc[0]
+    if not isinstance(meaning(re.sub("[,. '\u00a0\u202f]", "", first)), str):
+        plain = not cells.str.contains("[, '\u00a0\u202f]").any()
+        stamps = _from_numbers(cells if plain else table.values(place).astype(str))
+    elif re.match(r"\d{1,2}:", first):
+        stamps = _from_pandas(pd.to_timedelta(_with_seconds(cells), errors="coerce"))
+    else:
+        cells = cells.str.replace(r"(?<=:\d\d),(?=\d)", ".", regex=True)
+        stamps = _from_pandas(pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce"))
+
+    if (wrong := np.flatnonzero((stamps <= -_LATEST) | (stamps >= _LATEST))).size:
+        problem = f"cannot be sure of the time {quote(cells.iloc[wrong[0]])}; {_FORMS}"
+        raise table.error(place, cells.index[wrong[0]], problem)
+    if (wrong := np.flatnonzero(np.diff(stamps) < 0)).size:
+        before, after = cells.iloc[wrong[0] : wrong[0] + 2]
+        problem = f"time goes backwards, from {before} to {after}"
+        raise table.error(place, cells.index[wrong[0] + 1], problem)
+    return stamps
+
+
+def _with_seconds(cells: Any) -> Any:
+    return cells.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True).str.replace(",", ".")
+
+
+def _from_pandas(times: Any) -> Ints:
+    """Those that pandas could not read, or that are out of range, come out as `_LATEST`."""
+    ticks = times.array.asi8
+    scale = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}[times.dt.unit]
+    return np.where(times.isna() | (abs(ticks) > _LATEST // scale), _LATEST, ticks * scale)
+
+
+def _from_numbers(cells: Any) -> Ints:
+    """Seconds; or, where they are too many to be that, milli-, micro- or nanoseconds since 1970."""
+    size = abs(pd.to_numeric(cells.iloc[-1], errors="coerce"))
+    digits = 9 if not size >= 1e11 else 6 if size < 1e14 else 3 if size < 1e17 else 0
+
+    def nanoseconds(cell: str) -> int:
+        try:  # a float would blur an epoch time by 200 ns, and move it to the wrong step
+            number = Decimal(cell.replace("−", "-")).scaleb(digits)
+            return round(number) if abs(number) < _LATEST else _LATEST
+        except (InvalidOperation, ArithmeticError):
+            return _LATEST
+
+    return np.fromiter(map(nanoseconds, cells.tolist()), np.int64, len(cells))

@@ -1,0 +1,8 @@
+"""For pip: the library and the command line, with no ROS. colcon uses CMakeLists.txt."""
+
+from setuptools import find_packages, setup
+
+setup(
+    packages=[*find_packages(include=["bayes_filter*"]), "bayes_filter.config"],
+    package_dir={"bayes_filter.config": "config"},
+)

@@ -1,0 +1,69 @@
+"""Slow, plain calculations to check the fast ones against. They share no code with them."""
+
+import itertools
+import math
+
+import numpy as np
+from scipy.special import logsumexp
+
+
+def random_rows(random, rows, columns, zeros=0.0):
+    """A lopsided table of probabilities, with this share of zeros."""
+    table = random.random((rows, columns)) ** 3 + 1e-3
+    table[random.random(table.shape) < zeros] = 0
+    table[np.arange(rows), random.integers(columns, size=rows)] += 0.1
+    return table / table.sum(axis=1, keepdims=True)
+
+
+def path_weights(prior, transitions, likelihoods):
+    """The joint probability of the readings and each path, with the start summed out."""
+    first = np.asarray(prior) @ transitions[0]
+    return {
+        path: first[path[0]]
+        * math.prod(T[a, b] for T, a, b in zip(transitions[1:], path, path[1:], strict=False))
+        * math.prod(each[state] for each, state in zip(likelihoods, path, strict=True))
+        for path in itertools.product(range(len(prior)), repeat=len(likelihoods))
+    }
+
+
+def enumerated(prior, transitions, likelihoods):
+    """Filtered, smoothed and log-likelihood, by listing every path."""
+
+    def marginal(weights, step):
+        totals = np.zeros(len(prior))
+        for path, weight in weights.items():
+            totals[path[step]] += weight
+        return totals / totals.sum()
+
+    steps = range(len(likelihoods))
+    filtered = [marginal(path_weights(prior, transitions, likelihoods[: t + 1]), t) for t in steps]
+    weights = path_weights(prior, transitions, likelihoods)
+    smoothed = [marginal(weights, t) for t in steps]
+    return np.array(filtered), np.array(smoothed), math.log(sum(weights.values()))
+
+
+def in_logs(prior, transitions, log_likelihoods):
+    """The same by the textbook recursions in logs, for sequences too long to list."""
+    with np.errstate(divide="ignore"):
+        logs = [np.log(T) for T in transitions]
+        belief, forward, total = np.log(prior), [], 0.0
+    for T, reading in zip(logs, log_likelihoods, strict=True):
+        belief = np.logaddexp.reduce(belief[:, None] + T) + reading
+        total += (scale := np.logaddexp.reduce(belief))
+        forward.append(belief := belief - scale)
+    later, both = np.zeros(len(prior)), []
+    for T, reading, belief in list(zip(logs, log_likelihoods, forward, strict=True))[::-1]:
+        both.append(belief + later)
+        later = np.logaddexp.reduce(T + reading + later, axis=1)
+        later -= later.max()
+    both = np.array(both[::-1])
+    return np.exp(forward), np.exp(both - logsumexp(both, axis=1, keepdims=True)), total
+
+
+def forward(prior, transition, likelihoods):
+    """The filter in three lines."""
+    beliefs = [np.array(prior, float)]
+    for likelihood in likelihoods:
+        weights = beliefs[-1] @ np.array(transition) * likelihood
+        beliefs.append(weights / weights.sum())
+    return np.array(beliefs[1:])
