@@ -109,7 +109,9 @@ def value_reader(
     return attrgetter(".".join(part.name for part in reader.parts)) if reader.is_plain else reader
 
 
-def _resolve(parts: list[Part], message_type: str, describe: Describe) -> list[str]:
+def _resolve(
+    parts: list[Part], message_type: str, describe: Describe, *, counted: bool = False
+) -> list[str]:
     """The type at each level of a path, from the message's own to the value's."""
     types = [message_type]
     for depth, (name, index) in enumerate(parts):
@@ -125,7 +127,7 @@ def _resolve(parts: list[Part], message_type: str, describe: Describe) -> list[s
                 raise ModelError(f"{name!r} is an array; write {name}[0] or {name}[*]")
             parts[depth] = Part(name, "*")
         types.append(members[name].type)
-    if "/" in types[-1]:
+    if "/" in types[-1] and not counted:
         choices = listing(describe(types[-1]))
         raise ModelError(f"{parts[-1].name!r} is a {types[-1]}; go on to one of: {choices}")
     return types
@@ -146,7 +148,7 @@ class _Reader:
     ) -> None:
         self._source, self._vector, self._clip = source, vector, clip
         self.parts = parse_path(source.path)
-        types = _resolve(self.parts, message_type, describe)
+        types = _resolve(self.parts, message_type, describe, counted=source.reduce == "count")
         leaf = types[-2], self.parts[-1].name
         self._limits = _LIMITS.get(leaf)
         self._is_bytes = types[-1] in ("octet", "byte")
@@ -164,8 +166,8 @@ class _Reader:
                 f"{source.path!r} has several values; pick one, as in {self.parts[-1].name}[0], "
                 f"or add 'reduce': {listing(REDUCERS)}"
             )
-        self._is_text = "string" in types[-1]
-        if self._is_text and (vector or source.reduce not in (None, "count")):
+        self._is_number = "string" not in types[-1] and "/" not in types[-1]
+        if not self._is_number and (vector or source.reduce not in (None, "count")):
             raise ModelError(f"{source.path!r} is text, but numbers are needed")
         self.is_plain = not (
             self._limits or self._is_bytes or self._neighbours or source.reduce or vector
@@ -276,7 +278,7 @@ class _Reader:
         return ranges
 
     def _reduce(self, pieces: list[Any], how: str) -> Any:
-        if self._is_text:
+        if not self._is_number:
             return sum(map(len, pieces))
         numbers = np.asarray(
             pieces[0] if len(pieces) == 1 else np.concatenate([[], *pieces]), float

@@ -73,3 +73,13 @@ class Outcome(NamedTuple):
 def cli(capsys):
     """cli(*arguments) -> what `bayes-filter` did."""
     return lambda *arguments: Outcome(main([str(each) for each in arguments]), *capsys.readouterr())
+
+
+@pytest.fixture
+def robot(tmp_path):
+    pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
+    from support.live import Robot
+
+    robot = Robot(tmp_path)
+    yield robot
+    robot.close()

@@ -15,7 +15,7 @@ from bayes_filter.errors import listing
 from bayes_filter.inference.numerics import entropy
 from bayes_filter.model import loading, properties
 from bayes_filter.model.document import Entry
-from bayes_filter.model.inputs import ACTION, Sensor
+from bayes_filter.model.inputs import Sensor
 from bayes_filter.model.kinds import Binned, Tabular
 from bayes_filter.model.model import Model
 from bayes_filter.model.schema import SCHEMA
@@ -133,7 +133,7 @@ def _zeros(name: str, kind: Tabular, model: Model) -> Iterator[str]:
 def _check_fields(model: Model, root: Entry) -> Iterator[str]:
     """Try each field path on its message type. Gives notes on those that cannot be tried."""
     for name, channel in model.inputs.channels.items():
-        entry = root["actions"] if model.actions and name == ACTION else root["sensors"][name]
+        entry = loading.channel_entry(root, name)
         if channel.source and (note := _check_field(name, channel, entry)):
             yield note
 

@@ -33,7 +33,7 @@ def log_sum(logs: Floats) -> Any:
 def normalise(weights: Floats) -> Any:
     """Scale each column in place to sum to 1, and give the sums. Zeros stay zeros."""
     total = np.add.reduce(weights, axis=0)
-    weights *= 1.0 / ((total or 1.0) if weights.ndim == 1 else np.maximum(total, TINY))
+    weights /= (total or 1.0) if weights.ndim == 1 else np.maximum(total, TINY)
     return total
 
 

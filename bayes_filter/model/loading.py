@@ -13,7 +13,7 @@ from bayes_filter.files import find_installed
 from bayes_filter.labels import Names
 from bayes_filter.model import document, probabilities, schema, tables
 from bayes_filter.model.document import Entry
-from bayes_filter.model.inputs import Actions, nanoseconds
+from bayes_filter.model.inputs import ACTION, Actions, nanoseconds
 from bayes_filter.model.model import Decision, Model
 from bayes_filter.model.sensor_entries import channel_options, read_names, read_sensor
 from bayes_filter.model.variables import JointStates
@@ -54,8 +54,13 @@ def build(root: Entry) -> Model:
             actions=_actions(root, states) if "actions" in root else None,
             period=root["period"].number if "period" in root else None,
             trigger=root["trigger"].text if "trigger" in root else None,
-            decisions={name: _decision(entry, states) for name, entry in decisions.items()},
+            decisions={name: read_decision(entry, states) for name, entry in decisions.items()},
         )
+
+
+def channel_entry(root: Entry, name: str) -> Entry:
+    """Where a sensor, or the actions, stand in the file."""
+    return root["actions"] if name == ACTION and "actions" in root else root["sensors"][name]
 
 
 def _states(root: Entry) -> Names:
@@ -141,7 +146,7 @@ def _actions(root: Entry, states: Names) -> Actions:
     return read_actions(entry, transitions)
 
 
-def _decision(entry: Entry, states: Names) -> Decision:
+def read_decision(entry: Entry, states: Names) -> Decision:
     with entry["states"].blame():
         places = _chosen(entry["states"], states)
     with entry.blame():

@@ -17,6 +17,9 @@ from bayes_filter.recordings.layout import find_layout, simplify
 from bayes_filter.recordings.options import Options
 
 _SAMPLE = 300  # lines
+# Before 3.1, pandas rounds the last digit unless asked, which can move a reading across an edge.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
 class Table:
@@ -73,12 +76,12 @@ class Table:
                 index_col=False,
                 dtype=dict.fromkeys(as_text, "category"),
                 decimal="," if self._mark == "," else ".",
-                float_precision="round_trip",
                 keep_default_na=False,
                 na_values=[""],
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 low_memory=False,
+                **_EXACT_FLOATS,
             )
         except pd.errors.ParserError as error:
             problem = re.sub(

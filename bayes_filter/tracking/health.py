@@ -141,8 +141,8 @@ class Health:
             self._log(level, f"{name.strip('()')}: {message}")
         self._faults[name][kind] = _Fault(level, message, self._uptime, self._uptime + lasting)
 
-    def report(self, now: int, uptime: float) -> list[Status]:
-        """Look for silence, and sum up. `uptime` is in seconds, on a clock that never stops."""
+    def look(self, now: int, uptime: float) -> None:
+        """Look for silence. `uptime` is in seconds, on a clock that never stops."""
         self._uptime = uptime
         self._history.append((uptime, {topic: c.received for topic, c in self.topics.items()}))
         if now:
@@ -152,6 +152,25 @@ class Health:
         elif uptime - self._clockless_since >= 1:
             level = ERROR if self._inputs.period else WARN
             self.flag(CLOCK, "none", level, "use_sim_time is set, but nothing has come on /clock")
+        for name, sensor in self._inputs.sensors.items():
+            if sensor.source and sensor.weight:
+                self._look_for_silence(name, sensor.source.topic, now)
+
+    def _look_for_silence(self, name: str, topic: str, now: int) -> None:
+        sensor, silence = self._inputs.sensors[name], self._silence(name, now)
+        if sensor.timeout:
+            silent = self._is_stale(name, now)
+        else:
+            heard = self.topics[topic].received - self._before[topic]
+            usual = (self.heard[name] - self._began) / heard if heard > 1 else 0
+            silent = sensor.per_step != "hold" and silence > max(_QUIET, 10 * usual)
+        if silent:
+            level, word = (ERROR, "silent, so stale") if sensor.timeout else (WARN, "silent")
+            problem = f"{word}: no usable reading on {topic} for {silence / SECOND:.1f} s"
+            self.flag(name, "silent", level, problem)
+
+    def report(self, now: int) -> list[Status]:
+        """Each channel and the clock, as of the last look."""
         statuses = [
             self._channel_status(name, topic, now)
             for topic, names in self._inputs.topics.items()
@@ -164,14 +183,6 @@ class Health:
         counts, silence = self.topics[topic], self._silence(name, now)
         since, received = self._history[0]
         rate = (counts.received - received[topic]) / (self._uptime - since or 1.0)
-        sensor = self._inputs.sensors.get(name)
-        problem = f"no usable reading on {topic} for {silence / SECOND:.1f} s"
-        if self._is_stale(name, now):
-            self.flag(name, "silent", ERROR, f"stale, silent past its timeout: {problem}")
-        elif sensor and sensor.weight and not sensor.timeout and sensor.per_step != "hold":
-            usual = (self.heard[name] - self._began) / max(1, counts.received - self._before[topic])
-            if silence > max(_QUIET, 10 * usual if counts.received > LOOP else 0):
-                self.flag(name, "silent", WARN, f"silent: {problem}")
         values = {
             "topic": topic,
             "rate": f"{rate:.1f}",

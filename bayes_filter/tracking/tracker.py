@@ -17,7 +17,7 @@ from bayes_filter.model.model import Model
 from bayes_filter.steps import MAX_DELAY
 from bayes_filter.tracking import decisions
 from bayes_filter.tracking.health import Health
-from bayes_filter.tracking.window import Event, Step, Window
+from bayes_filter.tracking.window import BEGINNING, Event, Step, Window
 
 MAX_WAITING = 200_000  # messages of one topic that wait for their step to end
 _MAX_REFUSED = 20_000  # late messages kept in case they begin a new pass of a bag
@@ -62,6 +62,11 @@ class Tracker(ABC):
         self.health.topics[topic].received += 1
         self._take(Event(stamp or self.now, self.now, topic, readings))
 
+    def resume(self, now: int) -> None:
+        """Start, or go on after a pause in which no sensor could be heard."""
+        self._follow(now)
+        self.health.begin(now)
+
     def tick(self, now: int) -> None:
         """Let time pass."""
         self._follow(now)
@@ -90,6 +95,11 @@ class Tracker(ABC):
 
     def set_belief(self, probabilities: Floats) -> None:
         self.window.overrule(Belief(probabilities), self.edge)
+
+    @property
+    def stamp(self) -> int:
+        """The time that the belief stands for."""
+        return self.now if self.edge == BEGINNING else self.edge
 
     @property
     @abstractmethod

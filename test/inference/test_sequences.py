@@ -216,7 +216,7 @@ def test_a_state_survives_a_long_gap():
 def test_impossible_readings_are_set_aside_by_the_stated_rule(seed):
     random = np.random.default_rng(seed)
     T = random_rows(random, 4, 4, 0.7 * (seed % 3 > 0))
-    tables = {name: random_rows(random, 4, 3, 0.5) for name in "abc"}
+    tables = {name: random_rows(random, 4, 3, 0.75) for name in "abc"}
     model = Model(4, {n: Categorical(3, table) for n, table in tables.items()}, transition=T)
     data = {name: random.integers(3, size=400) for name in tables}
 

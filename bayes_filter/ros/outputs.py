@@ -1,0 +1,93 @@
+"""The topics that the node publishes its estimates on."""
+
+from typing import Any
+
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import Bool, Float64MultiArray, String
+
+from bayes_filter.msg import Belief, Evidence, SensorEvidence
+from bayes_filter.ros.messages import BeliefMessage
+from bayes_filter.tracking.explain import explain
+from bayes_filter.tracking.tracker import Tracker
+
+try:
+    from rclpy.event_handler import PublisherEventCallbacks
+except ImportError:  # Humble
+    from rclpy.qos_event import PublisherEventCallbacks
+
+# Depth 1, or a late subscriber would act on old decisions before it got the newest.
+_LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_ANSWERS = Bool(data=False), Bool(data=True)
+
+
+class Outputs:
+    """Publishers outlive a change of model where they can, so subscribers miss nothing."""
+
+    def __init__(self, node: Any) -> None:
+        self._node = node
+        self._publishers: dict[str, Any] = {}
+        self._vector, self._name = Float64MultiArray(), String()
+
+    def serve(self, tracker: Tracker, frame_id: str) -> None:
+        model, spare = tracker.model, self._publishers
+        self._tracker, self._publishers = tracker, {}
+        self._answered: list[bool] = []
+        depth = max(1, min(1000, 1_000_000 // len(model.states)))
+
+        def publisher(message_type: Any, name: str, qos: Any) -> Any:
+            self._publishers[name] = spare.pop(name, None) or self._node.create_publisher(
+                message_type,
+                f"~/{name}",
+                qos,
+                event_callbacks=PublisherEventCallbacks(use_default_callbacks=False),
+            )
+            return self._publishers[name]
+
+        self._belief = publisher(Belief, "belief", _LATCHED)
+        self._message = BeliefMessage(model.states, frame_id)
+        self._probabilities = publisher(Float64MultiArray, "probabilities", depth)
+        self._state = publisher(String, "state", 1000)
+        self._evidence = publisher(Evidence, "evidence", 100)
+        self._decisions = [publisher(Bool, f"decisions/{n}", _LATCHED) for n in model.decisions]
+        self._marginals = {
+            name: (
+                publisher(Belief, f"marginals/{name}", _LATCHED),
+                BeliefMessage(states, frame_id),
+            )
+            for name, states in model.variables.items()
+        }
+        for unused in spare.values():
+            self._node.destroy_publisher(unused)
+
+    def close(self) -> None:
+        while self._publishers:
+            self._node.destroy_publisher(self._publishers.popitem()[1])
+
+    def publish(self, time: int) -> None:
+        tracker = self._tracker
+        probabilities = tracker.window.newest().belief.probabilities
+        if self._decisions:
+            self.publish_decisions(always=True)
+        belief = self._message.fill(probabilities, time)
+        self._belief.publish(belief)
+        for name, marginal in tracker.model.marginals(probabilities).items():
+            publisher, message = self._marginals[name]
+            publisher.publish(message.fill(marginal, time))
+        if self._probabilities.get_subscription_count():
+            self._vector.data = belief.probabilities
+            self._probabilities.publish(self._vector)
+        if self._state.get_subscription_count():
+            self._name.data = belief.most_likely
+            self._state.publish(self._name)
+        if self._evidence.get_subscription_count():
+            sensors = [SensorEvidence(**each._asdict()) for each in explain(tracker.window)]
+            self._evidence.publish(
+                Evidence(header=belief.header, most_likely=belief.most_likely, sensors=sensors)
+            )
+
+    def publish_decisions(self, *, always: bool = False) -> None:
+        answers = self._tracker.decisions()
+        if always or answers != self._answered:
+            for publisher, answer in zip(self._decisions, answers, strict=True):
+                publisher.publish(_ANSWERS[answer])
+        self._answered = answers

@@ -1,0 +1,183 @@
+"""check, replay, classify and simulate, as a user runs them."""
+
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from support import CONFIG, ROOT
+from support.textbook import CLASSIFIER_CASES, FILTERED, SMOOTHED
+
+UMBRELLA = CONFIG / "umbrella.yaml"
+COMMAND = [sys.executable, "-m", "bayes_filter"]
+
+
+@pytest.fixture
+def days(write):
+    return write("days.csv", "umbrella\ntrue\ntrue\nfalse\ntrue\ntrue\n")
+
+
+def test_the_umbrella(cli, days):
+    outcome = cli("replay", UMBRELLA, days, days)
+    assert outcome.out.startswith("time,state,p_rain,p_dry\n1,rain,0.81818181818181")
+    assert outcome.numbers("p_rain") == approx(FILTERED * 2, abs=1e-6)
+    assert cli("replay", UMBRELLA, days, "--smooth").numbers("p_rain") == approx(SMOOTHED, abs=1e-6)
+    assert float(cli("replay", UMBRELLA, days, "--log-likelihood").out) == approx(-3.372502)
+    assert cli("replay", UMBRELLA, days, "--predict", 1).numbers("p_rain")[1] == approx(0.653343)
+    assert cli("replay", UMBRELLA, days, "--rows", "2:3").numbers("p_rain") == approx([1 / 9])
+
+
+def test_viterbi_is_not_the_smoothed_best(cli, write):
+    outcome = cli("replay", UMBRELLA, write("d.csv", "umbrella\n1\n0\n1\n0\n1\n"), "--viterbi")
+    assert outcome.column("state") == ["rain", "dry", "dry", "dry", "rain"]
+
+
+def test_thruns_door(cli, write):
+    data = write("d.csv", "action,camera\n,open\npush,open\n,ajar\n")
+    outcome = cli("replay", CONFIG / "door.yaml", data)
+    assert outcome.numbers("p_open") == approx([0.75, 0.982759, 0.982759], abs=1e-6)
+    assert "camera: 1 reading set aside: 'ajar'" in outcome.err
+
+
+@pytest.mark.parametrize(("text", "row", "state", "probability", "best"), CLASSIFIER_CASES)
+def test_classifiers(cli, write, text, row, state, probability, best):
+    data = write("d.csv", f"{','.join(row)}\n{','.join(row.values())}\n")
+    outcome = cli("classify", write("m.yaml", text), data)
+    assert outcome.numbers(f"p_{state}") == approx([probability], abs=1e-6)
+    assert outcome.column("state") == [best]
+
+
+def test_decisions_have_hysteresis_outlast_silence_and_know_when_stale(cli, write):
+    model = """
+        states: [a, b]
+        period: 1
+        transition: [[0.1, 0.9], [0.1, 0.9]]
+        sensors: {s: {scores: [a], timeout: 2}}
+        decisions:
+          plain: {states: a, enter: 0.8, exit: 0.3}
+          follows: {states: a, enter: 0.8, exit: 0.3, follow_silence: true}
+          safe: {states: a, enter: 0.8, exit: 0.3, when_stale: false}
+    """  # a score of 0.9 gives P(a) = 0.5
+    data = write("d.csv", "time,s\n0,0.9\n1,1\n2,0.9\n3,\n4,\n5,0.9\n6,0\n")
+    outcome = cli("replay", write("m.yaml", model), data)
+    turns = {n: "".join(c[0] for c in outcome.column(n)) for n in ("plain", "follows", "safe")}
+    assert turns == {"plain": "ftttttf", "follows": "fttffff", "safe": "ftttftf"}
+
+
+def test_variables_are_written_as_marginals(cli, write):
+    outcome = cli(
+        "replay", CONFIG / "door_and_person.yaml", write("d.csv", "motion,latch\n,open\n")
+    )
+    assert outcome.out.startswith(
+        "time,state,p_door.open,p_door.closed,p_person.present,p_person.absent,occupied\n1,open/absent,1.0,"
+    )
+
+
+def test_check_sums_up_a_model(cli, write):
+    text = UMBRELLA.read_text().replace("{rain: 0.7, dry: 0.3}", "[0.9, 0.1]")
+    out = cli(
+        "check",
+        write(
+            "m.yaml", text.replace("[0.9, 0.1]\n      dry: [0.2, 0.8]", "[1, 0]\n      dry: [0, 1]")
+        ),
+    ).out
+    rows = [line.split() for line in out.splitlines()]
+    assert ["rain", "0.5", "0.75", "10", "steps"] in rows
+    assert "0.81 of 0.81 bits" in out and "umbrella has 2 zero(s)" in out
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("field: data", "field: dta", "m.yaml:16: umbrella: "),
+        ("msg/Bool", "msg/Bol", "message type"),
+    ],
+)
+def test_check_tries_fields_on_their_types(cli, write, old, new, cause):
+    pytest.importorskip("rosbags")
+    outcome = cli("check", write("m.yaml", UMBRELLA.read_text().replace(old, new)))
+    assert outcome.status == 2 and cause in outcome.err and "did you mean" in outcome.err
+
+
+@pytest.mark.parametrize("example", sorted(path.name for path in CONFIG.glob("*.yaml")))
+def test_every_example_checks_simulates_and_replays_its_own_data(cli, tmp_path, example):
+    model, data, figure = CONFIG / example, tmp_path / "d.csv", tmp_path / "f.png"
+    assert cli("check", model).status == 0
+    assert cli("simulate", model, "--steps", 400, "--seed", 3, "-o", data) == (0, "", "")
+    if example == "fruit.yaml":
+        outcome = cli("classify", model, data)
+    else:
+        outcome = cli("replay", model, data, "--smooth", "--plot", figure)
+        assert figure.read_bytes().startswith(b"\x89PNG")
+    assert not outcome.err
+    assert (outcome.column("state") == pd.read_csv(data)["state"]).mean() > 0.6
+
+
+def test_simulation_follows_the_model_and_its_seed(cli, write):
+    model = write("m.yaml", UMBRELLA.read_text().replace("{rain: 0.7, dry: 0.3}", "[0.9, 0.1]"))
+    outcome = cli("simulate", model, "--steps", 60_000, "--seed", 1)
+    assert outcome == cli("simulate", model, "--steps", 60_000, "--seed", 1)
+    rain, seen = (
+        np.array(outcome.column("state")) == "rain",
+        np.array(outcome.column("umbrella")) == "true",
+    )
+    shares = [rain[1:][rain[:-1]], rain[1:][~rain[:-1]], seen[rain], seen[~rain]]
+    assert [share.mean() for share in shares] == approx([0.9, 0.3, 0.9, 0.2], abs=0.015)
+
+
+def test_an_input_is_never_the_output(cli, days):
+    before = days.read_text()
+    assert "is an input" in cli("replay", UMBRELLA, days, "-o", days).err
+    assert days.read_text() == before
+
+
+def simulating(*options, **how):
+    command = [*COMMAND, "simulate", UMBRELLA, "--steps", "50000000", *options]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, cwd=ROOT, **how)
+
+
+def test_a_closed_pipe_is_no_error():
+    with simulating(stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == ("", 141)
+
+
+def test_a_full_disk(write, tmp_path):
+    with open("/dev/full", "w") as full, simulating(stdout=full) as process:  # noqa: PTH123
+        assert process.stderr.read().endswith("standard output: No space left on device\n")
+        assert process.wait() == 2
+
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    good = write("out.csv", "good")
+    with simulating("-o", good, preexec_fn=limit_file_size) as process:
+        assert f"{good}: File too large" in process.stderr.read() and process.wait() == 2
+    assert (good.read_text(), [*tmp_path.iterdir()]) == ("good", [good])
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_leaves_the_old_file(write, tmp_path, how):
+    good = write("out.csv", "good")
+    with simulating(
+        "-o", good, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        while len([*tmp_path.iterdir()]) < 2 and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(how)
+        assert (process.stderr.read(), process.wait()) == ("", 130)
+    assert (good.read_text(), [*tmp_path.iterdir()]) == ("good", [good])
+
+
+def test_heavy_libraries_load_only_where_they_are_used():
+    script = (
+        f"import sys, bayes_filter.cli; bayes_filter.load({str(UMBRELLA)!r}); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=ROOT).split()
+    assert not {"pandas", "scipy", "matplotlib", "rosbags", "rclpy"} & set(loaded)

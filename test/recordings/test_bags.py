@@ -1,0 +1,195 @@
+"""Bags: every message, or a message that says why not."""
+
+import hashlib
+import shutil
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+from pytest import approx
+from ruamel.yaml import YAML
+from support import BAGS, CONFIG, needs_data
+from support.oracles import forward
+from support.textbook import FILTERED, STAMPED_UMBRELLA, UMBRELLAS
+
+pytest.importorskip("rosbags")
+from support import real_bags
+from support.bag_writer import DEFINITIONS, detections, header, make, temperature, write_bag
+
+from bayes_filter.recordings.bags import open_bag
+
+PUBLIC = sorted(path.name for path in BAGS.glob("*") if path.is_dir() and path.name != "empty_bag")
+
+
+def contents(folder):
+    return {path.name: hashlib.sha256(path.read_bytes()).digest() for path in folder.iterdir()}
+
+
+@needs_data
+@pytest.mark.parametrize("name", PUBLIC)
+def test_every_public_bag_yields_its_metadatas_counts_and_is_left_alone(name, tmp_path):
+    folder = shutil.copytree(BAGS / name, tmp_path / "a bag #1?")
+    folder.chmod(0o555)
+    metadata = YAML(typ="safe").load(folder / "metadata.yaml")["rosbag2_bagfile_information"]
+    wanted = {
+        topic["topic_metadata"]["name"]: topic["message_count"]
+        for topic in metadata["topics_with_message_count"]
+        if topic["message_count"]
+        and not topic["topic_metadata"]["type"].startswith(("gazebo", "neato2", "rcl_interfaces"))
+    }
+    with open_bag(folder) as bag:
+        topics = [topic for topic, *_ in bag.messages(wanted)]
+    assert wanted and {topic: topics.count(topic) for topic in set(topics)} == wanted
+    assert contents(folder) == contents(BAGS / name)
+    folder.chmod(0o755)
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("data", "steps", "last"),
+    [("neato_person_follower", 181, 0.0147999928), ("turtlebot3_gazebo", 100, 0.9925406588)],
+)
+def test_real_scans(cli, write, data, steps, last):
+    model = write("model.yaml", real_bags.FIRST_BEAM)
+    for path in BAGS / data, next((BAGS / data).glob("*.db3")):
+        blocked = cli("replay", model, path).numbers("p_blocked")
+        assert (len(blocked), blocked[-1]) == (steps, approx(last, abs=1e-10))
+    if steps == 181:
+        assert cli("classify", model, BAGS / data).column("state").count("blocked") == 20
+
+
+@needs_data
+@pytest.mark.parametrize("bag", real_bags.PAIRS)
+def test_two_real_sensors_at_every_step(cli, write, bag):
+    outcome = cli("replay", write("model.yaml", real_bags.two_sensor_model(bag)), BAGS / bag)
+    expected = real_bags.two_sensor_beliefs(bag)
+    ends = [round(time * 10) * real_bags.PERIOD for time in outcome.numbers("time")]
+    assert len(ends) > 150
+    assert outcome.numbers("p_a") == approx([expected[end][0] for end in ends], abs=1e-12, rel=0)
+
+
+@needs_data
+def test_an_unstamped_topic_takes_the_bags_clock(cli, write):
+    actions = "actions: {topic: cmd_vel, field: linear.x, bins: [0.01], transition: {1: identity}}"
+    model = write("model.yaml", real_bags.FIRST_BEAM + "period: 1\n" + actions)
+    outcome = cli("replay", model, BAGS / "turtlebot3_gazebo")
+    assert max(outcome.numbers("time")) < 30 and not outcome.err
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("bag", "options", "cause"),
+    [
+        ("empty_bag", [], "is empty"),
+        ("webots_range", [], "unknown topic 'scan'; choose from: /right_sensor, "),
+        ("webots_range", ["--remap", "scan:=left_sensor"], "is a sensor_msgs/msg/Range"),
+        ("webots_range", ["--remap", "scan:=remove_urdf_robot"], "holds no messages"),
+        ("webots_range", ["--remap", "laser:=x"], "the model reads scan"),
+        ("neato_person_follower", ["--remap", "scan:=bump"], "no definition of neato2_interfaces"),
+        ("file_compression/file_compression_0.db3.zstd", [], "give the bag's folder"),
+        (".", [], "no metadata.yaml"),
+    ],
+)
+def test_errors(cli, bag, options, cause):
+    outcome = cli("replay", CONFIG / "obstacle.yaml", BAGS / bag, *options)
+    assert (outcome.status, outcome.out) == (2, "") and cause in outcome.err
+
+
+def umbrellas(stamps, topic="/umbrella", start=0):
+    seen = UMBRELLAS * len(stamps)
+    return [(topic, start + at, temperature(seen[at], stamp)) for at, stamp in enumerate(stamps)]
+
+
+@pytest.fixture
+def replay(cli, write, tmp_path):
+    def replay(messages, *options, model=STAMPED_UMBRELLA):
+        bag = write_bag(tmp_path / "bag", sorted(messages, key=lambda message: message[1]))
+        return cli("replay", write("model.yaml", model), bag, *options)
+
+    return replay
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 0.9])
+@pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
+def test_a_cut_off_bag_says_so(cli, write, tmp_path, storage, share):
+    bag = write_bag(tmp_path / "bag", umbrellas(range(1, 2000)), storage)
+    (path,) = (each for each in bag.iterdir() if each.suffix != ".yaml")
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    for data in bag, path:
+        outcome = cli("replay", write("model.yaml", STAMPED_UMBRELLA), data)
+        assert (outcome.status, outcome.out) == (2, "") and "cut off" in outcome.err
+
+
+def test_fewer_messages_than_the_metadata_counts(cli, write, tmp_path):
+    bag = write_bag(tmp_path / "bag", umbrellas(range(1, 6)), "SQLITE3")
+    with closing(sqlite3.connect(next(bag.glob("*.db3")))) as database, database:
+        database.execute("DELETE FROM messages WHERE id = 3")
+    assert (
+        "should have 5 messages, but has 4"
+        in cli("replay", write("m.yaml", STAMPED_UMBRELLA), bag).err
+    )
+
+
+def test_stamps_set_the_order_and_zero_is_the_receive_time(replay):
+    messages = [
+        ("/seen", 1, temperature(0, 2)),
+        ("/seen", 1.5, temperature(1, 1)),
+        ("/seen", 3, temperature(1)),
+    ]
+    outcome = replay(messages, "--remap", "/umbrella:=/seen")
+    assert outcome.column("time") == ["1.0", "2.0", "3.0"]
+    assert outcome.numbers("p_rain")[1] == approx(0.173804, abs=1e-6)
+
+
+def test_a_recorded_loop_starts_again(replay):
+    assert replay(umbrellas([10, 20, 30, 40, 50] * 2)).numbers("p_rain") == approx(
+        FILTERED * 2, abs=1e-6
+    )
+
+
+def test_a_lone_wild_stamp_is_reported(replay):
+    outcome = replay([*umbrellas(range(1, 6)), ("/umbrella", 1.5, temperature(0, 2e9))])
+    assert outcome.numbers("p_rain") == approx(FILTERED, abs=1e-6)
+    assert "/umbrella: 1 message(s) set aside for a wild stamp" in outcome.err
+
+
+@pytest.mark.parametrize("offset", [30, 1e9])
+def test_topics_on_different_clocks(replay, offset):
+    model = STAMPED_UMBRELLA + "  other: {topic: other, field: variance, scores: [rain]}\nperiod: 1"
+    messages = umbrellas(range(1, 100)) + umbrellas(offset + np.arange(1, 100), "/other")
+    assert "different clocks" in replay(messages, model=model).err
+
+
+def test_a_person_detector_with_the_bags_definitions_or_the_users(cli, tmp_path):
+    frames = [[{"person": 0.9}], [], [{"dog": 0.99}, {"person": 0.5, "cat": 0.2}]]
+    messages = [("/detections", t, detections(*f, seconds=t)) for t, f in enumerate(frames, 1)]
+    bag = write_bag(tmp_path / "bag", messages, "SQLITE3")
+    likelihoods = [[0.5, 0.01], [0.25, 0.93], [0.25, 0.06]]
+    expected = approx(forward([0.1, 0.9], [[0.98, 0.02], [0.01, 0.99]], likelihoods)[:, 0])
+    assert cli("replay", CONFIG / "person.yaml", bag).numbers("p_present") == expected
+
+    with closing(sqlite3.connect(next(bag.glob("*.db3")))) as database, database:
+        database.execute("DELETE FROM message_definitions")
+    for name, text in DEFINITIONS.items():
+        (path := tmp_path / "src" / f"{name}.msg").parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    outcome = cli("replay", CONFIG / "person.yaml", bag, "--types", tmp_path / "src")
+    assert outcome.numbers("p_present") == expected
+
+
+def test_terrain_from_vibration(cli, tmp_path):
+    def imu(seconds, bounce):
+        none, unknown = make("geometry_msgs/Vector3", 0.0, 0.0, 0.0), np.zeros(9)
+        level = make("geometry_msgs/Quaternion", 0.0, 0.0, 0.0, 1.0)
+        felt = make("geometry_msgs/Vector3", 0.0, 0.0, 9.81 + bounce)
+        return make(
+            "sensor_msgs/Imu", header(seconds), level, unknown, none, unknown, felt, unknown
+        )
+
+    bounces = np.repeat([0.1, 1.5, 0.4], 400) * np.resize([1, -1], 1200)
+    messages = [("/imu", 1 + n / 200, imu(1 + n / 200, each)) for n, each in enumerate(bounces)]
+    states = cli("replay", CONFIG / "terrain.yaml", write_bag(tmp_path / "bag", messages)).column(
+        "state"
+    )
+    assert states[3::4] == ["carpet", "gravel", "tile"]

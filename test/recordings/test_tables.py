@@ -1,0 +1,151 @@
+"""Tables as people really save them."""
+
+import pytest
+from pytest import approx
+from support import DATA, needs_data
+from support.oracles import forward
+
+MODEL = """
+states: [a, b]
+transition: [[0.9, 0.1], [0.2, 0.8]]
+sensors:
+  front_range: {gaussian: [{mean: 1, std: 900}, {mean: 3, std: 2}]}
+  seen: {values: [true, false], likelihood: [[0.9, 0.1], [0.2, 0.8]]}
+"""
+CLEAN = "front_range,seen\n1.5,true\n,false\n2.25,\n1234.5,true\n"
+SAVED = {
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "quoted decimal commas": 'front_range,seen\n"1,5",true\n,false\n"2,25",\n"1.234,5",true\n',
+    "thousands": CLEAN.replace("1234.5", '"1,234.5"'),
+    "Excel": "\ufeffsep=,\r\n" + CLEAN.upper().replace("\n", "\r\n"),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "loose headers": CLEAN.replace("front_range,seen", " Front Range , SEEN "),
+    "spaces": CLEAN.replace(",", " , "),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n,\n  \n"),
+    "a title": "Run 3, what was seen\nseen\n\n" + CLEAN,
+    "a comment mark": "# " + CLEAN,
+    "trailing separators": CLEAN.replace("\n", ",\n").replace("seen,", "seen"),
+    "R": '"front_range","seen"\n"1",1.5,TRUE\n"2",NA,FALSE\n"3",2.25,NA\n"4",1234.5,TRUE\n',
+    "pandas": ",front_range,seen\n0,1.5,1.0\n1,,0.0\n2,2.25,\n3,1234.5,1.0\n",
+    "joined": CLEAN.replace("2.25", "front_range,seen\n2.25"),
+}
+
+
+@pytest.fixture
+def replay(cli, write):
+    return lambda text, *options, more="": cli(
+        "replay", write("model.yaml", MODEL + more), write("data.csv", text), *options
+    )
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_gives_the_clean_files_result(replay, form):
+    clean = replay(CLEAN)
+    assert clean.column("time") == ["1", "2", "3", "4"]
+    assert replay(SAVED[form].encode()) == clean
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "is empty"),
+        ("front_range,seen\n", "has no rows"),
+        ("front,seen\n1,true\n", "unknown column 'front_range'"),
+        ("seen,front_range,seen\n1,1,1\n", "2 columns called 'seen'"),
+        ("front_range,seen\n1,5,true\n1,7,false\n", "data.csv:2: more cells than the header"),
+        ("front_range,seen\n" + "1,true\n" * 400 + "1,true,3\n", "line 402"),
+        (
+            'front_range,seen\n"1,234",true\n',
+            "data.csv:2: in column 'front_range', '1,234' could be",
+        ),
+        ("front_range;seen\n1,5;true\n1.234;true\n", "'1.234' could be"),
+        ("front_range,seen\nfar,maybe\n", "no usable reading"),
+        (CLEAN.encode("utf-16"), "--encoding"),
+        (
+            "time,front_range,seen\n2,1,1\n1,1,1\n",
+            "data.csv:3: in column 'time', time goes backwards",
+        ),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(replay, text, cause):
+    outcome = replay(text)
+    assert (outcome.status, outcome.out) == (2, "") and cause in outcome.err
+
+
+def test_options_settle_what_is_ambiguous(replay):
+    doubtful = 'front_range,seen\n"1,234",true\n'
+    for mark, number in (",", "1.234"), (".", "1234"):
+        assert replay(doubtful, "--decimal", mark) == replay(f"front_range,seen\n{number},true\n")
+    assert replay(CLEAN.encode("utf-16"), "--encoding", "utf-16") == replay(CLEAN)
+
+
+def test_one_column_of_decimal_commas(cli, write):
+    model = write("m.yaml", "{states: 2, sensors: {x: {bins: [2], likelihood: identity}}}")
+    assert cli("classify", model, write("d.csv", "x\n1,5\n2,5\n3,1\n")).column("state") == list(
+        "011"
+    )
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["1709303400.3", "1709303400.39", "1709303400.7"],
+        ["1709303400300", "1709303400390", "1709303400700"],
+        ["1709303400300000000", "1709303400399999999", "1709303400700000000"],
+        ['"1709303400,3"', '"1709303400,39"', '"1709303400,7"'],
+        ["2024-03-01T14:30:00.3Z", "2024-03-01T15:30:00.39+01:00", "2024-03-01 14:30:00.700Z"],
+        ["2024/03/01 14:30:00.3", "2024/03/01 14:30:00.39", "2024/03/01 14:30:00.7"],
+    ],
+)
+def test_rows_are_placed_by_time(replay, times):
+    rows = "".join(f"{time},,{seen}\n" for time, seen in zip(times, "110", strict=True))
+    outcome = replay("Time,front_range,seen\n" + rows, more="period: 0.1")
+    assert outcome.column("time") == ["1709303400.4", "1709303400.8"]
+    likelihoods = [[0.81, 0.04], 1, 1, 1, [0.1, 0.8]]
+    expected = forward([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], likelihoods)[[0, -1], 0]
+    assert outcome.numbers("p_a") == approx(expected, abs=1e-12)
+
+
+def test_a_day_first_date_is_not_guessed(replay):
+    outcome = replay("time,front_range,seen\n01/02/2024 10:00,1,1\n", more="period: 1")
+    assert (
+        outcome.status == 2 and "'01/02/2024 10:00'" in outcome.err and "year-first" in outcome.err
+    )
+
+
+def test_names_that_look_like_formulas_stay_text_and_come_back(cli, write, tmp_path):
+    model = write(
+        "m.yaml",
+        """
+        states: ["=1+1", "-1", "a,b"]
+        sensors: {"@s": {values: ["=x", "+y", z], likelihood: identity}}
+        """,
+    )
+    cli("simulate", model, "--seed", 1, "-o", tmp_path / "d.csv")
+    header, *rows = (tmp_path / "d.csv").read_text().splitlines()
+    assert (header, set(rows)) == ("state,'@s", {"'=1+1,'=x", "-1,'+y", '"a,b",z'})
+    states = cli("classify", model, tmp_path / "d.csv").column("state")
+    assert states == [row.rpartition(",")[0].strip('"') for row in rows]
+
+
+@needs_data
+def test_real_tables(cli, write):
+    light = (
+        "{states: 2, transition: identity, sensors: {NAME: {bins: [300], likelihood: identity}}}"
+    )
+    outcome = cli(
+        "classify",
+        write("m.yaml", light.replace("NAME", "light")),
+        DATA / "occupancy/datatest2.txt",
+    )
+    lines = (DATA / "occupancy/datatest2.txt").read_text().splitlines()[1:]
+    assert outcome.column("state") == [str(int(float(line.split(",")[4]) >= 300)) for line in lines]
+
+    model = write(
+        "m.yaml", light.replace("NAME", "S1_Light").replace("states:", "period: 1, states:")
+    )
+    rooms = DATA / "room_occupancy/Occupancy_Estimation.csv"
+    times = cli("replay", model, rooms, "--time", "Date,Time").numbers("time")
+    assert (len(times), times[0]) == (10_129, 1513939782)

@@ -1,0 +1,55 @@
+"""The launch files, under the real launch system."""
+
+import sys
+
+import pytest
+from bayes_filter.msg import Belief
+from bayes_filter.srv import Classify
+from pytest import approx
+from std_msgs.msg import Bool
+from support import CONFIG, ROOT
+from support.live import LATCHED
+
+pytest.importorskip("launch_ros", reason="launch_ros is not installed")
+pytest.importorskip("ros2launch", reason="launch_ros's ros2launch is not installed")
+
+ROS2_LAUNCH = (
+    sys.executable,
+    "-c",
+    "import sys, ros2cli.cli; sys.exit(ros2cli.cli.main())",
+    "launch",
+)
+
+
+def belief_on(robot, topic):
+    beliefs = robot.listen(topic, Belief, LATCHED)
+    return robot.until(lambda: beliefs)
+
+
+def test_arguments_and_a_parameter_file(robot, write):
+    parameters = f"/**:\n  ros__parameters:\n    frame_id: roof\n    model: {CONFIG}/door.yaml\n"
+    model = write("my: model #1.yaml", (CONFIG / "umbrella.yaml").read_text())
+    launch = robot.run(
+        *(*ROS2_LAUNCH, "bayes_filter", "bayes_filter.launch.py"),
+        *(f"model:={model}", "name:=weather", f"namespace:={robot.namespace}"),
+        *("use_sim_time:=false", f"params_file:={write('p.yaml', parameters)}"),
+    )
+    robot.beliefs = belief_on(robot, "weather/belief")
+    assert robot.step(robot.publisher("umbrella", Bool), Bool(data=True))[0] == approx(9 / 11)
+    assert robot.beliefs[-1].header.frame_id == "roof"
+    assert launch.stop() == 0
+    assert "finished cleanly" in launch.log and "Traceback" not in launch.log
+
+
+def test_the_demo(robot):
+    robot.run(*ROS2_LAUNCH, "bayes_filter", "demo.launch.py")
+    beliefs = belief_on(robot, "/bayes_filter/belief")
+    robot.until(lambda: {belief.most_likely for belief in beliefs} == {"rain", "dry"})
+    answer = robot.call("/bayes_filter/classify", Classify, values=["110", "0.058", "yellow"])
+    assert answer.most_likely == "lemon"
+
+
+def test_included_twice(robot):
+    robot.run(*ROS2_LAUNCH, ROOT / "examples" / "two_filters.launch.py")
+    assert belief_on(robot, "/front/obstacle/belief")[0].states == ["blocked", "clear"]
+    assert belief_on(robot, "/weather/belief")[0].states == ["rain", "dry"]

@@ -1,0 +1,165 @@
+"""Stamps, clocks and QoS, against the live node."""
+
+import time
+
+import numpy as np
+import pytest
+from bayes_filter.srv import Estimate
+from pytest import approx
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Temperature
+from std_msgs.msg import Bool, Float64MultiArray
+from support import BAGS, CONFIG, needs_data, real_bags
+from support.bag_player import BagPlayer, clock_at
+from support.live import counts, stamped
+from support.textbook import FILTERED, STAMPED_UMBRELLA, UMBRELLAS
+
+OWN_CLOCK = "-r", "/clock:=clock"
+COUNTER = """
+states: [a, b]
+transition: identity
+sensors:
+  s: {topic: s, type: std_msgs/Bool, values: [1, 0], likelihood: [[0.5001, 0.4999], [0.5, 0.5]]}
+"""
+
+
+def seen(umbrella, seconds):
+    return stamped(Temperature(temperature=float(umbrella)), seconds)
+
+
+def end_of(belief):
+    return belief.header.stamp.sec * 10**9 + belief.header.stamp.nanosec
+
+
+def counted(robot):
+    """How many readings COUNTER has taken in."""
+    a, b = robot.call("predict", Estimate).belief.probabilities
+    return round(np.log(a / b) / np.log(0.5001 / 0.5))
+
+
+def test_a_late_reading_goes_where_it_belongs(robot, write):
+    robot.start(write("model.yaml", STAMPED_UMBRELLA))
+    umbrella = robot.publisher("umbrella", Temperature)
+    assert robot.step(umbrella, seen(False, 2))[0] == approx(0.111111, abs=1e-6)
+    assert robot.step(umbrella, seen(True, 1))[0] == approx(0.173804, abs=1e-6)
+    assert end_of(robot.beliefs[-1]) == 2 * 10**9
+
+
+def test_a_zero_stamp_is_the_arrival_time(robot, write):
+    robot.start(write("model.yaml", STAMPED_UMBRELLA))
+    umbrella, before = robot.publisher("umbrella", Temperature), time.time_ns()
+    robot.step(umbrella, seen(True, 0))
+    assert before <= end_of(robot.beliefs[-1]) <= time.time_ns()
+
+
+def test_a_looping_bag_gives_the_same_pass_again(robot, write):
+    robot.start(write("model.yaml", STAMPED_UMBRELLA))
+    vectors = robot.listen("bayes_filter/probabilities", Float64MultiArray)
+    umbrella = robot.publisher("umbrella", Temperature)
+    for day, umbrella_seen in [*enumerate(UMBRELLAS)] * 2:
+        umbrella.publish(seen(umbrella_seen, 100 + 5 * day))
+    robot.until(lambda: len(vectors) == 10)
+    assert [vector.data[0] for vector in vectors] == approx(FILTERED * 2, abs=1e-6)
+
+
+def test_simulation_time_that_is_absent_starts_pauses_leaps_and_loops(robot, write):
+    model = write("model.yaml", STAMPED_UMBRELLA + "period: 1")
+    robot.start(model, *OWN_CLOCK, use_sim_time=True)
+    statuses = robot.diagnostics()
+    robot.until(lambda: "/clock" in statuses["clock"].message)
+    assert "use_sim_time" in robot.process.log and len(robot.beliefs) == 1
+    clock, umbrella = robot.publisher("clock", Clock), robot.publisher("umbrella", Temperature)
+
+    def at(seconds):
+        return robot.step(clock, clock_at(round(seconds * 1e9)))[0]
+
+    for _ in range(2):
+        count = len(robot.beliefs)
+        clock.publish(clock_at(1000_200_000_000))
+        robot.wait(0.3)
+        umbrella.publish(seen(True, 1000.1))
+        umbrella.publish(seen(True, 1001.5))  # early, so it waits
+        robot.wait(1.2)  # paused for more than a period
+        assert len(robot.beliefs) == count
+        assert [at(1001), at(1002)] == approx(FILTERED[:2], abs=1e-6)
+        assert at(1012.5) == approx(0.5 + 0.383357 * 0.4**10)
+        robot.wait(0.3)
+        assert (len(robot.beliefs), end_of(robot.beliefs[-1])) == (count + 3, 1012 * 10**9)
+
+
+def test_the_wall_clock_ends_steps_and_exposes_stamps_from_another_clock(robot, write):
+    robot.start(write("model.yaml", STAMPED_UMBRELLA + "period: 0.05"))
+    statuses, umbrella = robot.diagnostics(), robot.publisher("umbrella", Temperature)
+    robot.until(
+        lambda: "use_sim_time" in statuses["umbrella"].message,
+        meanwhile=lambda: umbrella.publish(seen(True, 12.0)),
+    )
+    assert statuses["umbrella"].level == statuses["umbrella"].ERROR
+    assert robot.process.log.count("use_sim_time") == 1
+    assert {belief.probabilities[0] for belief in robot.beliefs} == {0.5}
+    ends = [end_of(belief) for belief in robot.beliefs]
+    assert len(ends) > 5 and all(end % 50_000_000 == 0 for end in ends)
+    umbrella.publish(seen(True, time.time()))
+    robot.until(lambda: robot.beliefs[-1].probabilities[0] > 0.5)
+
+
+@needs_data
+@pytest.mark.parametrize("rate", [1, 10])
+@pytest.mark.parametrize("bag", real_bags.PAIRS)
+def test_two_real_sensors_agree_with_numpy_and_with_replay(robot, write, cli, bag, rate):
+    model = write("model.yaml", real_bags.two_sensor_model(bag))
+    end, expected = real_bags.two_sensor_beliefs(bag).popitem()
+    robot.start(model, *OWN_CLOCK, use_sim_time=True)
+    player = BagPlayer(robot, BAGS / bag, list(real_bags.PAIRS[bag]), clock=True)
+    player.play(rate)
+    robot.wait(0.5)
+    player.publishers["/clock"].publish(clock_at(end + 10**9))
+    robot.until(lambda: end_of(robot.beliefs[-1]) == end + 10**9)
+    # No reading has come since, so smoothing gives the belief as it stood at the bag's end.
+    belief = robot.call("smooth", Estimate, steps=10).belief
+    assert end_of(belief) == end
+    assert list(belief.probabilities) == approx(expected, abs=1e-12, rel=0)
+    replayed = cli("replay", model, BAGS / bag).numbers("p_a")
+    assert belief.probabilities[0] == approx(replayed[-1], abs=1e-12, rel=0)
+
+
+def test_publishers_of_any_quality_are_heard_as_they_come_and_go(robot, write):
+    robot.start(write("model.yaml", COUNTER))
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    for count, qos in enumerate(
+        [qos_profile_sensor_data, 10, latched, 10, qos_profile_sensor_data], 1
+    ):
+        publisher = robot.node.create_publisher(Bool, "s", qos)
+        robot.wait(0.8)
+        robot.step(publisher, Bool(data=True))
+        robot.wait(0.4)
+        assert counted(robot) == count
+        robot.node.destroy_publisher(publisher)
+
+
+def test_a_message_latched_before_the_start_counts_once(robot, write):
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    publisher = robot.node.create_publisher(Bool, "s", latched)
+    publisher.publish(Bool(data=True))
+    robot.start(write("model.yaml", COUNTER))
+    robot.until(lambda: counted(robot))
+    robot.wait(0.8)
+    assert counted(robot) == 1
+
+
+@pytest.mark.parametrize("stepping", ["", "period: 0.1"])
+def test_a_burst_of_ten_thousand_all_count(robot, write, stepping):
+    robot.start(write("model.yaml", COUNTER + stepping))
+    publisher = robot.publisher("s", Bool)
+    for _ in range(10_000):
+        publisher.publish(Bool(data=True))
+    robot.until(lambda: counted(robot) == 10_000)
+    assert counts(robot.diagnostics()["s"])["received"] == "10000"
+
+
+def test_a_publisher_of_the_wrong_type_is_named(robot):
+    robot.start(CONFIG / "umbrella.yaml")
+    robot.node.create_publisher(Temperature, "umbrella", 10)
+    statuses = robot.diagnostics()
+    robot.until(lambda: "published as sensor_msgs/msg/Temperature" in statuses["umbrella"].message)

@@ -1,0 +1,61 @@
+"""Make messages and bags with rosbags."""
+
+import numpy as np
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+STORE = get_typestore(Stores.ROS2_JAZZY)
+# The shape of vision_msgs, which ROS's core lacks.
+DEFINITIONS = {
+    "vision_msgs/msg/ObjectHypothesis": "string class_id\nfloat64 score",
+    "vision_msgs/msg/ObjectHypothesisWithPose": "ObjectHypothesis hypothesis",
+    "vision_msgs/msg/Detection2D": "ObjectHypothesisWithPose[] results\nstring id",
+    "vision_msgs/msg/Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
+}
+for name, text in DEFINITIONS.items():
+    STORE.register(get_types_from_msg(text, name))
+
+
+def make(name, *values, **fields):
+    return STORE.types[name.replace("/", "/msg/")](*values, **fields)
+
+
+def header(seconds=0, frame=""):
+    stamp = make("builtin_interfaces/Time", *divmod(round(seconds * 1e9), 10**9))
+    return make("std_msgs/Header", stamp, frame)
+
+
+def temperature(value, seconds=0):
+    return make("sensor_msgs/Temperature", header(seconds), float(value), 0.0)
+
+
+def scan(ranges, first=0.0, increment=0.1):
+    limits, values = (0.1, 10.0), np.array(ranges, np.float32)
+    angles = [np.float32(angle).item() for angle in (first, 0, increment)]
+    return make("sensor_msgs/LaserScan", header(), *angles, 0.0, 0.0, *limits, values, values[:0])
+
+
+def detections(*found, seconds=0):
+    """Each of `found` is one detection's {class: score}."""
+
+    def detection(number, scores):
+        hypotheses = [make("vision_msgs/ObjectHypothesis", *pair) for pair in scores.items()]
+        results = [make("vision_msgs/ObjectHypothesisWithPose", each) for each in hypotheses]
+        return make("vision_msgs/Detection2D", results, str(number))
+
+    listed = [detection(*each) for each in enumerate(found)]
+    return make("vision_msgs/Detection2DArray", header(seconds), listed)
+
+
+def write_bag(path, messages, storage="MCAP"):
+    """`messages` holds (topic, seconds received, message)."""
+    with Writer(path, version=9, storage_plugin=StoragePlugin[storage]) as writer:
+        connections = {}
+        for topic, received, message in messages:
+            kind = message.__msgtype__
+            if topic not in connections:
+                connections[topic] = writer.add_connection(topic, kind, typestore=STORE)
+            writer.write(
+                connections[topic], round(received * 1e9), STORE.serialize_cdr(message, kind)
+            )
+    return path
