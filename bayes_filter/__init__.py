@@ -1,6 +1,8 @@
 """Discrete state estimation: an exact Bayes filter and a naive Bayes classifier."""
 
+import importlib
 import pkgutil
+from typing import TYPE_CHECKING, Any
 
 # The build generates bayes_filter.msg and bayes_filter.srv in another folder.
 __path__ = pkgutil.extend_path(__path__, __name__)
@@ -13,6 +15,23 @@ from bayes_filter.model.loading import load
 from bayes_filter.model.model import Decision, Model
 from bayes_filter.model.text import Text
 
+if TYPE_CHECKING:
+    from bayes_filter.inference.hypotheses import Hypotheses
+    from bayes_filter.learning.baum_welch import em, em_step
+    from bayes_filter.learning.fitting import fit
+    from bayes_filter.learning.scores import evaluate
+    from bayes_filter.model.saving import save
+
+# These load on first use, so that the node starts without them.
+_LATER = {
+    "Hypotheses": "inference.hypotheses",
+    "em": "learning.baum_welch",
+    "em_step": "learning.baum_welch",
+    "evaluate": "learning.scores",
+    "fit": "learning.fitting",
+    "save": "model.saving",
+}
+
 __all__ = [
     "Actions",
     "BayesFilterError",
@@ -23,6 +42,7 @@ __all__ = [
     "Filter",
     "FilterBank",
     "Gaussian",
+    "Hypotheses",
     "LimitError",
     "Model",
     "ModelError",
@@ -30,5 +50,16 @@ __all__ = [
     "Sensor",
     "SetAsideWarning",
     "Text",
+    "em",
+    "em_step",
+    "evaluate",
+    "fit",
     "load",
+    "save",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LATER:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_LATER[name]}"), name)

@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from bayes_filter.cli import check, replay, simulate
+from bayes_filter.cli import check, evaluate, fit, replay, simulate
 from bayes_filter.errors import BayesFilterError
 
 
@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         description="Check, replay and learn models of discrete state. Needs no ROS.",
     )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in check, replay, simulate:
+    for module in check, replay, fit, evaluate, simulate:
         module.add_commands(commands)
     arguments = parser.parse_args(argv)
 

@@ -1,0 +1,125 @@
+"""`eval`: how far to trust a model, judged on labelled data."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bayes_filter.cli import arguments as shared
+from bayes_filter.cli import output
+from bayes_filter.cli.fit import add_labels, label_groups
+from bayes_filter.model.loading import load
+
+if TYPE_CHECKING:
+    from bayes_filter.cli.arguments import Commands
+
+_MOST_TABULATED = 10  # with more states, only the commonest confusions are listed
+
+
+def add_commands(commands: Commands) -> None:
+    parser = shared.add_command(commands, "eval", _evaluate, "Score a model on labelled data.")
+    shared.add_model(parser)
+    shared.add_data(parser)
+    add_labels(parser, required=True)
+    shared.add_output(parser)
+    parser.add_argument("--json", action="store_true", help="every figure, for a program")
+    parser.add_argument(
+        "--min-accuracy",
+        type=_fraction,
+        metavar="X",
+        help="exit 1 if the filter, or a model that only classifies, scores less; from 0 to 1",
+    )
+    parser.add_argument("--plot", type=Path, metavar="F.png", help="confusion and calibration")
+
+
+def _evaluate(arguments: argparse.Namespace) -> int:
+    from bayes_filter.learning.scores import MODES, evaluate
+
+    shared.protect([arguments.model, *arguments.data], arguments.output, arguments.plot)
+    report = evaluate(
+        load(arguments.model),
+        arguments.data,
+        arguments.label,
+        states=label_groups(arguments),
+        options=shared.data_options(arguments),
+    )
+    modes = [mode for mode in MODES if mode in report]
+    if arguments.plot:
+        from bayes_filter.cli.plot_scores import plot_scores
+
+        plot_scores(report, modes, arguments.plot)
+    with output.opened(arguments.output) as file:
+        lines = [json.dumps(report)] if arguments.json else _describe(report, modes)
+        file.writelines(f"{line}\n" for line in lines)
+
+    judged = "filter" if "filter" in report else "classify"
+    if (accuracy := report[judged]["accuracy"]) < (arguments.min_accuracy or 0):
+        problem = f"{judged} accuracy {accuracy:.6g} is below {arguments.min_accuracy:g}"
+        print(f"bayes-filter: {problem}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _describe(report: dict[str, Any], modes: Sequence[str]) -> Iterator[str]:
+    yield f"{report['rows']:,} labelled rows, with {report['changes']:,} changes of label"
+    yield ""
+    scores = [report[mode] for mode in modes]
+    delays = [each["delay"] for each in scores]
+    rows = [
+        ["", *modes],
+        ["accuracy", *(f"{each['accuracy']:.2%}" for each in scores)],
+        ["log-loss", *(f"{each['log_loss']:.4f}" for each in scores)],
+        ["flips", *(f"{each['flips']:,}" for each in scores)],
+    ]
+    for unit in "steps", "seconds":
+        if any(each[unit] is not None for each in delays):
+            cells = ["-" if each[unit] is None else f"{each[unit]:.2f}" for each in delays]
+            rows.append([f"delay, {unit}", *cells])
+    yield from _aligned([*rows, ["changes missed", *(f"{each['missed']:,}" for each in delays)]])
+    if "filter" in report and report["filter"]["log_loss"] > report["classify"]["log_loss"] - 1e-9:
+        yield ""
+        yield "Filtering does not help here: its log-loss is no lower than row by row."
+    yield ""
+    many = len(report["states"]) > _MOST_TABULATED
+    yield from _aligned((_commonest if many else _confusions)(report, modes))
+
+
+def _confusions(report: dict[str, Any], modes: Sequence[str]) -> list[list[str]]:
+    states, rows = report["states"], []
+    for mode in modes:
+        rows.append([f"{mode}: label \\ guess", *states])
+        for state, counts in zip(states, report[mode]["confusion"], strict=True):
+            rows.append([f"  {state}", *(f"{count:,}" for count in counts)])
+    return rows
+
+
+def _commonest(report: dict[str, Any], modes: Sequence[str]) -> list[list[str]]:
+    states = report["states"]
+    mistakes = {
+        (truth, guess): [report[mode]["confusion"][truth][guess] for mode in modes]
+        for truth in range(len(states))
+        for guess in range(len(states))
+        if truth != guess
+    }
+    worst = sorted(mistakes.items(), key=lambda item: -sum(item[1]))[:_MOST_TABULATED]
+    return [["commonest mistakes", *modes]] + [
+        [f"  {states[truth]} taken for {states[guess]}", *(f"{count:,}" for count in counts)]
+        for (truth, guess), counts in worst
+        if any(counts)
+    ]
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+
+
+def _fraction(text: str) -> float:
+    if not 0 <= (value := float(text)) <= 1:
+        raise argparse.ArgumentTypeError(f"expected 0 to 1, such as 0.95, not {text!r}")
+    return value

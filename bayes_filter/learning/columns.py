@@ -1,0 +1,80 @@
+"""With no model to start from: which of a table's columns are sensors."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayes_filter.arrays import Array
+from bayes_filter.errors import DataError, quote, unknown
+from bayes_filter.labels import is_absent
+from bayes_filter.learning import sources
+from bayes_filter.learning.examples import Examples
+from bayes_filter.learning.features import sort_of
+from bayes_filter.learning.outline import Outline, Slot
+from bayes_filter.model.inputs import ACTION
+from bayes_filter.model.kinds import factorise
+from bayes_filter.recordings import Options
+from bayes_filter.recordings.layout import simplify
+
+_ENOUGH_ROWS = 10  # for it to mean something that they all differ
+_TIME = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T].*)?|\d\d?:\d\d(:\d\d([.,]\d+)?)?")
+_BOOKKEEPING = re.compile(r"(.*[_.])?(id|index|stamp|timestamp)|seq|unnamed:_\d+")
+
+
+def outline_of_table(
+    source: Any, labels: Sequence[str], sensors: Sequence[str] | None, options: Options
+) -> Outline:
+    """The sensors that were named, or else every column that has no other use."""
+    header = sources.column_names(source, [*labels, *(sensors or ()), *options.time], options)
+    used = {simplify(name) for name in (*labels, *(options.time or ["time"]))}
+    for name in sensors or ():
+        if name in labels:
+            raise DataError(f"{quote(name)} is the label, so it cannot be a sensor too")
+        if hasattr(source, "keys") and name not in header:
+            raise DataError(unknown("column", name, header))
+    free = [name for name in header if name and simplify(name) not in used]
+    acts = [name for name in free if simplify(name) == ACTION and name not in (sensors or ())]
+    names = sensors or [name for name in free if name not in acts]
+    if not names:
+        raise DataError("the data has no column to use as a sensor")
+    action = None
+    if acts and ACTION not in names:
+        action = Slot(replace(Slot().sensor, column=None if acts[0] == ACTION else acts[0]))
+    return Outline({name: Slot() for name in names}, action=action)
+
+
+def without_strays(
+    outline: Outline, examples: Examples, report: Callable[[str], object], named: Sequence[str]
+) -> Outline:
+    """Leave out the columns that would only mislead, unless the user named them."""
+    slots, action = dict(outline.slots), outline.action
+    for name in outline.slots:
+        if name not in named and (reason := _why_not(name, examples.column(name).values)):
+            report(f"left out {name}: {reason}")
+            del slots[name]
+    if not slots:
+        raise DataError("no column is left to use as a sensor; name them with --sensors")
+    taken = examples.column(ACTION).values
+    if action and (not len(taken) or sort_of(taken) == "number") and len(set(taken.tolist())) != 1:
+        report(f"left out {ACTION}: it holds no symbols; a number needs 'bins' in a skeleton")
+        action = None
+    return replace(outline, slots=slots, action=action)
+
+
+def _why_not(name: str, values: Array) -> str | None:
+    distinct = factorise(values)[0]
+    if all(map(is_absent, distinct)):
+        return "it is empty"
+    if all(_TIME.fullmatch(str(each).strip()) or is_absent(each) for each in distinct):
+        return "it holds dates or times"
+    if len(distinct) == len(values) >= _ENOUGH_ROWS:
+        if _BOOKKEEPING.fullmatch(simplify(name)):
+            return "it looks like an index or a time"
+        if values.dtype == float and np.array_equal(values, values[0] + np.arange(len(values))):
+            return "it counts the rows"
+        if sort_of(values) == "categorical":
+            return "every row has another name in it"
+    return None

@@ -1,0 +1,73 @@
+"""All the labelled data as one run of steps, and the blocks that are held out in turn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayes_filter.arrays import Floats, Ints
+from bayes_filter.model.readings import Column, Readings
+
+BLOCKS = 5
+
+
+@dataclass(frozen=True)
+class Examples:
+    sequences: Sequence[Readings]
+    states: Ints  # of each step, with the sequences laid end to end; -1 is no label
+    size: int  # the number of states
+
+    @classmethod
+    def of(cls, sequences: Sequence[Readings], truths: Sequence[Column], size: int) -> Examples:
+        parts = []
+        for readings, truth in zip(sequences, truths, strict=True):
+            states = np.full(readings.count, -1)
+            states[truth.at()] = truth.values  # of a step's rows, the last
+            if readings.shown is not None:  # a step that only holds a reading holds the label too
+                latest = readings.shown.searchsorted(np.arange(readings.count), "right") - 1
+                states = states[readings.shown[latest]]
+            parts.append(states)
+        return cls(sequences, np.concatenate(parts), size)
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Each sequence's first step."""
+        return np.cumsum([0, *(each.count for each in self.sequences[:-1])])
+
+    @cached_property
+    def labelled(self) -> Ints:
+        return np.flatnonzero(self.states >= 0)
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.states[self.labelled], minlength=self.size)
+
+    @cached_property
+    def prior(self) -> Floats:
+        return self.counts / len(self.labelled)
+
+    @cached_property
+    def blocks(self) -> Ints:
+        """Each step's block. Neighbours are alike, so blocks are contiguous; but within each
+        state, or data that is sorted by label would hold out whole states.
+        """
+        order = self.labelled[self.states[self.labelled].argsort(kind="stable")]
+        states = self.states[order]
+        rank = np.arange(len(order)) - (self.counts.cumsum() - self.counts)[states]
+        blocks = np.zeros_like(self.states)
+        blocks[order] = rank * BLOCKS // self.counts[states]
+        return blocks
+
+    def column(self, name: str) -> Column:
+        """A channel's values in all the sequences."""
+        parts = [
+            (column.values, column.at() + start)
+            for each, start in zip(self.sequences, self.starts, strict=True)
+            if (column := each.columns.get(name)) and len(column.values)
+        ]
+        if not parts:
+            return Column(np.empty(0), np.empty(0, np.int64))
+        return Column(*map(np.concatenate, zip(*parts, strict=True)))

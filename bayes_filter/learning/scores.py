@@ -1,0 +1,121 @@
+"""How well a model's beliefs match the labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayes_filter.arrays import Floats, Ints
+from bayes_filter.errors import within
+from bayes_filter.inference.numerics import log
+from bayes_filter.learning import sources
+from bayes_filter.learning.estimators import tally
+from bayes_filter.learning.labelling import MAX_STATES, Groups, true_states
+from bayes_filter.model.inputs import SECOND
+from bayes_filter.model.model import Model
+from bayes_filter.model.readings import Column, Readings
+from bayes_filter.recordings import Options
+
+WORST_LOSS = -float(np.log(np.finfo(float).eps))  # one row's, or a single zero would swamp all
+MODES = ("classify", "filter", "smooth")
+_CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """One sequence's labelled rows."""
+
+    truth: Ints
+    guess: Ints
+    confidence: Floats  # in the guess
+    chance: Floats  # given to the truth
+    steps: Ints  # counting those in gaps
+    times: Ints | None
+
+
+def evaluate(
+    model: Model,
+    data: Any,
+    label: str | Sequence[str],
+    *,
+    states: Groups | None = None,
+    options: Options | None = None,
+) -> dict[str, Any]:
+    """Scores for "classify" and, if the model has a transition, "filter" and "smooth".
+
+    The result holds only what JSON can.
+    """
+    within(len(model.states), MAX_STATES, "states to score")
+    joint = "/" if model.variables else "_"
+    sequences = sources.read(data, model.inputs, options, sources.label_columns(label), joint)
+    truths = true_states(sequences, model.states, states)
+    labelled = [pair for pair in zip(sequences, truths, strict=True) if len(pair[1].values)]
+    report: dict[str, Any] = {
+        "states": list(model.states),
+        "rows": sum(len(truth.values) for truth in truths),
+        "changes": sum(int(np.count_nonzero(np.diff(truth.values))) for truth in truths),
+    }
+    for mode in MODES if model.transition is not None else MODES[:1]:
+        if mode == "filter":
+            labelled = [(model.screened(readings), truth) for readings, truth in labelled]
+        run = getattr(model, mode)
+        scored = [_score(run(each.showing_all()), each, truth) for each, truth in labelled]
+        report[mode] = _summary(scored, len(model.states))
+    return report
+
+
+def _score(beliefs: Floats, readings: Readings, truth: Column) -> _Scored:
+    at = truth.at()
+    guess = beliefs.argmax(axis=1)[at]
+    steps = at if readings.spans is None else readings.spans.cumsum()[at]
+    times = None if readings.ends is None else readings.ends[at]
+    return _Scored(truth.values, guess, beliefs[at, guess], beliefs[at, truth.values], steps, times)
+
+
+def _summary(scored: Sequence[_Scored], size: int) -> dict[str, Any]:
+    truth, guess, confidence, chance = (
+        np.concatenate([getattr(each, name) for each in scored])
+        for name in ("truth", "guess", "confidence", "chance")
+    )
+    return {
+        "accuracy": float((truth == guess).mean()),
+        "log_loss": abs(float(np.minimum(-log(chance), WORST_LOSS).mean())),
+        "flips": sum(int(np.count_nonzero(np.diff(each.guess))) for each in scored),
+        "delay": _delay(scored),
+        "confusion": tally(truth, guess, (size, size)).tolist(),
+        "calibration": _calibration(confidence, truth == guess),
+    }
+
+
+def _delay(scored: Sequence[_Scored]) -> dict[str, Any]:
+    """From each change of label to the first right guess. With none by the next, it is missed."""
+    steps, times, missed = [], [], 0
+    for each in scored:
+        changes = np.flatnonzero(np.diff(each.truth)) + 1
+        right = np.append(np.flatnonzero(each.truth == each.guess), len(each.truth))
+        first = right[right.searchsorted(changes)]
+        found = first < np.append(changes, len(each.truth))[1:]
+        missed += int((~found).sum())
+        steps += (each.steps[first[found]] - each.steps[changes[found]]).tolist()
+        if each.times is not None:
+            times += (each.times[first[found]] - each.times[changes[found]]).tolist()
+    return {
+        "steps": sum(steps) / len(steps) if steps else None,
+        "seconds": sum(times) / len(times) / SECOND if 0 < len(times) == len(steps) else None,
+        "detected": len(steps),
+        "missed": missed,
+    }
+
+
+def _calibration(confidence: Floats, right: Any) -> list[dict[str, Any]]:
+    """How often guesses of each confidence were right."""
+    bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    return [
+        {
+            "confidence": float(confidence[own].mean()),
+            "accuracy": float(right[own].mean()),
+            "rows": int(own.sum()),
+        }
+        for own in (bins == each for each in np.unique(bins))
+    ]

@@ -1,0 +1,98 @@
+"""Whatever the user calls data -> sequences of readings."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayes_filter import recordings
+from bayes_filter.errors import DataError, listing, unknown
+from bayes_filter.labels import text_of
+from bayes_filter.model.inputs import Inputs
+from bayes_filter.model.kinds import Unfitted
+from bayes_filter.model.readings import Column, Readings, encode_column, from_columns
+from bayes_filter.recordings import Options
+
+
+def listed(data: Any) -> list[Any]:
+    """One source or several: paths, mappings of columns, DataFrames or `Readings`."""
+    items = list(data) if isinstance(data, list | tuple) else [data]
+    known = str, os.PathLike, Readings
+    if not items or not all(isinstance(each, known) or hasattr(each, "keys") for each in items):
+        raise DataError("expected a path, a mapping of columns, a DataFrame, or a list of those")
+    return items
+
+
+def label_columns(label: str | Sequence[str]) -> list[str]:
+    return [label] if isinstance(label, str) else list(label)
+
+
+def read(
+    data: Any,
+    inputs: Inputs,
+    options: Options | None = None,
+    labels: Sequence[str] = (),
+    joint: str = "_",
+) -> list[Readings]:
+    """With several `labels`, a row's label is all of them, with `joint` between."""
+    sequences = []
+    for source in listed(data):
+        found = _read(source, inputs, options or Options(), labels[0] if labels else None)
+        for label in labels[1:]:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # they were all given the first time
+                again = _read(source, inputs, options or Options(), label)
+            found = [_joined(a, b, joint, labels) for a, b in zip(found, again, strict=True)]
+        sequences += [each for each in found if each.count]
+    if not any(len(column.values) for each in sequences for column in each.columns.values()):
+        raise DataError("the data holds no usable reading")
+    return sequences
+
+
+def column_names(source: Any, wanted: Sequence[str], options: Options) -> list[str]:
+    """All the columns of a table, which has those `wanted`."""
+    if hasattr(source, "keys"):
+        return [str(name) for name in source]
+    if isinstance(source, Readings) or recordings.is_bag(source):
+        raise DataError(
+            "to fit on a bag, say which topics and fields to read: "
+            "give --from a model, or a skeleton that has them and no numbers"
+        )
+    from bayes_filter.recordings.tables import Table
+
+    if not Path(source).exists():
+        raise DataError(f"{source}: no such file or folder")
+    return Table(Path(source), wanted, options).names
+
+
+def _read(source: Any, inputs: Inputs, options: Options, label: str | None) -> list[Readings]:
+    if isinstance(source, Readings):
+        return [source]
+    if isinstance(source, str | os.PathLike):
+        return recordings.read(source, inputs, replace(options, label=label))
+    columns: Mapping[str, Any] = {str(name): values for name, values in source.items()}
+    if label is None:
+        return [from_columns(inputs, columns)]
+    if label not in columns:
+        raise DataError(unknown("column", label, columns))
+    readings = from_columns(inputs, {name: own for name, own in columns.items() if name != label})
+    if (count := len(columns[label])) != readings.count:
+        raise DataError(f"there are {count:,} labels for {readings.count:,} rows")
+    # As objects, whole numbers stay whole.
+    labels = encode_column(label, Unfitted(), np.array(columns[label], object))
+    return [replace(readings, labels=labels)]
+
+
+def _joined(first: Readings, second: Readings, joint: str, names: Sequence[str]) -> Readings:
+    assert first.labels and second.labels
+    if not np.array_equal(first.labels.at(), second.labels.at()):
+        raise DataError(f"a row must have all of {listing(names)}, or none of them")
+    pairs = zip(first.labels.values, second.labels.values, strict=True)
+    values = np.array(
+        [joint.join(text_of(part).strip() for part in pair) for pair in pairs], object
+    )
+    return replace(first, labels=Column(values, first.labels.steps))
