@@ -15,7 +15,7 @@ from bayes_filter.model.readings import Column, Readings, column_names, encode_c
 from bayes_filter.model.text import Text
 from bayes_filter.recordings.options import Options
 from bayes_filter.recordings.tables import Table
-from bayes_filter.recordings.times import read_times
+from bayes_filter.recordings.times import read_times, with_date
 
 
 def read_table(path: Path, inputs: Inputs, options: Options) -> Readings:
@@ -31,6 +31,8 @@ def read_table(path: Path, inputs: Inputs, options: Options) -> Readings:
         time_places = [time]
     symbolic = [n for n, each in channels.items() if isinstance(each.kind, Categorical | Text)]
     count = table.load([*(places[name][0] for name in symbolic), *label_places, *time_places])
+    if time_places == [time]:
+        time_places = with_date(table, time_places[0])
 
     stamps = _stamps(table, time_places, needed=bool(inputs.period or options.time))
     timed = options.by_time and inputs.period is not None and stamps is not None

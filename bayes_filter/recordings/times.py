@@ -47,6 +47,14 @@ def read_times(table: Table, places: Sequence[int]) -> Ints:
     return stamps
 
 
+def with_date(table: Table, place: int) -> list[int]:
+    """A time of day goes with the `date` column, if that is year first, or it wraps at midnight."""
+    if (date := table.find("date")) is None:
+        return [place]
+    first = f"{table.text(date).iloc[0]} {table.text(place).iloc[0]}"
+    return [date, place] if re.match(r"\d{4}[-/]\d\d?[-/]\d\d? +\d\d?:", first) else [place]
+
+
 def _with_seconds(cells: Any) -> Any:
     return cells.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True).str.replace(",", ".")
 
