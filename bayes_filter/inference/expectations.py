@@ -75,14 +75,15 @@ def expect(
 def _pass(sweep: Sweep, first: Floats, *, backward: bool) -> tuple[Floats, Floats]:
     """The message after each step's readings, as states × steps, and the scales taken out."""
     lanes = sweep.lanes
-    messages, scales = lanes.store(), np.empty((lanes.length, lanes.count))
+    messages, result = lanes.result()
+    scales = np.empty((lanes.length, lanes.count))
 
     def keep(time: int, which: Which, _: Floats, after: Floats, scale: Floats) -> None:
         messages[time][:, which] = after
         scales[time, which] = scale
 
     sweep.run(first, keep, backward=backward)
-    return lanes.join(messages).T, scales
+    return result, scales
 
 
 def _count(move: Matrix, before: Floats, ahead: Floats) -> Floats:

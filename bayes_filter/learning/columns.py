@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from bayes_filter.arrays import Array
 from bayes_filter.errors import DataError, quote, unknown
 from bayes_filter.labels import is_absent
@@ -21,7 +19,8 @@ from bayes_filter.recordings.layout import simplify
 
 _ENOUGH_ROWS = 10  # for it to mean something that they all differ
 _TIME = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T].*)?|\d\d?:\d\d(:\d\d([.,]\d+)?)?")
-_BOOKKEEPING = re.compile(r"(.*[_.])?(id|index|stamp|timestamp)|seq|unnamed:_\d+")
+_IDENTIFIER = re.compile(r"(.*[_.])?(id|index|stamp|timestamp)|seq|unnamed:_\d+")
+_COUNTER = re.compile(r"[int]|no|(row|step|frame|sample|time|sec|elapsed).*")  # if it only rises
 
 
 def outline_of_table(
@@ -71,10 +70,9 @@ def _why_not(name: str, values: Array) -> str | None:
     if all(_TIME.fullmatch(str(each).strip()) or is_absent(each) for each in distinct):
         return "it holds dates or times"
     if len(distinct) == len(values) >= _ENOUGH_ROWS:
-        if _BOOKKEEPING.fullmatch(simplify(name)):
+        rising = values.dtype == float and (values[1:] > values[:-1]).all()
+        if _IDENTIFIER.fullmatch(simplify(name)) or (rising and _COUNTER.fullmatch(simplify(name))):
             return "it looks like an index or a time"
-        if values.dtype == float and np.array_equal(values, values[0] + np.arange(len(values))):
-            return "it counts the rows"
         if sort_of(values) == "categorical":
             return "every row has another name in it"
     return None

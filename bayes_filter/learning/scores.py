@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import within
-from bayes_filter.inference.numerics import log
+from bayes_filter.inference.numerics import TINY
 from bayes_filter.learning import sources
 from bayes_filter.learning.estimators import tally
 from bayes_filter.learning.labelling import MAX_STATES, Groups, true_states
@@ -17,7 +17,6 @@ from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.recordings import Options
 
-WORST_LOSS = -float(np.log(np.finfo(float).eps))  # one row's, or a single zero would swamp all
 MODES = ("classify", "filter", "smooth")
 _CALIBRATION_BINS = 10
 
@@ -80,7 +79,7 @@ def _summary(scored: Sequence[_Scored], size: int) -> dict[str, Any]:
     )
     return {
         "accuracy": float((truth == guess).mean()),
-        "log_loss": abs(float(np.minimum(-log(chance), WORST_LOSS).mean())),
+        "log_loss": abs(float(np.log(np.maximum(chance, TINY)).mean())),
         "flips": sum(int(np.count_nonzero(np.diff(each.guess))) for each in scored),
         "delay": _delay(scored),
         "confusion": tally(truth, guess, (size, size)).tolist(),

@@ -9,12 +9,12 @@ from bayes_filter.inference import numerics
 from bayes_filter.inference.evidence import Evidence, Term
 from bayes_filter.learning.examples import BLOCKS, Examples
 from bayes_filter.learning.features import Feature
-from bayes_filter.learning.scores import WORST_LOSS
 from bayes_filter.model.kinds import Kind
 
 _LEAST_SHARE = 0.05  # of the loss, for a gain to be worth an extra
 _LEAST_NATS = 5.0  # in all, or a small set would choose by luck
 _OUTWEIGH = 3.0
+_WORST_LOSS = -np.log(np.finfo(float).eps)  # of a step, or one outlier would decide
 _LOWEST = -1e4  # a log-likelihood ratio, so that a zero can be weighted
 
 
@@ -52,5 +52,5 @@ class HeldOut:
 
     def by_block(self, losses: Floats, steps: Ints) -> Floats:
         """The sum of these steps' losses in each block."""
-        sums = np.bincount(self.examples.blocks[steps], np.minimum(losses, WORST_LOSS), BLOCKS)
+        sums = np.bincount(self.examples.blocks[steps], np.minimum(losses, _WORST_LOSS), BLOCKS)
         return sums.astype(float)

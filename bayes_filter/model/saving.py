@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -54,7 +55,8 @@ def as_text(model: Model, like: str | os.PathLike[str] | None = None) -> str:
     try:
         loading.build(_parsed(text))
     except BayesFilterError as error:
-        raise ModelError(f"cannot write this model as a file: {error}") from error
+        cause = re.sub(r"^.*?model\.yaml:\d+: ", "", str(error))  # a place that the user never sees
+        raise ModelError(f"cannot write this model as a file: {cause}") from error
     return text
 
 

@@ -1,0 +1,77 @@
+import json
+import math
+
+import pytest
+from pytest import approx
+from support import CONFIG
+from support.textbook import FILTERED, SMOOTHED
+
+UMBRELLA = CONFIG / "umbrella.yaml"
+
+
+@pytest.fixture
+def week(write):
+    rows = "0,true,rain", "10,true,rain", "20,false,rain", "30,true,dry", "40,true,rain"
+    return write("week.csv", "\n".join(["time,umbrella,sky", *rows]))
+
+
+def test_the_scores_follow_from_the_textbooks_beliefs(cli, week):
+    report = json.loads(cli("eval", UMBRELLA, week, "--label", "sky", "--json").out)
+    alone = [9 / 11, 9 / 11, 1 / 9, 9 / 11, 9 / 11]
+    assert (report["states"], report["rows"], report["changes"]) == (["rain", "dry"], 5, 2)
+    for mode, rain in ("classify", alone), ("filter", FILTERED), ("smooth", SMOOTHED):
+        scores, given_to_truth = report[mode], [*rain[:3], 1 - rain[3], rain[4]]
+        assert scores["log_loss"] == approx(-sum(map(math.log, given_to_truth)) / 5, abs=1e-5)
+        assert (scores["accuracy"], scores["flips"]) == (0.6, 2)
+        assert scores["confusion"] == [[3, 1], [1, 0]]
+        assert scores["delay"] == {"steps": 0, "seconds": 0, "detected": 1, "missed": 1}
+    assert report["classify"]["calibration"] == [
+        {"confidence": approx((4 * 9 / 11 + 8 / 9) / 5), "accuracy": 0.6, "rows": 5}
+    ]
+
+
+def test_delay_counts_the_steps_of_a_gap_and_each_row_is_scored_by_its_step(cli, write):
+    model = write(
+        "m.yaml",
+        "{states: [a, b], period: 2, transition: [[0.5, 0.5], [0.5, 0.5]],"
+        " sensors: {x: {values: [a, b], likelihood: [[0.9, 0.1], [0.1, 0.9]]}}}",
+    )
+    data = write("d.csv", "time,x,y\n0,a,a\n1,,a\n2,a,b\n4,a,\n8,b,b\n10,a,a\n")
+    report = json.loads(cli("eval", model, data, data, "--label", "y", "--json").out)
+    assert (report["rows"], report["filter"]["accuracy"], report["filter"]["flips"]) == (10, 0.8, 4)
+    assert report["filter"]["delay"] == {"steps": 1.5, "seconds": 3, "detected": 4, "missed": 0}
+
+
+def test_the_table_says_when_filtering_does_not_help(cli, week, write):
+    steady = write("steady.csv", "umbrella,sky\n" + "true,rain\n" * 5)
+    erratic = write("erratic.csv", "umbrella,sky\n" + "true,rain\nfalse,dry\n" * 5)
+    assert "does not help" not in cli("eval", UMBRELLA, steady, "--label", "sky").out
+    assert "does not help" in cli("eval", UMBRELLA, erratic, "--label", "sky").out
+    lines = [
+        line.split() for line in cli("eval", UMBRELLA, week, "--label", "sky").out.splitlines()
+    ]
+    assert ["accuracy", "60.00%", "60.00%", "60.00%"] in lines
+
+
+@pytest.mark.parametrize(("least", "status"), [(0.6, 0), (0.61, 1)])
+def test_min_accuracy(cli, week, least, status):
+    outcome = cli("eval", UMBRELLA, week, "--label", "sky", "--json", "--min-accuracy", least)
+    assert (outcome.status, "below" in outcome.err) == (status, bool(status))
+    assert json.loads(outcome.out)["filter"]["accuracy"] == 0.6
+
+
+def test_a_classifier_that_is_sure_and_wrong_still_gives_json_and_a_plot(cli, write, tmp_path):
+    model = write("m.yaml", "{states: ['$a$', b], sensors: {x: {likelihood: identity}}}")
+    data, plot = write("d.csv", "x,y\nb,$a$\nb,b\n"), tmp_path / "scores.png"
+    report = json.loads(cli("eval", model, data, "--label", "y", "--json", "--plot", plot).out)
+    assert "filter" not in report
+    assert report["classify"]["log_loss"] == approx(-math.log(1e-300) / 2)
+    assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_label_that_is_no_state_is_an_error_until_it_is_grouped(cli, write):
+    data = write("d.csv", "umbrella,sky\ntrue,storm\nfalse,dry\n")
+    outcome = cli("eval", UMBRELLA, data, "--label", "sky")
+    assert (outcome.status, "'storm'" in outcome.err, "--states" in outcome.err) == (2, True, True)
+    grouped = cli("eval", UMBRELLA, data, "--label", "sky", "--json", "--states", "rain=storm")
+    assert json.loads(grouped.out)["classify"]["accuracy"] == 1

@@ -1,0 +1,264 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from support import CONFIG
+
+from bayes_filter import (
+    Binned,
+    Categorical,
+    DataError,
+    Gaussian,
+    Model,
+    SetAsideWarning,
+    Text,
+    evaluate,
+    fit,
+    load,
+    save,
+)
+from bayes_filter.model.sampling import sample
+
+datasets = pytest.importorskip("sklearn.datasets")
+naive_bayes = pytest.importorskip("sklearn.naive_bayes")
+
+# Mitchell, "Machine Learning".
+TENNIS = pd.DataFrame(
+    [
+        row.split()
+        for row in (
+            "sunny hot high weak no",
+            "sunny hot high strong no",
+            "overcast hot high weak yes",
+            "rain mild high weak yes",
+            "rain cool normal weak yes",
+            "rain cool normal strong no",
+            "overcast cool normal strong yes",
+            "sunny mild high weak no",
+            "sunny cool normal weak yes",
+            "rain mild normal weak yes",
+            "sunny mild normal strong yes",
+            "overcast mild high strong yes",
+            "overcast hot normal weak yes",
+            "rain mild high strong no",
+        )
+    ],
+    columns=["outlook", "temperature", "humidity", "wind", "play"],
+)
+DAY = {"outlook": ["sunny"], "temperature": ["cool"], "humidity": ["high"], "wind": ["strong"]}
+
+
+def bundled(name):
+    features, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
+    return pd.DataFrame(features).add_prefix("x").assign(y=labels)
+
+
+def simulated(model, steps, seed=0):
+    states, values = next(sample(model, steps, seed))
+    return pd.DataFrame(values).assign(y=[model.states[state] for state in states])
+
+
+@pytest.mark.parametrize(("smoothing", "no"), [(0, 0.795417), (1, 0.720067)])
+def test_play_tennis(smoothing, no):
+    model = fit(TENNIS, "play", plain=True, smoothing=smoothing)
+    assert model.states == ["no", "yes"]
+    assert model.classify(DAY)[0, 0] == approx(no, abs=1e-6)
+
+
+def test_a_category_not_seen_in_training_is_named_and_ignored():
+    with pytest.warns(SetAsideWarning, match="outlook.*'snow'"):
+        belief = fit(TENNIS, "play").classify({**DAY, "outlook": ["snow"]})
+    others = {name: DAY[name] for name in list(DAY)[1:]}
+    assert belief == approx(fit(TENNIS, "play", sensors=list(others)).classify(others))
+
+
+@pytest.mark.parametrize("plain", [True, False])
+@pytest.mark.parametrize("unit", [1, 0.5, 1e-12, 1e12])
+def test_two_gaussians_in_any_units(unit, plain):
+    data = {"x": np.array([0, 2, 4, 6]) * unit, "big": [1e9, -1e9] * 2, "y": list("aabb")}
+    belief = fit(data, "y", plain=plain).classify({"x": [2 * unit], "big": [3e8]})
+    assert belief[0, 0] == approx(0.982014, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer"])
+def test_plain_is_scikit_learns_gaussian_naive_bayes(name):
+    data = bundled(name)
+    features = data.drop(columns="y")
+    peer = naive_bayes.GaussianNB(var_smoothing=0).fit(features, data.y)
+    assert fit(data, "y", plain=True).classify(features) == approx(peer.predict_proba(features))
+
+
+def test_plain_is_scikit_learns_categorical_naive_bayes():
+    random = np.random.default_rng(0)
+    labels = random.integers(3, size=300)
+    codes = pd.DataFrame({name: random.binomial(3, (labels + 1) / 5) for name in "abc"})
+    peer = naive_bayes.CategoricalNB().fit(codes, labels)
+    model = fit(codes.assign(y=labels), "y", plain=True)
+    assert model.classify(codes) == approx(peer.predict_proba(codes))
+
+
+@pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "digits"])
+@pytest.mark.filterwarnings("ignore::bayes_filter.SetAsideWarning")  # a pixel's unseen shade
+def test_the_default_holds_up_on_small_sets_sorted_by_label(name):
+    from sklearn.metrics import log_loss
+
+    data = bundled(name)
+    train, test = data[::2].sort_values("y"), data[1::2].sample(frac=1, random_state=0)
+    peer = naive_bayes.GaussianNB().fit(train.drop(columns="y"), train.y)
+    theirs = log_loss(test.y, peer.predict_proba(test.drop(columns="y")))
+    scores = evaluate(fit(train, "y"), test, "y")
+    assert scores["classify"]["log_loss"] < (theirs / 2 if theirs > 0.5 else theirs + 0.05)
+    assert scores["filter"]["log_loss"] == approx(scores["classify"]["log_loss"])
+
+
+@pytest.mark.parametrize("plain", [True, False])
+def test_units_and_the_file_change_no_probability(plain, tmp_path):
+    random = np.random.default_rng(3)
+    data = bundled("breast_cancer").iloc[:, -9:]
+    # Even steps put test readings on the very midpoints between training ones.
+    data["ring"] = (np.where(data.y, 0, random.choice([-9, 9], len(data))) + data.x22 // 9) / 10
+    data["few"] = data.y + random.choice([0.5, 1.5], len(data))
+    scaled = data.drop(columns="y") * 10 ** random.uniform(-9, 9, 10) * 1.8
+    scaled["ring"] = data.ring * 1.8 + 32
+    model, other = (fit(each[::2].assign(y=data.y), "y", plain=plain) for each in (data, scaled))
+    assert plain or any(isinstance(each.kind, Binned) for each in model.sensors.values())
+    save(other, tmp_path / "model.yaml")
+    for each in other, load(tmp_path / "model.yaml"):
+        assert each.filter(scaled) == approx(model.filter(data), abs=1e-9)
+
+
+@pytest.mark.parametrize("plain", [True, False])
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_a_feature_that_is_constant_in_a_class_or_everywhere(plain, unit):
+    data = {"x": np.array([1.5, 1.5, 1.5, 2, 3, 4]) * unit, "flat": [7.5] * 6, "y": list("aaabbb")}
+    query = {"x": np.array([1.5, 3.5]) * unit, "flat": [7.5, -1e9]}
+    beliefs = fit(data, "y", plain=plain).classify(query)
+    assert np.isfinite(beliefs).all()
+    assert beliefs.argmax(axis=1).tolist() == [0, 1]
+
+
+def test_t_is_counts_plus_one_within_each_sequence_and_between_labelled_rows():
+    labels = ["a", "a", "a", "b", None, "a", "c"], ["b", "b"]
+    model = fit([{"x": np.arange(len(y)) / 3, "y": y} for y in labels], "y", plain=True)
+    assert model.prior == approx([4 / 8, 3 / 8, 1 / 8])
+    assert model.transition == approx(
+        np.array([[3 / 7, 2 / 7, 2 / 7], [0.25, 0.5, 0.25], [1 / 3] * 3])
+    )
+
+
+def test_t_is_counted_on_steps_not_rows(write):
+    rows = "0,a", "0.5,a", "1,a", "2,a", "4,b", "5,b", "900,a", "901,a"
+    data = write("d.csv", "x,time,y\n" + "".join(f"{n}.5,{row}\n" for n, row in enumerate(rows)))
+    # a holds through the silent step 3, but the long break counts for nothing.
+    expected = np.array([[5 / 7, 2 / 7], [1 / 3, 2 / 3]])
+    assert fit(data, "y", period=1, plain=True).transition == approx(expected)
+
+
+def test_each_action_gets_its_own_t():
+    data = {
+        "x": np.arange(7) / 3,
+        "action": [None, "push", "wait", "push", None, "push", "push"],
+        "y": ["shut", "open", "open", "open", "shut", "shut", "open"],
+    }
+    model = fit(data, "y", plain=True, smoothing=0)
+    assert (model.states, model.actions.values) == (["open", "shut"], ["push", "wait"])
+    assert model.actions.transitions[0] == approx(np.array([[1, 0], [2 / 3, 1 / 3]]))
+    assert model.transition[0] == approx([0, 1])
+
+
+def test_missing_cells_leave_the_rest_of_their_row():
+    data = {
+        "x": [0, np.nan, 2, 4, 6, None],
+        "c": ["u", "u", "NA", "none", "", "u"],
+        "y": list("aaabbb"),
+    }
+    sensors = fit(data, "y", plain=True).sensors
+    assert sensors["x"].kind.mean == approx([1, 5])
+    assert sensors["c"].kind.values == ["none", "u"]
+    assert sensors["c"].kind.likelihood == approx(np.array([[1 / 4, 3 / 4], [1 / 2, 1 / 2]]))
+
+
+def test_kinds_come_from_the_data_unless_overruled():
+    random = np.random.default_rng(0)
+    data = {
+        "id": random.permutation(60),
+        "row": np.arange(60),
+        "day": ["2024-01-02"] * 60,
+        "flag": random.random(60) < 0.5,
+        "code": random.integers(3, size=60),
+        "count": random.integers(500, size=60),
+        "range": [np.inf, *random.random(59)],
+        "room": random.choice(["living room", "hall"], 60),
+        "said": [f"go to room {number} now" for number in range(60)],
+        "y": random.integers(2, size=60),
+    }
+    said = []
+    model = fit(data, "y", plain=True, report=said.append)
+    assert {name: type(each.kind) for name, each in model.sensors.items()} == {
+        **dict.fromkeys(["flag", "code", "room"], Categorical),
+        "count": Gaussian, "range": Binned, "said": Text,
+    }
+    assert [line.split(":")[0][9:] for line in said if "left out" in line] == ["id", "row", "day"]
+    kinds = {"code": "gaussian", "row": "binned", "room": "text"}
+    model = fit(data, "y", kinds=kinds)
+    assert [type(model.sensors[name].kind) for name in kinds] == [Gaussian, Binned, Text]
+
+
+def test_the_default_adds_nothing_to_data_that_fits_the_textbook():
+    sensors = {name: Gaussian([0, 1], [1, 1.5]) for name in "abc"}
+    truth = Model(2, sensors, transition=[[0.95, 0.05], [0.1, 0.9]])
+    model = fit(simulated(truth, 10_000), "y")
+    assert model.transition == approx(truth.transition, abs=0.015)
+    for sensor in model.sensors.values():
+        assert (sensor.weight, sensor.kind.std) == (1, approx([1, 1.5], abs=0.05))
+
+
+def test_copies_of_a_sensor_count_once_between_them():
+    data = simulated(Model(2, {"a": Gaussian([0, 2], [1, 1])}), 4000)
+    model = fit(data.assign(b=data.a, c=data.a, d=data.a), "y")
+    assert sum(sensor.weight for sensor in model.sensors.values()) == approx(1, abs=0.1)
+
+
+def test_bins_find_what_a_gaussian_cannot():
+    x = np.random.default_rng(0).uniform(0, 4, 2000)
+    model = fit({"x": x, "y": x.astype(int) % 2}, "y")
+    assert model.sensors["x"].kind.bins == approx([1, 2, 3], abs=0.01)
+
+
+def test_errors_that_last_do_not_make_the_filter_worse_than_no_filter():
+    def recording(seed):
+        random = np.random.default_rng(seed)
+        labels = random.integers(2, size=300).repeat(40)
+        return {"x": 2 * labels + random.normal(size=300).repeat(40), "y": labels}
+
+    plain, default = (
+        evaluate(fit(recording(0), "y", plain=each), recording(1), "y") for each in (True, False)
+    )
+    assert plain["filter"]["log_loss"] > 1.5 * plain["classify"]["log_loss"]
+    assert default["filter"]["log_loss"] <= default["classify"]["log_loss"] + 1e-9
+
+
+def test_a_model_as_the_start_keeps_its_settings():
+    door = load(CONFIG / "door.yaml")
+    data = [simulated(door, 6, seed) for seed in range(400)]
+    model = fit(data, "y", start=door)
+    assert model.sensors["camera"].source == door.sensors["camera"].source
+    assert (model.transition == np.eye(2)).all()
+    assert model.actions.transitions[0] == approx(door.actions.transitions[0], abs=0.07)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ({"x": [1.5, 2.5], "y": ["a", "a"]}, "two states"),
+        ({"x": [1.5, 2.5], "y": [None, ""]}, "no row has a label"),
+        ({"x": [1.5, 2.5], "y": ["a"]}, "1 labels for 2 rows"),
+        ({"x": [1.5, 2.5], "why": ["a", "b"]}, "unknown column 'y'"),
+        ({"y": ["a", "b"]}, "no column"),
+        ({"x": [], "y": []}, "no usable reading"),
+        ([[1.5, "a"]], "expected a path"),
+    ],
+)
+def test_bad_data_is_explained(data, cause):
+    with pytest.raises(DataError, match=cause):
+        fit(data, "y")
