@@ -6,59 +6,65 @@ usually takes few steps. Where it does not, the result is still exact, only slow
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Floats, Ints
+from bayes_filter.inference.numerics import WIDE
 
 Which = slice | Ints
 Step = Callable[[int, Which, Array], Array]  # time within the lanes, lanes, state -> next state
 
 _CALL = 10_000.0  # rough nanoseconds for a step, however few lanes it has
 _MEMORY = 40  # steps that a typical filter takes to forget
-_WIDE = 24  # from this many states on, a belief's values lie side by side in memory
+
+
+@contextmanager
+def _unbuffered() -> Iterator[None]:
+    """numpy copies rows shorter than its buffer before it broadcasts, which halves its speed."""
+    before = np.setbufsize(256)
+    try:
+        yield
+    finally:
+        np.setbufsize(before)
 
 
 class Lanes:
     """Step `lane * length + time` of the sequence is at `[time, ..., lane]`."""
 
-    def __init__(self, steps: int, states: int, cost: float) -> None:
-        """`cost` is the rough nanoseconds that a transition takes per lane."""
+    def __init__(self, steps: int, states: int, cost: float, overhead: float = 0.0) -> None:
+        """In rough nanoseconds, a transition takes `cost` per lane, and `overhead` besides."""
         self.steps, self.states = steps, states
-        self.wide = states >= _WIDE
+        self.wide = states >= WIDE
         self._per_lane = cost + 4.0 * states
-        self._per_call = _CALL + min(4.0 * cost, 0.2 * states**2)
+        self._per_call = _CALL + overhead + min(4.0 * cost, 0.2 * states**2)
         best = math.sqrt(steps * self._per_call / (_MEMORY * self._per_lane))
-        count = int(min(best, steps / 16, max(256, 8192 / states))) if steps > 2 * _MEMORY else 1
+        count = int(min(best, steps / 16, max(256, min(4096, 16384 / states)))) if steps > 2 * _MEMORY else 1
         # Lanes a power of two apart would compete for the same cache lines.
         self.length = steps if count < 2 else -(-steps // count) | 1
         self.count = -(-steps // self.length)
         self.last = (steps - 1) % self.length  # the time of the final step, in the last lane
 
-    def split(self, values: Ints, padding: int) -> Ints:
-        """One value per step -> time × lane."""
-        table = np.empty((self.length, self.count), np.intp)
-        whole = (self.count - 1) * self.length
-        table[:, :-1] = values[:whole].reshape(-1, self.length).T
-        table[: self.last + 1, -1] = values[whole:]
-        table[self.last + 1 :, -1] = padding
-        return table
+    def split(self, values: Ints, most: int, padding: int) -> Ints:
+        """One number up to `most` per step -> time × lane."""
+        padded = np.empty(self.count * self.length, np.min_scalar_type(most))
+        padded[: self.steps], padded[self.steps :] = values, padding
+        return padded.reshape(self.count, self.length).T
 
     def store(self) -> Floats:
-        """Room for a belief per step: time × state × lane."""
-        if self.wide:
-            return np.empty((self.count, self.length, self.states)).transpose(1, 2, 0)
-        return np.empty((self.length, self.states, self.count))
+        """Room for a belief per step, time × state × lane, laid out to be read back by lanes."""
+        return self.result()[0] if self.wide else np.empty((self.length, self.states, self.count))
 
-    def join(self, store: Array) -> Array:
-        """time × ... × lane -> step × ..."""
-        if store.ndim == 2:
-            return store.T.reshape(-1)[: self.steps]
-        if self.wide:
-            return store.transpose(2, 0, 1).reshape(-1, self.states)[: self.steps]
-        return store.transpose(1, 2, 0).reshape(self.states, -1).T[: self.steps]
+    def result(self) -> tuple[Floats, Floats]:
+        """The same, laid out for the caller, whose view of it is state × step."""
+        if self.states < 4:
+            memory = np.empty((self.states, self.count, self.length))
+            return memory.transpose(2, 0, 1), memory.reshape(self.states, -1)[:, : self.steps]
+        memory = np.empty((self.count, self.length, self.states))
+        return memory.transpose(1, 2, 0), memory.reshape(-1, self.states)[: self.steps].T
 
     def picker(self, table: Floats) -> Callable[[Ints], Floats]:
         """A function from column numbers to those columns, in the lanes' memory order."""
@@ -78,6 +84,7 @@ class Lanes:
         way = -1 if backward else 1
         return range(self.length)[::way], range(self.count)[::way]
 
+    @_unbuffered()
     def scan(
         self,
         step: Step,

@@ -1,5 +1,7 @@
 """The few operations that both arithmetics, scaled and logarithmic, are built from."""
 
+import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from bayes_filter.arrays import Floats
 
 TINY = 1e-300  # a product above this has lost no digits
 SAFE = 1e-100  # any three factors above this have a product above TINY
+WIDE = 48  # from this many states on, a batch keeps each belief's values side by side in memory
 _LOWEST = -1e308
 
 
@@ -18,6 +21,9 @@ def log(probabilities: Any) -> Floats:
 
 def rebase(logs: Floats) -> tuple[Floats, Any]:
     """Shift logs so that each column peaks at 0, and give the peaks. All -inf stays so."""
+    if logs.ndim == 1:  # a reduction takes microseconds to set up, and this does not
+        peak = logs[logs.argmax()]
+        return logs - max(peak, _LOWEST), peak
     peak = np.maximum.reduce(logs, axis=0)
     return logs - np.maximum(peak, _LOWEST), peak
 
@@ -30,9 +36,14 @@ def log_sum(logs: Floats) -> Any:
     return np.log(np.exp(shifted, out=shifted).sum(axis=0)) + peak
 
 
+@lru_cache(maxsize=4)
+def _ones(size: int) -> Floats:
+    return np.ones(size)
+
+
 def normalise(weights: Floats) -> Any:
     """Scale each column in place to sum to 1, and give the sums. Zeros stay zeros."""
-    total = np.add.reduce(weights, axis=0)
+    total = _ones(len(weights)).dot(weights)  # twice as fast as a sum
     weights /= (total or 1.0) if weights.ndim == 1 else np.maximum(total, TINY)
     return total
 
@@ -50,10 +61,10 @@ def least_positive(values: Floats) -> float:
 
 def least_possible(logs: Floats) -> float:
     """The smallest probability that is truly above zero; 0.0 if a float cannot hold it."""
-    least = logs.min()
+    least = logs.item(logs.argmin()) if logs.ndim == 1 else logs.min()
     if least == -np.inf:
         least = logs.min(where=logs > -np.inf, initial=0.0)
-    return float(np.exp(least))
+    return math.exp(least)
 
 
 def entropy(probabilities: Floats) -> float:

@@ -16,7 +16,7 @@ from bayes_filter.inference.arithmetic import BestPath, Impossible, Logs, Scaled
 from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.evidence import Evidence
 from bayes_filter.inference.lanes import Lanes, Which
-from bayes_filter.inference.numerics import SAFE
+from bayes_filter.inference.numerics import SAFE, WIDE
 from bayes_filter.inference.sweep import Links, Moves, Sweep
 
 Result = TypeVar("Result")
@@ -36,21 +36,24 @@ def classify(prior: Belief, evidence: Evidence) -> Floats:
 
 def filtered(prior: Belief, moves: Moves, evidence: Evidence) -> Floats:
     def run(sweep: Sweep, first: Floats) -> Floats:
-        return sweep.arithmetic.to_probabilities(sweep.lanes.join(_kept(sweep, first)).T).T
+        store, result = sweep.lanes.result()
+        fill(store, sweep, first)
+        return sweep.arithmetic.to_probabilities(result).T
 
     return exactly(run, prior, moves, evidence)
 
 
 def smoothed(prior: Belief, moves: Moves, evidence: Evidence) -> Floats:
     def run(sweep: Sweep, first: Floats) -> Floats:
-        forward, both = _kept(sweep, first), sweep.lanes.store()
+        forward = fill(sweep.lanes.store(), sweep, first)
+        both, result = sweep.lanes.result()
 
         def keep(time: int, which: Which, later: Floats, *_: Floats) -> None:
             so_far = forward[time][:, which].copy(order="K")
             both[time][:, which] = sweep.arithmetic.weigh(later, so_far)[0]
 
         sweep.run(np.zeros_like(first), keep, backward=True)
-        return sweep.arithmetic.to_probabilities(sweep.lanes.join(both).T).T
+        return sweep.arithmetic.to_probabilities(result).T
 
     return exactly(run, prior, moves, evidence)
 
@@ -78,10 +81,12 @@ def log_likelihood(prior: Belief, moves: Moves, evidence: Evidence) -> float:
 def viterbi(prior: Belief, moves: Moves, evidence: Evidence) -> Ints:
     """The likeliest path. It runs through every step of a gap, as if each were written out."""
     states = len(prior.probabilities)
-    lanes = Lanes(len(evidence.columns), states, 10 * moves.transitions[0].cost)
-    best = _kept(Sweep(BestPath(), lanes, moves, evidence), prior.predict(moves.into(0)).logs)
+    cost = min(10 * moves.transitions[0].cost, 50.0 * states)  # no BLAS here, but pruning
+    lanes = Lanes(len(evidence.columns), states, cost, overhead=8000.0 * min(states, WIDE))
+    first = prior.predict(moves.into(0)).logs
+    best = fill(lanes.store(), Sweep(BestPath(), lanes, moves, evidence), first)
     links = Links(moves, lanes, backward=False)
-    path = np.empty((lanes.length, lanes.count), np.int64)
+    path = np.empty((lanes.count, lanes.length), np.int64)
     is_last = np.arange(lanes.count) == lanes.count - 1
 
     def step(time: int, which: Which, following: Ints) -> Ints:
@@ -90,7 +95,7 @@ def viterbi(prior: Belief, moves: Moves, evidence: Evidence) -> Ints:
             scores[:, is_last[which]] = 0.0
         scores += best[time][:, which]
         chosen: Ints = _argmax(scores)
-        path[time, which] = chosen
+        path[which, time] = chosen
         return chosen
 
     def solve() -> Ints:
@@ -104,7 +109,7 @@ def viterbi(prior: Belief, moves: Moves, evidence: Evidence) -> Ints:
         return starts
 
     lanes.scan(step, np.roll(_argmax(best[0]), -1), np.equal, solve, backward=True)
-    return lanes.join(path)
+    return path.reshape(-1)[: lanes.steps]
 
 
 def exactly(
@@ -121,9 +126,8 @@ def exactly(
     return run(Sweep(Logs(), lanes, moves, evidence), first)
 
 
-def _kept(sweep: Sweep, first: Floats) -> Floats:
-    """The forward pass's belief after every step."""
-    store = sweep.lanes.store()
+def fill(store: Floats, sweep: Sweep, first: Floats) -> Floats:
+    """Store the forward pass's belief after every step."""
 
     def keep(time: int, which: Which, _: Floats, after: Floats, __: Floats) -> None:
         store[time][:, which] = after
@@ -135,7 +139,7 @@ def _kept(sweep: Sweep, first: Floats) -> Floats:
 def _argmax(scores: Floats) -> Any:
     """The first best row of each column. numpy's own is slow on many short columns."""
     states, width = scores.shape
-    if states > 32 or width < 128:
+    if states >= WIDE or width < 128:
         return scores.argmax(axis=0)
     from_end = np.arange(states, 0, -1, dtype=np.uint8)[:, None]
     return (states - ((scores == scores.max(axis=0)) * from_end).max(axis=0)).astype(np.int64)

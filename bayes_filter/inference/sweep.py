@@ -31,11 +31,11 @@ class Links:
     """The transition that takes each step to the next one in a pass."""
 
     def __init__(self, moves: Moves, lanes: Lanes, *, backward: bool) -> None:
-        self._states = lanes.states
         self._transitions = [move.reversed if backward else move for move in moves.transitions]
         self._index = None
         if moves.index is not None:
-            self._index = lanes.split(moves.index if backward else np.roll(moves.index, -1), 0)
+            index = moves.index if backward else np.roll(moves.index, -1)
+            self._index = lanes.split(index, len(moves.transitions), padding=0)
 
     def apply(
         self, how: Callable[..., Floats], time: int, which: Which, values: Floats | Ints
@@ -57,7 +57,8 @@ class Sweep:
         self.arithmetic, self.lanes, self._moves = arithmetic, lanes, moves
         logs, self.peaks = numerics.rebase(evidence.logs)
         self._likelihoods = lanes.picker(arithmetic.from_logs(logs))
-        self._columns = lanes.split(evidence.columns, logs.shape[1] - 1)
+        silence = logs.shape[1] - 1
+        self._columns = lanes.split(evidence.columns, silence, padding=silence)
 
     def run(self, first: Floats, keep: Keep, *, backward: bool = False) -> None:
         """`first` holds the logs of the belief that meets the pass's first readings."""

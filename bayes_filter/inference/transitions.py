@@ -13,7 +13,7 @@ import numpy as np
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import within
 from bayes_filter.inference.incoming import Incoming
-from bayes_filter.inference.numerics import SAFE, least_possible, log, log_sum, rebase
+from bayes_filter.inference.numerics import SAFE, WIDE, least_possible, log, log_sum, rebase
 
 MAX_SQUARED_STATES = 2048  # above this a power of T is taken one step at a time
 MAX_REPEATED_ENTRIES = 2_000_000_000  # which bounds steps × entries
@@ -116,13 +116,50 @@ class Dense(Matrix):
             return self._best_incoming.reduce(logs, np.maximum.reduce, np.full_like(logs, -np.inf))
         if logs.size * self.size <= 1 << 15:
             return np.maximum.reduce(logs[:, None] + self._best[:, :, None])  # type: ignore[no-any-return]
+        if not logs.flags.c_contiguous:
+            return self._pruned_max(logs.T).T
         best, term = np.full_like(logs, -np.inf), np.empty_like(logs)
         for source, weights in zip(logs, self._best[:, :, None], strict=True):
             np.maximum(best, np.add(source, weights, out=term), out=best)
         return best
 
+    def _pruned_max(self, logs: Floats) -> Floats:
+        """For beliefs in rows: try the best sources first, and stop once no other can win."""
+        stay, leave, ceiling = self._moves_apart
+        order = logs.argsort(axis=1)[:, ::-1]
+        ranked = np.take_along_axis(logs, order, axis=1)
+        best: Floats = logs + stay
+        rows = np.arange(len(logs))
+        first, stop = 0, 1
+        while len(rows):
+            own = best[rows]
+            sources, scores = order[rows, first:stop].T, ranked[rows, first:stop].T[:, :, None]
+            for source, score in zip(sources, scores, strict=True):
+                term = leave.take(source, axis=0)
+                term += score
+                np.maximum(own, term, out=own)
+            best[rows] = own
+            if stop == self.size:
+                break
+            rows = rows[(own < ceiling + ranked[rows, stop, None]).any(axis=1)]
+            first, stop = stop, min(self.size, stop + 3 + stop // 2)
+        return best
+
+    @cached_property
+    def _moves_apart(self) -> tuple[Floats, Floats, Floats]:
+        """The weights of staying, those of leaving, and the highest of the latter into each."""
+        leave = self._best.copy()
+        np.fill_diagonal(leave, -np.inf)
+        return self._best.diagonal().copy(), leave, leave.max(axis=0)
+
     def best_into(self, targets: Ints) -> Floats:
-        return self._best.take(targets, axis=1)
+        if self.size < WIDE:
+            return self._best.take(targets, axis=1, mode="clip")
+        return self._best_rows.take(targets, axis=0).T
+
+    @cached_property
+    def _best_rows(self) -> Floats:
+        return np.ascontiguousarray(self._best.T)
 
     @cached_property
     def reversed(self) -> Dense:
