@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,18 +12,18 @@ from bayes_filter.inference.arithmetic import Scaled
 from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.evidence import Evidence
 from bayes_filter.inference.lanes import Which
-from bayes_filter.inference.sequence import exactly
+from bayes_filter.inference.sequence import exactly, log_likelihood
 from bayes_filter.inference.sweep import Moves, Sweep
 from bayes_filter.inference.transitions import Dense, Matrix
 
-_BLOCK = 1 << 18  # entries × steps worked on at once
+_BLOCK = 1 << 15  # elements that stay in cache
 
 
 @dataclass(frozen=True)
 class Expected:
     log_likelihood: float
     states: Floats  # states × steps: the smoothed beliefs
-    moves: list[Floats]  # how often each transition's `matrix.nonzero()` entries are taken
+    moves: list[Floats]  # how often each transition's `entries` are taken
     opening: Floats  # the same for the move out of the prior, which `moves` leaves out
 
 
@@ -31,73 +31,84 @@ def expect(
     prior: Belief, transitions: Sequence[Matrix], index: Ints | None, evidence: Evidence
 ) -> Expected:
     """Step t is entered by `transitions[index[t]]`; with no index, by the first."""
-    moves = Moves(transitions, index)
 
     def run(sweep: Sweep, first: Floats) -> Expected:
-        arithmetic = sweep.arithmetic
-        scaled = isinstance(arithmetic, Scaled)
+        scaled = isinstance(sweep.arithmetic, Scaled)
         so_far, scales = _pass(sweep, first, backward=False)
-        ahead = _pass(sweep, np.zeros_like(first), backward=True)[0]
-
-        # What each transition starts from, and the steps it leads to.
-        legs: list[tuple[Floats, Any]] = [(so_far[:, :-1], slice(1, None))]
-        if index is not None:
-            taken = [np.flatnonzero(index[1:] == each) for each in range(len(transitions))]
-            legs = [(so_far[:, steps], steps + 1) for steps in taken]
-        states = np.empty_like(so_far)
-        states[:, 0] = arithmetic.from_logs(first)
-        for move, (before, steps) in zip(transitions, legs, strict=True):
-            if before.size:
-                states[:, steps] = arithmetic.move(move, before)
-
+        states = _pass(sweep, np.zeros_like(first), backward=True)[0]
         if scaled:
             likelihood = np.log(scales).sum() + sweep.peaks[evidence.columns].sum()
-            ahead /= np.einsum("st,st->t", states, ahead)
-            states *= ahead
         else:
-            heard = states + evidence.logs.take(evidence.columns, axis=1)
-            likelihood = (numerics.log_sum(heard) - numerics.log_sum(states)).sum()
-            ahead -= numerics.log_sum(states + ahead)
-            states = np.exp(states + ahead)
+            likelihood = log_likelihood(prior, moves, evidence)
 
-        count = _count if scaled else _count_in_logs
-        counts = [
-            count(move, before, ahead[:, steps])
-            for move, (before, steps) in zip(transitions, legs, strict=True)
-        ]
+        cross = _cross if scaled else _cross_in_logs
         start = prior.probabilities if scaled else prior.logs
-        opening = count(transitions[0 if index is None else index[0]], start[:, None], ahead[:, :1])
+        opening = cross(
+            transitions[0 if index is None else index[0]], start[:, None], states[:, :1]
+        )
+        counts = [np.zeros(move.entries) for move in transitions]
+        width = max(256, _BLOCK // len(first))
+        if not all(isinstance(move, Dense) for move in transitions):
+            width = max(1, min(width, 32 * _BLOCK // max(map(len, counts))))
+        for at in range(1, states.shape[1], width):
+            ahead = states[:, at : at + width]
+            before = so_far[:, at - 1 : at - 1 + ahead.shape[1]]
+            if index is None:
+                counts[0] += cross(transitions[0], before, ahead)
+                continue
+            for each in np.unique(taken := index[at : at + width]):
+                own = ahead[:, taken == each]
+                counts[each] += cross(transitions[each], before[:, taken == each], own)
+                ahead[:, taken == each] = own
         return Expected(float(likelihood), states, counts, opening)
 
+    moves = Moves(transitions, index)
     return exactly(run, prior, moves, evidence)
 
 
 def _pass(sweep: Sweep, first: Floats, *, backward: bool) -> tuple[Floats, Floats]:
     """The message after each step's readings, as states × steps, and the scales taken out."""
     lanes = sweep.lanes
-    messages, result = lanes.result()
+    store, messages = lanes.result()
     scales = np.empty((lanes.length, lanes.count))
 
     def keep(time: int, which: Which, _: Floats, after: Floats, scale: Floats) -> None:
-        messages[time][:, which] = after
-        scales[time, which] = scale
+        store[time][:, which] = after
+        if not backward:
+            scales[time, which] = scale
 
     sweep.run(first, keep, backward=backward)
-    return result, scales
+    return messages, scales
 
 
-def _count(move: Matrix, before: Floats, ahead: Floats) -> Floats:
-    if not isinstance(move, Dense):
-        return _count_in_logs(move, numerics.log(before), numerics.log(ahead))
-    return (move.matrix * (before @ ahead.T))[move.matrix.nonzero()]  # type: ignore[no-any-return]
+def _cross(move: Matrix, before: Floats, ahead: Floats) -> Floats:
+    """Count the moves from `before`, and turn the messages `ahead` into smoothed beliefs."""
+    predicted = move.forward(before)
+    ahead /= np.einsum("st,st->t", predicted, ahead)
+    sources, targets, chances = entries(move)
+    if isinstance(move, Dense):
+        pairs = (before @ ahead.T)[sources, targets]
+    else:
+        pairs = np.einsum("et,et->e", before[sources], ahead[targets])
+    ahead *= predicted
+    return chances * pairs  # type: ignore[no-any-return]
 
 
-def _count_in_logs(move: Matrix, before: Floats, ahead: Floats) -> Floats:
-    sources, targets = move.matrix.nonzero()
-    weights = np.log(np.asarray(move.matrix[sources, targets]).reshape(-1, 1))
-    counts = np.zeros(len(sources))
-    width = max(1, _BLOCK // len(sources))
-    for first in range(0, before.shape[1], width):
-        block = slice(first, first + width)
-        counts += np.exp(before[sources, block] + weights + ahead[targets, block]).sum(axis=1)
+def _cross_in_logs(move: Matrix, before: Floats, ahead: Floats) -> Floats:
+    predicted = move.forward_log(before)
+    ahead -= numerics.log_sum(predicted + ahead)
+    sources, targets, chances = entries(move)
+    counts = np.empty(len(chances))
+    height = max(1, _BLOCK // ahead.shape[1])
+    for own in (slice(at, at + height) for at in range(0, len(chances), height)):
+        logs = before[sources[own]] + np.log(chances[own, None]) + ahead[targets[own]]
+        counts[own] = np.exp(logs).sum(axis=1)
+    np.exp(predicted + ahead, out=ahead)
     return counts
+
+
+@lru_cache(maxsize=8)
+def entries(move: Matrix) -> tuple[Ints, Ints, Floats]:
+    """The source, target and probability of each move that is possible."""
+    sources, targets = move.matrix.nonzero()
+    return sources, targets, np.asarray(move.matrix[sources, targets]).ravel()

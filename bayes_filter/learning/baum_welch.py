@@ -9,8 +9,8 @@ import numpy as np
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import within
 from bayes_filter.inference.arithmetic import Impossible
-from bayes_filter.inference.expectations import Expected, expect
-from bayes_filter.inference.numerics import TINY
+from bayes_filter.inference.expectations import Expected, entries, expect
+from bayes_filter.inference.numerics import TINY, log
 from bayes_filter.inference.sequence import log_likelihood
 from bayes_filter.inference.transitions import Matrix
 from bayes_filter.learning import sources
@@ -147,8 +147,9 @@ def _improved(kind: Kind, heard: Sequence[tuple[Any, Floats]]) -> Kind:
     counts = np.zeros_like(kind.likelihood)
     for values, beliefs in heard:
         columns = kind.column(values)
-        for row, belief in zip(counts, np.ascontiguousarray(beliefs), strict=True):
-            row += np.bincount(columns, belief, len(row))
+        for block in _blocks(len(values), kind.size):
+            for row, belief in zip(counts, beliefs[:, block], strict=True):
+                row += np.bincount(columns[block], belief, len(row))
     totals = counts.sum(axis=1, keepdims=True)
     table = np.divide(counts, totals, out=kind.likelihood.copy(), where=totals > TINY)
     return Binned(kind.bins, table) if isinstance(kind, Binned) else Categorical(kind.values, table)
@@ -161,8 +162,9 @@ def _gaussian(kind: Gaussian, heard: Sequence[tuple[Any, Floats]]) -> Gaussian:
     mean = np.divide(sums, totals, out=kind.mean.copy(), where=visited)
     squares = np.zeros(kind.size)
     for values, beliefs in heard:
-        offsets = np.subtract(values, mean[:, None], out=np.empty_like(beliefs))
-        squares += np.einsum("st,st,st->s", beliefs, offsets, offsets)
+        for block in _blocks(len(values), kind.size):
+            offsets = np.subtract.outer(mean, values[block])
+            squares += np.einsum("st,st->s", beliefs[:, block], np.square(offsets, out=offsets))
     variance = np.divide(squares, totals, out=kind.std**2, where=visited)
     overall = np.average(variance + (mean - np.average(mean, weights=totals)) ** 2, weights=totals)
     constant = overall <= 1e-24 * np.abs(mean[visited]).max() ** 2
@@ -171,32 +173,28 @@ def _gaussian(kind: Gaussian, heard: Sequence[tuple[Any, Floats]]) -> Gaussian:
     return Gaussian(mean, np.sqrt(np.maximum(variance, floor)))
 
 
-def _entries(table: Matrix, counts: Floats | None = None) -> Floats:
-    """A table's entries that are not zero; or, from their counts, what they become."""
-    sources, targets = table.matrix.nonzero()
-    entries: Floats = np.asarray(table.matrix[sources, targets]).flatten()
-    if counts is not None:
-        totals = np.bincount(sources, counts)[sources]
-        np.divide(counts, totals, out=entries, where=totals > TINY)
-    return entries
+def _blocks(steps: int, states: int) -> list[slice]:
+    """Runs of steps whose beliefs stay in cache."""
+    width = max(1024, (1 << 16) // states)
+    return [slice(first, first + width) for first in range(0, steps, width)]
+
+
+def _chances(table: Matrix, counts: Floats) -> Floats:
+    """What a table's entries become. A state that is never left keeps its row."""
+    sources, _, old = entries(table)
+    totals = np.bincount(sources, counts)[sources]
+    return np.divide(counts, totals, out=old.copy(), where=totals > TINY)
 
 
 def _table(table: Matrix, counts: Floats) -> Any:
-    shape = table.size, table.size
-    if isinstance(table.matrix, np.ndarray):
-        dense = np.zeros(shape)
-        dense[table.matrix.nonzero()] = _entries(table, counts)
-        return dense
-    sources, targets = table.matrix.nonzero()
-    return probabilities.from_entries(_entries(table, counts), sources, targets, shape)
+    sources, targets, _ = entries(table)
+    return probabilities.from_entries(_chances(table, counts), sources, targets, table.matrix.shape)
 
 
 def _least_gain(table: Matrix, counts: Floats, all_counts: Floats) -> float:
     """EM's lower bound on what the log-likelihood gains if a table is made from `counts`."""
-    new, used = _entries(table, counts), all_counts > 0
-    if not new[used].all():
-        return -np.inf
-    return float(all_counts[used] @ (np.log(new[used]) - np.log(_entries(table)[used])))
+    used = all_counts > 0
+    return float(all_counts[used] @ (log(_chances(table, counts)) - log(entries(table)[2]))[used])
 
 
 def _reaches(model: Model, sequences: Sequence[Readings], likelihood: float) -> bool:

@@ -162,13 +162,15 @@ class _Cook:
 
     def numbers(self, column: Column, sort: str, bins: list[float] | None) -> dict[str, Recipe]:
         size = self.examples.size
-        ordered = column.only(column.values.argsort(kind="stable"))
+        ordered = column.only(column.values.argsort())
         split = self._splitter(ordered)
 
         def binned(block: int | None, chosen: list[float]) -> Binned:
             values, states = split(block)
-            kind = Binned(chosen, np.full((1, len(chosen) + 1), 1 / (len(chosen) + 1)))
-            return Binned(chosen, self._table(kind.column(values), states, len(chosen) + 1))
+            sizes = np.diff(values.searchsorted(chosen), prepend=0, append=len(values))
+            return Binned(
+                chosen, self._table(np.arange(len(sizes)).repeat(sizes), states, len(sizes))
+            )
 
         @cache
         def found(block: int | None) -> list[float]:

@@ -196,7 +196,9 @@ def test_kinds_come_from_the_data_unless_overruled():
     model = fit(data, "y", plain=True, report=said.append)
     assert {name: type(each.kind) for name, each in model.sensors.items()} == {
         **dict.fromkeys(["flag", "code", "room"], Categorical),
-        "count": Gaussian, "range": Binned, "said": Text,
+        "count": Gaussian,
+        "range": Binned,
+        "said": Text,
     }
     assert [line.split(":")[0][9:] for line in said if "left out" in line] == ["id", "row", "day"]
     kinds = {"code": "gaussian", "row": "binned", "room": "text"}
