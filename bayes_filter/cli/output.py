@@ -24,6 +24,8 @@ _CELLS = 200_000  # written at a time
 @contextmanager
 def opened(path: Path | None) -> Iterator[TextIO]:
     if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # as in a file, whatever the locale
         yield sys.stdout
         return
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
