@@ -91,7 +91,7 @@ def _cross(move: Matrix, before: Floats, ahead: Floats) -> Floats:
     else:
         pairs = np.einsum("et,et->e", before[sources], ahead[targets])
     ahead *= predicted
-    return chances * pairs  # type: ignore[no-any-return]
+    return chances * pairs
 
 
 def _cross_in_logs(move: Matrix, before: Floats, ahead: Floats) -> Floats:

@@ -10,8 +10,8 @@ from bayes_filter.errors import DataError, quote, unknown
 from bayes_filter.labels import is_absent
 from bayes_filter.learning import sources
 from bayes_filter.learning.examples import Examples
-from bayes_filter.learning.features import sort_of
 from bayes_filter.learning.outline import Outline, Slot
+from bayes_filter.learning.sorts import sort_of
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.kinds import factorise
 from bayes_filter.recordings import Options

@@ -20,7 +20,8 @@ def between(low: float, high: float) -> float:
         return high - (abs(high) or 1.0)
     if math.isinf(high):
         return low + (abs(low) or 1.0)
-    edge = round(low + 0.499 * (high - low), 6 - math.floor(math.log10(high - low)))
+    gap = min(high - low, 1e308)
+    edge = round(low + 0.499 * gap, 6 - math.floor(math.log10(gap)))
     return edge if low < edge <= high else high
 
 

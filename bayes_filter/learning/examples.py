@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
+from bayes_filter.errors import DataError
 from bayes_filter.model.readings import Column, Readings
 
 BLOCKS = 5
@@ -61,13 +62,15 @@ class Examples:
         blocks[order] = rank * BLOCKS // self.counts[states]
         return blocks
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str, *, vectors: bool = False) -> Column:
         """A channel's values in all the sequences."""
         parts = [
             (column.values, column.at() + start)
             for each, start in zip(self.sequences, self.starts, strict=True)
             if (column := each.columns.get(name)) and len(column.values)
         ]
+        if not vectors and any(values.ndim > 1 for values, _ in parts):
+            raise DataError(f"{name}: expected one value in each row")
         if not parts:
             return Column(np.empty(0), np.empty(0, np.int64))
         return Column(*map(np.concatenate, zip(*parts, strict=True)))

@@ -1,4 +1,4 @@
-"""A sensor's values: what sort of thing they are, and the ways to fit them."""
+"""A sensor's labelled readings, and the recipes by which it could be fitted."""
 
 from __future__ import annotations
 
@@ -12,20 +12,19 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Floats, Ints
 from bayes_filter.errors import DataError, within
-from bayes_filter.labels import Labels, Names, is_absent, meaning, text_of
+from bayes_filter.labels import Labels, Names, text_of
 from bayes_filter.learning import edges, estimators
 from bayes_filter.learning.examples import BLOCKS, Examples
 from bayes_filter.learning.labelling import distinct_names
 from bayes_filter.learning.outline import Slot
+from bayes_filter.learning.sorts import few_values, sort_of
 from bayes_filter.model.inputs import STATISTICS
-from bayes_filter.model.kinds import NUMBERS, Binned, Categorical, Kind, Scores, Unfitted, factorise
+from bayes_filter.model.kinds import NUMBERS, Binned, Categorical, Kind, Scores, Unfitted
 from bayes_filter.model.readings import Column, encode_column
 from bayes_filter.model.text import Text, tokenise
 
-MAX_CODES = 10  # a number with more values than this is a measurement
 MAX_VALUES = 10_000  # of a categorical sensor
 BINS = (4, 2, 8, 16)
-_REPEATS = 3  # on average, a code or a category comes up at least this often
 _BORROWED = 4.0  # readings of the mean variance, which steady a state that has few of its own
 
 Recipe = Callable[[int | None], Kind]  # the block to leave out, if any -> the fitted kind
@@ -46,37 +45,6 @@ class Feature:
         )
 
 
-def sort_of(values: Array) -> str:
-    """One of categorical, number and text."""
-    if values.dtype == float:
-        return "categorical" if _are_codes(values) else "number"
-    distinct, index = factorise(values)
-    meant = [np.nan if is_absent(value) else meaning(value) for value in distinct]
-    is_word = np.array([isinstance(each, str) for each in meant])
-    numbers = np.array([np.nan if isinstance(each, str) else each for each in meant], float)[index]
-    numbers = numbers[~np.isnan(numbers)]
-    if all(isinstance(value, bool | np.bool_) for value in distinct):
-        return "categorical"
-    if len(numbers) and len(numbers) >= 4 * is_word[index].sum():  # the words are faults
-        return sort_of(numbers)
-    words = np.mean([len(tokenise(text_of(value))) for value in distinct[:1000]])
-    varied = len(distinct) > 50 or len(values) < _REPEATS * len(distinct)
-    return "text" if words > 3 or (words > 1.4 and varied) else "categorical"
-
-
-def _few(values: Floats) -> Floats | None:
-    """The values that a number takes, if they are few and come up again and again."""
-    distinct: Floats = np.unique(values)
-    return distinct if len(distinct) <= min(MAX_CODES, len(values) / _REPEATS) else None
-
-
-def _are_codes(values: Floats) -> bool:
-    """Few whole numbers, with no wide gaps between them."""
-    if (few := _few(values)) is None or len(few) < 2 or not np.isfinite(few).all():
-        return False
-    return bool((few == few.round()).all() and few[-1] - few[0] < 2 * len(few))
-
-
 def category_names(name: str, values: Array) -> Names:
     names = distinct_names(values.tolist(), name)
     if not names:
@@ -91,7 +59,7 @@ def encoded(name: str, kind: Kind, column: Column) -> Column:
 
 
 def prepare(name: str, slot: Slot, examples: Examples, *, plain: bool, smoothing: float) -> Feature:
-    column = examples.column(name)
+    column = examples.column(name, vectors=isinstance(slot.sensor.kind, Scores))
     column = column.only(examples.states[column.at()] >= 0)
     if not len(column.values) or isinstance(slot.sensor.kind, Scores):
         if (kept := slot.fallback) is None:
@@ -106,22 +74,22 @@ def prepare(name: str, slot: Slot, examples: Examples, *, plain: bool, smoothing
         truths = isinstance(column.values[0], bool | np.bool_) and slot.sensor.per_step == "all"
         if slot.sensor.per_step in STATISTICS or (reduced and not truths):
             sort = "number"  # a count or a mean can always take a value that it has not yet
-    cook = _Cook(name, examples, plain, smoothing)
+    maker = _Recipes(name, examples, plain, smoothing)
     if sort == "categorical":
-        column, recipes = cook.categories(column, slot.values)
+        column, recipes = maker.categories(column, slot.values)
     elif sort in ("text", "multinomial", "bernoulli"):
-        recipes = cook.texts(column, sort)
+        recipes = maker.texts(column, sort)
     else:
         column = encoded(name, NUMBERS, column)
         if not len(column.values):
             raise DataError(f"{name}: none of its readings is a number")
-        recipes = cook.numbers(column, sort, slot.bins)
+        recipes = maker.numbers(column, sort, slot.bins)
     return Feature(column, recipes, slot.weight)
 
 
 @dataclass(frozen=True)
-class _Cook:
-    """Makes recipes."""
+class _Recipes:
+    """For each sort of sensor, its recipes by name."""
 
     name: str
     examples: Examples
@@ -194,7 +162,7 @@ class _Cook:
         cuts = {f"{count} bins": learned(count) for count in BINS}
         if sort == "binned" or np.isinf([low, high]).any():
             return cuts
-        if not self.plain and (few := _few(column.values)) is not None:
+        if not self.plain and (few := few_values(column.values)) is not None:
             # The same table as codes get, so that a change of units cannot change it.
             steps = [edges.between(*pair) for pair in pairwise(few.tolist())]
             return {"a bin for each value": lambda block: binned(block, steps)}

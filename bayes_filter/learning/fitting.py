@@ -73,7 +73,8 @@ def fit(
         kind = kind if kind is slot.fallback else _tidied(kind, tidy)
         fitted[name] = replace(slot.sensor, kind=kind, weight=weight)
         kept = " kept" * (prepared[name].weight is not None)
-        report(f"  {name}: {recipe}" + f", weight {weight:g}{kept}" * (weight != 1))
+        values = f" ({listing(kind.values, 8)})" if isinstance(kind, Categorical) else ""
+        report(f"  {name}: {recipe}{values}" + f", weight {weight:g}{kept}" * (weight != 1))
 
     tables = _count(outline, moved)
     if tables and not plain and outline.moves == "counted":
@@ -101,6 +102,8 @@ def _label(
     if not examples.counts.all():
         unseen = listing(quote(names[at]) for at in np.flatnonzero(examples.counts == 0))
         raise DataError(f"no step is labelled {unseen}, so there is nothing to learn it from")
+    if np.median(examples.counts) == 1 and len(names) > 10:
+        warnings.warn("most labels come up only once; is that the right column?", stacklevel=3)
     if len(names) == 1:
         raise DataError(f"every step is labelled {quote(names[0])}; it takes two states or more")
     each = listing(

@@ -1,5 +1,6 @@
 """Labels as the data spells them -> states."""
 
+import unicodedata
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -29,7 +30,7 @@ def distinct_names(values: Iterable[object], subject: str) -> list[str]:
             continue
         if isinstance(value, float) and value.is_integer():
             value = int(value)
-        name = from_cell(text_of(value).strip())
+        name = from_cell(unicodedata.normalize("NFC", text_of(value)).strip())
         if (first := names.setdefault(meaning(name), name)) != name:
             problem = f"{quote(name)} is taken to be {quote(first)}"
             warnings.warn(f"{subject}: {problem}", stacklevel=2)

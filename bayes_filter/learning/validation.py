@@ -47,7 +47,8 @@ class HeldOut:
         for block, kind in enumerate(self._fits[name, recipe]):
             column = feature.readings(kind, blocks == block)
             terms.append(Term(kind.score, column.values, places[column.at()]))
-        logs = Evidence.of(terms, examples.size, len(steps)).logs[:, :-1]
+        with np.errstate(over="ignore"):  # a wild reading may be beyond a Gaussian's reach
+            logs = Evidence.of(terms, examples.size, len(steps)).logs[:, :-1]
         return np.maximum(numerics.rebase(logs)[0], _LOWEST)
 
     def by_block(self, losses: Floats, steps: Ints) -> Floats:

@@ -10,6 +10,7 @@ from bayes_filter import (
     DataError,
     Gaussian,
     Model,
+    Scores,
     SetAsideWarning,
     Text,
     evaluate,
@@ -240,6 +241,21 @@ def test_errors_that_last_do_not_make_the_filter_worse_than_no_filter():
     assert default["filter"]["log_loss"] <= default["classify"]["log_loss"] + 1e-9
 
 
+def test_scores_keep_their_meaning_and_learn_how_far_to_be_trusted():
+    random = np.random.default_rng(0)
+    labels = random.integers(2, size=2000)
+    said = np.where(random.random(2000) < 0.8, labels, 1 - labels)
+    data = {"net": np.where(np.eye(2)[said] > 0, 0.999, 0.001), "y": labels}
+    model = fit(data, "y", start=Model(2, {"net": Scores(2)}))
+    assert model.transition is None
+    assert model.classify({"net": [[0.999, 0.001]]})[0, 0] == approx(0.8, abs=0.03)
+
+
+def test_the_largest_float_as_a_reading():
+    x = np.append(np.arange(40) / 7, np.finfo(float).max)
+    assert np.isfinite(fit({"x": x, "y": x > 3}, "y").classify({"x": x[:-1]})).all()
+
+
 def test_a_model_as_the_start_keeps_its_settings():
     door = load(CONFIG / "door.yaml")
     data = [simulated(door, 6, seed) for seed in range(400)]
@@ -258,6 +274,7 @@ def test_a_model_as_the_start_keeps_its_settings():
         ({"x": [1.5, 2.5], "why": ["a", "b"]}, "unknown column 'y'"),
         ({"y": ["a", "b"]}, "no column"),
         ({"x": [], "y": []}, "no usable reading"),
+        ({"x": np.eye(2), "y": ["a", "b"]}, "one value in each row"),
         ([[1.5, "a"]], "expected a path"),
     ],
 )

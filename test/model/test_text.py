@@ -54,3 +54,19 @@ def test_chinese_commands_survive_the_file(tmp_path):
     model = bayes_filter.load(tmp_path / "model.yaml")
     guesses = model.classify({"said": ["打开卧室的灯", "关掉厨房的灯"]}).argmax(axis=1)
     assert [model.states[guess] for guess in guesses] == ["开", "关"]
+
+
+def test_a_string_topic_feeds_the_filter_and_the_service_sorts_text(robot, write, tmp_path):
+    from bayes_filter.srv import Classify
+    from std_msgs.msg import String
+
+    skeleton = write("skeleton.yaml", "sensors: {words: {topic: said, type: std_msgs/msg/String}}")
+    model = bayes_filter.fit(DOCUMENTS, "class", start=skeleton, plain=True)
+    bayes_filter.save(model, tmp_path / "model.yaml", like=skeleton)
+    robot.start(tmp_path / "model.yaml")
+    text = "Chinese Chinese Chinese Tokyo Japan"
+    assert robot.call("classify", Classify, values=[text]).confidence == approx(0.689759, abs=1e-6)
+    # T's rows are [3/5, 2/5] and [1/2, 1/2], which take the prior's odds from 3 to 23/17.
+    odds = 0.689759 / (1 - 0.689759) / 3 * 23 / 17
+    belief = robot.step(robot.publisher("said", String), String(data=text))
+    assert belief[0] == approx(odds / (1 + odds), abs=1e-6)

@@ -1,0 +1,42 @@
+"""What sort of thing a column's values are: categories, measurements or text."""
+
+import numpy as np
+
+from bayes_filter.arrays import Array, Floats
+from bayes_filter.labels import is_absent, meaning, text_of
+from bayes_filter.model.kinds import factorise
+from bayes_filter.model.text import tokenise
+
+MAX_CODES = 10  # a number with more values than this is a measurement
+_REPEATS = 3  # on average, a code or a category comes up at least this often
+
+
+def sort_of(values: Array) -> str:
+    """One of categorical, number and text."""
+    if values.dtype == float:
+        return "categorical" if _are_codes(values) else "number"
+    distinct, index = factorise(values)
+    meant = [np.nan if is_absent(value) else meaning(value) for value in distinct]
+    is_word = np.array([isinstance(each, str) for each in meant])
+    numbers = np.array([np.nan if isinstance(each, str) else each for each in meant], float)[index]
+    numbers = numbers[~np.isnan(numbers)]
+    if all(isinstance(value, bool | np.bool_) for value in distinct):
+        return "categorical"
+    if len(numbers) and len(numbers) >= 4 * is_word[index].sum():  # the words are faults
+        return sort_of(numbers)
+    words = np.mean([len(tokenise(text_of(value))) for value in distinct[:1000]])
+    varied = len(distinct) > 50 or len(values) < _REPEATS * len(distinct)
+    return "text" if words > 3 or (words > 1.4 and varied) else "categorical"
+
+
+def few_values(values: Floats) -> Floats | None:
+    """The values that a number takes, if they are few and come up again and again."""
+    distinct: Floats = np.unique(values)
+    return distinct if len(distinct) <= min(MAX_CODES, len(values) / _REPEATS) else None
+
+
+def _are_codes(values: Floats) -> bool:
+    """Few whole numbers, with no wide gaps between them."""
+    if (few := few_values(values)) is None or len(few) < 2 or not np.isfinite(few).all():
+        return False
+    return bool((few == few.round()).all() and few[-1] < few[0] + 2 * len(few))
