@@ -25,8 +25,8 @@ _LIMITS = {
     ("sensor_msgs/msg/Range", "range"): attrgetter("min_range", "max_range"),
 }
 REDUCERS: dict[str, Callable[[Floats], float]] = {
-    "min": np.minimum.reduce,
-    "max": np.maximum.reduce,
+    "min": lambda values: values[values.argmin()],
+    "max": lambda values: values[values.argmax()],
     "mean": lambda values: math.fsum(values) / len(values),
     "count": len,
 }
@@ -259,21 +259,22 @@ class _Reader:
                 values.append([value] if self._source.reduce else value)
                 keys.append(next((label for each, label in pairs if not each.wanted), key))
 
-    def _ranges(self, message: Any, found: Any) -> Floats:
+    def _ranges(self, message: Any, found: Any) -> Any:
         """REP 117: infinities are readings, but a finite value outside the limits is not."""
         assert self._limits
         low, high = self._limits(message)
-        ranges = np.asarray(found)
+        how, ranges = self._source.reduce, np.asarray(found)
         if sector := self._source.sector:
             beams = _beams(message.angle_min, message.angle_increment, len(ranges), *sector)
             ranges = ranges.take(beams)
-        ranges = ranges.astype(float)
-        infinite = np.isinf(ranges)
-        ranges[~infinite & ((ranges < low) | (ranges > high))] = np.nan
-        if self._source.reduce == "count":
+        if how == "min" and len(ranges) and low <= ranges.item(nearest := ranges.argmin()) <= high:
+            return ranges[nearest : nearest + 1]  # the usual case, at a third of the cost
+        valid = (ranges >= low) & (ranges <= high) | np.isinf(ranges)
+        ranges = np.where(valid, ranges, np.nan)
+        if how == "count":
             return ranges[ranges < np.inf]
         # One empty beam must not make the mean of a whole sector infinite.
-        if self._clip or (self._source.reduce == "mean" and not (ranges == np.inf).all()):
+        if self._clip or (how == "mean" and (ranges < np.inf).any()):
             return ranges.clip(low, high)
         return ranges
 
@@ -283,7 +284,8 @@ class _Reader:
         numbers = np.asarray(
             pieces[0] if len(pieces) == 1 else np.concatenate([[], *pieces]), float
         )
-        numbers = numbers[numbers == numbers]
+        if len(numbers) != 1 or numbers[0] != numbers[0]:
+            numbers = numbers[numbers == numbers]
         if not len(numbers) and how != "count":
             return self._source.empty
         try:

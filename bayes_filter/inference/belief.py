@@ -107,7 +107,7 @@ class Belief:
 
 
 def _sum_logs(readings: Sequence[Likelihood]) -> Floats:
-    return sum((reading.logs for reading in readings[1:]), readings[0].logs)
+    return np.add.reduce([reading.logs for reading in readings])  # type: ignore[no-any-return]
 
 
 def impossible(support: Bools, logs: Floats) -> Bools:

@@ -47,5 +47,5 @@ class Incoming:
                 block = slice(start, start + width)
                 terms = logs.take(sources[:, block], axis=0)
                 terms += weights[:, block] if logs.ndim == 1 else weights[:, block, None]
-                out[targets[block]] = how(terms)
+                out[targets[block]] = how(terms) if len(terms) > 1 else terms[0]
         return out

@@ -42,7 +42,11 @@ class Lanes:
         self._per_lane = cost + 4.0 * states
         self._per_call = _CALL + overhead + min(4.0 * cost, 0.2 * states**2)
         best = math.sqrt(steps * self._per_call / (_MEMORY * self._per_lane))
-        count = int(min(best, steps / 16, max(256, min(4096, 16384 / states)))) if steps > 2 * _MEMORY else 1
+        count = (
+            int(min(best, steps / 16, max(256, min(4096, 16384 / states))))
+            if steps > 2 * _MEMORY
+            else 1
+        )
         # Lanes a power of two apart would compete for the same cache lines.
         self.length = steps if count < 2 else -(-steps // count) | 1
         self.count = -(-steps // self.length)
@@ -79,10 +83,8 @@ class Lanes:
         beliefs[:] = belief[:, None]
         return beliefs
 
-    def order(self, backward: bool) -> tuple[range, range]:
-        """The times within a lane, and the lanes, as the recursion meets them."""
-        way = -1 if backward else 1
-        return range(self.length)[::way], range(self.count)[::way]
+    def times(self, backward: bool) -> range:
+        return range(self.length)[:: -1 if backward else 1]
 
     @_unbuffered()
     def scan(
@@ -99,7 +101,7 @@ class Lanes:
         `starts` is true for the lane that comes first and a guess for the others. `solve`
         finds all the true starts with no need to forget, at the cost of one run per state.
         """
-        times = self.order(backward)[0]
+        times = self.times(backward)
         marks: dict[int, Array] = {}
 
         def run(which: Which) -> None:
@@ -118,7 +120,7 @@ class Lanes:
         followers, leaders = slice(1, None), slice(-1)
         if backward:
             followers, leaders = leaders, followers
-        by_solving = self._cost(self.count * self.states) + self.count * 2 * _CALL
+        by_solving = self._cost(self.count * self.states) + self.count * 8.0 * self.states**3
         in_order = self.count * self._cost(1)
         patience = min(by_solving, in_order) / 2
         while self.count > 1:

@@ -101,7 +101,7 @@ def viterbi(prior: Belief, moves: Moves, evidence: Evidence) -> Ints:
     def solve() -> Ints:
         which = np.tile(np.arange(lanes.count), states)
         heads = np.arange(states).repeat(lanes.count)
-        for time in lanes.order(backward=True)[0]:
+        for time in lanes.times(backward=True):
             heads = step(time, which, heads)
         starts = np.zeros(lanes.count, np.int64)
         for lane in range(lanes.count - 1, 0, -1):

@@ -84,23 +84,37 @@ class Sweep:
     def _solve(self, first: Floats, links: Links, backward: bool) -> Floats:
         """Run every lane from every state, then chain the lanes to find their true starts."""
         arithmetic, states, count = self.arithmetic, self.lanes.states, self.lanes.count
-        times, order = self.lanes.order(backward)
         which = np.tile(np.arange(count), states)
         beliefs = arithmetic.from_logs(numerics.log(np.eye(states))).repeat(count, axis=1)
         weights = np.zeros((states, count))
-        for time in times:
+        for time in self.lanes.times(backward):
             beliefs, scales = arithmetic.weigh(
                 beliefs, self._likelihoods(self._columns[time, which])
             )
             weights += numerics.rebase(arithmetic.to_logs(scales).reshape(states, count))[0]
             beliefs = links.apply(arithmetic.move, time, which, beliefs)
-        ends = arithmetic.to_logs(beliefs).reshape(states, states, count).transpose(2, 1, 0)
-
-        starts = np.empty((states, count))
-        for lane in order:
-            starts[:, lane] = first
-            shares = first + weights[:, lane]
-            if (total := arithmetic.total(shares)) == -np.inf:
-                raise Impossible
-            first = arithmetic.total((shares - total)[:, None] + ends[lane])
+        # From state i at a lane's start to state j at its end: i × j × lane.
+        ends = arithmetic.to_logs(beliefs).reshape(states, states, count).swapaxes(0, 1)
+        way = slice(None, None, -1 if backward else 1)
+        starts = _chain(first, (ends + weights[:, None])[..., way], arithmetic.total)[:, way]
+        starts, peaks = numerics.rebase(starts)
+        if peaks.min() == -np.inf:
+            raise Impossible
         return arithmetic.from_logs(starts)
+
+
+def _chain(first: Floats, lanes: Floats, total: Callable[[Floats], Floats]) -> Floats:
+    """The log-weights that enter each lane, by joining lanes in pairs until one is left."""
+    states, _, count = lanes.shape
+    starts = np.empty((states, count))
+    if count == 1:
+        starts[:, 0] = first
+        return starts
+    evens, odds = lanes[..., ::2], lanes[..., 1::2]
+    pairs, paired = evens.copy(), odds.shape[-1]
+    for state in range(states):
+        pairs[state, :, :paired] = total(evens[state, :, None, :paired] + odds)
+    pairs = numerics.rebase(pairs.reshape(states * states, -1))[0].reshape(pairs.shape)
+    starts[:, ::2] = _chain(first, pairs, total)
+    starts[:, 1::2] = total((starts[:, None, ::2] + evens)[..., :paired])
+    return starts

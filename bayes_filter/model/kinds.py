@@ -44,6 +44,8 @@ class Kind(ABC):
         distinct, index = factorise(values)
         encoded = self._encode_each(distinct, index)
         if encoded.usable is None:
+            if self.dtype is np.int64 and np.array_equal(encoded.readings, range(len(distinct))):
+                return Encoded(index.astype(np.int64, copy=False))
             return Encoded(encoded.readings.take(index, axis=0, mode="wrap"))
         usable = encoded.usable[index]
         readings = encoded.readings[(np.cumsum(encoded.usable) - 1)[index[usable]]]
@@ -170,11 +172,20 @@ class Categorical(Tabular):
 
     def __init__(self, values: Iterable[object] | int, likelihood: Any) -> None:
         super().__init__(names(values), likelihood)
+        self._met: dict[Any, int] = {}
 
     def encode(self, value: Any) -> int | None:
-        if value is None:
-            return None
-        if (index := self.values.find(value)) is None and not is_absent(value):
+        try:
+            return self._met[value]
+        except (KeyError, TypeError):
+            index = self._find(value)
+        if index is not None and np.isscalar(value) and len(self._met) < 1000:
+            self._met[value] = index
+        return index
+
+    def _find(self, value: Any) -> int | None:
+        index = None if value is None else self.values.find(value)
+        if index is None and not is_absent(value):
             shown = quote(value if isinstance(value, int | float) else text_of(value))
             raise BadReading(f"{shown} is not one of its values ({listing(self.values, 10)})")
         return index
@@ -213,6 +224,8 @@ class Gaussian(Numeric):
         self._reach = 1e140 * float(self.std.min()) - float(abs(self.mean).max())
 
     def encode(self, value: Any) -> float | None:
+        if isinstance(value, float) and abs(value) < self._reach:
+            return value
         number = number_of(value)
         if number is not None and not abs(number) < self._reach:
             raise BadReading(f"{number:g} is out of a Gaussian's reach")
@@ -225,11 +238,19 @@ class Gaussian(Numeric):
             return Kind.encode_all(self, values)
         return encoded
 
+    def parameters(self, weight: float) -> tuple[Floats, Floats, Floats]:
+        """The mean, and what `log_density` takes, for the density raised to this power."""
+        return self.mean, self._scale * math.sqrt(weight), self._peak * weight
+
     def score(self, readings: Any) -> Floats:
-        distance = np.subtract.outer(self.mean, readings).T
-        distance *= self._scale
-        distance *= distance
-        return np.subtract(self._peak, distance, out=distance).T  # type: ignore[no-any-return]
+        return log_density(np.subtract.outer(self.mean, readings).T, self._scale, self._peak).T
+
+
+def log_density(offsets: Floats, scale: Floats, peak: Floats) -> Floats:
+    """A normal distribution's, at these offsets from its mean. Works in place."""
+    offsets *= scale
+    offsets *= offsets
+    return np.subtract(peak, offsets, out=offsets)
 
 
 class Scores(Kind):

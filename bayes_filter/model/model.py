@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
-from bayes_filter.errors import BadReading, DataError, ModelError, quote, unknown, within
+from bayes_filter.errors import DataError, ModelError, quote, unknown, within
 from bayes_filter.inference import sequence
 from bayes_filter.inference.arithmetic import Impossible
 from bayes_filter.inference.belief import Belief
@@ -21,12 +21,12 @@ from bayes_filter.labels import Names, names
 from bayes_filter.model.dynamics import Dynamics
 from bayes_filter.model.inputs import ACTION, Actions, Inputs, Sensor, nanoseconds
 from bayes_filter.model.kinds import Kind
+from bayes_filter.model.observer import IMPOSSIBLE, Observer
 from bayes_filter.model.probabilities import MAX_STATES, distribution
-from bayes_filter.model.readings import Readings, from_columns, set_aside
+from bayes_filter.model.readings import Readings, from_columns, set_aside, single_row
 from bayes_filter.model.variables import JointStates
 
 MAX_BELIEFS = 500_000_000  # steps × states in one sequence
-IMPOSSIBLE = "impossible in every state that the belief and the other readings allow"
 
 Result = TypeVar("Result")
 
@@ -80,6 +80,7 @@ class Model:
             np.full(size, 1 / size) if prior is None else distribution(prior, size, "prior")
         )
         self.start = Belief(self.prior)
+        self.observe = Observer(self.sensors)
         self.actions, self.period, self.decisions = actions, period, dict(decisions or {})
         self._dynamics = None if transition is None else Dynamics(transition, actions, self.states)
 
@@ -161,30 +162,17 @@ class Model:
 
     def classify(self, data: Any) -> Floats:
         """Each step's belief, given the prior and that step's readings alone."""
+        if row := single_row(self.inputs, data):
+            belief, problems = self.observe(self.start, row)
+            for name, problem in problems.items():
+                set_aside(name, 1, problem)
+            return belief.probabilities[None].copy()
         readings = self.readings(data)
         try:
             beliefs = sequence.classify(self.start, self.evidence(readings))
         except Impossible:
             beliefs = sequence.classify(self.start, self.evidence(self._screen(readings, None)))
         return readings.where_shown(beliefs)
-
-    def observe(self, belief: Belief, values: Mapping[str, Any]) -> tuple[Belief, dict[str, str]]:
-        """Update a belief on one value per sensor. Also says why any were set aside."""
-        counted, likelihoods, problems = [], [], {}
-        for name, value in values.items():
-            sensor = self.sensor(name)
-            try:
-                reading = sensor.kind.encode(value) if sensor.weight else None
-            except BadReading as error:
-                problems[name] = str(error)
-                continue
-            if reading is not None:
-                counted.append(name)
-                likelihoods.append(sensor.likelihood(reading))
-        belief, aside = belief.update(likelihoods)
-        if aside is not None:
-            problems |= {counted[place]: IMPOSSIBLE for place in np.flatnonzero(aside)}
-        return belief, problems
 
     def readings(self, data: Any) -> Readings:
         readings = data if isinstance(data, Readings) else from_columns(self.inputs, data)

@@ -99,6 +99,16 @@ def pick_columns(inputs: Inputs, data: Any) -> dict[str, Any]:
     return picked
 
 
+def single_row(inputs: Inputs, data: Any) -> dict[str, Any] | None:
+    """Each sensor's value, if the data is plainly one row. Columns would cost ten times more."""
+    if not (isinstance(data, dict) and data.keys() <= inputs.sensors.keys()):
+        return None
+    try:
+        return {name: value for name, (value,) in data.items()}
+    except (TypeError, ValueError):
+        return None
+
+
 def from_columns(inputs: Inputs, data: Any) -> Readings:
     """A row is a step, and holds each channel's final value."""
     picked = pick_columns(inputs, data)

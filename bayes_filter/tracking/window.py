@@ -12,7 +12,8 @@ from bayes_filter.arrays import Floats
 from bayes_filter.errors import DataError
 from bayes_filter.inference.belief import Belief
 from bayes_filter.model.inputs import ACTION
-from bayes_filter.model.model import IMPOSSIBLE, Model
+from bayes_filter.model.model import Model
+from bayes_filter.model.observer import IMPOSSIBLE
 from bayes_filter.steps import combine, expiry
 from bayes_filter.tracking import decisions
 from bayes_filter.tracking.health import Health

@@ -1,0 +1,1 @@
+"""Each feature beside its fastest peer. Run: scripts/run python -m benchmarks [GROUP...]"""

@@ -1,0 +1,30 @@
+import argparse
+import importlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+GROUPS = ["node", "steps", "sequences", "classify", "processes", "large", "shapes"]
+ON_REQUEST = ["endurance"]  # takes over ten minutes
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("groups", nargs="*", help=f"of: {' '.join(GROUPS + ON_REQUEST)}")
+    parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.groups) - {*GROUPS, *ON_REQUEST}:
+        parser.error(f"no such group: {', '.join(unknown)}")
+    for group in arguments.groups or GROUPS:
+        if arguments.here:
+            importlib.import_module(f"benchmarks.{group}").run()
+            continue
+        # A process each, so that one group's threads and memory do not weigh on the next.
+        print(f"\n## {group}", flush=True)
+        isolate = Path(__file__).parents[1] / "scripts" / "isolate"
+        command = [isolate, sys.executable, "-m", "benchmarks", "--here", group]
+        subprocess.run(command, check=True, env=os.environ | {"PYTHONUNBUFFERED": "1"})
+
+
+main()

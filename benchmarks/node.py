@@ -1,0 +1,95 @@
+"""The node, beside plain rclpy.spin nodes that do the same job. Medians of five runs each."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from bayes_filter.msg import Belief
+from bayes_filter.srv import Classify
+from rclpy.serialization import deserialize_message, serialize_message
+from std_msgs.msg import Bool
+
+from benchmarks.driver import driving, our_node, plain_node
+from benchmarks.timing import agree, compare, note
+
+UMBRELLA = Path(__file__).parents[1] / "config" / "umbrella.yaml"
+GAUSSIANS = "states: [a, b, c]\nsensors:\n" + "".join(
+    f"  x{n}: {{gaussian: {[{'mean': mean, 'std': 1} for mean in range(3)]}}}\n" for n in range(4)
+)
+BURST, TRIPS = 10_000, 2_000
+
+
+def round_trips(trip):
+    times = []
+    for number in range(TRIPS):
+        started = time.perf_counter()
+        trip(number)
+        times.append(time.perf_counter() - started)
+    return np.percentile(times, [50, 99])
+
+
+def filtering(command):
+    days = [serialize_message(Bool(data=seen)) for seen in (True, True, False)]
+    with driving(command) as driver:
+        driver.await_beliefs(1)
+        start = driver.heard_at - driver.started
+        publisher = driver.publisher(Bool, "umbrella")
+        before = driver.cpu()
+        driver.wait(3)
+        idle = (driver.cpu() - before) / 3
+
+        def trip(number):
+            publisher.publish(days[number % 3])
+            driver.await_beliefs(1)
+
+        before = driver.cpu()
+        median, tail = round_trips(trip)
+        paced = (driver.cpu() - before) / TRIPS
+        before, started = driver.cpu(), time.perf_counter()
+        for number in range(BURST):
+            publisher.publish(days[number % 3])
+        heard = None
+        while heard != driver.heard:  # a latched topic may skip beliefs, so wait for quiet
+            heard = driver.heard
+            driver.wait(0.5)
+        figures = {
+            f"time per message, in a burst of {BURST:,}": (driver.heard_at - started) / BURST,
+            "CPU per message, in that burst": (driver.cpu() - before) / BURST,
+            "CPU per message, one at a time": paced,
+            "round trip, median": median,
+            "round trip, 99th percentile": tail,
+            "start to first belief": start,
+            "idle": idle,
+        }
+        return deserialize_message(driver.newest, Belief).probabilities, figures
+
+
+def classifying(command):
+    with driving(command) as driver:
+        client = driver.node.create_client(Classify, "bayes_filter/classify")
+        assert client.wait_for_service(30)
+        driver.wait(1)
+        request = Classify.Request(features=[0.1, 1.2, 0.7, 2.0])
+        median, _ = round_trips(lambda _: driver.finish(client.call_async(request)))
+        answer = driver.finish(client.call_async(request))
+        return answer.probabilities, {"~/classify round trip, median": median}
+
+
+def side_by_side(measure, ours, theirs, peer):
+    runs = [[measure(command) for command in (ours, theirs)] for _ in range(5)]
+    for (our_answer, _), (their_answer, _) in runs:
+        agree(our_answer, their_answer)
+    for work in runs[0][0][1]:
+        own, plain = np.median([[figures[work] for _, figures in pair] for pair in runs], axis=0)
+        if work == "idle":
+            note(f"idle, of one core (plain node: {plain:.2%})", f"{own:.2%}")
+        else:
+            compare(work, own, {peer: plain})
+
+
+def run():
+    side_by_side(filtering, our_node(UMBRELLA), plain_node(), "plain node")
+    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as model:
+        print(GAUSSIANS, file=model, flush=True)
+        side_by_side(classifying, our_node(model.name), plain_node("classify"), "scikit-learn node")

@@ -1,0 +1,65 @@
+"""The nodes that a user would write instead: plain_node.py [classify]"""
+
+import sys
+from contextlib import suppress
+
+import numpy as np
+import rclpy
+from rclpy.executors import ExternalShutdownException
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import Bool
+
+sys.modules["bayes_filter"] = generated = type(sys)("bayes_filter")  # its messages, not its code
+generated.__path__ = [f"{folder}/bayes_filter" for folder in sys.path]
+
+from bayes_filter.msg import Belief  # noqa: E402
+from bayes_filter.srv import Classify  # noqa: E402
+
+STATES = ["rain", "dry"]
+T = np.array([[0.7, 0.3], [0.3, 0.7]])
+LIKELIHOODS = {True: np.array([0.9, 0.2]), False: np.array([0.1, 0.8])}
+
+
+class PlainFilter(Node):
+    def __init__(self):
+        super().__init__("bayes_filter")
+        self.belief = np.array([0.5, 0.5])
+        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self.publisher = self.create_publisher(Belief, "~/belief", latched)
+        self.create_subscription(Bool, "umbrella", self.step, 16_384)
+        self.publish()
+
+    def step(self, message):
+        self.belief = self.belief @ T * LIKELIHOODS[message.data]
+        self.belief /= self.belief.sum()
+        self.publish()
+
+    def publish(self):
+        message = Belief(states=STATES, probabilities=self.belief.tolist())
+        message.header.stamp = self.get_clock().now().to_msg()
+        message.most_likely = STATES[self.belief.argmax()]
+        message.entropy = float(-self.belief @ np.log2(self.belief))
+        self.publisher.publish(message)
+
+
+class PlainClassifier(Node):
+    def __init__(self):
+        from sklearn.naive_bayes import GaussianNB
+
+        super().__init__("bayes_filter")
+        rows = [[mean + spread] * 4 for mean in range(3) for spread in (-1, 1)]
+        self.model = GaussianNB(var_smoothing=0).fit(rows, list("aabbcc"))
+        self.create_service(Classify, "~/classify", self.classify)
+
+    def classify(self, request, response):
+        probabilities = self.model.predict_proba([request.features])[0]
+        response.success, response.states = True, self.model.classes_.tolist()
+        response.probabilities, response.confidence = probabilities.tolist(), probabilities.max()
+        response.most_likely = response.states[probabilities.argmax()]
+        return response
+
+
+rclpy.init()
+with suppress(KeyboardInterrupt, ExternalShutdownException):
+    rclpy.spin(PlainClassifier() if "classify" in sys.argv else PlainFilter())
