@@ -47,6 +47,12 @@ def filtering(command):
         median, tail = round_trips(trip)
         paced = (driver.cpu() - before) / TRIPS
         before, started = driver.cpu(), time.perf_counter()
+        for _ in range(TRIPS // 20):
+            for number in range(100):
+                publisher.publish(days[number % 3])
+            driver.await_beliefs(100)
+        busy = np.array([time.perf_counter() - started, driver.cpu() - before]) / (5 * TRIPS)
+        started = time.perf_counter()
         for number in range(BURST):
             publisher.publish(days[number % 3])
         heard = None
@@ -54,8 +60,9 @@ def filtering(command):
             heard = driver.heard
             driver.wait(0.5)
         figures = {
+            "time per message, 100 at a time": busy[0],
+            "CPU per message, 100 at a time": busy[1],
             f"time per message, in a burst of {BURST:,}": (driver.heard_at - started) / BURST,
-            "CPU per message, in that burst": (driver.cpu() - before) / BURST,
             "CPU per message, one at a time": paced,
             "round trip, median": median,
             "round trip, 99th percentile": tail,

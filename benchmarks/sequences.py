@@ -1,13 +1,17 @@
 """Whole sequences, beside dynamax (compiled, float64) and hmmlearn. Times are per step."""
 
+import logging
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from dynamax.hidden_markov_model import hmm_filter, hmm_posterior_mode, hmm_smoother
 
+from bayes_filter import em_step
 from benchmarks.timing import agree, compare, in_hmmlearn, random_model, sampled, seconds, summarise
 
 jax.config.update("jax_enable_x64", True)
+logging.getLogger("hmmlearn").setLevel(logging.ERROR)  # it warns that the data is too little
 
 SIZES = {2: 1_000_000, 8: 1_000_000, 16: 300_000, 32: 100_000, 128: 20_000, 512: 4_000}
 
@@ -54,13 +58,29 @@ def decoding(model, data):
     return lambda: model.viterbi(data), peers
 
 
+def learning(model, data):
+    def hmmlearn():
+        return in_hmmlearn(model).fit(data["s0"][:, None]).transmat_
+
+    def dynamax(start, T, logs, symbols):
+        posterior = hmm_smoother(start, T, logs)
+        seen = jax.nn.one_hot(symbols, 8).T @ posterior.smoothed_probs
+        return [each / each.sum(axis=1, keepdims=True) for each in (posterior.trans_probs, seen.T)]
+
+    compiled = in_dynamax(dynamax, model, data["s0"])
+    peers = {"hmmlearn": hmmlearn, "dynamax": lambda: compiled()[0]}
+    for peer in peers.values():
+        agree(em_step(model, data)[0].transition, peer())
+    return lambda: em_step(model, data), peers
+
+
 def time_one(feature, work, model, steps):
     ours, peers = feature(model, sampled(model, steps))
     times = {name: seconds(peer) / steps for name, peer in peers.items()}
     return compare(work, seconds(ours) / steps, times)
 
 
-FEATURES = {"filter": filtering, "smooth": smoothing, "viterbi": decoding}
+FEATURES = {"filter": filtering, "smooth": smoothing, "viterbi": decoding, "EM step": learning}
 
 
 def run():

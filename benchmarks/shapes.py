@@ -1,8 +1,10 @@
 """Inputs of other shapes and sizes, to show what is out of line. Times are per step."""
 
+import time
+
 import numpy as np
 
-from bayes_filter import Model, Sensor
+from bayes_filter import Model, Sensor, evaluate, fit
 from bayes_filter.fields import Source
 from bayes_filter.tracking.periodic import PeriodicTracker
 from benchmarks.sequences import FEATURES, time_one
@@ -50,8 +52,8 @@ def time_sensors():
         missing = np.random.default_rng(0).random((count, STEPS)) < 0.5
         half = {n: np.where(gone, np.nan, whole[n]) for n, gone in zip(whole, missing, strict=True)}
         for data, how in (whole, ""), (half, ", half missing"):
-            time = seconds(lambda model=model, data=data: model.filter(data))
-            note(f"filter, 8 states, {count} sensors{how}", duration(time / STEPS))
+            taken = seconds(lambda model=model, data=data: model.filter(data))
+            note(f"filter, 8 states, {count} sensors{how}", duration(taken / STEPS))
 
 
 def time_late_readings():
@@ -69,8 +71,25 @@ def time_late_readings():
         note(f"live step, every reading {late} steps late", duration(seconds(track) / 1000))
 
 
+def time_learning():
+    for rows in 10_000, 100_000, 400_000:
+        random = np.random.default_rng(0)
+        labels, common = random.integers(4, size=rows // 20).repeat(20), random.normal(size=rows)
+        data = {"label": labels} | {
+            f"s{n}": abs(random.normal(size=rows) + common + 0.3 * ((labels + n) % 4)) ** 1.5
+            for n in range(24)
+        }
+        started = time.perf_counter()
+        model = fit(data, "label")
+        fitted = time.perf_counter()
+        evaluate(model, data, "label")
+        note(f"fit, {rows:,} rows, 24 sensors, in all", duration(fitted - started))
+        note("  eval", duration(time.perf_counter() - fitted))
+
+
 def run():
     time_short()
     time_transitions()
     time_sensors()
     time_late_readings()
+    time_learning()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -93,12 +92,11 @@ class Belief:
         """The posterior, or None if the readings leave no state possible."""
         if len(readings) > 1 and len(self.probabilities) < _MANY_STATES:
             readings = [Likelihood(_sum_logs(readings))]
-        factors = [reading.scaled() for reading in readings]
-        floor = math.prod([least for _, least in factors])
+        weights, floor = self.probabilities, 1.0
+        for reading in readings:
+            scaled, least = reading.scaled()
+            weights, floor = weights * scaled, floor * least
         if self.survives(floor):
-            weights = self.probabilities
-            for scaled, _ in factors:
-                weights = weights * scaled
             total = numerics.normalise(weights)
             possible = total if weights.ndim == 1 else total.all()
             return Belief(weights, self.floor * floor) if possible else None

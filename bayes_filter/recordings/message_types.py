@@ -47,7 +47,7 @@ def describer(definitions: Definitions) -> Describe:
 def known_definitions(name: str) -> Definitions | None:
     """With no bag to go by. None if its package is unknown, so that it may still be right."""
     with suppress(DataError):
-        return _needed(name, {}, _NEWEST)
+        return _needed(name, {}, None)
     package = name.partition("/")[0] + "/"
     if siblings := [each for each in _distribution(_NEWEST) if each.startswith(package)]:
         raise ModelError(unknown("message type", name, siblings))
@@ -67,14 +67,14 @@ def typestores(connection: Connection, folders: Sequence[Path]) -> Iterator[Type
         raise DataError(f"cannot read the definition of {name}: {error}") from error
 
 
-def _needed(name: str, own: Definitions, distribution: str) -> dict[str, Any]:
+def _needed(name: str, own: Definitions, distribution: str | None) -> dict[str, Any]:
     """A type's definition, and those of all that it holds."""
     found: dict[str, Any] = {}
-    waiting = [name]
+    waiting, shipped = [name], _distribution(distribution) if distribution else {}
     while waiting:
         if (each := waiting.pop()) in found:
             continue
-        found[each] = own.get(each) or _distribution(distribution).get(each) or _installed(each)
+        found[each] = own.get(each) or shipped.get(each) or _installed(each)
         waiting += [kind for kind, _ in _members(found[each]).values() if "/" in kind]
     return found
 

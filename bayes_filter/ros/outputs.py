@@ -70,9 +70,10 @@ class Outputs:
             self.publish_decisions(always=True)
         belief = self._message.fill(probabilities, time)
         self._belief.publish(belief)
-        for name, marginal in tracker.model.marginals(probabilities).items():
-            publisher, message = self._marginals[name]
-            publisher.publish(message.fill(marginal, time))
+        if self._marginals:
+            for name, marginal in tracker.model.marginals(probabilities).items():
+                publisher, message = self._marginals[name]
+                publisher.publish(message.fill(marginal, time))
         if self._probabilities.get_subscription_count():
             self._vector.data = belief.probabilities
             self._probabilities.publish(self._vector)

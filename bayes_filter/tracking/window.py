@@ -70,6 +70,8 @@ class Window:
         self._combining = [name for name, each in self._channels.items() if each.per_step != "all"]
         self._holding_is_hearing = decisions.holding_is_hearing(model)
         self._capacity = min(MAX_STEPS, max(4, MAX_PROBABILITIES // len(model.states)))
+        self._held_leap = min(MAX_HELD_LEAP, self._capacity)
+        self._history = min(HISTORY + 1, self._capacity)
         self.clear()
 
     def clear(self) -> None:
@@ -93,7 +95,7 @@ class Window:
 
     def newest(self) -> Step:
         """The last step, with every change taken in."""
-        steps, room = self.steps, min(MAX_HELD_LEAP, self._capacity)
+        steps, room = self.steps, self._held_leap
         while (index := self._settled) < len(steps):
             before = steps[index - 1]
             if before.held and self._period and room:
@@ -114,7 +116,7 @@ class Window:
             steps[index].events.clear()
             steps[index].counted.clear()
             self.sealed = index
-        spare = min(self.sealed, len(steps) - min(HISTORY + 1, self._capacity))
+        spare = min(self.sealed, len(steps) - self._history)
         if spare > self._capacity >> 8:  # in batches, where steps are small
             del steps[:spare]
             self.sealed -= spare

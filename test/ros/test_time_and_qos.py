@@ -158,6 +158,18 @@ def test_a_burst_of_ten_thousand_all_count(robot, write, stepping):
     assert counts(robot.diagnostics()["s"])["received"] == "10000"
 
 
+def test_a_stamped_burst_all_counts(robot, write):
+    model = COUNTER.replace("std_msgs/Bool", "sensor_msgs/Temperature, field: temperature")
+    robot.start(write("model.yaml", model + "period: 0.1"))
+    publisher = robot.publisher("s", Temperature)
+    for _ in range(10_000):
+        publisher.publish(seen(True, time.time()))
+    statuses = robot.diagnostics()
+    robot.until(lambda: counts(statuses["s"])["received"] == "10000")
+    assert counts(statuses["s"])["late"] == "0"
+    robot.until(lambda: counted(robot) == 10_000)
+
+
 def test_a_publisher_of_the_wrong_type_is_named(robot):
     robot.start(CONFIG / "umbrella.yaml")
     robot.node.create_publisher(Temperature, "umbrella", 10)
