@@ -263,8 +263,11 @@ class _Reader:
         """REP 117: infinities are readings, but a finite value outside the limits is not."""
         assert self._limits
         low, high = self._limits(message)
-        how, ranges = self._source.reduce, np.asarray(found)
-        if sector := self._source.sector:
+        how, sector = self._source.reduce, self._source.sector
+        if len(found) == 1 and not sector and low <= found[0] <= high:
+            return found
+        ranges = np.asarray(found)
+        if sector:
             beams = _beams(message.angle_min, message.angle_increment, len(ranges), *sector)
             ranges = ranges.take(beams)
         if how == "min" and len(ranges) and low <= ranges.item(nearest := ranges.argmin()) <= high:

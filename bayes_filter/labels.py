@@ -29,7 +29,7 @@ def text_of(value: object) -> str:
 
 def meaning(value: object) -> str | float:
     """What a value plainly means: `1`, `1.0`, `TRUE` and `true` all mean the same."""
-    text = unicodedata.normalize("NFC", text_of(value)).strip().casefold()
+    text = unicodedata.normalize("NFKC", text_of(value)).strip().casefold()
     if text in _TRUTH:
         return _TRUTH[text]
     if "_" not in text and len(text) < 400:

@@ -13,7 +13,7 @@ from benchmarks.timing import duration, note
 
 SENSORS, RATE, MINUTES = 8, 200, 10
 MODEL = "states: [a, b]\nperiod: 0.02\ndwell: [5, 5]\nsensors:\n" + "".join(
-    f"  s{n}: {{topic: s{n}, type: sensor_msgs/Temperature, field: temperature, timeout: 1, "
+    f"  s{n}: {{topic: s{n}, type: sensor_msgs/Temperature, field: temperature, timeout: 20, "
     "gaussian: [{mean: 0, std: 1}, {mean: 0.1, std: 1}]}\n"
     for n in range(SENSORS)
 )

@@ -15,6 +15,11 @@ from bayes_filter import recordings
 from benchmarks.timing import agree, compare, note, seconds
 
 CONFIG = Path(__file__).parents[1] / "config"
+RANGER = """
+states: 2
+transition: [[0.9, 0.1], [0.1, 0.9]]
+sensors: {r: {topic: ranger, field: range, bins: [1], likelihood: [[0.8, 0.2], [0.1, 0.9]]}}
+"""
 STORE = get_typestore(Stores.ROS2_JAZZY)
 
 
@@ -62,6 +67,10 @@ def imu(header, random, _):
     return make("sensor_msgs/Imu", header, level, spread, vector, spread, vector, spread)
 
 
+def ranger(header, random, _):
+    return make("sensor_msgs/Range", header, 0, 0.1, 0.02, 4.0, random.uniform(0.1, 4), 0.0)
+
+
 def write_bag(path, kind, count, beams):
     random = np.random.default_rng(0)
     with Writer(path, version=9, storage_plugin=StoragePlugin.MCAP) as writer:
@@ -106,3 +115,5 @@ def run():
             time_bag(folder, "obstacle.yaml", scan, count, 2000)
         time_bag(folder, "obstacle.yaml", scan, 50_000, 360)
         time_bag(folder, "terrain.yaml", imu, 200_000)
+        (folder / "ranger.yaml").write_text(RANGER)
+        time_bag(folder, folder / "ranger.yaml", ranger, 200_000)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -139,6 +140,8 @@ def _check_fields(model: Model, root: Entry) -> Iterator[str]:
 
 
 def _check_field(name: str, channel: Sensor, entry: Entry) -> str | None:
+    if not find_spec("rosbags"):
+        return f"{name}'s field is unchecked until the node starts; to check it, install rosbags."
     from bayes_filter.recordings.message_types import describer, known_definitions
 
     assert channel.source

@@ -18,8 +18,9 @@ from bayes_filter.model.kinds import Binned, Categorical, Kind, Scores
 from bayes_filter.model.model import Model
 from bayes_filter.model.text import Text
 
+_COLOURS = "#2a6fb0 #d5e2ee #e8923a #4a9c6d #c5484d #8468b5 #e6c84f #8a6a55 #e39ac4 #777".split()
 _MOST_PANELS = 6
-_MOST_STACKED = 10  # more states than colours are drawn as a map
+_MOST_STACKED = len(_COLOURS)  # more states than colours are drawn as a map
 _MOST_POINTS = 3000
 _INK = "#33404d"
 _STYLE: Any = {
@@ -44,7 +45,7 @@ def drawing(path: Path, width: float, height: float) -> Iterator[Any]:
 
 
 def plot_replay(model: Model, results: Sequence[Replayed], title: str, path: Path) -> None:
-    read = [n for n in model.inputs.channels if any(n in each.readings.columns for each in results)]
+    read = [n for n in model.inputs.channels if all(n in each.readings.columns for each in results)]
     channels = read[:_MOST_PANELS]
     groups = dict(list(model.variables.items())[:_MOST_PANELS]) or {"belief": model.states}
     heights = [1.0] * len(channels) + [2.0] * len(groups) + [0.35] * len(model.decisions)
@@ -79,7 +80,8 @@ def plot_replay(model: Model, results: Sequence[Replayed], title: str, path: Pat
 
         timed = all(each.readings.ends is not None for each in results)
         panels[-1].set_xlabel("seconds" if timed else "step")
-        panels[-1].margins(x=0.005)
+        for panel in panels:
+            panel.margins(x=0.005)
         left_out = f", first {len(channels)} of {len(read)} sensors" * (len(read) > len(channels))
         figure.suptitle(f"{len(times):,} steps, {title}{left_out}")
         figure.align_ylabels()
@@ -129,7 +131,9 @@ def _draw_belief(panel: Any, states: Sequence[str], times: Floats, beliefs: Floa
         shares = np.add.reduceat(beliefs, bands, axis=1).T
         panel.pcolormesh(edges, np.append(bands, len(states)), shares, cmap="Blues", vmin=0)
         return
-    layers = panel.stackplot(edges, np.vstack([beliefs, beliefs[-1]]).T, step="post", alpha=0.85)
+    layers = panel.stackplot(
+        edges, np.vstack([beliefs, beliefs[-1]]).T, step="post", colors=_COLOURS
+    )
     panel.set(ylim=(0, 1), yticks=[0, 0.5, 1])
     names = [state[:24] for state in states]
     panel.legend(

@@ -15,7 +15,7 @@ from bayes_filter.errors import within
 from bayes_filter.inference.incoming import Incoming
 from bayes_filter.inference.numerics import SAFE, WIDE, least_possible, log, log_sum, rebase
 
-MAX_SQUARED_STATES = 2048  # above this a power of T is taken one step at a time
+MAX_SQUARED_STATES = 1024  # above this a power of T is taken one step at a time
 MAX_REPEATED_ENTRIES = 2_000_000_000  # which bounds steps × entries
 
 

@@ -32,11 +32,12 @@ _WORDS = {
 class Entry:
     """A scalar's text, a list of entries, or a mapping of them."""
 
-    __slots__ = ("content", "depth", "line", "path", "size")
+    __slots__ = ("content", "depth", "line", "path", "quoted", "size")
 
     def __init__(self, content: Any, path: Path, line: int) -> None:
         self.content, self.path, self.line = content, path, line
         self.size = self.depth = 1
+        self.quoted = False
 
     def __contains__(self, key: str) -> bool:
         return key in self.mapping
@@ -147,6 +148,7 @@ def _tree(stream: Iterable[Any], path: Path) -> Entry:
     for event in stream:
         if isinstance(event, events.ScalarEvent):
             entry = Entry(event.value, path, event.start_mark.line + 1)
+            entry.quoted = bool(event.style)
             values += 1
         elif isinstance(event, events.CollectionStartEvent):
             entry = Entry([], path, event.start_mark.line + 1)
@@ -182,13 +184,16 @@ def _tree(stream: Iterable[Any], path: Path) -> Entry:
 
 def _pairs(entries: list[Entry]) -> dict[str, Entry]:
     mapping: dict[str, Entry] = {}
+    merged: list[Entry] = []
     for key, value in zip(entries[::2], entries[1::2], strict=True):
+        if key.text == "<<" and not key.quoted:
+            merged += value.content if isinstance(value.content, list) else [value]
+            continue
         if key.text in mapping:
             raise key.error(f"the key {quote(key.text)} is repeated")
         if value.line > key.line:  # a block starts below its key, where people look for it
             value.line = key.line
         mapping[key.text] = value
-    if merged := mapping.pop("<<", None):
-        for other in merged.content if isinstance(merged.content, list) else [merged]:
-            mapping |= {key: value for key, value in other.mapping.items() if key not in mapping}
+    for other in merged:
+        mapping |= {key: value for key, value in other.mapping.items() if key not in mapping}
     return mapping

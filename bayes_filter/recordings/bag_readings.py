@@ -93,14 +93,15 @@ def read_bag(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     trigger, max_delay = inputs.trigger_topic(), round(options.max_delay * SECOND)
 
     with open_bag(path, options.types) as bag:
-        topics = {
-            topic: _Topic(
-                bag,
-                bag.find(remap.get(topic.lstrip("/"), topic)),
-                {name: inputs.channels[name] for name in names},
-            )
-            for topic, names in inputs.topics.items()
-        }
+        found = {topic: bag.find(remap.get(topic.lstrip("/"), topic)) for topic in inputs.topics}
+        topics = {}
+        for topic, name in found.items():
+            if bag.counts[name] or topic == trigger or not any(map(bag.counts.get, found.values())):
+                topics[topic] = _Topic(
+                    bag, name, {n: inputs.channels[n] for n in inputs.topics[topic]}
+                )
+            else:  # a bumper that was never pressed
+                warnings.warn(f"{path}: the topic {name} holds no messages", stacklevel=2)
         labels = _label_topic(bag, options.label) if options.label else None
         everything = [*topics.values(), *([labels] if labels else [])]
         _collect(bag, everything, options)

@@ -69,10 +69,8 @@ class Bag:
     def find(self, topic: str) -> str:
         """A topic's name in the bag, with or without the leading slash."""
         for name in topic, f"/{topic}", topic.lstrip("/"):
-            if self.counts[name]:
-                return name
             if name in self.counts:
-                raise DataError(f"{self.path}: the topic {name} holds no messages")
+                return name
         present = [name for name, count in self.counts.items() if count]
         raise DataError(f"{self.path}: {unknown('topic', topic, present)}; or use --remap")
 
@@ -84,6 +82,8 @@ class Bag:
 
     def store(self, topic: str) -> Typestore:
         """The definitions under which the topic's first message decodes."""
+        if not self.counts[topic]:
+            raise DataError(f"{self.path}: the topic {topic} holds no messages")
         if topic not in self._stores:
             connection = next(each for each in self._reader.connections if each.topic == topic)
             with _reading(self.path):

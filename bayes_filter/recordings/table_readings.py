@@ -9,7 +9,7 @@ from typing import Any
 from bayes_filter import steps
 from bayes_filter.arrays import Ints
 from bayes_filter.errors import DataError
-from bayes_filter.model.inputs import Inputs
+from bayes_filter.model.inputs import ACTION, Inputs
 from bayes_filter.model.kinds import Categorical, Kind, Unfitted
 from bayes_filter.model.readings import Column, Readings, column_names, encode_column
 from bayes_filter.model.text import Text
@@ -23,6 +23,12 @@ def read_table(path: Path, inputs: Inputs, options: Options) -> Readings:
     wanted = {name: column_names(name, channel) for name, channel in channels.items()}
     labelled = [options.label] if options.label else []
     table = Table(path, [*chain(*wanted.values()), *labelled, *options.time], options)
+    if inputs.has_actions and table.find(wanted[ACTION][0]) is None:
+        if options.by_time:
+            warnings.warn(
+                f"{path} has no column {wanted[ACTION][0]!r}, so no actions", stacklevel=2
+            )
+        del channels[ACTION], wanted[ACTION]
     places = {name: [table.require(column) for column in own] for name, own in wanted.items()}
     label_places = [table.require(label) for label in labelled]
     time_places = [table.require(column) for column in options.time]

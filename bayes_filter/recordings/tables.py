@@ -27,6 +27,8 @@ class Table:
 
     def __init__(self, path: Path, wanted: Sequence[str], options: Options) -> None:
         """`wanted` names some of its columns, which is how the header is told from a title."""
+        if _PANDAS < (2, 0):
+            raise DataError(f"tables need pandas 2, not {pd.__version__}: pip install -U pandas")
         self.path, self._options = path, options
         try:
             self._text = path.read_text(encoding=options.encoding)

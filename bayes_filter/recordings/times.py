@@ -31,6 +31,10 @@ def read_times(table: Table, places: Sequence[int]) -> Ints:
     if not isinstance(meaning(re.sub("[,. '\u00a0\u202f]", "", first)), str):
         plain = not cells.str.contains("[, '\u00a0\u202f]").any()
         stamps = _from_numbers(cells if plain else table.values(place).astype(str))
+        if _look_like_days(stamps):
+            raise table.error(
+                place, cells.index[0], f"{first} looks like a spreadsheet's date; {_FORMS}"
+            )
     elif re.match(r"\d{1,2}:", first):
         stamps = _from_pandas(pd.to_timedelta(_with_seconds(cells), errors="coerce"))
     else:
@@ -53,6 +57,14 @@ def with_date(table: Table, place: int) -> list[int]:
         return [place]
     first = f"{table.text(date).iloc[0]} {table.text(place).iloc[0]}"
     return [date, place] if re.match(r"\d{4}[-/]\d\d?[-/]\d\d? +\d\d?:", first) else [place]
+
+
+def _look_like_days(stamps: Ints) -> bool:
+    """Days since 1900 that fall on whole seconds, where as seconds they would be odd fractions."""
+    days = stamps / 1e9
+    if not (days.min() > 25_569 and days.max() < 73_050) or not (stamps % 1000).any():
+        return False
+    return bool((abs(days * 86_400 - np.round(days * 86_400)) < 1e-3).all())
 
 
 def _with_seconds(cells: Any) -> Any:

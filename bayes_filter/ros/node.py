@@ -46,12 +46,12 @@ class BayesFilterNode(LifecycleNode):
         self._classifier: Model | None = None
         self._filter: RunningFilter | None = None
         self._is_active = False
-        self._failure: BayesFilterError | None = None
+        self._failure: Exception | None = None
         self._outputs, self._diagnostics = Outputs(self), Diagnostics(self)
         offer_services(self)
         # rclpy lets a request for an invalid transition kill the process.
-        change = self._service_change_state
-        change.callback = partial(_refusing_invalid, change.callback)
+        if change := getattr(self, "_service_change_state", None):
+            change.callback = partial(_refusing_invalid, change.callback)
         try:
             self._declare_parameters()
             if self._value("autostart"):
@@ -89,12 +89,11 @@ class BayesFilterNode(LifecycleNode):
         self._failure = None
         try:
             self._classifier = self._load_classifier(self._value("classifier"))
-            loaded = self._load(self._value("model"))
-        except BayesFilterError as error:
+            self._install(self._load(self._value("model")), self._value("max_delay"), self.frame_id)
+        except Exception as error:  # rclpy would swallow it
             self._failure = error
             self.get_logger().error(str(error))
             return TransitionCallbackReturn.FAILURE
-        self._install(loaded, self._value("max_delay"), self.frame_id)
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, _: Any) -> Any:

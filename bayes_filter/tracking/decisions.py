@@ -6,7 +6,7 @@ import numpy as np
 
 from bayes_filter.arrays import Bools, Floats
 from bayes_filter.model.model import Decision, Model
-from bayes_filter.model.readings import Readings
+from bayes_filter.model.readings import Column, Readings
 from bayes_filter.steps import expiry
 
 
@@ -44,8 +44,9 @@ def decide(model: Model, readings: Readings, beliefs: Floats) -> dict[str, Bools
     steps = np.arange(readings.count)
     heard, stale = np.zeros((2, readings.count), bool)
     for name, sensor in model.sensors.items():
-        if not sensor.weight or not (column := readings.columns.get(name)):
+        if not sensor.weight:
             continue
+        column = readings.columns.get(name, Column(steps[:0]))
         counts = column.carried is None or holding_is_hearing(model)
         heard[column.at() if counts else column.at()[~np.asarray(column.carried)]] = True
         if sensor.timeout and readings.ends is not None and readings.start is not None:

@@ -11,7 +11,7 @@ from bayes_filter.model.inputs import SECOND, Inputs
 from bayes_filter.steps import LOOP, WILD, expiry
 
 OK, WARN, ERROR = 0, 1, 2
-CLOCK = "(clock)"
+CLOCK = "\0clock"  # no sensor can have this name
 
 _SHOWN = 5.0  # seconds for which a passing fault stays in the report
 _EPISODE = 30.0  # a fault that comes back within this many seconds is not logged again
@@ -40,6 +40,10 @@ class TopicCounts:
     early: int = 0
     lost: int = 0
     refused_in_a_row: int = 0
+
+
+def _shown(name: str) -> str:
+    return name.lstrip("\0")
 
 
 class Health:
@@ -138,7 +142,7 @@ class Health:
     def flag(self, name: str, kind: str, level: int, message: str, lasting: float = 0.0) -> None:
         earlier = self._faults[name].get(kind)
         if earlier is None or self._uptime - earlier.seen > _EPISODE:
-            self._log(level, f"{name.strip('()')}: {message}")
+            self._log(level, f"{_shown(name)}: {message}")
         self._faults[name][kind] = _Fault(level, message, self._uptime, self._uptime + lasting)
 
     def look(self, now: int, uptime: float) -> None:
@@ -199,4 +203,4 @@ class Health:
         faults = [fault for fault in self._faults[name].values() if fault.until >= self._uptime]
         faults.sort(key=lambda fault: -fault.level)
         message = "; ".join(fault.message for fault in faults) or "OK"
-        return Status(name.strip("()"), faults[0].level if faults else OK, message, values)
+        return Status(_shown(name), faults[0].level if faults else OK, message, values)

@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import Any
 
 from bayes_filter.arrays import Floats
-from bayes_filter.errors import BadReading
+from bayes_filter.errors import BadReading, within
 from bayes_filter.inference.belief import Belief
 from bayes_filter.model.inputs import SECOND
 from bayes_filter.model.model import Model
@@ -20,6 +20,7 @@ from bayes_filter.tracking.health import Health
 from bayes_filter.tracking.window import BEGINNING, Event, Step, Window
 
 MAX_WAITING = 200_000  # messages of one topic that wait for their step to end
+MAX_PREDICTED = 10_000
 _MAX_REFUSED = 20_000  # late messages kept in case they begin a new pass of a bag
 
 by_stamp, by_end = attrgetter("stamp"), attrgetter("end")
@@ -60,7 +61,7 @@ class Tracker(ABC):
             if reading is not None:
                 readings.append((name, reading))
         self.health.topics[topic].received += 1
-        self._take(Event(stamp or self.now, self.now, topic, readings))
+        self._take(Event(stamp or self.now, bool(stamp), self.now, topic, readings))
 
     def resume(self, now: int) -> None:
         """Start, or go on after a pause in which no sensor could be heard."""
@@ -84,6 +85,8 @@ class Tracker(ABC):
         return [decisions.answer(decision, value, stale) for decision, value in pairs]
 
     def predict(self, steps: int) -> Floats:
+        if len(self.model.states) > 256:  # or the work would hold up the filter
+            within(steps, MAX_PREDICTED, "steps ahead, with over 256 states,")
         return self.model.dynamics.move(span=steps).forward(
             self.window.newest().belief.probabilities
         )

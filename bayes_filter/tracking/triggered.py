@@ -35,7 +35,8 @@ class TriggeredTracker(Tracker):
         leads = event.topic == self._trigger
         if leads and event.stamp >= steps[-1].end:
             self._end_step(event)
-        elif event.stamp > steps[-1].end:
+        # With no stamp of its own, what arrives after a trigger is after it, even on a still clock.
+        elif event.stamp + (not event.stamped) > steps[-1].end:
             lead = event.stamp - steps[-1].end - (self.now - self._last_arrival)
             if lead <= self.max_delay or steps[-1].end == BEGINNING:
                 self._accept(event)  # otherwise only once a trigger has caught up with it
@@ -112,7 +113,7 @@ class TriggeredTracker(Tracker):
 
     def _refuse_overdue(self, trigger: Event) -> None:
         """Drop what stays ahead of the trigger. In a burst a topic may lead, but not for long."""
-        if self.now - self._last_review < self.max_delay:
+        if 0 <= self.now - self._last_review < self.max_delay:
             return
         for event in self._take_waiting(len(self._waiting)):
             if event.stamp > trigger.stamp + self.max_delay and event.arrival <= self._last_review:

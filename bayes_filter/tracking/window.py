@@ -30,6 +30,7 @@ class Event(NamedTuple):
     """A message, as readings."""
 
     stamp: int
+    stamped: bool  # by its sender
     arrival: int
     topic: str
     readings: list[tuple[str, Any]]  # each channel's, where it had a usable one

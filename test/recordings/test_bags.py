@@ -78,6 +78,14 @@ def test_an_unstamped_topic_takes_the_bags_clock(cli, write):
 
 
 @needs_data
+def test_a_topic_with_no_messages_is_a_silent_sensor(cli):
+    remaps = [f"--remap={topic}:=remove_urdf_robot" for topic in ("scan", "bumper")]
+    outcome = cli("replay", CONFIG / "blocked_path.yaml", BAGS / "webots_range", *remaps)
+    assert outcome.column("blocked")[::100] == ["false", "true"]  # once the laser is stale
+    assert "/remove_urdf_robot holds no messages" in outcome.err
+
+
+@needs_data
 @pytest.mark.parametrize(
     ("bag", "options", "cause"),
     [

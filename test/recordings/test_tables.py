@@ -108,11 +108,10 @@ def test_rows_are_placed_by_time(replay, times):
     assert outcome.numbers("p_a") == approx(expected, abs=1e-12)
 
 
-def test_a_day_first_date_is_not_guessed(replay):
-    outcome = replay("time,front_range,seen\n01/02/2024 10:00,1,1\n", more="period: 1")
-    assert (
-        outcome.status == 2 and "'01/02/2024 10:00'" in outcome.err and "year-first" in outcome.err
-    )
+@pytest.mark.parametrize("time", ["01/02/2024 10:00", "45352.6041782407"])
+def test_a_day_first_or_spreadsheet_date_is_not_guessed(replay, time):
+    outcome = replay(f"time,front_range,seen\n{time},1,1\n", more="period: 1")
+    assert outcome.status == 2 and time in outcome.err and "year-first" in outcome.err
 
 
 def test_names_that_look_like_formulas_stay_text_and_come_back(cli, write, tmp_path):

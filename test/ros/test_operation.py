@@ -14,6 +14,7 @@ from pytest import approx
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
+from rclpy.serialization import serialize_message
 from sensor_msgs.msg import LaserScan, Temperature
 from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
@@ -236,12 +237,15 @@ def test_nonsense_and_floods_on_some_topics_leave_the_others_served(robot, write
     for number in range(3000):
         word.publish(String(data=f"nonsense {number}"))
     word.publish(String(data="z" * 2_000_000))
+    word.publish(
+        serialize_message(String(data="abc")).replace(b"abc", b"\xff\xfe\xfd")
+    )  # not UTF-8
     for odd in math.nan, math.inf, -math.inf, 3e38:
         for stamp in 0, 1, 2.1e9:
             for size in 0, 8:
                 scan = LaserScan(angle_increment=odd, range_max=odd, ranges=[odd] * size)
                 scans.publish(stamped(scan, stamp))
-    robot.until(lambda: counts(statuses["word"])["set aside"] == "3001")
+    robot.until(lambda: counts(statuses["word"])["set aside"] == "3002")
     for says, state in (True, "a"), (False, "b"):
         robot.until(
             lambda state=state: (

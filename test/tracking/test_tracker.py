@@ -174,6 +174,15 @@ def test_equal_stamps_all_count_in_arrival_order(model_of):
     assert model.filter(replayed(model, messages))[:, 0] == approx(FILTERED, abs=1e-6)
 
 
+def test_on_a_still_clock_unstamped_messages_keep_their_order(model_of):
+    run = Run(
+        model_of(FUSION.replace("PER_STEP", "all").replace("ACTIONS", "all") + "trigger: lead")
+    )
+    for topic, value in ("lead", None), ("action", 0.1), ("lead", None):
+        run.send(topic, 0, value)
+    assert run.estimates == approx([0.42, 0.42 * 0.2])
+
+
 def test_a_late_trigger_splits_a_step_and_one_too_late_is_counted(model_of):
     run = Run(model_of(STAMPED_UMBRELLA))
     for stamp, seen in (12, False), (11, True), (9, True):
