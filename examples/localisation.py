@@ -55,7 +55,7 @@ def transition(way):
 
 
 def ranger(way):
-    """P(it reads this many free cells | state): right four times in five, and otherwise anything."""
+    """P(it reads this many free cells | state): right four times in five, or else anything."""
     at, distance = np.arange(len(CELLS)), np.zeros(len(CELLS), int)
     for _ in range(REACH):
         distance += ahead(way)[at] != at

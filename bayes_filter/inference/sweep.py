@@ -100,7 +100,7 @@ class Sweep:
         starts, peaks = numerics.rebase(starts)
         if peaks.min() == -np.inf:
             raise Impossible
-        return arithmetic.from_logs(starts)
+        return arithmetic.from_logs(starts - arithmetic.total(starts))
 
 
 def _chain(first: Floats, lanes: Floats, total: Callable[[Floats], Floats]) -> Floats:
