@@ -1,11 +1,17 @@
 import csv
 import io
 import os
+import sys
 import textwrap
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+# Humble's pytest has no `pythonpath` setting.
+sys.path[:0] = [str(Path(__file__).parents[1]), str(Path(__file__).parent)]
+
 from support import CONFIG
 
 import bayes_filter

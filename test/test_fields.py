@@ -7,13 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
+from support.bag_writer import STORE, detections, header, make, scan
 
 from bayes_filter.errors import BadReading, ModelError
 from bayes_filter.fields import Source, value_reader
-
-pytest.importorskip("rosbags")
-from support.bag_writer import STORE, detections, header, make, scan
-
 from bayes_filter.recordings.message_types import describer
 
 SCORES = "detections[*].results[*].hypothesis.score"

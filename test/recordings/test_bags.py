@@ -9,13 +9,10 @@ import numpy as np
 import pytest
 from pytest import approx
 from ruamel.yaml import YAML
-from support import BAGS, CONFIG, needs_data
+from support import BAGS, CONFIG, needs_data, real_bags
+from support.bag_writer import DEFINITIONS, detections, header, make, temperature, write_bag
 from support.oracles import forward
 from support.textbook import FILTERED, STAMPED_UMBRELLA, UMBRELLAS
-
-pytest.importorskip("rosbags")
-from support import real_bags
-from support.bag_writer import DEFINITIONS, detections, header, make, temperature, write_bag
 
 from bayes_filter.recordings.bags import open_bag
 

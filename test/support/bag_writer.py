@@ -1,6 +1,9 @@
 """Make messages and bags with rosbags."""
 
 import numpy as np
+import pytest
+
+pytest.importorskip("rosbags")
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 

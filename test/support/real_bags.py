@@ -1,8 +1,7 @@
 """Models for the public bags, and their beliefs worked out with rosbags and numpy alone."""
 
 import numpy as np
-from rosbags.rosbag2 import Reader
-from rosbags.typesys import Stores, get_typestore
+import pytest
 
 from support import BAGS
 from support.oracles import forward
@@ -45,6 +44,10 @@ def two_sensor_model(bag):
 
 def two_sensor_beliefs(bag):
     """Each step's end -> its belief."""
+    pytest.importorskip("rosbags")
+    from rosbags.rosbag2 import Reader
+    from rosbags.typesys import Stores, get_typestore
+
     store, likelihoods = get_typestore(Stores.ROS2_HUMBLE), {}
     with Reader(BAGS / bag) as reader:
         wanted = [each for each in reader.connections if each.topic in PAIRS[bag]]
