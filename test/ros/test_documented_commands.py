@@ -7,6 +7,8 @@ import subprocess
 import sys
 
 import pytest
+
+pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
 from support import ROOT
 from support.textbook import FILTERED
 

@@ -5,6 +5,8 @@ import math
 import signal
 
 import pytest
+
+pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
 from bayes_filter.msg import Belief, Evidence
 from bayes_filter.srv import Classify, Estimate, SetBelief
 from pytest import approx

@@ -3,6 +3,8 @@
 import sys
 
 import pytest
+
+pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
 from bayes_filter.msg import Belief
 from bayes_filter.srv import Classify
 from pytest import approx

@@ -6,6 +6,8 @@ import sys
 import time
 
 import pytest
+
+pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
 from bayes_filter.msg import Belief
 from bayes_filter.srv import Classify, Estimate, SetBelief
 from lifecycle_msgs.msg import Transition

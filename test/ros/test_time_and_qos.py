@@ -4,6 +4,8 @@ import time
 
 import numpy as np
 import pytest
+
+pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
 from bayes_filter.srv import Estimate
 from pytest import approx
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
