@@ -273,7 +273,7 @@ class _Reader:
         if how == "min" and len(ranges) and low <= ranges.item(nearest := ranges.argmin()) <= high:
             return ranges[nearest : nearest + 1]  # the usual case, at a third of the cost
         valid = (ranges >= low) & (ranges <= high) | np.isinf(ranges)
-        ranges = np.where(valid, ranges, np.nan)
+        ranges = np.where(valid, ranges.astype(float), np.nan)
         if how == "count":
             return ranges[ranges < np.inf]
         # One empty beam must not make the mean of a whole sector infinite.
