@@ -32,7 +32,7 @@ def meaning(value: object) -> str | float:
     text = unicodedata.normalize("NFKC", text_of(value)).strip().casefold()
     if text in _TRUTH:
         return _TRUTH[text]
-    if "_" not in text and len(text) < 400:
+    if "_" not in text and len(text) < 300:
         with suppress(ValueError):
             return int(text)
         with suppress(ValueError):

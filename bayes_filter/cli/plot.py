@@ -13,8 +13,9 @@ from bayes_filter.arrays import Array, Floats
 from bayes_filter.cli.replay import Replayed
 from bayes_filter.errors import DataError, listing
 from bayes_filter.files import replacing
+from bayes_filter.model.encoding import Kind
 from bayes_filter.model.inputs import SECOND
-from bayes_filter.model.kinds import Binned, Categorical, Kind, Scores
+from bayes_filter.model.kinds import Binned, Categorical, Scores
 from bayes_filter.model.model import Model
 from bayes_filter.model.text import Text
 

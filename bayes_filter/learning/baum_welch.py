@@ -16,8 +16,9 @@ from bayes_filter.inference.transitions import Matrix
 from bayes_filter.learning import sources
 from bayes_filter.learning.outline import with_transitions
 from bayes_filter.model import probabilities
+from bayes_filter.model.encoding import Kind
 from bayes_filter.model.inputs import ACTION
-from bayes_filter.model.kinds import Binned, Categorical, Gaussian, Kind, Tabular
+from bayes_filter.model.kinds import Binned, Categorical, Gaussian, Tabular
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.recordings import Options

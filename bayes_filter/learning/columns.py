@@ -12,8 +12,8 @@ from bayes_filter.learning import sources
 from bayes_filter.learning.examples import Examples
 from bayes_filter.learning.outline import Outline, Slot
 from bayes_filter.learning.sorts import sort_of
+from bayes_filter.model.encoding import factorise
 from bayes_filter.model.inputs import ACTION
-from bayes_filter.model.kinds import factorise
 from bayes_filter.recordings import Options
 from bayes_filter.recordings.layout import simplify
 

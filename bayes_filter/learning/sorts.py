@@ -4,7 +4,7 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Floats
 from bayes_filter.labels import is_absent, meaning, text_of
-from bayes_filter.model.kinds import factorise
+from bayes_filter.model.encoding import factorise
 from bayes_filter.model.text import tokenise
 
 MAX_CODES = 10  # a number with more values than this is a measurement

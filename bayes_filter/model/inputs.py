@@ -16,16 +16,8 @@ from bayes_filter.errors import ModelError, listing, unknown
 from bayes_filter.inference.belief import Likelihood
 from bayes_filter.inference.evidence import Term
 from bayes_filter.labels import Names, names
-from bayes_filter.model.kinds import (
-    NUMBERS,
-    Binned,
-    Categorical,
-    Gaussian,
-    Kind,
-    Scores,
-    Tabular,
-    Unfitted,
-)
+from bayes_filter.model.encoding import NUMBERS, Kind, Unfitted
+from bayes_filter.model.kinds import Binned, Categorical, Gaussian, Scores, Tabular
 
 ACTION = "action"  # the name under which actions are read
 SECOND = 1_000_000_000

@@ -1,149 +1,19 @@
-"""The kinds of sensor. Each checks readings, and has one scorer: readings -> log-likelihoods."""
+"""The kinds of sensor. Each has one scorer: readings -> log-likelihoods."""
 
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Array, Bools, Floats, Ints
-from bayes_filter.errors import BadReading, DataError, ModelError, listing, quote
+from bayes_filter.arrays import Array, Floats, Ints
+from bayes_filter.errors import BadReading, ModelError, listing, quote
 from bayes_filter.inference.numerics import log
 from bayes_filter.labels import Names, is_absent, names, number_of, text_of
+from bayes_filter.model.encoding import Encoded, Kind, Numeric
 from bayes_filter.model.probabilities import numbers, stochastic
-
-
-@dataclass(frozen=True)
-class Encoded:
-    """A column of values, as readings."""
-
-    readings: Array  # the usable ones
-    usable: Bools | None = None  # which those were; None is all
-    bad: int = 0  # how many of the others were wrong, not just absent
-    problem: str = ""  # what was wrong with one of them
-
-
-class Kind(ABC):
-    dtype: type = float  # of a reading
-    size: int  # the number of states
-
-    @abstractmethod
-    def encode(self, value: Any) -> Any:
-        """A value as a reading, or None if it is absent. Raises `BadReading`."""
-
-    @abstractmethod
-    def score(self, readings: Any) -> Floats:
-        """Log-likelihoods: one per state for a reading, states × readings for an array."""
-
-    def encode_all(self, values: Any) -> Encoded:
-        """Encode each distinct value once."""
-        distinct, index = factorise(values)
-        encoded = self._encode_each(distinct, index)
-        if encoded.usable is None:
-            if self.dtype is np.int64 and np.array_equal(encoded.readings, range(len(distinct))):
-                return Encoded(index.astype(np.int64, copy=False))
-            return Encoded(encoded.readings.take(index, axis=0, mode="wrap"))
-        usable = encoded.usable[index]
-        readings = encoded.readings[(np.cumsum(encoded.usable) - 1)[index[usable]]]
-        return Encoded(readings, None if usable.all() else usable, encoded.bad, encoded.problem)
-
-    def _encode_each(self, values: Iterable[Any], uses: Ints | None = None) -> Encoded:
-        readings, usable, problems = [], [], {}
-        for place, value in enumerate(values):
-            try:
-                reading = self.encode(value)
-            except BadReading as error:
-                reading, problems[place] = None, str(error)
-            usable.append(reading is not None)
-            if reading is not None:
-                readings.append(reading)
-        bad = list(problems)
-        if problems and uses is not None:
-            bad = uses[np.isin(uses, bad)].tolist()
-        mask = None if all(usable) else np.array(usable)
-        return Encoded(self.gather(readings), mask, len(bad), problems[bad[0]] if bad else "")
-
-    def gather(self, readings: Sequence[Any]) -> Array:
-        """Readings as an array."""
-        if self.dtype is not object:
-            return np.array(readings, self.dtype)
-        array = np.empty(len(readings), object)
-        for place, reading in enumerate(readings):
-            array[place] = reading
-        return array
-
-
-def factorise(values: Any) -> tuple[list[Any], Ints]:
-    """Values that cover a column, and each row's place among them."""
-    if hasattr(values, "cat"):  # pandas has done it; it marks the missing as -1
-        distinct = [*values.cat.categories, None]
-        return distinct, values.cat.codes.to_numpy().astype(np.int64) % len(distinct)
-    if hasattr(values, "dtype") and len(values) > 32:
-        array = np.asarray(values)
-        if array.dtype == bool:
-            return [False, True], array.view(np.uint8)
-        if (
-            array.dtype.kind in "iu"
-            and (high := int(array.max())) - (low := int(array.min())) < 256
-        ):
-            return list(range(low, high + 1)), array - np.int64(low) if low else array
-        if array.dtype.kind in "iuf":
-            unique = np.unique(array)
-            return unique.tolist(), unique.searchsorted(array)
-    items = values.tolist() if hasattr(values, "tolist") else values
-    try:
-        places = {value: place for place, value in enumerate(dict.fromkeys(items))}
-    except TypeError:
-        raise DataError("expected one value in each row") from None
-    return list(places), np.fromiter(map(places.__getitem__, items), np.int64, len(items))
-
-
-class Unfitted(Kind):
-    """A sensor whose numbers are still to be learned. Its readings are the values themselves."""
-
-    dtype = object
-
-    def encode(self, value: Any) -> Any:
-        return None if value is None or str(value).strip() in ("", "nan") else value
-
-    def encode_all(self, values: Any) -> Encoded:
-        if getattr(getattr(values, "dtype", None), "kind", "O") in "iuf":
-            return NUMBERS.encode_all(values)
-        return super().encode_all(values)
-
-    def score(self, readings: Any) -> Floats:
-        raise ModelError("this sensor has no numbers yet")
-
-
-class Numeric(Kind):
-    """A kind whose readings are numbers."""
-
-    def encode(self, value: Any) -> float | None:
-        return number_of(value)
-
-    def encode_all(self, values: Any) -> Encoded:
-        try:
-            array = np.asarray(values)
-        except ValueError:
-            raise DataError("expected one value in each row") from None
-        if array.dtype.kind not in "biuf" or array.ndim != 1:
-            return super().encode_all(values)
-        array = array.astype(float, copy=False)
-        if (finite := np.isfinite(array)).all():
-            return Encoded(array)
-        odd = super().encode_all(array[~finite])
-        finite[~finite] = True if odd.usable is None else odd.usable
-        return Encoded(array[finite], None if finite.all() else finite, odd.bad, odd.problem)
-
-    def score(self, readings: Any) -> Floats:
-        raise ModelError("this sensor has no numbers yet")
-
-
-NUMBERS = Numeric()
 
 
 class Tabular(Kind):

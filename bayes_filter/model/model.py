@@ -19,8 +19,8 @@ from bayes_filter.inference.screening import screen
 from bayes_filter.inference.sweep import Moves
 from bayes_filter.labels import Names, names
 from bayes_filter.model.dynamics import Dynamics
+from bayes_filter.model.encoding import Kind
 from bayes_filter.model.inputs import ACTION, Actions, Inputs, Sensor, nanoseconds
-from bayes_filter.model.kinds import Kind
 from bayes_filter.model.observer import IMPOSSIBLE, Observer
 from bayes_filter.model.probabilities import MAX_STATES, distribution
 from bayes_filter.model.readings import Readings, from_columns, set_aside, single_row

@@ -5,7 +5,8 @@ import numpy as np
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.inference.numerics import TINY, softmax
 from bayes_filter.inference.transitions import Dense
-from bayes_filter.model.kinds import Gaussian, Kind, Tabular
+from bayes_filter.model.encoding import Kind
+from bayes_filter.model.kinds import Gaussian, Tabular
 from bayes_filter.model.model import Model
 from bayes_filter.model.probabilities import dense
 

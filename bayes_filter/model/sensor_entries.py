@@ -11,8 +11,9 @@ from bayes_filter.fields import Source, full_type, parse_path
 from bayes_filter.labels import Names, names
 from bayes_filter.model import probabilities, tables
 from bayes_filter.model.document import Entry
+from bayes_filter.model.encoding import Kind
 from bayes_filter.model.inputs import Sensor
-from bayes_filter.model.kinds import Binned, Categorical, Gaussian, Kind, Scores
+from bayes_filter.model.kinds import Binned, Categorical, Gaussian, Scores
 from bayes_filter.model.probabilities import MAX_ENTRIES, MAX_STATES
 from bayes_filter.model.schema import SOURCE_KEYS
 from bayes_filter.model.text import Text, tokenise

@@ -11,12 +11,12 @@ import numpy as np
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import BadReading, ModelError
 from bayes_filter.labels import text_of
-from bayes_filter.model.kinds import Kind
+from bayes_filter.model.encoding import Kind
 from bayes_filter.model.probabilities import numbers
 
 MAX_CHARACTERS = 100_000
 
-_ASCII_WORD = re.compile("[a-z0-9]+")
+_ASCII_WORDS = bytes(byte if bytes([byte]).isalnum() else 32 for byte in range(256)).lower()
 # Thai, Lao, Myanmar, Khmer, kana and Han are written without spaces.
 _UNSPACED = re.compile(
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U000323af]+)"
@@ -26,7 +26,7 @@ _UNSPACED = re.compile(
 def tokenise(text: str) -> list[str]:
     """Runs of letters and digits, in lower case; in unspaced scripts, characters and pairs."""
     if text.isascii():
-        return _ASCII_WORD.findall(text.lower())
+        return text.encode().translate(_ASCII_WORDS).decode().split()
     text = unicodedata.normalize("NFKC", text).casefold()
     # re's \w would cut Devanagari and its kin apart at each vowel mark.
     text = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in text)

@@ -14,8 +14,8 @@ import numpy as np
 from bayes_filter import fields, steps
 from bayes_filter.arrays import Ints
 from bayes_filter.errors import BadReading, DataError, ModelError, SetAsideWarning, listing
+from bayes_filter.model.encoding import Unfitted
 from bayes_filter.model.inputs import SECOND, Inputs, Sensor
-from bayes_filter.model.kinds import Unfitted
 from bayes_filter.model.readings import Column, Readings, encode_column, set_aside
 from bayes_filter.recordings import clocks
 from bayes_filter.recordings.bags import Bag, open_bag

@@ -9,8 +9,9 @@ from typing import Any
 from bayes_filter import steps
 from bayes_filter.arrays import Ints
 from bayes_filter.errors import DataError
+from bayes_filter.model.encoding import Kind, Unfitted
 from bayes_filter.model.inputs import ACTION, Inputs
-from bayes_filter.model.kinds import Categorical, Kind, Unfitted
+from bayes_filter.model.kinds import Categorical
 from bayes_filter.model.readings import Column, Readings, column_names, encode_column
 from bayes_filter.model.text import Text
 from bayes_filter.recordings.options import Options

@@ -87,7 +87,7 @@ class TriggeredTracker(Tracker):
 
     def _fall_behind(self, trigger: Event) -> None:
         steps = self.window.steps
-        if self._leapt and len(steps) > 1 and trigger.stamp >= steps[-2].end - self.max_delay:
+        if self._leapt and self._comes_back(trigger):
             wild, self._leapt = steps.pop(), False
             self.window.changed(len(steps))
             innocent = [event for event in wild.events if event.topic != trigger.topic]
@@ -100,6 +100,13 @@ class TriggeredTracker(Tracker):
             if self._behind >= LOOP:
                 self._restart()
                 self._restarted_at = self.now
+
+    def _comes_back(self, trigger: Event) -> bool:
+        """Whether a stamp goes on from before the newest step's leap, and not from after it."""
+        if len(steps := self.window.steps) < 2:
+            return False
+        near = -self.max_delay <= trigger.stamp - steps[-2].end <= WILD
+        return near and steps[-1].end - trigger.stamp > WILD
 
     def _on_this_clock(self, trigger: Event, events: list[Event]) -> list[Event]:
         """What waited for the very first trigger could not be judged until now."""

@@ -7,15 +7,19 @@ import signal
 import pytest
 
 pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
+import numpy as np
 from bayes_filter.msg import Belief, Evidence
 from bayes_filter.srv import Classify, Estimate, SetBelief
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from geometry_msgs.msg import Twist, Vector3
 from pytest import approx
 from sensor_msgs.msg import LaserScan
-from std_msgs.msg import Bool, Float64MultiArray, String
+from std_msgs.msg import Bool, Float32MultiArray, Float64MultiArray, String
 from std_srvs.srv import Trigger
 from support import BAGS, CONFIG, needs_data
 from support.bag_player import BagPlayer
 from support.live import LATCHED
+from support.oracles import forward
 from support.real_bags import FIRST_BEAM
 from support.textbook import CLASSIFIER_CASES, FILTERED, SMOOTHED, UMBRELLAS
 
@@ -139,6 +143,48 @@ def test_a_scan_sector(robot):
     ranges[0] = math.inf  # only this beam looks ahead
     scan = LaserScan(angle_increment=math.tau / 8, range_min=0.1, range_max=5.0, ranges=ranges)
     assert robot.step(scans, scan)[0] == approx(0.2 / 1.1)
+
+
+NO_GLUE = """
+states: [ok, faulty]
+transition: identity
+trigger: detector
+sensors:
+  detector: {topic: scores, type: std_msgs/Float32MultiArray, scores: [faulty], weight: 2}
+  motor:
+    topic: health
+    type: diagnostic_msgs/DiagnosticArray
+    field: status[*].level
+    where: {name: motor}
+    reduce: max
+    empty: 0
+    per_step: hold
+    values: [0, 2]
+    likelihood: [[0.9, 0.1], [0.3, 0.7]]
+actions:
+  topic: cmd_vel
+  type: geometry_msgs/Twist
+  field: linear.x
+  bins: [0.1]
+  transition: {1: [[0.8, 0.2], [0, 1]]}
+"""
+
+
+def test_arrays_scores_held_readings_and_commands_need_no_glue(robot, write):
+    robot.start(write("model.yaml", NO_GLUE))
+    scores = robot.publisher("scores", Float32MultiArray)
+    health, command = robot.publisher("health", DiagnosticArray), robot.publisher("cmd_vel", Twist)
+    command.publish(Twist(linear=Vector3(x=0.5)))
+    beliefs = []
+    for part in "motor", None, "fan":
+        if part:
+            health.publish(DiagnosticArray(status=[DiagnosticStatus(name=part, level=b"\2")]))
+        robot.wait(0.3)
+        beliefs.append(robot.step(scores, Float32MultiArray(data=[0.25])))
+    likelihoods = np.array([[0.1, 0.7], [0.1, 0.7], [0.9, 0.3]]) * [0.75**2, 0.25**2]
+    assert np.array(beliefs) == approx(forward([0.5, 0.5], [[0.8, 0.2], [0, 1]], likelihoods))
+    answer = robot.call("classify", Classify, features=[0.25, 2.0])
+    assert answer.probabilities[0] == approx(likelihoods[0, 0] / likelihoods[0].sum())
 
 
 def test_each_variable_has_a_topic(robot):
