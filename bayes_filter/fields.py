@@ -266,6 +266,8 @@ class _Reader:
         how, sector = self._source.reduce, self._source.sector
         if len(found) == 1 and not sector and low <= found[0] <= high:
             return found
+        if self._clip and low == high:
+            raise BadReading("a fixed-distance ranger gives only ±inf, so it needs 'bins'")
         ranges = np.asarray(found)
         if sector:
             beams = _beams(message.angle_min, message.angle_increment, len(ranges), *sector)

@@ -69,6 +69,10 @@ def test_rep_117():
     assert read(scan([2, inf, -inf, nan]), "ranges", reduce="count") == 2
     ranger = make("sensor_msgs/Range", header(), 0, 0.1, 0.02, 4.0, 5.0, 0.0)
     assert isnan(read(ranger, "range"))
+    switch = make("sensor_msgs/Range", header(), 0, 0.1, 0.5, 0.5, -inf, 0.0)
+    assert read(switch, "range") == -inf
+    with pytest.raises(BadReading, match="fixed-distance"):
+        read(switch, "range", clip=True)
 
 
 @pytest.mark.parametrize(("first", "way"), [(-pi, 1), (0, 1), (pi, -1)])

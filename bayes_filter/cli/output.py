@@ -83,5 +83,5 @@ def named(names: Sequence[str]) -> Format:
 def seconds(nanoseconds: Ints) -> Iterable[str]:
     """Exactly, which a float cannot do for times since 1970."""
     for time in nanoseconds.tolist():
-        whole, part = divmod(abs(time), 1_000_000_000)
-        yield f"{'-' * (time < 0)}{whole}.{f'{part:09d}'.rstrip('0') or '0'}"
+        digits = str(time).zfill(10 + (time < 0))
+        yield f"{digits[:-9]}.{digits[-9:].rstrip('0') or '0'}"

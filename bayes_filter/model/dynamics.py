@@ -40,7 +40,6 @@ class Dynamics:
         column = readings.columns.get(ACTION) if self._actions else None
         if column is None and readings.spans is None:
             return Moves([self.default])
-        # Most steps have one action or none, and no gap. The others are made one by one.
         transitions: list[Transition] = [self.default, *self.by_action]
         index = np.zeros(readings.count, np.int64)
         spans = np.ones_like(index) if readings.spans is None else readings.spans
@@ -49,9 +48,15 @@ class Dynamics:
             steps, actions = column.at(), self._actions.kind.column(column.values)
             index[steps] = actions + 1
         counts = np.bincount(steps, minlength=readings.count)
+        idle = (spans > 1) & (counts == 0)
+        gaps, which = np.unique(spans[idle], return_inverse=True)
+        index[idle] = len(transitions) + which
+        transitions += map(self.default.power, gaps.tolist())
+
+        # What is left is rare: several actions in a step, or one after a gap.
         stops = counts.cumsum()
         made: dict[tuple[tuple[int, ...], int], int] = {}
-        for step in np.flatnonzero((spans > 1) | (counts > 1)).tolist():
+        for step in np.flatnonzero(counts + (spans > 1) > 1).tolist():
             key = (
                 tuple(actions[stops[step] - counts[step] : stops[step]].tolist()),
                 int(spans[step]),

@@ -151,4 +151,5 @@ class Table:
 def _is_blank(column: Any) -> Any:
     if column.dtype.kind in "biuf":
         return column.isna()
-    return column.isna() | column.isin([c for c in column.dropna().unique() if not str(c).strip()])
+    spaces = filter(str.isspace, map(str, np.asarray(column).tolist()))
+    return column.isna() | column.isin(set(spaces))

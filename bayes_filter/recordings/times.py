@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def read_times(table: Table, places: Sequence[int]) -> Ints:
 
     first = cells.iloc[0]
     if not isinstance(meaning(re.sub("[,. '\u00a0\u202f]", "", first)), str):
-        plain = not cells.str.contains("[, '\u00a0\u202f]").any()
+        plain = not re.search("[, '\u00a0\u202f]", "".join(cells.tolist()))
         stamps = _from_numbers(cells if plain else table.values(place).astype(str))
         if _look_like_days(stamps):
             raise table.error(
@@ -80,14 +81,11 @@ def _from_pandas(times: Any) -> Ints:
 
 def _from_numbers(cells: Any) -> Ints:
     """Seconds; or, where they are too many to be that, milli-, micro- or nanoseconds since 1970."""
-    size = abs(pd.to_numeric(cells.iloc[-1], errors="coerce"))
-    digits = 9 if not size >= 1e11 else 6 if size < 1e14 else 3 if size < 1e17 else 0
-
-    def nanoseconds(cell: str) -> int:
-        try:  # a float would blur an epoch time by 200 ns, and move it to the wrong step
-            number = Decimal(cell.replace("−", "-")).scaleb(digits)
-            return round(number) if abs(number) < _LATEST else _LATEST
-        except (InvalidOperation, ArithmeticError):
-            return _LATEST
-
-    return np.fromiter(map(nanoseconds, cells.tolist()), np.int64, len(cells))
+    rough = pd.to_numeric(cells, errors="coerce").astype(float).abs().to_numpy()
+    digits = 9 if not rough[-1] >= 1e11 else 6 if rough[-1] < 1e14 else 3 if rough[-1] < 1e17 else 0
+    readable = rough < _LATEST / 10**digits
+    # A float would blur an epoch time by 200 ns, and could move it to the wrong step.
+    exact = map(Decimal.scaleb, map(Decimal, cells[readable].tolist()), repeat(digits))
+    stamps = np.full(len(cells), _LATEST)
+    stamps[readable] = list(map(round, exact))
+    return stamps
