@@ -23,7 +23,7 @@ install(DIRECTORY config launch resource DESTINATION share/${PROJECT_NAME}
   PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE)
 install(PROGRAMS scripts/bayes-filter scripts/bayes_filter_node scripts/demo_detector
   DESTINATION lib/${PROJECT_NAME})
-install(PROGRAMS scripts/bayes-filter DESTINATION bin)
+install(PROGRAMS scripts/bayes-filter scripts/bayes_filter_node DESTINATION bin)
 
 if(BUILD_TESTING)
   find_package(ament_cmake_pytest REQUIRED)

@@ -54,7 +54,8 @@ def test_the_node_runs_it(outcomes, robot):
     from sensor_msgs.msg import Imu
     from std_msgs.msg import String
 
-    robot.run(*NODE, "-r", f"__ns:={robot.namespace}")
+    assert NODE[:2] == ["bayes_filter_node", "--ros-args"]
+    robot.launch(*NODE[2:])
     states, imu = robot.listen("bayes_filter/state", String), robot.publisher("imu", Imu)
     random, message = np.random.default_rng(0), Imu()
     for ground in "gravel", "carpet":

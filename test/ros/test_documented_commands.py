@@ -14,8 +14,8 @@ from support.textbook import FILTERED
 
 
 def test_the_demo_shows_the_belief_and_a_classification():
-    if not shutil.which("bayes_filter_node"):
-        pytest.skip("the demo is for scripts/run, which puts the node on the PATH")
+    if not shutil.which("demo_detector"):
+        pytest.skip("the demo is for scripts/run, which puts the detector on the PATH")
     demo = [sys.executable, ROOT / "examples" / "watch_demo.py"]
     shown = subprocess.run(demo, capture_output=True, text=True, timeout=120, check=True).stdout
     assert [float(p) for p in re.findall(r"P\(rain\) (\S+)", shown)[:6]] == [0.5, *FILTERED]

@@ -160,9 +160,9 @@ def test_a_burst_of_ten_thousand_all_count(robot, write, stepping):
     assert counts(robot.diagnostics()["s"])["received"] == "10000"
 
 
-def test_a_stamped_burst_all_counts(robot, write):
+def test_a_stamped_burst_all_counts_within_max_delay(robot, write):
     model = COUNTER.replace("std_msgs/Bool", "sensor_msgs/Temperature, field: temperature")
-    robot.start(write("model.yaml", model + "period: 0.1"))
+    robot.start(write("model.yaml", model + "period: 0.1"), max_delay=30)
     publisher = robot.publisher("s", Temperature)
     for _ in range(10_000):
         publisher.publish(seen(True, time.time()))
