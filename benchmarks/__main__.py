@@ -27,4 +27,5 @@ def main():
         subprocess.run(command, check=True, env=os.environ | {"PYTHONUNBUFFERED": "1"})
 
 
-main()
+if __name__ == "__main__":
+    main()

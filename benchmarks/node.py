@@ -2,6 +2,8 @@
 
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -83,8 +85,14 @@ def classifying(command):
         return answer.probabilities, {"~/classify round trip, median": median}
 
 
+def afresh(measure, command):
+    """In a new process, since an earlier run's DDS endpoints linger and cost the node time."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(measure, command).result()
+
+
 def side_by_side(measure, ours, theirs, peer):
-    runs = [[measure(command) for command in (ours, theirs)] for _ in range(5)]
+    runs = [[afresh(measure, command) for command in (ours, theirs)] for _ in range(5)]
     for (our_answer, _), (their_answer, _) in runs:
         agree(our_answer, their_answer)
     for work in runs[0][0][1]:

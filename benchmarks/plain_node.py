@@ -1,11 +1,9 @@
 """The nodes that a user would write instead: plain_node.py [classify]"""
 
 import sys
-from contextlib import suppress
 
 import numpy as np
 import rclpy
-from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Bool
@@ -61,5 +59,10 @@ class PlainClassifier(Node):
 
 
 rclpy.init()
-with suppress(KeyboardInterrupt, ExternalShutdownException):
-    rclpy.spin(PlainClassifier() if "classify" in sys.argv else PlainFilter())
+node = PlainClassifier() if "classify" in sys.argv else PlainFilter()
+try:
+    rclpy.spin(node)
+except Exception:
+    if rclpy.ok():  # otherwise it is only how rclpy reports a signal
+        raise
+node.destroy_node()

@@ -122,7 +122,9 @@ class Lanes:
             followers, leaders = leaders, followers
         by_solving = self._cost(self.count * self.states) + self.count * 8.0 * self.states**3
         in_order = self.count * self._cost(1)
-        patience = min(by_solving, in_order) / 2
+        # Repair for as long as forgetting usually takes, or a good part of the alternative's cost.
+        usual = 3 * _MEMORY / self.length * self._cost(self.count)
+        patience = max(usual, min(by_solving, in_order) / 3)
         while self.count > 1:
             ends = marks[self.length][..., leaders]
             stale = np.flatnonzero(~agree(starts[..., followers], ends))

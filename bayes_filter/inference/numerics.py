@@ -31,8 +31,8 @@ def rebase(logs: Floats) -> tuple[Floats, Any]:
 def log_sum(logs: Floats) -> Any:
     """log(sum(exp(logs))) over the first axis."""
     shifted, peak = rebase(logs)
-    # Terms this far below the peak add nothing, and exp is slow on them.
-    np.maximum(shifted, -700.0, out=shifted)
+    # Terms this far below the peak add nothing, and exp is slow on the lowest.
+    np.maximum(shifted, -60.0, out=shifted)
     return np.log(np.exp(shifted, out=shifted).sum(axis=0)) + peak
 
 

@@ -42,14 +42,14 @@ def _best(margins: Floats, base: Floats, start: Floats) -> Floats:
     """The weights in [0, 1] of least log-loss. Where it makes no odds, they stay at `start`."""
     from scipy.optimize import minimize
 
-    flat = margins.reshape(len(margins), -1)
-
+    # No BLAS in here: numpy's threads and scipy's would fight over the cores, at 3 times the cost.
     def cost(weights: Floats) -> tuple[float, Floats]:
-        beliefs, peaks = numerics.rebase(base + (weights @ flat).reshape(base.shape))
+        beliefs, peaks = numerics.rebase(base + np.einsum("w,wst->st", weights, margins))
         np.exp(np.maximum(beliefs, -50.0, out=beliefs), out=beliefs)
-        loss = (np.log(numerics.normalise(beliefs)) + peaks).sum()
+        beliefs /= (totals := beliefs.sum(axis=0))
+        loss = (np.log(totals) + peaks).sum()
         away = weights - start
-        return loss + away @ away / 2, flat @ beliefs.ravel() + away
+        return loss + away @ away / 2, np.einsum("wst,st->w", margins, beliefs) + away
 
     options = {"maxiter": 300, "ftol": 1e-12}
     bounds = [(0, 1)] * len(start)
