@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from bayes_filter.arrays import Floats
 from bayes_filter.cli import arguments as shared
+from bayes_filter.cli import output
 from bayes_filter.errors import listing
 from bayes_filter.inference.numerics import entropy
 from bayes_filter.model import loading, properties
@@ -43,8 +44,9 @@ def _check(arguments: argparse.Namespace) -> None:
     sensors = f"{len(model.sensors)} sensor{'s' * (len(model.sensors) != 1)}"
     print(f"{root.path}: OK, {len(model.states):,} states and {sensors}\n{_time(model)}")
     settled = None if model.transition is None else properties.long_run(model)
-    _print_table(_state_rows(model, settled))
-    _print_table(_sensor_rows(model, model.prior if settled is None else settled))
+    usual = model.prior if settled is None else settled
+    for rows in _state_rows(model, settled), _sensor_rows(model, usual):
+        print("", *output.aligned(rows, str.ljust), sep="\n")
     for name, decision in model.decisions.items():
         states = listing((model.states[place] for place in decision.states[:5]), 4)
         print(f"\n{name}: true at P({states}) >= {decision.enter:g}, false below {decision.exit:g}")
@@ -59,13 +61,6 @@ def _time(model: Model) -> str:
         return f"A step ends every {model.period:g} s."
     topic = model.inputs.trigger_topic()
     return f"A step ends with each message on {topic}." if topic else "A step is a table's row."
-
-
-def _print_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    print()
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def _state_rows(model: Model, settled: Floats | None) -> list[list[str]]:

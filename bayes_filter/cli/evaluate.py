@@ -79,13 +79,15 @@ def _describe(report: dict[str, Any], modes: Sequence[str]) -> Iterator[str]:
         if any(each[unit] is not None for each in delays):
             cells = ["-" if each[unit] is None else f"{each[unit]:.2f}" for each in delays]
             rows.append([f"delay, {unit}", *cells])
-    yield from _aligned([*rows, ["changes missed", *(f"{each['missed']:,}" for each in delays)]])
+    yield from output.aligned(
+        [*rows, ["changes missed", *(f"{each['missed']:,}" for each in delays)]]
+    )
     if "filter" in report and report["filter"]["log_loss"] > report["classify"]["log_loss"] - 1e-9:
         yield ""
         yield "Filtering does not help here: its log-loss is no lower than row by row."
     yield ""
     many = len(report["states"]) > _MOST_TABULATED
-    yield from _aligned((_commonest if many else _confusions)(report, modes))
+    yield from output.aligned((_commonest if many else _confusions)(report, modes))
 
 
 def _confusions(report: dict[str, Any], modes: Sequence[str]) -> list[list[str]]:
@@ -111,12 +113,6 @@ def _commonest(report: dict[str, Any], modes: Sequence[str]) -> list[list[str]]:
         for (truth, guess), counts in worst
         if any(counts)
     ]
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
 
 
 def _fraction(text: str) -> float:

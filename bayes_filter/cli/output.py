@@ -64,6 +64,15 @@ def cell(text: str) -> str:
     return line.getvalue().removesuffix("\r\n")
 
 
+def aligned(
+    rows: Sequence[Sequence[str]], justify: Callable[[str, int], str] = str.rjust
+) -> Iterator[str]:
+    """A table for people: names on the left, and cells justified in their columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        yield "  ".join([name.ljust(widths[0]), *map(justify, cells, widths[1:])]).rstrip()
+
+
 def numbers(values: Array) -> Iterable[str]:
     return map(repr, values.tolist())
 

@@ -71,12 +71,15 @@ class Sensor:
         return fields.value_reader(self.source, message_type, describe, vector=vector, clip=clip)
 
     def likelihood(self, reading: Any) -> Likelihood:
-        if not isinstance(self.kind, Tabular):
+        if (column_of := self._column_of) is None:
             return Likelihood(self._score(reading))
-        column = self.kind.column(reading)
-        if column not in self._likelihoods:
-            self._likelihoods[column] = Likelihood(self._score(reading))
-        return self._likelihoods[column]
+        if (known := self._likelihoods.get(column := column_of(reading))) is None:
+            known = self._likelihoods[column] = Likelihood(self._score(reading))
+        return known
+
+    @cached_property
+    def _column_of(self) -> Callable[[Any], Any] | None:
+        return self.kind.column if isinstance(self.kind, Tabular) else None
 
     def term(self, readings: Array, steps: Ints | None) -> Term:
         if isinstance(self.kind, Tabular):

@@ -104,10 +104,15 @@ def single_row(inputs: Inputs, data: Any) -> dict[str, Any] | None:
     """Each sensor's value, if the data is plainly one row. Columns would cost ten times more."""
     if not (isinstance(data, dict) and data.keys() <= inputs.sensors.keys()):
         return None
-    try:
-        return {name: value for name, (value,) in data.items()}
-    except (TypeError, ValueError):
-        return None
+    row = {}
+    for name, values in data.items():
+        if type(values) is np.ndarray and values.shape == (1,):
+            row[name] = values.item()
+        elif type(values) is list and len(values) == 1:
+            row[name] = values[0]
+        else:
+            return None
+    return row
 
 
 def from_columns(inputs: Inputs, data: Any) -> Readings:

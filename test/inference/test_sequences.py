@@ -107,7 +107,7 @@ def test_long_sequences_are_exact_whether_or_not_the_model_forgets(shape, size, 
 
 
 @pytest.mark.parametrize("strength", [1, 0.05])
-@pytest.mark.parametrize("size", [2, 5, 40])
+@pytest.mark.parametrize("size", [2, 5, 40, 60])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_agrees_with_hmmlearn(shape, size, strength):
     hmm = pytest.importorskip("hmmlearn.hmm")
