@@ -37,7 +37,7 @@ def classify(prior: Belief, evidence: Evidence) -> Floats:
 def filtered(prior: Belief, moves: Moves, evidence: Evidence) -> Floats:
     def run(sweep: Sweep, first: Floats) -> Floats:
         store, result = sweep.lanes.result()
-        fill(store, sweep, first)
+        _fill(store, sweep, first)
         return sweep.arithmetic.to_probabilities(result).T
 
     return exactly(run, prior, moves, evidence)
@@ -45,7 +45,7 @@ def filtered(prior: Belief, moves: Moves, evidence: Evidence) -> Floats:
 
 def smoothed(prior: Belief, moves: Moves, evidence: Evidence) -> Floats:
     def run(sweep: Sweep, first: Floats) -> Floats:
-        forward = fill(sweep.lanes.store(), sweep, first)
+        forward = _fill(sweep.lanes.store(), sweep, first)
         both, result = sweep.lanes.result()
 
         def keep(time: int, which: Which, later: Floats, *_: Floats) -> None:
@@ -84,7 +84,7 @@ def viterbi(prior: Belief, moves: Moves, evidence: Evidence) -> Ints:
     cost = min(10 * moves.transitions[0].cost, 50.0 * states)  # no BLAS here, but pruning
     lanes = Lanes(len(evidence.columns), states, cost, overhead=8000.0 * min(states, WIDE))
     first = prior.predict(moves.into(0)).logs
-    best = fill(lanes.store(), Sweep(BestPath(), lanes, moves, evidence), first)
+    best = _fill(lanes.store(), Sweep(BestPath(), lanes, moves, evidence), first)
     links = Links(moves, lanes, backward=False)
     path = np.empty((lanes.count, lanes.length), np.int64)
     is_last = np.arange(lanes.count) == lanes.count - 1
@@ -126,7 +126,7 @@ def exactly(
     return run(Sweep(Logs(), lanes, moves, evidence), first)
 
 
-def fill(store: Floats, sweep: Sweep, first: Floats) -> Floats:
+def _fill(store: Floats, sweep: Sweep, first: Floats) -> Floats:
     """Store the forward pass's belief after every step."""
 
     def keep(time: int, which: Which, _: Floats, after: Floats, __: Floats) -> None:

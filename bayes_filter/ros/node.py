@@ -63,19 +63,21 @@ class BayesFilterNode(LifecycleNode):
             self.destroy_node()
             raise
 
-    @property
-    def tracker(self) -> Tracker:
+    def _active_model(self) -> Model:
         if not (self._is_active and self._model):
             raise DataError("the node is not active")
-        self._model.dynamics  # noqa: B018  # explains that a classifier has no belief
+        return self._model
+
+    @property
+    def tracker(self) -> Tracker:
+        self._active_model().dynamics  # noqa: B018  # explains that a classifier has no belief
         assert self._filter
         return self._filter.tracker
 
     @property
     def classifier(self) -> Model:
-        if not (self._is_active and self._model):
-            raise DataError("the node is not active")
-        return self._classifier or self._model
+        model = self._active_model()
+        return self._classifier or model
 
     @property
     def frame_id(self) -> str:

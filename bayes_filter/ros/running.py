@@ -28,12 +28,8 @@ class RunningFilter:
         diagnostics: Diagnostics,
         max_delay: float,
     ) -> None:
-        self._node, self._topics, self._outputs, self._diagnostics = (
-            node,
-            topics,
-            outputs,
-            diagnostics,
-        )
+        self._node, self._topics = node, topics
+        self._outputs, self._diagnostics = outputs, diagnostics
         self._clock = node.get_clock()
         self.tracker = (PeriodicTracker if model.period else TriggeredTracker)(
             model,
