@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -11,9 +10,8 @@ from bayes_filter.inference import numerics
 from bayes_filter.inference.arithmetic import Scaled
 from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.evidence import Evidence
-from bayes_filter.inference.lanes import Which
-from bayes_filter.inference.sequence import exactly, log_likelihood
-from bayes_filter.inference.sweep import Moves, Sweep
+from bayes_filter.inference.moves import Moves
+from bayes_filter.inference.sweep import Sweep
 from bayes_filter.inference.transitions import Dense, Matrix
 
 _BLOCK = 1 << 15  # elements that stay in cache
@@ -23,7 +21,7 @@ _BLOCK = 1 << 15  # elements that stay in cache
 class Expected:
     log_likelihood: float
     states: Floats  # states × steps: the smoothed beliefs
-    moves: list[Floats]  # how often each transition's `entries` are taken
+    moves: list[Floats]  # how often each transition's `nonzero` moves are taken
     opening: Floats  # the same for the move out of the prior, which `moves` leaves out
 
 
@@ -32,22 +30,21 @@ def expect(
 ) -> Expected:
     """Step t is entered by `transitions[index[t]]`; with no index, by the first."""
 
-    def run(sweep: Sweep, first: Floats) -> Expected:
-        scaled = isinstance(sweep.arithmetic, Scaled)
-        so_far, scales = _pass(sweep, first, backward=False)
-        states = _pass(sweep, np.zeros_like(first), backward=True)[0]
-        if scaled:
-            likelihood = np.log(scales).sum() + sweep.peaks[evidence.columns].sum()
-        else:
-            likelihood = log_likelihood(prior, moves, evidence)
+    sweep = Sweep(prior, Moves(transitions, index), evidence, passes=2)
 
+    def run() -> Expected:
+        (forward, so_far), (backward, states) = sweep.lanes.result(), sweep.lanes.result()
+        likelihood = sweep.log_likelihood(forward)
+        sweep.fill(backward, backward=True)
+
+        scaled = isinstance(sweep.arithmetic, Scaled)
         cross = _cross if scaled else _cross_in_logs
         start = prior.probabilities if scaled else prior.logs
         opening = cross(
             transitions[0 if index is None else index[0]], start[:, None], states[:, :1]
         )
         counts = [np.zeros(move.entries) for move in transitions]
-        width = max(256, _BLOCK // len(first))
+        width = max(256, _BLOCK // len(states))
         if not all(isinstance(move, Dense) for move in transitions):
             width = max(1, min(width, 32 * _BLOCK // max(map(len, counts))))
         for at in range(1, states.shape[1], width):
@@ -60,32 +57,16 @@ def expect(
                 own = ahead[:, taken == each]
                 counts[each] += cross(transitions[each], before[:, taken == each], own)
                 ahead[:, taken == each] = own
-        return Expected(float(likelihood), states, counts, opening)
+        return Expected(likelihood, states, counts, opening)
 
-    moves = Moves(transitions, index)
-    return exactly(run, prior, moves, evidence)
-
-
-def _pass(sweep: Sweep, first: Floats, *, backward: bool) -> tuple[Floats, Floats]:
-    """The message after each step's readings, as states × steps, and the scales taken out."""
-    lanes = sweep.lanes
-    store, messages = lanes.result()
-    scales = np.empty((lanes.length, lanes.count))
-
-    def keep(time: int, which: Which, _: Floats, after: Floats, scale: Floats) -> None:
-        store[time][:, which] = after
-        if not backward:
-            scales[time, which] = scale
-
-    sweep.run(first, keep, backward=backward)
-    return messages, scales
+    return sweep.exactly(run)
 
 
 def _cross(move: Matrix, before: Floats, ahead: Floats) -> Floats:
     """Count the moves from `before`, and turn the messages `ahead` into smoothed beliefs."""
     predicted = move.forward(before)
     ahead /= np.einsum("st,st->t", predicted, ahead)
-    sources, targets, chances = entries(move)
+    sources, targets, chances = move.nonzero
     if isinstance(move, Dense):
         pairs = (before @ ahead.T)[sources, targets]
     else:
@@ -97,7 +78,7 @@ def _cross(move: Matrix, before: Floats, ahead: Floats) -> Floats:
 def _cross_in_logs(move: Matrix, before: Floats, ahead: Floats) -> Floats:
     predicted = move.forward_log(before)
     ahead -= numerics.log_sum(predicted + ahead)
-    sources, targets, chances = entries(move)
+    sources, targets, chances = move.nonzero
     counts = np.empty(len(chances))
     height = max(1, _BLOCK // ahead.shape[1])
     for own in (slice(at, at + height) for at in range(0, len(chances), height)):
@@ -105,10 +86,3 @@ def _cross_in_logs(move: Matrix, before: Floats, ahead: Floats) -> Floats:
         counts[own] = np.exp(logs).sum(axis=1)
     np.exp(predicted + ahead, out=ahead)
     return counts
-
-
-@lru_cache(maxsize=8)
-def entries(move: Matrix) -> tuple[Ints, Ints, Floats]:
-    """The source, target and probability of each move that is possible."""
-    sources, targets = move.matrix.nonzero()
-    return sources, targets, np.asarray(move.matrix[sources, targets]).ravel()

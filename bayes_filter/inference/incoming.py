@@ -6,7 +6,10 @@ import numpy as np
 
 from bayes_filter.arrays import Bools, Floats, Ints
 
-_BLOCK = 1 << 20  # elements worked on at once
+_BLOCK = 1 << 16  # elements worked on at once
+
+Combine = Callable[[Floats], Floats]  # over the first axis
+Group = tuple[Ints, Ints, Floats]  # targets; their sources and log-weights, as rank × target
 
 
 class Incoming:
@@ -18,7 +21,7 @@ class Incoming:
 
     def __init__(self, counts: Ints, sources: Ints, weights: Floats) -> None:
         """`sources` and `weights` list the entries target by target, `counts` to each."""
-        self._groups: list[tuple[Ints, Ints, Floats]] = []
+        self._groups: list[Group] = []
         starts = np.cumsum(counts) - counts
         magnitude = np.frexp(counts)[1]
         if counts.max() * len(counts) <= 2 * len(sources):
@@ -29,23 +32,42 @@ class Incoming:
             real = rank < counts[targets]
             entry = np.where(real, starts[targets] + rank, 0)
             self._groups.append((targets, sources[entry], np.where(real, weights[entry], -np.inf)))
+        self._one_rectangle = len(self._groups[0][0]) == len(counts) and counts.max() <= 16
 
     @classmethod
     def of(cls, logs: Floats) -> "Incoming":
         targets, sources = np.nonzero(-np.inf < logs.T)
         return cls(np.bincount(targets, minlength=len(logs)), sources, logs[sources, targets])
 
-    def reduce(
-        self, logs: Floats, how: Callable[[Floats], Floats], out: Floats, only: Bools | None = None
-    ) -> Floats:
-        """Fill `out` with `how` of logs[source] + weight over each target's sources."""
-        for targets, sources, weights in self._groups:
-            if only is not None and not (wanted := only[targets]).all():
-                targets, sources, weights = targets[wanted], sources[:, wanted], weights[:, wanted]
-            width = max(1, _BLOCK // (len(sources) * logs[0].size))
-            for start in range(0, len(targets), width):
-                block = slice(start, start + width)
-                terms = logs.take(sources[:, block], axis=0)
-                terms += weights[:, block] if logs.ndim == 1 else weights[:, block, None]
-                out[targets[block]] = how(terms) if len(terms) > 1 else terms[0]
+    def reduce(self, logs: Floats, how: Combine) -> Floats:
+        """For each target, `how` of logs[source] + weight over its sources."""
+        if self._one_rectangle and logs.size <= _BLOCK:
+            return _combined(logs, how, *self._groups[0][1:])
+        return self._fill(logs, how, np.full_like(logs, -np.inf), self._groups)
+
+    def redo(self, logs: Floats, how: Combine, out: Floats, doubtful: Bools) -> None:
+        """The same into `out`, for those targets that are doubtful in any belief."""
+        wanted = doubtful if doubtful.ndim == 1 else np.logical_or.reduce(doubtful, axis=1)
+        if wanted.sum() * 2 > len(wanted):
+            out[:] = self.reduce(logs, how)
+        else:
+            self._fill(logs, how, out, [_only(group, wanted[group[0]]) for group in self._groups])
+
+    @staticmethod
+    def _fill(logs: Floats, how: Combine, out: Floats, groups: list[Group]) -> Floats:
+        for targets, sources, weights in groups:
+            width = max(1, _BLOCK // logs[0].size // len(sources))
+            for block in (slice(at, at + width) for at in range(0, len(targets), width)):
+                out[targets[block]] = _combined(logs, how, sources[:, block], weights[:, block])
         return out
+
+
+def _only(group: Group, wanted: Bools) -> Group:
+    targets, sources, weights = group
+    return targets[wanted], sources[:, wanted], weights[:, wanted]
+
+
+def _combined(logs: Floats, how: Combine, sources: Ints, weights: Floats) -> Floats:
+    terms = logs.take(sources, axis=0)
+    terms += weights if logs.ndim == 1 else weights[:, :, None]
+    return how(terms) if len(terms) > 1 else terms[0]

@@ -1,11 +1,5 @@
-"""Run a recursion over a long sequence as many short pieces at once.
+"""Run a recursion over a long sequence as many short pieces, or lanes, at once."""
 
-Each piece, or lane, starts from a guess. Then its head is run again from the true end of
-the lane before, until that makes no difference. A filter forgets how it began, so this
-usually takes few steps. Where it does not, the result is still exact, only slower.
-"""
-
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,13 +7,11 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Floats, Ints
-from bayes_filter.inference.numerics import WIDE
 
 Which = slice | Ints
-Step = Callable[[int, Which, Array], Array]  # time within the lanes, lanes, state -> next state
+Advance = Callable[[slice, Which, Array], Array]  # times, lanes, the state before -> after them
 
-_CALL = 10_000.0  # rough nanoseconds for a step, however few lanes it has
-_MEMORY = 40  # steps that a typical filter takes to forget
+CACHED = 1 << 14  # so many values to a step leave room in the cache for a stretch of steps
 
 
 @contextmanager
@@ -33,20 +25,13 @@ def _unbuffered() -> Iterator[None]:
 
 
 class Lanes:
-    """Step `lane * length + time` of the sequence is at `[time, ..., lane]`."""
+    """Step `lane * length + time` of the sequence is at `[time, lane]`.
 
-    def __init__(self, steps: int, states: int, cost: float, overhead: float = 0.0) -> None:
-        """In rough nanoseconds, a transition takes `cost` per lane, and `overhead` besides."""
+    The ways to run them take `advance`, which is called for a stretch of times at once.
+    """
+
+    def __init__(self, steps: int, states: int, count: int) -> None:
         self.steps, self.states = steps, states
-        self.wide = states >= WIDE
-        self._per_lane = cost + 4.0 * states
-        self._per_call = _CALL + overhead + min(4.0 * cost, 0.2 * states**2)
-        best = math.sqrt(steps * self._per_call / (_MEMORY * self._per_lane))
-        count = (
-            int(min(best, steps / 16, max(256, min(4096, 16384 / states))))
-            if steps > 2 * _MEMORY
-            else 1
-        )
         # Lanes a power of two apart would compete for the same cache lines.
         self.length = steps if count < 2 else -(-steps // count) | 1
         self.count = -(-steps // self.length)
@@ -58,92 +43,76 @@ class Lanes:
         padded[: self.steps], padded[self.steps :] = values, padding
         return padded.reshape(self.count, self.length).T
 
-    def store(self) -> Floats:
-        """Room for a belief per step, time × state × lane, laid out to be read back by lanes."""
-        return self.result()[0] if self.wide else np.empty((self.length, self.states, self.count))
-
     def result(self) -> tuple[Floats, Floats]:
-        """The same, laid out for the caller, whose view of it is state × step."""
+        """Room for a belief per step, seen as state × time × lane and as state × step."""
         if self.states < 4:
             memory = np.empty((self.states, self.count, self.length))
-            return memory.transpose(2, 0, 1), memory.reshape(self.states, -1)[:, : self.steps]
+            return memory.swapaxes(1, 2), memory.reshape(self.states, -1)[:, : self.steps]
         memory = np.empty((self.count, self.length, self.states))
-        return memory.transpose(1, 2, 0), memory.reshape(-1, self.states)[: self.steps].T
+        return memory.T, memory.reshape(-1, self.states)[: self.steps].T
 
-    def picker(self, table: Floats) -> Callable[[Ints], Floats]:
-        """A function from column numbers to those columns, in the lanes' memory order."""
-        if not self.wide:
-            return lambda columns: table.take(columns, axis=1, mode="clip")
-        rows = np.ascontiguousarray(table.T)
-        return lambda columns: rows.take(columns, axis=0, mode="clip").T
+    def groups(self, values_per_lane: int) -> list[slice]:
+        """All lanes, as many at a time as stay in cache."""
+        width = -(-self.count // max(1, round(self.count * values_per_lane / CACHED)))
+        return [slice(at, min(at + width, self.count)) for at in range(0, self.count, width)]
 
-    def spread(self, belief: Floats) -> Floats:
-        """The same belief for every lane."""
-        beliefs = np.empty((self.states, self.count), order="F" if self.wide else "C")
-        beliefs[:] = belief[:, None]
-        return beliefs
-
-    def times(self, backward: bool) -> range:
-        return range(self.length)[:: -1 if backward else 1]
+    def _stretches(self, values: int, backward: bool, most: int = 128) -> list[slice]:
+        """All times, as many at once as stay in cache with so many values to each."""
+        size = min(most, max(4, 8 * CACHED // values))
+        stretches = [slice(at, min(at + size, self.length)) for at in range(0, self.length, size)]
+        return stretches[:: -1 if backward else 1]
 
     @_unbuffered()
-    def scan(
+    def through(self, advance: Advance, which: Which, state: Array, backward: bool) -> Array:
+        """Run these lanes from end to end."""
+        for times in self._stretches(state.size, backward):
+            state = advance(times, which, state)
+        return state
+
+    def in_order(self, advance: Advance, first: Array, backward: bool) -> None:
+        """Run one lane after another."""
+        for lane in range(self.count)[:: -1 if backward else 1]:
+            first = self.through(advance, slice(lane, lane + 1), first, backward)
+
+    @_unbuffered()
+    def from_guesses(
         self,
-        step: Step,
+        advance: Advance,
         starts: Array,
         agree: Callable[[Array, Array], Bools],
-        solve: Callable[[], Array],
-        *,
-        backward: bool = False,
-    ) -> None:
-        """Call `step` until every lane has been run from its true start.
+        patient: Callable[[int], bool],
+        backward: bool,
+    ) -> bool:
+        """Run all lanes at once, and say whether each came to be run from its true start.
 
-        `starts` is true for the lane that comes first and a guess for the others. `solve`
-        finds all the true starts with no need to forget, at the cost of one run per state.
+        `starts` is true for the lane that comes first and a guess for the others. Each lane's
+        head is run again from the end of the one before, until that makes no difference. A
+        filter forgets how it began, so that is usually soon. `patient` is asked before each
+        round, with the number of lanes in it.
         """
-        times = self.times(backward)
-        marks: dict[int, Array] = {}
-
-        def run(which: Which) -> None:
+        stretches = self._stretches(self.states * self.count, backward, most=16)
+        marks, state = [], starts
+        for times in stretches:
+            marks.append(state := advance(times, slice(None), state))
+        followers, leaders = (
+            (slice(-1), slice(1, None)) if backward else (slice(1, None), slice(-1))
+        )
+        ends = marks[-1][..., leaders]
+        while (stale := np.flatnonzero(~agree(starts[..., followers], ends))).size:
+            if not patient(stale.size):
+                return False
+            starts[..., followers][..., stale] = ends[..., stale]
+            which = _as_slice(stale + (not backward))
             state = starts[..., which]
-            for done, time in enumerate(times, 1):
-                state = step(time, which, state)
-                if done == self.length or done % (8 if done < 128 else 64) == 0:
-                    if done not in marks:
-                        marks[done] = state
-                    elif agree(state, marks[done][..., which]).all():
-                        return
-                    else:
-                        marks[done][..., which] = state
-
-        run(slice(None))
-        followers, leaders = slice(1, None), slice(-1)
-        if backward:
-            followers, leaders = leaders, followers
-        by_solving = self._cost(self.count * self.states) + self.count * 8.0 * self.states**3
-        in_order = self.count * self._cost(1)
-        # Repair for as long as forgetting usually takes, or a good part of the alternative's cost.
-        usual = 3 * _MEMORY / self.length * self._cost(self.count)
-        patience = max(usual, min(by_solving, in_order) / 3)
-        while self.count > 1:
-            ends = marks[self.length][..., leaders]
-            stale = np.flatnonzero(~agree(starts[..., followers], ends))
-            if not stale.size:
-                return
-            if patience < 0 and by_solving < in_order:
-                starts = solve()
-                marks.clear()
-                run(slice(None))
-                return
-            if patience < 0:
-                stale = stale[-1:] if backward else stale[:1]
-            which = _as_slice(stale)
-            starts[..., followers][..., which] = ends[..., which]
-            run(_as_slice(stale + (not backward)))
-            patience -= self._cost(stale.size)
-
-    def _cost(self, width: int) -> float:
-        return self.length * (self._per_call + width * self._per_lane)
+            for times, mark in zip(stretches, marks, strict=True):
+                state = advance(times, which, state)
+                changed = np.flatnonzero(~agree(state, mark[..., which]))
+                if not changed.size:
+                    break
+                mark[..., which] = state
+                if 2 * changed.size < state.shape[-1]:
+                    which, state = np.arange(self.count)[which][changed], state[..., changed]
+        return True
 
 
 def _as_slice(lanes: Ints) -> Any:

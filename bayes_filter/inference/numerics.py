@@ -10,8 +10,8 @@ from bayes_filter.arrays import Floats
 
 TINY = 1e-300  # a product above this has lost no digits
 SAFE = 1e-100  # any three factors above this have a product above TINY
-WIDE = 48  # from this many states on, a batch keeps each belief's values side by side in memory
-_LOWEST = -1e308
+FEW = 400  # below this many terms, the number of calls matters more than their speed
+LOWEST = -1e308
 
 
 def log(probabilities: Any) -> Floats:
@@ -23,13 +23,15 @@ def rebase(logs: Floats) -> tuple[Floats, Any]:
     """Shift logs so that each column peaks at 0, and give the peaks. All -inf stays so."""
     if logs.ndim == 1:  # a reduction takes microseconds to set up, and this does not
         peak = logs[logs.argmax()]
-        return logs - max(peak, _LOWEST), peak
+        return logs - max(peak, LOWEST), peak
     peak = np.maximum.reduce(logs, axis=0)
-    return logs - np.maximum(peak, _LOWEST), peak
+    return logs - np.maximum(peak, LOWEST), peak
 
 
 def log_sum(logs: Floats) -> Any:
     """log(sum(exp(logs))) over the first axis."""
+    if logs.size < FEW:
+        return np.logaddexp.reduce(logs)
     shifted, peak = rebase(logs)
     # Terms this far below the peak add nothing, and exp is slow on the lowest.
     np.maximum(shifted, -60.0, out=shifted)
@@ -59,12 +61,14 @@ def least_positive(values: Floats) -> float:
     return float(values.min()) or float(values.min(where=values > 0, initial=1.0))
 
 
+def lowest_finite(logs: Floats) -> float:
+    lowest = logs.item(logs.argmin()) if logs.ndim == 1 else logs.min()
+    return float(lowest if lowest > -np.inf else logs.min(where=logs > -np.inf, initial=0.0))
+
+
 def least_possible(logs: Floats) -> float:
     """The smallest probability that is truly above zero; 0.0 if a float cannot hold it."""
-    least = logs.item(logs.argmin()) if logs.ndim == 1 else logs.min()
-    if least == -np.inf:
-        least = logs.min(where=logs > -np.inf, initial=0.0)
-    return math.exp(least)
+    return math.exp(lowest_finite(logs))
 
 
 def entropy(probabilities: Floats) -> float:

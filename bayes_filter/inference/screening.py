@@ -7,7 +7,7 @@ import numpy as np
 from bayes_filter.arrays import Bools
 from bayes_filter.inference.belief import Belief, impossible
 from bayes_filter.inference.evidence import Evidence, Term
-from bayes_filter.inference.sweep import Moves
+from bayes_filter.inference.moves import Moves
 
 
 def screen(

@@ -1,120 +1,115 @@
-"""One pass over a sequence, forward or backward, in one arithmetic."""
+"""Passes over a sequence, forward or backward, in the fastest arithmetic that is exact."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
 
 import numpy as np
 
-from bayes_filter.arrays import Floats, Ints
-from bayes_filter.inference import numerics
-from bayes_filter.inference.arithmetic import Impossible, Logs
+from bayes_filter.arrays import Floats
+from bayes_filter.inference import numerics, planning
+from bayes_filter.inference.arithmetic import Impossible, Logs, Scaled, Underflow, Watched
+from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.evidence import Evidence
-from bayes_filter.inference.lanes import Lanes, Which
-from bayes_filter.inference.transitions import Transition
+from bayes_filter.inference.lanes import Advance, Which
+from bayes_filter.inference.moves import Links, Moves
+from bayes_filter.inference.solving import Solver
+from bayes_filter.inference.stepping import Course, Stepper, Stretch
 
-# time, lanes, the belief before the readings, the belief after them, the scale taken out
-Keep = Callable[[int, Which, Floats, Floats, Floats], None]
-
-
-@dataclass(frozen=True)
-class Moves:
-    """Step t is entered by `transitions[index[t]]`; with no index, by the first."""
-
-    transitions: Sequence[Transition]
-    index: Ints | None = None
-
-    def into(self, step: int) -> Transition:
-        return self.transitions[0 if self.index is None else self.index[step]]
-
-
-class Links:
-    """The transition that takes each step to the next one in a pass."""
-
-    def __init__(self, moves: Moves, lanes: Lanes, *, backward: bool) -> None:
-        self._transitions = [move.reversed if backward else move for move in moves.transitions]
-        self._index = None
-        if moves.index is not None:
-            index = moves.index if backward else np.roll(moves.index, -1)
-            self._index = lanes.split(index, len(moves.transitions), padding=0)
-
-    def apply(
-        self, how: Callable[..., Floats], time: int, which: Which, values: Floats | Ints
-    ) -> Floats:
-        """`how(transition, values)`, each lane by its own transition."""
-        if self._index is None:
-            return how(self._transitions[0], values)
-        index = self._index[time, which]
-        common = np.bincount(index).argmax()
-        moved = how(self._transitions[common], values)
-        for other in np.unique(index[index != common]):
-            lanes = np.flatnonzero(index == other)
-            moved[:, lanes] = how(self._transitions[other], values[..., lanes])
-        return moved
+Result = TypeVar("Result")
+Keep = Callable[[slice, Which, Stretch], None]  # a later call for the same steps is the truer
 
 
 class Sweep:
-    def __init__(self, arithmetic: Logs, lanes: Lanes, moves: Moves, evidence: Evidence) -> None:
-        self.arithmetic, self.lanes, self._moves = arithmetic, lanes, moves
-        logs, self.peaks = numerics.rebase(evidence.logs)
-        self._likelihoods = lanes.picker(arithmetic.from_logs(logs))
-        silence = logs.shape[1] - 1
-        self._columns = lanes.split(evidence.columns, silence, padding=silence)
+    """Its passes are made by a function given to `exactly`."""
 
-    def run(self, first: Floats, keep: Keep, *, backward: bool = False) -> None:
-        """`first` holds the logs of the belief that meets the pass's first readings."""
-        arithmetic, lanes = self.arithmetic, self.lanes
-        links = Links(self._moves, lanes, backward=backward)
+    stepper: Stepper
 
-        def step(time: int, which: Which, before: Floats) -> Floats:
-            after, scales = arithmetic.weigh(before, self._likelihoods(self._columns[time, which]))
-            arithmetic.check(scales)
-            keep(time, which, before, after, scales)
-            return links.apply(arithmetic.move, time, which, after)
-
-        starts = lanes.spread(arithmetic.from_logs(np.zeros(lanes.states)))
-        starts[:, -1 if backward else 0] = arithmetic.from_logs(first)
-        lanes.scan(
-            step,
-            starts,
-            arithmetic.agree,
-            lambda: self._solve(first, links, backward),
-            backward=backward,
+    def __init__(
+        self,
+        prior: Belief,
+        moves: Moves,
+        evidence: Evidence,
+        arithmetic: Logs | None = None,
+        passes: int = 1,
+    ) -> None:
+        """The default arithmetic sums over paths. `passes` is how many to plan for."""
+        self._first = prior.predict(moves.into(0)).logs
+        self.arithmetic = arithmetic or _for_sums(moves)
+        self._costs = self.arithmetic.costs(moves.default)._replace(passes=passes)
+        logs, self._peaks = numerics.rebase(evidence.logs)
+        self._columns, silence = evidence.columns, logs.shape[1] - 1
+        self.lanes, self._guessing = planning.plan(
+            len(self._columns), moves.default, self._costs, self.arithmetic.reach(logs)
         )
+        columns = self.lanes.split(self._columns, silence, padding=silence)
+        self._course = Course(self.lanes, moves, logs, columns)
+        self._solver = Solver(self._course, self.arithmetic)
 
-    def _solve(self, first: Floats, links: Links, backward: bool) -> Floats:
-        """Run every lane from every state, then chain the lanes to find their true starts."""
-        arithmetic, states, count = self.arithmetic, self.lanes.states, self.lanes.count
-        which = np.tile(np.arange(count), states)
-        beliefs = arithmetic.from_logs(numerics.log(np.eye(states))).repeat(count, axis=1)
-        weights = np.zeros((states, count))
-        for time in self.lanes.times(backward):
-            beliefs, scales = arithmetic.weigh(
-                beliefs, self._likelihoods(self._columns[time, which])
-            )
-            weights += numerics.rebase(arithmetic.to_logs(scales).reshape(states, count))[0]
-            beliefs = links.apply(arithmetic.move, time, which, beliefs)
-        # From state i at a lane's start to state j at its end: i × j × lane.
-        ends = arithmetic.to_logs(beliefs).reshape(states, states, count).swapaxes(0, 1)
-        way = slice(None, None, -1 if backward else 1)
-        starts = _chain(first, (ends + weights[:, None])[..., way], arithmetic.total)[:, way]
-        starts, peaks = numerics.rebase(starts)
-        if peaks.min() == -np.inf:
-            raise Impossible
-        return arithmetic.from_logs(starts - arithmetic.total(starts))
+    def exactly(self, passes: Callable[[], Result]) -> Result:
+        """Make the passes, and make them again in logs if plain probabilities will not do."""
+        with suppress(Underflow):
+            self.stepper = Stepper(self._course, self.arithmetic)
+            return passes()
+        self.arithmetic = Logs()
+        return self.exactly(passes)
+
+    def fill(self, store: Floats, *, backward: bool = False) -> Floats:
+        """Store the beliefs after each step's readings, not normalised."""
+
+        def keep(times: slice, which: Which, stretch: Stretch) -> None:
+            store[:, times, which] = stretch.after
+
+        self.run(keep, backward=backward)
+        return store
+
+    def log_likelihood(self, store: Floats | None = None) -> float:
+        """From a forward pass, which can fill a store on its way."""
+        scales = np.empty((self.lanes.length, self.lanes.count))
+
+        def keep(times: slice, which: Which, stretch: Stretch) -> None:
+            scales[times, which] = stretch.scales
+            if store is not None:
+                store[:, times, which] = stretch.after
+
+        self.run(keep)
+        return float(scales.sum() + self._peaks[self._columns].sum())
+
+    def run(self, keep: Keep, *, backward: bool = False) -> None:
+        lanes, stepper = self.lanes, self.stepper
+        links = Links(self._course.moves, lanes, backward=backward)
+        first = np.zeros(lanes.states) if backward else self._first
+
+        def advance(times: slice, which: Which, beliefs: Floats) -> Floats:
+            stretch = stepper.advance(links, times, which, beliefs)
+            if stretch.fall == np.inf:
+                raise Impossible
+            keep(times, which, stretch)
+            return stretch.end
+
+        self._guessing = self._guessing and self._from_guesses(advance, first, backward)
+        if self._guessing:
+            return
+        if (logs := self._solver.starts(first, links)) is None:
+            lanes.in_order(advance, stepper.batch(first[:, None]), backward)
+            return
+        starts = stepper.batch(logs)
+        self.arithmetic.rescale(starts)
+        for group in lanes.groups(lanes.states):
+            lanes.through(advance, group, starts[:, group], backward)
+
+    def _from_guesses(self, advance: Advance, first: Floats, backward: bool) -> bool:
+        lanes = self.lanes
+        guesses = np.zeros((lanes.states, lanes.count))
+        guesses[:, -1 if backward else 0] = first
+        alternative = min(self._costs.solving(lanes), self._costs.in_order(lanes))
+        costs = self.arithmetic.costs(self._course.moves.default)
+        patient = planning.patience(costs, lanes, alternative)
+        starts = self.stepper.batch(guesses)
+        return lanes.from_guesses(advance, starts, self.arithmetic.agree, patient, backward)
 
 
-def _chain(first: Floats, lanes: Floats, total: Callable[[Floats], Floats]) -> Floats:
-    """The log-weights that enter each lane, by joining lanes in pairs until one is left."""
-    states, _, count = lanes.shape
-    starts = np.empty((states, count))
-    if count == 1:
-        starts[:, 0] = first
-        return starts
-    evens, odds = lanes[..., ::2], lanes[..., 1::2]
-    pairs, paired = evens.copy(), odds.shape[-1]
-    for state in range(states):
-        pairs[state, :, :paired] = total(evens[state, :, None, :paired] + odds)
-    pairs = numerics.rebase(pairs.reshape(states * states, -1))[0].reshape(pairs.shape)
-    starts[:, ::2] = _chain(first, pairs, total)
-    starts[:, 1::2] = total((starts[:, None, ::2] + evens)[..., :paired])
-    return starts
+def _for_sums(moves: Moves) -> Logs:
+    if moves.mixes:
+        return Scaled()
+    return Watched() if moves.floor >= numerics.SAFE else Logs()

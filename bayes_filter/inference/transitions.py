@@ -13,7 +13,8 @@ import numpy as np
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import within
 from bayes_filter.inference.incoming import Incoming
-from bayes_filter.inference.numerics import SAFE, WIDE, least_possible, log, log_sum, rebase
+from bayes_filter.inference.max_product import MaxProduct
+from bayes_filter.inference.numerics import FEW, SAFE, least_possible, log, log_sum, rebase
 
 MAX_SQUARED_STATES = 1024  # above this a power of T is taken one step at a time
 MAX_REPEATED_ENTRIES = 2_000_000_000  # which bounds steps × entries
@@ -23,6 +24,8 @@ class Transition(ABC):
     size: int  # the number of states
     floor: float  # no entry that is truly above zero is below this
     mixes: bool  # every state leads to every other, so an underflow is washed out at once
+    thin = False  # most moves are impossible, so logs go entry by entry
+    stay = 0.0  # the highest chance of not moving, where that is known
     cost: float  # rough nanoseconds to move one belief of a batch
 
     @abstractmethod
@@ -63,21 +66,26 @@ class Matrix(Transition):
     @abstractmethod
     def _square(self) -> Dense: ...
 
+    @cached_property
+    def nonzero(self) -> tuple[Ints, Ints, Floats]:
+        """The source, target and probability of each move that is possible."""
+        sources, targets = self.matrix.nonzero()
+        return sources, targets, np.asarray(self.matrix[sources, targets]).ravel()
+
     def forward_log(self, logs: Floats) -> Floats:
-        if not self.mixes and self.entries <= 2 * self.size:
-            return self._incoming.reduce(logs, log_sum, np.full_like(logs, -np.inf))
+        if self.entries <= 2 * self.size or self.entries * logs[0].size < FEW:
+            return self._incoming.reduce(logs, log_sum)
         shifted, peak = rebase(logs)
         moved = log(self.forward(np.exp(shifted, out=shifted)))
         # The fast product is exact wherever it came out well clear of underflow.
         doubtful = moved < -650.0
         moved += peak
         if doubtful.any():
-            targets = np.logical_or.reduce(doubtful.reshape(self.size, -1), axis=1)
-            self._incoming.reduce(logs, log_sum, moved, targets)
+            self._incoming.redo(logs, log_sum, moved, doubtful)
         return moved
 
     def forward_max(self, logs: Floats) -> Floats:
-        return self._incoming.reduce(logs, np.maximum.reduce, np.full_like(logs, -np.inf))
+        return self._incoming.reduce(logs, np.maximum.reduce)
 
     def power(self, steps: int) -> Transition:
         """This transition, `steps` times over."""
@@ -104,84 +112,40 @@ class Dense(Matrix):
         self.entries = int(np.count_nonzero(self.logs > -np.inf))
         self.floor = least_possible(self.logs)
         self.mixes = self.entries == matrix.size and self.floor >= SAFE
+        self.stay = float(matrix.diagonal().max())
+        self.thin = 4 * self.entries < matrix.size
         self.cost = 0.04 * matrix.size
 
     def forward(self, beliefs: Floats) -> Floats:
         if beliefs.flags.c_contiguous:
             return self._transposed.dot(beliefs)  # type: ignore[no-any-return]
-        return beliefs.T.dot(self.matrix).T  # type: ignore[no-any-return]  # keeps memory order
+        if beliefs.flags.f_contiguous:
+            return beliefs.T.dot(self.matrix).T  # type: ignore[no-any-return]  # keeps memory order
+        return self._transposed @ beliefs
 
     def forward_max(self, logs: Floats) -> Floats:
-        if 3 * self.entries < self.matrix.size:
-            return self._best_incoming.reduce(logs, np.maximum.reduce, np.full_like(logs, -np.inf))
-        if logs.size * self.size <= 1 << 15:
-            return np.maximum.reduce(logs[:, None] + self._best[:, :, None])  # type: ignore[no-any-return]
-        if not logs.flags.c_contiguous:
-            return self._pruned_max(logs.T).T
-        best, term = np.full_like(logs, -np.inf), np.empty_like(logs)
-        for source, weights in zip(logs, self._best[:, :, None], strict=True):
-            np.maximum(best, np.add(source, weights, out=term), out=best)
-        return best
-
-    def _pruned_max(self, logs: Floats) -> Floats:
-        """For beliefs in rows: try the best sources first, and stop once no other can win."""
-        stay, leave, ceiling = self._moves_apart
-        order = logs.argsort(axis=1)[:, ::-1]
-        ranked = np.take_along_axis(logs, order, axis=1)
-        best: Floats = logs + stay
-        rows = np.arange(len(logs))
-        first, stop = 0, 1
-        while len(rows):
-            own = best[rows]
-            sources, scores = order[rows, first:stop].T, ranked[rows, first:stop].T[:, :, None]
-            for source, score in zip(sources, scores, strict=True):
-                term = leave.take(source, axis=0)
-                term += score
-                np.maximum(own, term, out=own)
-            best[rows] = own
-            if stop == self.size:
-                break
-            rows = rows[(own < ceiling + ranked[rows, stop, None]).any(axis=1)]
-            first, stop = stop, min(self.size, stop + 3 + stop // 2)
-        return best
-
-    @cached_property
-    def _moves_apart(self) -> tuple[Floats, Floats, Floats]:
-        """The weights of staying, those of leaving, and the highest of the latter into each."""
-        leave = self._best.copy()
-        np.fill_diagonal(leave, -np.inf)
-        return self._best.diagonal().copy(), leave, leave.max(axis=0)
+        return self._best.forward(logs)
 
     def best_into(self, targets: Ints) -> Floats:
-        if self.size < WIDE:
-            return self._best.take(targets, axis=1, mode="clip")
-        return self._best_rows.take(targets, axis=0).T
-
-    @cached_property
-    def _best_rows(self) -> Floats:
-        return np.ascontiguousarray(self._best.T)
+        return self._best.into(targets)
 
     @cached_property
     def reversed(self) -> Dense:
-        return Dense(self._transposed, self.logs.T, lambda: self._best.T)
+        return Dense(self._transposed, self.logs.T, lambda: self._best.weights.T)
 
     @cached_property
-    def _best(self) -> Floats:
-        return self._find_best() if self._find_best else self.logs
+    def _best(self) -> MaxProduct:
+        return MaxProduct(self._find_best() if self._find_best else self.logs, self.thin)
 
     @cached_property
     def _incoming(self) -> Incoming:
         return Incoming.of(self.logs)
 
     @cached_property
-    def _best_incoming(self) -> Incoming:
-        return Incoming.of(self._best)
-
-    @cached_property
     def _square(self) -> Dense:
         logs = self.forward_log(self.logs.T)
         logs = (logs - log_sum(logs)).T  # or rounding in the row sums would double each time
-        return Dense(np.exp(logs), logs, lambda: self.forward_max(self._best.T).T)
+        return Dense(np.exp(logs), logs, lambda: self.forward_max(self._best.weights.T).T)
 
 
 class Sparse(Matrix):
@@ -192,7 +156,8 @@ class Sparse(Matrix):
         self.size = matrix.shape[0]
         self.entries = matrix.nnz
         self.floor = float(self._transposed.data.min())
-        self.mixes = False
+        self.mixes, self.thin = False, True
+        self.stay = float(self._transposed.diagonal().max())
         self.cost = float(self.entries)
 
     def forward(self, beliefs: Floats) -> Floats:
@@ -212,7 +177,24 @@ class Sparse(Matrix):
         return Dense(self.matrix.toarray())._square
 
 
-class Chain(Transition):
+class Composite(Transition):
+    """A transition made of others."""
+
+    @abstractmethod
+    def _by_parts(self, move: str, values: Floats) -> Floats:
+        """Apply the parts' methods of that name."""
+
+    def forward(self, beliefs: Floats) -> Floats:
+        return self._by_parts("forward", beliefs)
+
+    def forward_log(self, logs: Floats) -> Floats:
+        return self._by_parts("forward_log", logs)
+
+    def forward_max(self, logs: Floats) -> Floats:
+        return self._by_parts("forward_max", logs)
+
+
+class Chain(Composite):
     """Several transitions in order: a step's actions, or the steps of a gap."""
 
     def __init__(self, links: Sequence[Transition], size: int | None = None) -> None:
@@ -222,19 +204,10 @@ class Chain(Transition):
         self.mixes = bool(links) and all(link.mixes for link in links)
         self.cost = sum(link.cost for link in links)
 
-    def _through(self, move: str, values: Floats) -> Floats:
+    def _by_parts(self, move: str, values: Floats) -> Floats:
         for link in self._links:
             values = getattr(link, move)(values)
         return values if self._links else values.copy()
-
-    def forward(self, beliefs: Floats) -> Floats:
-        return self._through("forward", beliefs)
-
-    def forward_log(self, logs: Floats) -> Floats:
-        return self._through("forward_log", logs)
-
-    def forward_max(self, logs: Floats) -> Floats:
-        return self._through("forward_max", logs)
 
     @cached_property
     def reversed(self) -> Chain:

@@ -9,7 +9,7 @@ import numpy as np
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import within
 from bayes_filter.inference.arithmetic import Impossible
-from bayes_filter.inference.expectations import Expected, entries, expect
+from bayes_filter.inference.expectations import Expected, expect
 from bayes_filter.inference.numerics import TINY, log
 from bayes_filter.inference.sequence import log_likelihood
 from bayes_filter.inference.transitions import Matrix
@@ -182,20 +182,20 @@ def _blocks(steps: int, states: int) -> list[slice]:
 
 def _chances(table: Matrix, counts: Floats) -> Floats:
     """What a table's entries become. A state that is never left keeps its row."""
-    sources, _, old = entries(table)
+    sources, _, old = table.nonzero
     totals = np.bincount(sources, counts)[sources]
     return np.divide(counts, totals, out=old.copy(), where=totals > TINY)
 
 
 def _table(table: Matrix, counts: Floats) -> Any:
-    sources, targets, _ = entries(table)
+    sources, targets, _ = table.nonzero
     return probabilities.from_entries(_chances(table, counts), sources, targets, table.matrix.shape)
 
 
 def _least_gain(table: Matrix, counts: Floats, all_counts: Floats) -> float:
     """EM's lower bound on what the log-likelihood gains if a table is made from `counts`."""
     used = all_counts > 0
-    return float(all_counts[used] @ (log(_chances(table, counts)) - log(entries(table)[2]))[used])
+    return float(all_counts[used] @ (log(_chances(table, counts)) - log(table.nonzero[2]))[used])
 
 
 def _reaches(model: Model, sequences: Sequence[Readings], likelihood: float) -> bool:

@@ -10,7 +10,7 @@ from bayes_filter.arrays import Floats, Ints
 from bayes_filter.inference import numerics, sequence
 from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.evidence import Evidence
-from bayes_filter.inference.sweep import Moves
+from bayes_filter.inference.moves import Moves
 from bayes_filter.learning.choosing import Choice
 from bayes_filter.learning.examples import BLOCKS, Examples
 from bayes_filter.learning.transitions import Moved

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import within
-from bayes_filter.inference.sweep import Moves
+from bayes_filter.inference.moves import Moves
 from bayes_filter.labels import Numbered
 from bayes_filter.learning import estimators, features
 from bayes_filter.learning.examples import Examples

@@ -15,8 +15,9 @@ from bayes_filter.inference import sequence
 from bayes_filter.inference.arithmetic import Impossible
 from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.evidence import Evidence, Term
+from bayes_filter.inference.moves import Moves
 from bayes_filter.inference.screening import screen
-from bayes_filter.inference.sweep import Moves
+from bayes_filter.inference.viterbi import viterbi
 from bayes_filter.labels import Names, names
 from bayes_filter.model.dynamics import Dynamics
 from bayes_filter.model.encoding import Kind
@@ -153,7 +154,7 @@ class Model:
         readings = self.readings(data)
         if not readings.count:
             return np.empty(0, np.int64)
-        return readings.where_shown(self._infer(sequence.viterbi, readings))
+        return readings.where_shown(self._infer(viterbi, readings))
 
     def log_likelihood(self, data: Any) -> float:
         """Of all the readings that count, in nats."""

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.stats import norm
-from support.oracles import enumerated, in_logs, path_weights, random_rows
+from support.oracles import best_weight, enumerated, in_logs, path_weight, path_weights, random_rows
 
 from bayes_filter import Actions, Categorical, Filter, Gaussian, Model, SetAsideWarning
 from bayes_filter.model.readings import Column, Readings
@@ -118,9 +118,8 @@ def test_agrees_with_hmmlearn(shape, size, strength):
     data = {"s": symbols}
     exact(model.smooth(data), peer.predict_proba(symbols[:, None]), 1e-9)
     assert model.log_likelihood(data) == pytest.approx(peer.score(symbols[:, None]), rel=1e-12)
-    path = model.viterbi(data)  # paths may tie, so compare their weights
-    moves = model.transition[path[:-1], path[1:]]
-    weight = np.log([peer.startprob_[path[0]], *moves, *table[path, symbols]]).sum()
+    transitions, logs = [model.transition] * len(symbols), np.log(table[:, symbols].T)
+    weight = path_weight(model.viterbi(data), model.prior, transitions, logs)
     assert weight == pytest.approx(peer.decode(symbols[:, None])[0], rel=1e-12)
 
 
@@ -167,20 +166,13 @@ def test_sparse_transitions_with_a_hub_and_actions():
     data = {"s": sampled(random, prior, transitions, table), "action": actions}
     with np.errstate(divide="ignore"):
         logs = np.log(table[:, data["s"]].T)
-        best = np.log(prior @ transitions[0]) + logs[0]
-        for each, reading in zip(transitions[1:], logs[1:], strict=True):
-            best = (best[:, None] + np.log(each)).max(axis=0) + reading
     filtered, smoothed, total = in_logs(prior, transitions, logs)
     exact(model.filter(data), filtered)
     exact(stepped(model, data), filtered)
     exact(model.smooth(data), smoothed)
     exact(model.log_likelihood(data), total, 1e-10)
-    path = model.viterbi(data)
-    moves = [each[a, b] for each, a, b in zip(transitions[1:], path, path[1:], strict=False)]
-    weight = (
-        np.log([(prior @ transitions[0])[path[0]], *moves]).sum() + logs[range(120), path].sum()
-    )
-    exact(weight, best.max(), 1e-10)
+    weight = path_weight(model.viterbi(data), prior, transitions, logs)
+    exact(weight, best_weight(prior, transitions, logs), 1e-10)
 
 
 FIXED = Model(2, {"s": Categorical(2, [[0.9, 0.1], [0.1, 0.9]])}, transition="identity")

@@ -67,3 +67,19 @@ def forward(prior, transition, likelihoods):
         weights = beliefs[-1] @ np.array(transition) * likelihood
         beliefs.append(weights / weights.sum())
     return np.array(beliefs[1:])
+
+
+@np.errstate(divide="ignore")
+def best_weight(prior, transitions, logs):
+    """The log-weight of the likeliest path, one step at a time."""
+    best = np.log(prior @ transitions[0]) + logs[0]
+    for T, reading in zip(transitions[1:], logs[1:], strict=True):
+        best = (best[:, None] + np.log(T)).max(axis=0) + reading
+    return best.max()
+
+
+def path_weight(path, prior, transitions, logs):
+    """Paths may tie, so tests compare their log-weights."""
+    moves = [T[a, b] for T, a, b in zip(transitions[1:], path, path[1:], strict=False)]
+    opening = (prior @ transitions[0])[path[0]]
+    return np.log([opening, *moves]).sum() + logs[range(len(path)), path].sum()
