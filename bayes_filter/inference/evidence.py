@@ -93,8 +93,8 @@ def _add(term: Term, logs: Floats, first: int, stop: int) -> None:
     if term.steps is None:
         logs[:, which] += term.logs(which)
     elif len(steps := term.steps[which]):
-        starts = np.flatnonzero(np.diff(steps, prepend=-1))
         scores = term.logs(which)
-        if len(starts) < len(steps):
+        if (steps[1:] == steps[:-1]).any():
+            steps, starts = np.unique(steps, return_index=True)
             scores = np.add.reduceat(scores, starts, axis=1)
-        logs[:, steps[starts]] += scores
+        logs[:, steps] += scores

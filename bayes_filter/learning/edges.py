@@ -38,11 +38,19 @@ def best_edges(values: Floats, states: Ints, size: int, most: int) -> list[float
         cuts = np.unique(cuts[np.minimum(cuts.searchsorted(even), len(cuts) - 1)])
     cells = np.arange(len(cuts) + 1).repeat(np.diff(cuts, prepend=0, append=len(values)))
     # Column c counts the readings in the cells below c.
-    below = tally(states, cells + 1, (size, len(cuts) + 2)).cumsum(axis=1).astype(float)
+    below = tally(states, cells + 1, (size, len(cuts) + 2)).cumsum(axis=1)
+    below = np.vstack([below.sum(axis=0), below])  # the totals, and then each state's
+    counts = np.arange(len(values) + 1.0)
+    n_log_n = counts * np.log(np.maximum(counts, 1))
+
+    def entropy(tallies: Ints) -> Floats:
+        """The nats that it takes to name every reading's state, for each column."""
+        terms = n_log_n.take(tallies)
+        return terms[0] - np.add.reduce(terms[1:])  # type: ignore[no-any-return]
 
     def best_cut(first: int, stop: int) -> tuple[float, int, int, int]:
         inner = below[:, first + 1 : stop + 1]
-        costs = _entropy(inner - below[:, [first]]) + _entropy(below[:, [stop]] - inner)
+        costs = entropy(inner - below[:, first, None]) + entropy(below[:, stop, None] - inner)
         return costs[-1] - costs.min(), first, first + 1 + int(costs.argmin()), stop
 
     bins = [best_cut(0, len(cuts) + 1)]
@@ -53,10 +61,3 @@ def best_edges(values: Floats, states: Ints, size: int, most: int) -> list[float
         bins += [best_cut(first, cut), best_cut(cut, stop)]
         edges.append(between(float(values[cuts[cut - 1] - 1]), float(values[cuts[cut - 1]])))
     return edges
-
-
-def _entropy(counts: Floats) -> Floats:
-    """The nats that it takes to name every reading's state, for each column of counts."""
-    totals = counts.sum(axis=0)
-    own = (counts * np.log(np.maximum(counts, 1))).sum(axis=0)
-    return totals * np.log(np.maximum(totals, 1)) - own  # type: ignore[no-any-return]
