@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from bayes_filter.arrays import Array
 from bayes_filter.errors import DataError, quote, unknown
 from bayes_filter.labels import is_absent
@@ -64,7 +66,8 @@ def without_strays(
 
 
 def _why_not(name: str, values: Array) -> str | None:
-    distinct = factorise(values)[0]
+    covering, index = factorise(values)
+    distinct = [covering[place] for place in np.unique(index).tolist()]
     if all(map(is_absent, distinct)):
         return "it is empty"
     if all(_TIME.fullmatch(str(each).strip()) or is_absent(each) for each in distinct):

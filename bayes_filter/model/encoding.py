@@ -44,8 +44,8 @@ class Kind(ABC):
             if self.dtype is np.int64 and np.array_equal(encoded.readings, range(len(distinct))):
                 return Encoded(index.astype(np.int64, copy=False))
             return Encoded(encoded.readings.take(index, axis=0, mode="wrap"))
-        usable = encoded.usable[index]
-        readings = encoded.readings[(np.cumsum(encoded.usable) - 1)[index[usable]]]
+        usable = encoded.usable.take(index)
+        readings = encoded.readings[(np.cumsum(encoded.usable) - 1).take(index.compress(usable))]
         return Encoded(readings, None if usable.all() else usable, encoded.bad, encoded.problem)
 
     def _encode_each(self, values: Iterable[Any], uses: Ints | None = None) -> Encoded:
@@ -75,7 +75,7 @@ class Kind(ABC):
 
 
 def factorise(values: Any) -> tuple[list[Any], Ints]:
-    """Values that cover a column, and each row's place among them."""
+    """Values that cover a column, perhaps with some to spare, and each row's place among them."""
     if hasattr(values, "cat"):  # pandas has done it; it marks the missing as -1
         distinct = [*values.cat.categories, None]
         return distinct, values.cat.codes.to_numpy().astype(np.int64) % len(distinct)
@@ -83,20 +83,27 @@ def factorise(values: Any) -> tuple[list[Any], Ints]:
         array = np.asarray(values)
         if array.dtype == bool:
             return [False, True], array.view(np.uint8)
-        if (
-            array.dtype.kind in "iu"
-            and (high := int(array.max())) - (low := int(array.min())) < 256
-        ):
-            return list(range(low, high + 1)), array - np.int64(low) if low else array
         if array.dtype.kind in "iuf":
-            unique = np.unique(array)
-            return unique.tolist(), unique.searchsorted(array)
+            return _factorise_numbers(array)
     items = values.tolist() if hasattr(values, "tolist") else values
     try:
         places = {value: place for place, value in enumerate(dict.fromkeys(items))}
     except TypeError:
         raise DataError("expected one value in each row") from None
     return list(places), np.fromiter(map(places.__getitem__, items), np.int64, len(items))
+
+
+def _factorise_numbers(array: Array) -> tuple[list[Any], Ints]:
+    """A few whole numbers need no sorting, even as floats with NaN for the missing."""
+    low, high = np.fmin.reduce(array).item(), np.fmax.reduce(array).item()
+    if -1024 < low <= high < 1024 and high - low < 256:
+        if array.dtype.kind != "f":
+            return list(range(low, high + 1)), array - np.int64(low) if low else array
+        filled = np.fmin(array, high + 1)
+        if ((whole := filled.astype(np.int64)) == filled).all():
+            return [*np.arange(low, high + 1).tolist(), np.nan], whole - int(low)
+    unique = np.unique(array)
+    return unique.tolist(), unique.searchsorted(array)
 
 
 class Unfitted(Kind):
