@@ -37,14 +37,19 @@ def peak_memory(*arguments):
     return f"{int(kilobytes) / 1000:.0f} MB"
 
 
-def time_tables(folder):
+def time_replay(folder, timed):
     model, data, ours, theirs = CONFIG / "umbrella.yaml", *(folder / f"{n}.csv" for n in "dot")
     command("simulate", model, "--steps", 1_000_000, "--seed", 1, "-o", data)
+    if timed:
+        milliseconds = 17 * 10**11 + np.random.default_rng(0).integers(5, 15, 1_000_000).cumsum()
+        pd.read_csv(data).assign(time=milliseconds / 1000).to_csv(data, index=False)
     own = seconds(lambda: command("replay", model, data, "-o", ours))
     peer = seconds(lambda: process(Path(__file__).with_name("plain_replay.py"), data, theirs))
     agree(*(pd.read_csv(path)[["time", "p_rain"]] for path in (ours, theirs)))
-    compare("replay, 1,000,000 rows", own, {"pandas and hmmlearn": peer})
+    compare("replay, 1,000,000 rows" + ", timed" * timed, own, {"pandas and hmmlearn": peer})
 
+
+def time_check():
     peer = seconds(lambda: process("-c", "import hmmlearn.hmm"), 3)
     for name in "umbrella.yaml", "blocked_path.yaml":
         own = seconds(lambda name=name: command("check", CONFIG / name), 2)
@@ -110,7 +115,9 @@ def time_bag(folder, model_file, kind, count, beams=0):
 def run():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        time_tables(folder)
+        time_replay(folder, timed=False)
+        time_replay(folder, timed=True)
+        time_check()
         for count in 5_000, 50_000:
             time_bag(folder, "obstacle.yaml", scan, count, 2000)
         time_bag(folder, "obstacle.yaml", scan, 50_000, 360)

@@ -30,16 +30,21 @@ def time_short():
 
 def time_transitions():
     """Beside hmmlearn in logs, since scaled arithmetic loses states where T has zeros."""
-    for shape in "sticky", "left-to-right", "identity":
+    for shape, steps in (
+        ("sticky", 500_000),
+        ("sticky", 50_000),
+        ("left-to-right", 50_000),
+        ("identity", 50_000),
+    ):
         for states in 2, 8, 32:
             model = random_model(states, shape)
-            data = sampled(model, STEPS // 4)
+            data = sampled(model, steps)
             column = data["s0"][:, None]
             peer = in_hmmlearn(model, "scaling" if shape == "sticky" else "log")
             agree(model.smooth(data), peer.predict_proba(column), 1e-6)
             for ours, theirs in (model.smooth, peer.predict_proba), (model.viterbi, peer.predict):
                 compare(
-                    f"{ours.__name__}, {shape}, {states} states",
+                    f"{ours.__name__}, {shape}, {states} states, {steps:,} steps",
                     seconds(lambda ours=ours, data=data: ours(data)) / len(column),
                     {"hmmlearn": seconds(lambda f=theirs, x=column: f(x)) / len(column)},
                 )

@@ -82,15 +82,21 @@ def texts(values: Array) -> Iterable[str]:
 
 
 def named(names: Sequence[str]) -> Format:
-    def write(places: Array) -> Iterable[str]:
-        distinct, index = np.unique(places, return_inverse=True)
-        return np.array([cell(names[int(place)]) for place in distinct], object)[index].tolist()  # type: ignore[no-any-return]
-
-    return write
+    return lambda places: _each_once(places, lambda place: cell(names[int(place)])).tolist()
 
 
 def seconds(nanoseconds: Ints) -> Iterable[str]:
     """Exactly, which a float cannot do for times since 1970."""
-    for time in nanoseconds.tolist():
-        digits = str(time).zfill(10 + (time < 0))
-        yield f"{digits[:-9]}.{digits[-9:].rstrip('0') or '0'}"
+    whole, parts = np.divmod(abs(nanoseconds), 10**9)
+    texts = _each_once(whole, str) + _each_once(parts, _decimals)
+    texts[nanoseconds < 0] = "-" + texts[nanoseconds < 0]
+    return texts.tolist()  # type: ignore[no-any-return]
+
+
+def _decimals(nanoseconds: int) -> str:
+    return f".{nanoseconds:09}".rstrip("0") if nanoseconds else ".0"
+
+
+def _each_once(values: Array, spell: Callable[[Any], str]) -> Array:
+    distinct, index = np.unique(values, return_inverse=True)
+    return np.array(list(map(spell, distinct.tolist())), object)[index]

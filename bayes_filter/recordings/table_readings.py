@@ -37,7 +37,7 @@ def read_table(path: Path, inputs: Inputs, options: Options) -> Readings:
     if time is not None and time not in chain(label_places, *places.values()):
         time_places = [time]
     symbolic = [n for n, each in channels.items() if isinstance(each.kind, Categorical | Text)]
-    count = table.load([*(places[name][0] for name in symbolic), *label_places, *time_places])
+    count = table.load([*(places[name][0] for name in symbolic), *label_places], time_places)
     if time_places == [time]:
         time_places = with_date(table, time_places[0])
 

@@ -63,8 +63,8 @@ class Table:
             raise DataError(f"{self.path}: {unknown('column', name, self.names)}")
         return place
 
-    def load(self, as_text: Sequence[int] = ()) -> int:
-        """Read the rows that are not empty, and count them. `as_text` columns stay as written."""
+    def load(self, symbols: Sequence[int] = (), times: Sequence[int] = ()) -> int:
+        """Read the rows that are not empty, and count them. The columns given stay as written."""
         layout = self._layout
         offset = len("".join(self._head[: layout.line]))
         first = int(layout.row_names)
@@ -76,7 +76,7 @@ class Table:
                 sep=layout.separator,
                 names=range(-first, width - first),
                 index_col=False,
-                dtype=dict.fromkeys(as_text, "category"),
+                dtype=dict.fromkeys(times, object) | dict.fromkeys(symbols, "category"),
                 decimal="," if self._mark == "," else ".",
                 keep_default_na=False,
                 na_values=[""],
@@ -151,5 +151,6 @@ class Table:
 def _is_blank(column: Any) -> Any:
     if column.dtype.kind in "biuf":
         return column.isna()
-    spaces = filter(str.isspace, map(str, np.asarray(column).tolist()))
-    return column.isna() | column.isin(set(spaces))
+    cells = column.cat.categories if hasattr(column, "cat") else column
+    spaces = set(filter(str.isspace, map(str, np.asarray(cells).tolist())))
+    return column.isna() | (bool(spaces) and column.isin(spaces))

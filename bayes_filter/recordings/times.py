@@ -22,11 +22,10 @@ def read_times(table: Table, places: Sequence[int]) -> Ints:
     """From one column, or from a date's and a time's."""
     place, columns = places[0], [table.text(each) for each in places]
     for each, column in zip(places, columns, strict=True):
-        if column.isna().any():
-            raise table.error(each, column.isna().idxmax(), "the time is missing")
-    cells = columns[0].astype(str).str.strip()
-    for column in columns[1:]:
-        cells += " " + column.astype(str).str.strip()
+        if (missing := column.isna()).any():
+            raise table.error(each, missing.idxmax(), "the time is missing")
+    parts = (map(str.strip, map(str, column.tolist())) for column in columns)
+    cells = pd.Series(list(map(" ".join, zip(*parts, strict=True))), columns[0].index, object)
 
     first = cells.iloc[0]
     if not isinstance(meaning(re.sub("[,. '\u00a0\u202f]", "", first)), str):

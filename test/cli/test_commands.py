@@ -32,6 +32,12 @@ def test_the_umbrella(cli, days):
     assert cli("replay", UMBRELLA, days, "--rows", "2:3").numbers("p_rain") == approx([1 / 9])
 
 
+def test_times_come_out_as_they_went_in(cli, write):
+    times = ["-10.0", "-0.25", "0.0", "0.000000001", "20.5", "1700000000.123456789"]
+    data = write("d.csv", "time,umbrella\n" + "".join(f"{each},1\n" for each in times))
+    assert cli("replay", UMBRELLA, data).column("time") == times
+
+
 def test_viterbi_is_not_the_smoothed_best(cli, write):
     outcome = cli("replay", UMBRELLA, write("d.csv", "umbrella\n1\n0\n1\n0\n1\n"), "--viterbi")
     assert outcome.column("state") == ["rain", "dry", "dry", "dry", "rain"]
