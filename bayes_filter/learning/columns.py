@@ -66,8 +66,7 @@ def without_strays(
 
 
 def _why_not(name: str, values: Array) -> str | None:
-    covering, index = factorise(values)
-    distinct = [covering[place] for place in np.unique(index).tolist()]
+    distinct = np.unique(values).tolist() if values.dtype == float else factorise(values)[0]
     if all(map(is_absent, distinct)):
         return "it is empty"
     if all(_TIME.fullmatch(str(each).strip()) or is_absent(each) for each in distinct):

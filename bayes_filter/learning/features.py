@@ -174,7 +174,7 @@ class _Recipes:
         states, blocks = self.examples.states[column.at()], self.examples.blocks[column.at()]
 
         def split(block: int | None) -> tuple[Any, Ints]:
-            kept = blocks != (BLOCKS if block is None else block)
+            kept = np.flatnonzero(blocks != (BLOCKS if block is None else block))
             return column.values[kept], states[kept]
 
         return split
