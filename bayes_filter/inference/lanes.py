@@ -94,9 +94,9 @@ class Lanes:
         marks, state = [], starts
         for times in stretches:
             marks.append(state := advance(times, slice(None), state))
-        followers, leaders = (
-            (slice(-1), slice(1, None)) if backward else (slice(1, None), slice(-1))
-        )
+        followers, leaders = slice(1, None), slice(-1)
+        if backward:
+            followers, leaders = leaders, followers
         ends = marks[-1][..., leaders]
         while (stale := np.flatnonzero(~agree(starts[..., followers], ends))).size:
             if not patient(stale.size):

@@ -8,7 +8,7 @@ from bayes_filter.arrays import Floats, Ints
 from bayes_filter.inference.incoming import Incoming
 
 FUSED = 16  # from this many states on, one compiled loop beats a numpy call per state
-_AT_ONCE = 1 << 14  # up to this many terms are all written out
+_AT_ONCE = 1 << 15  # up to this many terms are all written out
 _DEPTH = 250.0  # nats
 
 

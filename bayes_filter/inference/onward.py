@@ -46,12 +46,11 @@ def _states(moves: Moves, evidence: Evidence) -> list[_State] | None:
     move = moves.default
     if moves.index is not None or not isinstance(move, Matrix) or move.stay < 1:
         return None
-    sources, targets, chances = move.nonzero
-    stays = move.matrix.diagonal()
-    if (sources > targets).any() or not stays.all() or len(evidence.columns) < move.size:
+    if move.entries > min(16 * move.size, 2 * len(evidence.columns)):  # each costs a numpy call
         return None
-    logs = numerics.rebase(evidence.logs)[0]
-    if logs.min() < _LEAST:
+    sources, targets, chances = move.nonzero
+    stays, logs = move.matrix.diagonal(), numerics.rebase(evidence.logs)[0]
+    if (sources > targets).any() or not stays.all() or logs.min() < _LEAST:
         return None
     inward = ((sources < state) & (targets == state) for state in range(move.size))
     return [

@@ -51,9 +51,8 @@ def plan(steps: int, move: Transition, costs: Costs, longest: float) -> tuple[La
     if stay < 1 or choices[0][0] < choices[1][0]:
         memory = costs.memory / math.sqrt(min(max(2 * (1 - stay), 0.01), 1))
         count = math.sqrt(steps * costs.call / (memory * costs.lane))
-        guessed = Lanes(
-            steps, states, int(min(count, steps / _SHORTEST, max(128, CACHED / states)))
-        )
+        count = min(count, steps / _SHORTEST, max(128, CACHED / states))
+        guessed = Lanes(steps, states, int(count))
         choices.append((costs.of(guessed.length + memory, guessed.count), guessed, True))
     return min(choices, key=lambda choice: choice[0])[1:]
 

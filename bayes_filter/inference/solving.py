@@ -18,6 +18,7 @@ from bayes_filter.inference.numerics import SAFE, TINY
 from bayes_filter.inference.stepping import Course, Stepper
 
 _PAIRED = 10  # up to this many states, joining lanes in pairs beats taking them one by one
+_TERMS = 1 << 17  # written out at once when lanes are joined
 _WILD = -1e5  # a log-likelihood below this would cost all the rest of its lane their digits
 
 
@@ -94,7 +95,9 @@ def _chain(first: Floats, transfers: Floats, total: Callable[[Floats], Floats]) 
         return starts
     evens, odds = transfers[..., ::2], transfers[..., 1::2]
     pairs, paired = evens.copy(), odds.shape[-1]
-    pairs[..., :paired] = total(evens[..., :paired].swapaxes(0, 1)[:, :, None] + odds[:, None])
+    width = _TERMS // states**3
+    for own in (slice(at, min(at + width, paired)) for at in range(0, paired, width)):
+        pairs[..., own] = total(evens[..., own].swapaxes(0, 1)[:, :, None] + odds[:, None, :, own])
     pairs = numerics.rebase(pairs.reshape(states * states, -1))[0].reshape(pairs.shape)
     starts[:, ::2] = _chain(first, pairs, total)
     starts[:, 1::2] = numerics.rebase(total((starts[:, None, ::2] + evens)[..., :paired]))[0]

@@ -26,7 +26,7 @@ def test_max_product_is_exact_at_any_depth(size, zeros, depth):
 
 
 @pytest.mark.parametrize("wild", [0, 1e9])
-@pytest.mark.parametrize(("size", "steps"), [(1, 5), (4, 4), (6, 17_000), (300, 400)])
+@pytest.mark.parametrize(("size", "steps"), [(1, 5), (4, 6), (6, 17_000), (300, 500)])
 def test_paths_that_only_go_onward(size, steps, wild):
     random = np.random.default_rng(size)
     T = np.eye(size) + 0.01 * np.triu(np.tril(random.random((size, size)), 2), 1)
