@@ -98,7 +98,8 @@ def _factorise_numbers(array: Array) -> tuple[list[Any], Ints]:
     low, high = np.fmin.reduce(array).item(), np.fmax.reduce(array).item()
     if -1024 < low <= high < 1024 and high - low < 256:
         if array.dtype.kind != "f":
-            return list(range(low, high + 1)), array - np.int64(low) if low else array
+            whole = array.astype(np.int64, copy=False)
+            return list(range(low, high + 1)), whole - low if low else whole
         filled = np.fmin(array, high + 1)
         if ((whole := filled.astype(np.int64)) == filled).all():
             return [*np.arange(low, high + 1).tolist(), np.nan], whole - int(low)

@@ -25,7 +25,7 @@ def test_max_product_is_exact_at_any_depth(size, zeros, depth):
     assert_allclose(Dense(T).forward_max(logs), expected, rtol=1e-15, atol=2e-13)
 
 
-@pytest.mark.parametrize("wild", [0, 1e9])
+@pytest.mark.parametrize("wild", [0, 1e14])
 @pytest.mark.parametrize(("size", "steps"), [(1, 5), (4, 6), (6, 17_000), (300, 500)])
 def test_paths_that_only_go_onward(size, steps, wild):
     random = np.random.default_rng(size)

@@ -16,7 +16,7 @@ TABLE = np.random.default_rng(0).dirichlet(np.ones(len(VALUES)), 2)
     ("pool", "dtype"),
     [
         ([-1, 0, 1, 3], np.int8),
-        ([0, 2, 3], np.uint64),
+        ([1, 2, 3], np.uint64),
         ([1, 5000], np.int64),
         ([-1, 3, np.nan], float),
         ([0, 2, np.nan], np.float32),
