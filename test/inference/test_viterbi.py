@@ -32,11 +32,11 @@ def test_paths_that_only_go_onward(size, steps, wild):
     T = np.eye(size) + 0.01 * np.triu(np.tril(random.random((size, size)), 2), 1)
     T /= T.sum(axis=1, keepdims=True)
     prior, mean = np.eye(size)[size // 4], random.normal(size=size)
-    mean[0] = 5  # the state that a wild reading favours is out of reach
+    mean[[size // 4, 0]] = 3, 30  # a wild reading favours a state out of reach, and then the first
     model = Model(
         size, {"x": Gaussian(mean, np.ones(size))}, prior=prior, transition=sparse.csr_matrix(T)
     )
-    x = random.normal(mean[np.sort(random.integers(size, size=steps))])
+    x = random.normal(mean[np.sort(random.integers(size // 4, size, steps))])
     x[1] += wild
     logs = norm.logpdf(x[:, None], mean)
     logs[1] -= logs[1, prior @ T @ T > 0].max()
