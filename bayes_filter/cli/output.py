@@ -88,9 +88,9 @@ def named(names: Sequence[str]) -> Format:
 def seconds(nanoseconds: Ints) -> Iterable[str]:
     """Exactly, which a float cannot do for times since 1970."""
     whole, parts = np.divmod(abs(nanoseconds), 10**9)
-    texts = _each_once(whole, str) + _each_once(parts, _decimals)
-    texts[nanoseconds < 0] = "-" + texts[nanoseconds < 0]
-    return texts.tolist()  # type: ignore[no-any-return]
+    spelled = _each_once(whole, str) + _each_once(parts, _decimals)
+    spelled[nanoseconds < 0] = "-" + spelled[nanoseconds < 0]
+    return spelled.tolist()  # type: ignore[no-any-return]
 
 
 def _decimals(nanoseconds: int) -> str:
