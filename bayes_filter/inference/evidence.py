@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayes_filter.arrays import Array, Bools, Floats, Ints
+from bayes_filter.arrays import Array, Bools, Floats, Ints, slices
 
 _BLOCK = 1 << 15  # elements that stay in cache while every sensor is added
 
@@ -62,10 +62,9 @@ class Evidence:
             return tables[0]
         others += [Term(table.logs, table.columns) for table in tables]
         logs = np.zeros((states, steps + 1))
-        width = max(16, _BLOCK // states)
-        for first in range(0, steps, width):
+        for block in slices(steps, max(16, _BLOCK // states)):
             for term in others:
-                _add(term, logs, first, min(first + width, steps))
+                _add(term, logs, block.start, block.stop)
         return cls(logs, np.arange(steps))
 
     def _joined(self, other: Evidence) -> Evidence:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayes_filter.arrays import Floats, Ints
+from bayes_filter.arrays import Floats, Ints, slices
 from bayes_filter.inference import numerics
 from bayes_filter.inference.arithmetic import Scaled
 from bayes_filter.inference.belief import Belief
@@ -47,13 +47,12 @@ def expect(
         width = max(256, _BLOCK // len(states))
         if not all(isinstance(move, Dense) for move in transitions):
             width = max(1, min(width, 32 * _BLOCK // max(map(len, counts))))
-        for at in range(1, states.shape[1], width):
-            ahead = states[:, at : at + width]
-            before = so_far[:, at - 1 : at - 1 + ahead.shape[1]]
+        for block in slices(states.shape[1], width, start=1):
+            before, ahead = so_far[:, block.start - 1 : block.stop - 1], states[:, block]
             if index is None:
                 counts[0] += cross(transitions[0], before, ahead)
                 continue
-            for each in np.unique(taken := index[at : at + width]):
+            for each in np.unique(taken := index[block]):
                 own = ahead[:, taken == each]
                 counts[each] += cross(transitions[each], before[:, taken == each], own)
                 ahead[:, taken == each] = own
@@ -81,7 +80,7 @@ def _cross_in_logs(move: Matrix, before: Floats, ahead: Floats) -> Floats:
     sources, targets, chances = move.nonzero
     counts = np.empty(len(chances))
     height = max(1, _BLOCK // ahead.shape[1])
-    for own in (slice(at, at + height) for at in range(0, len(chances), height)):
+    for own in slices(len(chances), height):
         logs = before[sources[own]] + np.log(chances[own, None]) + ahead[targets[own]]
         counts[own] = np.exp(logs).sum(axis=1)
     np.exp(predicted + ahead, out=ahead)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayes_filter.arrays import Bools, Floats, Ints
+from bayes_filter.arrays import Bools, Floats, Ints, slices
 
 _BLOCK = 1 << 16  # elements worked on at once
 
@@ -57,7 +57,7 @@ class Incoming:
     def _fill(logs: Floats, how: Combine, out: Floats, groups: list[Group]) -> Floats:
         for targets, sources, weights in groups:
             width = max(1, _BLOCK // logs[0].size // len(sources))
-            for block in (slice(at, at + width) for at in range(0, len(targets), width)):
+            for block in slices(len(targets), width):
                 out[targets[block]] = _combined(logs, how, sources[:, block], weights[:, block])
         return out
 

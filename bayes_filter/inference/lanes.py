@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Array, Bools, Floats, Ints
+from bayes_filter.arrays import Array, Bools, Floats, Ints, slices
 
 Which = slice | Ints
 Advance = Callable[[slice, Which, Array], Array]  # times, lanes, the state before -> after them
@@ -54,13 +54,12 @@ class Lanes:
     def groups(self, values_per_lane: int) -> list[slice]:
         """All lanes, as many at a time as stay in cache."""
         width = -(-self.count // max(1, round(self.count * values_per_lane / CACHED)))
-        return [slice(at, min(at + width, self.count)) for at in range(0, self.count, width)]
+        return slices(self.count, width)
 
     def _stretches(self, values: int, backward: bool, most: int = 128) -> list[slice]:
         """All times, as many at once as stay in cache with so many values to each."""
         size = min(most, max(4, 8 * CACHED // values))
-        stretches = [slice(at, min(at + size, self.length)) for at in range(0, self.length, size)]
-        return stretches[:: -1 if backward else 1]
+        return slices(self.length, size)[:: -1 if backward else 1]
 
     @_unbuffered()
     def through(self, advance: Advance, which: Which, state: Array, backward: bool) -> Array:

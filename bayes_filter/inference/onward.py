@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_filter.arrays import Bools, Floats, Ints
+from bayes_filter.arrays import Bools, Floats, Ints, slices
 from bayes_filter.inference import numerics
 from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.evidence import Evidence
@@ -35,10 +35,10 @@ def onward_path(prior: Belief, moves: Moves, evidence: Evidence) -> Ints | None:
     best = np.empty((len(states), len(columns)))  # the log-weight of the best path to each state
     arrives = np.ones(best.shape, bool)  # whether that path has only just moved in
     best[:, 0] = prior.predict(moves.default).logs + [each.logs[columns[0]] for each in states]
-    for at in range(1, len(columns), _BLOCK):
-        block = slice(at, at + _BLOCK)
-        best[:, at - 1] = numerics.rebase(best[:, at - 1])[0]
-        _extend(best[:, at - 1 : block.stop], arrives[:, block], states, columns[block])
+    for block in slices(len(columns), _BLOCK, start=1):
+        own = best[:, block.start - 1 : block.stop]
+        own[:, 0] = numerics.rebase(own[:, 0])[0]
+        _extend(own, arrives[:, block], states, columns[block])
     return _trace_back(best, arrives, states)
 
 

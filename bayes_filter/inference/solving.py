@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_filter.arrays import Floats
+from bayes_filter.arrays import Floats, slices
 from bayes_filter.inference import numerics
 from bayes_filter.inference.arithmetic import BestPath, Logs, Underflow, Watched
 from bayes_filter.inference.lanes import Which
@@ -95,8 +95,7 @@ def _chain(first: Floats, transfers: Floats, total: Callable[[Floats], Floats]) 
         return starts
     evens, odds = transfers[..., ::2], transfers[..., 1::2]
     pairs, paired = evens.copy(), odds.shape[-1]
-    width = _TERMS // states**3
-    for own in (slice(at, min(at + width, paired)) for at in range(0, paired, width)):
+    for own in slices(paired, _TERMS // states**3):
         pairs[..., own] = total(evens[..., own].swapaxes(0, 1)[:, :, None] + odds[:, None, :, own])
     pairs = numerics.rebase(pairs.reshape(states * states, -1))[0].reshape(pairs.shape)
     starts[:, ::2] = _chain(first, pairs, total)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Floats, Ints
+from bayes_filter.arrays import Floats, Ints, slices
 from bayes_filter.errors import within
 from bayes_filter.inference.arithmetic import Impossible
 from bayes_filter.inference.expectations import Expected, expect
@@ -176,8 +176,7 @@ def _gaussian(kind: Gaussian, heard: Sequence[tuple[Any, Floats]]) -> Gaussian:
 
 def _blocks(steps: int, states: int) -> list[slice]:
     """Runs of steps whose beliefs stay in cache."""
-    width = max(1024, (1 << 16) // states)
-    return [slice(first, first + width) for first in range(0, steps, width)]
+    return slices(steps, max(1024, (1 << 16) // states))
 
 
 def _chances(table: Matrix, counts: Floats) -> Floats:
