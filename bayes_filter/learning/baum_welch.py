@@ -18,7 +18,7 @@ from bayes_filter.learning.outline import with_transitions
 from bayes_filter.model import probabilities
 from bayes_filter.model.encoding import Kind
 from bayes_filter.model.inputs import ACTION
-from bayes_filter.model.kinds import Binned, Categorical, Gaussian, Tabular
+from bayes_filter.model.kinds import Gaussian, Tabular
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.recordings import Options
@@ -153,7 +153,7 @@ def _improved(kind: Kind, heard: Sequence[tuple[Any, Floats]]) -> Kind:
                 row += np.bincount(columns[block], belief, len(row))
     totals = counts.sum(axis=1, keepdims=True)
     table = np.divide(counts, totals, out=kind.likelihood.copy(), where=totals > TINY)
-    return Binned(kind.bins, table) if isinstance(kind, Binned) else Categorical(kind.values, table)
+    return kind.with_likelihood(table)
 
 
 def _gaussian(kind: Gaussian, heard: Sequence[tuple[Any, Floats]]) -> Gaussian:

@@ -17,8 +17,7 @@ from bayes_filter.learning.examples import BLOCKS, Examples
 from bayes_filter.learning.outline import Outline, read_outline, with_transitions
 from bayes_filter.learning.transitions import Moved
 from bayes_filter.learning.validation import HeldOut
-from bayes_filter.model.encoding import Kind
-from bayes_filter.model.kinds import Binned, Categorical
+from bayes_filter.model.kinds import Categorical, Tabular
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.recordings import Options
@@ -71,7 +70,8 @@ def fit(
     for name, recipe in choice.recipes.items():
         slot, weight = outline.slots[name], choice.weights[name]
         kind = prepared[name].recipes[recipe](None)
-        kind = kind if kind is slot.fallback else _tidied(kind, tidy)
+        if isinstance(kind, Tabular) and kind is not slot.fallback:
+            kind = kind.with_likelihood(tidy(kind.likelihood))
         fitted[name] = replace(slot.sensor, kind=kind, weight=weight)
         kept = " kept" * (prepared[name].weight is not None)
         values = f" ({listing(kind.values, 8)})" if isinstance(kind, Categorical) else ""
@@ -124,14 +124,6 @@ def _choose(held_out: HeldOut, report: Report) -> Choice:
         f"(log-loss on {BLOCKS} held-out blocks {choice.loss:.3f}; {beside}):"
     )
     return choice
-
-
-def _tidied(kind: Kind, tidy: Callable[[Floats], Floats]) -> Kind:
-    if isinstance(kind, Binned):
-        return Binned(kind.bins, tidy(kind.likelihood))
-    if isinstance(kind, Categorical):
-        return Categorical(kind.values, tidy(kind.likelihood))
-    return kind
 
 
 def _count(outline: Outline, moved: Moved) -> list[Floats]:

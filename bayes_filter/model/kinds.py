@@ -30,6 +30,9 @@ class Tabular(Kind):
     def column(self, readings: Any) -> Any:
         return readings
 
+    def with_likelihood(self, likelihood: Floats) -> Tabular:
+        return Categorical(self.values, likelihood)
+
     def score(self, readings: Any) -> Floats:
         logs: Floats = self.logs.take(self.column(readings), axis=1)
         return logs
@@ -76,6 +79,9 @@ class Binned(Tabular, Numeric):
 
     def column(self, readings: Any) -> Any:
         return self.bins.searchsorted(readings, "right")
+
+    def with_likelihood(self, likelihood: Floats) -> Tabular:
+        return Binned(self.bins, likelihood)
 
 
 class Gaussian(Numeric):
