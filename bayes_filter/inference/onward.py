@@ -49,8 +49,9 @@ def _states(moves: Moves, evidence: Evidence) -> list[_State] | None:
     if move.entries > min(16 * move.size, 2 * len(evidence.columns)):  # each costs a numpy call
         return None
     sources, targets, chances = move.nonzero
-    stays, logs = move.matrix.diagonal(), numerics.rebase(evidence.logs)[0]
-    if (sources > targets).any() or not stays.all() or logs.min() < _LEAST:
+    if (sources > targets).any() or not (stays := move.matrix.diagonal()).all():
+        return None
+    if (logs := numerics.rebase(evidence.logs)[0]).min() < _LEAST:
         return None
     inward = ((sources < state) & (targets == state) for state in range(move.size))
     return [

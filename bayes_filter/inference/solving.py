@@ -25,8 +25,8 @@ _WILD = -1e5  # a log-likelihood below this would cost all the rest of its lane 
 class Solver:
     """One serves every pass over a course, in either direction."""
 
-    def __init__(self, course: Course, arithmetic: Logs) -> None:
-        self._course, self._arithmetic = course, arithmetic
+    def __init__(self, course: Course, arithmetic: Logs, passes: int) -> None:
+        self._course, self._arithmetic, self._passes = course, arithmetic, passes
 
     def starts(self, first: Floats, links: Links) -> Floats | None:
         """Log-weights, state × lane. None if it is faster to take the steps in order."""
@@ -45,7 +45,7 @@ class Solver:
         """The log-weight from state i at a lane's start to j at the next one's: i × j × lane."""
         lanes, moves = self._course.lanes, self._course.moves
         for arithmetic in self._arithmetics() if lanes.count > 1 else []:
-            costs = arithmetic.costs(moves.default)
+            costs = arithmetic.costs(moves.default)._replace(passes=self._passes)
             if costs.solving(lanes) < costs.in_order(lanes):
                 with suppress(Underflow):
                     stepper = Stepper(self._course, arithmetic)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -21,9 +22,7 @@ Keep = Callable[[slice, Which, Stretch], None]  # a later call for the same step
 
 
 class Sweep:
-    """Its passes are made by a function given to `exactly`."""
-
-    stepper: Stepper
+    """Passes that sum over paths may raise `Underflow`, so make them within `exactly`."""
 
     def __init__(
         self,
@@ -44,15 +43,19 @@ class Sweep:
         )
         columns = self.lanes.split(self._columns, silence, padding=silence)
         self._course = Course(self.lanes, moves, logs, columns)
-        self._solver = Solver(self._course, self.arithmetic)
+        self._solver = Solver(self._course, self.arithmetic, passes)
+
+    @cached_property
+    def stepper(self) -> Stepper:
+        return Stepper(self._course, self.arithmetic)
 
     def exactly(self, passes: Callable[[], Result]) -> Result:
         """Make the passes, and make them again in logs if plain probabilities will not do."""
         with suppress(Underflow):
-            self.stepper = Stepper(self._course, self.arithmetic)
             return passes()
         self.arithmetic = Logs()
-        return self.exactly(passes)
+        self.stepper = Stepper(self._course, self.arithmetic)
+        return passes()
 
     def fill(self, store: Floats, *, backward: bool = False) -> Floats:
         """Store the beliefs after each step's readings, not normalised."""

@@ -20,8 +20,7 @@ def viterbi(prior: Belief, moves: Moves, evidence: Evidence) -> Ints:
     if (path := onward_path(prior, moves, evidence)) is not None:
         return path
     sweep = Sweep(prior, moves, evidence, BestPath())
-    best = sweep.exactly(lambda: sweep.fill(sweep.stepper.store()))
-    return _trace_back(best, sweep.lanes, moves)
+    return _trace_back(sweep.fill(sweep.stepper.store()), sweep.lanes, moves)
 
 
 def _trace_back(best: Floats, lanes: Lanes, moves: Moves) -> Ints:
