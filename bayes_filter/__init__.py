@@ -10,17 +10,16 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 from bayes_filter.errors import BayesFilterError, DataError, LimitError, ModelError, SetAsideWarning
 from bayes_filter.model.filter import Filter, FilterBank
 from bayes_filter.model.inputs import Actions, Sensor
-from bayes_filter.model.kinds import Binned, Categorical, Gaussian, Scores
-from bayes_filter.model.loading import load
 from bayes_filter.model.model import Decision, Model
-from bayes_filter.model.text import Text
+from bayes_filter.modelfile.loading import load
+from bayes_filter.sensors import Binned, Categorical, Gaussian, Scores, Text
 
 if TYPE_CHECKING:
     from bayes_filter.inference.hypotheses import Hypotheses
     from bayes_filter.learning.baum_welch import em, em_step
     from bayes_filter.learning.fitting import fit
     from bayes_filter.learning.scores import evaluate
-    from bayes_filter.model.saving import save
+    from bayes_filter.modelfile.saving import save
 
 # These load on first use, so that the node starts without them.
 _LATER = {
@@ -29,7 +28,7 @@ _LATER = {
     "em_step": "learning.baum_welch",
     "evaluate": "learning.scores",
     "fit": "learning.fitting",
-    "save": "model.saving",
+    "save": "modelfile.saving",
 }
 
 __all__ = [

@@ -12,9 +12,9 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Ints
 from bayes_filter.errors import within
-from bayes_filter.model.encoding import Encoded
 from bayes_filter.model.inputs import SECOND, STATISTICS, Inputs, Sensor
 from bayes_filter.model.readings import Column, Readings, set_aside
+from bayes_filter.sensors import Encoded
 
 MAX_DELAY = 2.0  # seconds, by default
 WILD = 60 * SECOND  # a lone stamp this far out is a fault, not a leap

@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from bayes_filter import Model, Sensor, evaluate, fit
-from bayes_filter.fields import Source
+from bayes_filter.signals.fields import Source
 from bayes_filter.tracking.periodic import PeriodicTracker
 from benchmarks.sequences import FEATURES, time_one
 from benchmarks.timing import (

@@ -15,12 +15,13 @@ from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
 from bayes_filter.errors import listing
 from bayes_filter.inference.numerics import entropy
-from bayes_filter.model import loading, properties
-from bayes_filter.model.document import Entry
+from bayes_filter.model import properties
 from bayes_filter.model.inputs import Sensor
-from bayes_filter.model.kinds import Binned, Tabular
 from bayes_filter.model.model import Model
-from bayes_filter.model.schema import SCHEMA
+from bayes_filter.modelfile import loading
+from bayes_filter.modelfile.document import Entry
+from bayes_filter.modelfile.schema import SCHEMA
+from bayes_filter.sensors import Binned, Tabular
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
 from bayes_filter.cli.fit import add_labels, label_groups
-from bayes_filter.model.loading import load
+from bayes_filter.modelfile.loading import load
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands

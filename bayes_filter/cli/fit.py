@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
 from bayes_filter.errors import DataError, ModelError, listing
-from bayes_filter.model.loading import load, locate
 from bayes_filter.model.model import Model
+from bayes_filter.modelfile.loading import load, locate
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
@@ -82,7 +82,7 @@ def label_groups(arguments: argparse.Namespace) -> dict[str, list[str]]:
 
 
 def _fit(arguments: argparse.Namespace) -> None:
-    from bayes_filter.model.saving import as_text
+    from bayes_filter.modelfile.saving import as_text
 
     start = [locate(arguments.start)] if arguments.start else []
     shared.protect([*start, *arguments.data], arguments.output)

@@ -13,11 +13,9 @@ from bayes_filter.arrays import Array, Floats
 from bayes_filter.cli.replay import Replayed
 from bayes_filter.errors import DataError, listing
 from bayes_filter.files import replacing
-from bayes_filter.model.encoding import Kind
 from bayes_filter.model.inputs import SECOND
-from bayes_filter.model.kinds import Binned, Categorical, Scores
 from bayes_filter.model.model import Model
-from bayes_filter.model.text import Text
+from bayes_filter.sensors import Binned, Categorical, Kind, Scores, Text
 
 _COLOURS = "#2a6fb0 #d5e2ee #e8923a #4a9c6d #c5484d #8468b5 #e6c84f #8a6a55 #e39ac4 #777".split()
 _MOST_PANELS = 6

@@ -12,9 +12,9 @@ from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
 from bayes_filter.model.inputs import STATISTICS
-from bayes_filter.model.loading import load
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
+from bayes_filter.modelfile.loading import load
 from bayes_filter.tracking.decisions import decide
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
 from bayes_filter.errors import DataError, within
-from bayes_filter.model.loading import load
 from bayes_filter.model.readings import column_names
+from bayes_filter.modelfile.loading import load
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_filter import probabilities
 from bayes_filter.arrays import Floats, Ints, slices
 from bayes_filter.errors import within
 from bayes_filter.inference.arithmetic import Impossible
@@ -15,13 +16,11 @@ from bayes_filter.inference.sequence import log_likelihood
 from bayes_filter.inference.transitions import Matrix
 from bayes_filter.learning import sources
 from bayes_filter.learning.outline import with_transitions
-from bayes_filter.model import probabilities
-from bayes_filter.model.encoding import Kind
 from bayes_filter.model.inputs import ACTION
-from bayes_filter.model.kinds import Gaussian, Tabular
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.recordings import Options
+from bayes_filter.sensors import Gaussian, Kind, Tabular
 
 ITERATIONS = 100
 TOLERANCE = 1e-7  # nats per step

@@ -1,28 +1,18 @@
 """With no model to start from: which of a table's columns are sensors."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from bayes_filter.arrays import Array
 from bayes_filter.errors import DataError, quote, unknown
-from bayes_filter.labels import is_absent
 from bayes_filter.learning import sources
 from bayes_filter.learning.examples import Examples
 from bayes_filter.learning.outline import Outline, Slot
 from bayes_filter.learning.sorts import sort_of
-from bayes_filter.model.encoding import factorise
+from bayes_filter.learning.strays import why_stray
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.recordings import Options
 from bayes_filter.recordings.layout import simplify
-
-_ENOUGH_ROWS = 10  # for it to mean something that they all differ
-_TIME = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T].*)?|\d\d?:\d\d(:\d\d([.,]\d+)?)?")
-_IDENTIFIER = re.compile(r"(.*[_.])?(id|index|stamp|timestamp)|seq|unnamed:_\d+")
-_COUNTER = re.compile(r"[int]|no|(row|step|frame|sample|time|sec|elapsed).*")  # if it only rises
 
 
 def outline_of_table(
@@ -53,7 +43,7 @@ def without_strays(
     """Leave out the columns that would only mislead, unless the user named them."""
     slots, action = dict(outline.slots), outline.action
     for name in outline.slots:
-        if name not in named and (reason := _why_not(name, examples.column(name).values)):
+        if name not in named and (reason := why_stray(name, examples.column(name).values)):
             report(f"left out {name}: {reason}")
             del slots[name]
     if not slots:
@@ -63,18 +53,3 @@ def without_strays(
         report(f"left out {ACTION}: it holds no symbols; a number needs 'bins' in a skeleton")
         action = None
     return replace(outline, slots=slots, action=action)
-
-
-def _why_not(name: str, values: Array) -> str | None:
-    distinct = np.unique(values).tolist() if values.dtype == float else factorise(values)[0]
-    if all(map(is_absent, distinct)):
-        return "it is empty"
-    if all(_TIME.fullmatch(str(each).strip()) or is_absent(each) for each in distinct):
-        return "it holds dates or times"
-    if len(distinct) == len(values) >= _ENOUGH_ROWS:
-        rising = values.dtype == float and (values[1:] > values[:-1]).all()
-        if _IDENTIFIER.fullmatch(simplify(name)) or (rising and _COUNTER.fullmatch(simplify(name))):
-            return "it looks like an index or a time"
-        if sort_of(values) == "categorical":
-            return "every row has another name in it"
-    return None

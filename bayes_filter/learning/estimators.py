@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
-from bayes_filter.model.kinds import Gaussian
-from bayes_filter.model.text import Text
+from bayes_filter.sensors import Gaussian, Text
 
 _DIGITS = 4
 _FLOOR = 1e-9  # of the sensor's variance over all states

@@ -18,11 +18,18 @@ from bayes_filter.learning.examples import BLOCKS, Examples
 from bayes_filter.learning.labelling import distinct_names
 from bayes_filter.learning.outline import Slot
 from bayes_filter.learning.sorts import few_values, sort_of
-from bayes_filter.model.encoding import NUMBERS, Kind, Unfitted
 from bayes_filter.model.inputs import STATISTICS
-from bayes_filter.model.kinds import Binned, Categorical, Scores
 from bayes_filter.model.readings import Column, encode_column
-from bayes_filter.model.text import Text, tokenise
+from bayes_filter.sensors import (
+    NUMBERS,
+    Binned,
+    Categorical,
+    Kind,
+    Scores,
+    Text,
+    Unfitted,
+    tokenise,
+)
 
 MAX_VALUES = 10_000  # of a categorical sensor
 BINS = (4, 2, 8, 16)

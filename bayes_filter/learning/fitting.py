@@ -17,10 +17,10 @@ from bayes_filter.learning.examples import BLOCKS, Examples
 from bayes_filter.learning.outline import Outline, read_outline, with_transitions
 from bayes_filter.learning.transitions import Moved
 from bayes_filter.learning.validation import HeldOut
-from bayes_filter.model.kinds import Categorical, Tabular
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.recordings import Options
+from bayes_filter.sensors import Categorical, Tabular
 
 Report = Callable[[str], object]
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from bayes_filter.errors import DataError, listing, quote, unknown, within
 from bayes_filter.labels import Labels, Names, from_cell, is_absent, meaning, text_of
-from bayes_filter.model.encoding import factorise
 from bayes_filter.model.readings import Column, Readings
+from bayes_filter.sensors import factorise
 
 MAX_STATES = 1000
 

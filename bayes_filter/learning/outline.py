@@ -12,13 +12,12 @@ import numpy as np
 
 from bayes_filter.errors import ModelError, quote, unknown
 from bayes_filter.labels import Names
-from bayes_filter.model import loading, saving
-from bayes_filter.model.document import Entry
-from bayes_filter.model.encoding import Kind, Unfitted
 from bayes_filter.model.inputs import ACTION, Actions, Inputs, Sensor, nanoseconds
-from bayes_filter.model.kinds import Gaussian, Scores
 from bayes_filter.model.model import Decision, Model
-from bayes_filter.model.sensor_entries import channel_options, read_names, read_sensor
+from bayes_filter.modelfile import loading, saving
+from bayes_filter.modelfile.document import Entry
+from bayes_filter.modelfile.sensor_entries import channel_options, read_names, read_sensor
+from bayes_filter.sensors import Gaussian, Kind, Scores, Unfitted
 
 KINDS = ("auto", "categorical", "binned", "gaussian", "text", "multinomial", "bernoulli")
 _TIMING = ("transition", "dwell", "period", "trigger", "actions")

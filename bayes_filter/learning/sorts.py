@@ -4,8 +4,7 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Floats
 from bayes_filter.labels import is_absent, meaning, text_of
-from bayes_filter.model.encoding import factorise
-from bayes_filter.model.text import tokenise
+from bayes_filter.sensors import factorise, tokenise
 
 MAX_CODES = 10  # a number with more values than this is a measurement
 _REPEATS = 3  # on average, a code or a category comes up at least this often

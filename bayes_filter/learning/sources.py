@@ -12,10 +12,10 @@ import numpy as np
 from bayes_filter import recordings
 from bayes_filter.errors import DataError, listing, unknown
 from bayes_filter.labels import text_of
-from bayes_filter.model.encoding import Unfitted
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Column, Readings, encode_column, from_columns
 from bayes_filter.recordings import Options
+from bayes_filter.sensors import Unfitted
 
 
 def listed(data: Any) -> list[Any]:

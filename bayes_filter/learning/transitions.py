@@ -13,7 +13,7 @@ from bayes_filter.learning.examples import Examples
 from bayes_filter.learning.outline import Slot, make_actions, with_transitions
 from bayes_filter.model.dynamics import Dynamics
 from bayes_filter.model.inputs import ACTION, Actions
-from bayes_filter.model.probabilities import MAX_ENTRIES
+from bayes_filter.probabilities import MAX_ENTRIES
 
 _BREAK = 3  # a silence of more than this many times the usual is a break in the recording
 

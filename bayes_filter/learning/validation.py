@@ -9,7 +9,7 @@ from bayes_filter.inference import numerics
 from bayes_filter.inference.evidence import Evidence, Term
 from bayes_filter.learning.examples import BLOCKS, Examples
 from bayes_filter.learning.features import Feature
-from bayes_filter.model.encoding import Kind
+from bayes_filter.sensors import Kind
 
 _LEAST_SHARE = 0.05  # of the loss, for a gain to be worth an extra
 _LEAST_NATS = 5.0  # in all, or a small set would choose by luck

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bayes_filter import probabilities
 from bayes_filter.errors import ModelError
 from bayes_filter.inference.moves import Moves
 from bayes_filter.inference.transitions import Matrix, Transition, in_order
-from bayes_filter.model import probabilities
 from bayes_filter.model.inputs import ACTION, Actions
 from bayes_filter.model.readings import Readings
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from bayes_filter.errors import DataError, listing
-from bayes_filter.model.kinds import Scores
 from bayes_filter.model.model import Model
+from bayes_filter.sensors import Scores
 
 
 def by_sensor(model: Model, features: Sequence[Any], names: Sequence[str] = ()) -> dict[str, Any]:

@@ -14,8 +14,8 @@ from bayes_filter.inference.transitions import Transition
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import MAX_BELIEFS, Model
 from bayes_filter.model.observer import IMPOSSIBLE
-from bayes_filter.model.probabilities import distribution
 from bayes_filter.model.readings import set_aside
+from bayes_filter.probabilities import distribution
 
 
 class Filter:

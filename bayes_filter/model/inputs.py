@@ -10,14 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from bayes_filter import fields
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.errors import ModelError, listing, unknown
 from bayes_filter.inference.belief import Likelihood
 from bayes_filter.inference.evidence import Term
 from bayes_filter.labels import Names, names
-from bayes_filter.model.encoding import NUMBERS, Kind, Unfitted
-from bayes_filter.model.kinds import Binned, Categorical, Gaussian, Scores, Tabular
+from bayes_filter.sensors import (
+    NUMBERS,
+    Binned,
+    Categorical,
+    Gaussian,
+    Kind,
+    Scores,
+    Tabular,
+    Unfitted,
+)
+from bayes_filter.signals import fields
 
 ACTION = "action"  # the name under which actions are read
 SECOND = 1_000_000_000

@@ -20,12 +20,12 @@ from bayes_filter.inference.screening import screen
 from bayes_filter.inference.viterbi import viterbi
 from bayes_filter.labels import Names, names
 from bayes_filter.model.dynamics import Dynamics
-from bayes_filter.model.encoding import Kind
 from bayes_filter.model.inputs import ACTION, Actions, Inputs, Sensor, nanoseconds
 from bayes_filter.model.observer import IMPOSSIBLE, Observer
-from bayes_filter.model.probabilities import MAX_STATES, distribution
 from bayes_filter.model.readings import Readings, from_columns, set_aside, single_row
 from bayes_filter.model.variables import JointStates
+from bayes_filter.probabilities import MAX_STATES, distribution
+from bayes_filter.sensors import Kind
 
 MAX_BELIEFS = 500_000_000  # steps × states in one sequence
 

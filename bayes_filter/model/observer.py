@@ -8,7 +8,7 @@ import numpy as np
 from bayes_filter.errors import BadReading, DataError, unknown
 from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.model.inputs import Sensor
-from bayes_filter.model.kinds import Gaussian, log_density
+from bayes_filter.sensors.kinds import Gaussian, log_density
 
 IMPOSSIBLE = "impossible in every state that the belief and the other readings allow"
 

@@ -5,10 +5,9 @@ import numpy as np
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.inference.numerics import TINY, softmax
 from bayes_filter.inference.transitions import Dense
-from bayes_filter.model.encoding import Kind
-from bayes_filter.model.kinds import Gaussian, Tabular
 from bayes_filter.model.model import Model
-from bayes_filter.model.probabilities import dense
+from bayes_filter.probabilities import dense
+from bayes_filter.sensors import Gaussian, Kind, Tabular
 
 _MOST_STATES = 512  # for what takes a dense states × states table
 

@@ -11,9 +11,8 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Ints
 from bayes_filter.errors import DataError, SetAsideWarning, listing, unknown
-from bayes_filter.model.encoding import Kind
 from bayes_filter.model.inputs import Inputs, Sensor
-from bayes_filter.model.kinds import Scores
+from bayes_filter.sensors import Kind, Scores
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,9 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from bayes_filter.arrays import Array, Floats, Ints
-from bayes_filter.model.encoding import Kind
 from bayes_filter.model.inputs import ACTION
-from bayes_filter.model.kinds import Binned, Gaussian, Scores, Tabular
 from bayes_filter.model.model import Model
-from bayes_filter.model.text import Text
+from bayes_filter.sensors import Binned, Gaussian, Kind, Scores, Tabular, Text
 
 _BLOCK = 50_000
 _WORDS = 5  # in a sampled text

@@ -9,7 +9,7 @@ import numpy as np
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import ModelError, unknown, within
 from bayes_filter.labels import Names, text_of
-from bayes_filter.model.probabilities import MAX_ENTRIES, MAX_STATES
+from bayes_filter.probabilities import MAX_ENTRIES, MAX_STATES
 
 
 class JointStates(Names):

@@ -11,16 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from bayes_filter import fields, steps
+from bayes_filter import steps
 from bayes_filter.arrays import Ints
 from bayes_filter.errors import BadReading, DataError, ModelError, SetAsideWarning, listing
-from bayes_filter.model.encoding import Unfitted
 from bayes_filter.model.inputs import SECOND, Inputs, Sensor
 from bayes_filter.model.readings import Column, Readings, encode_column, set_aside
 from bayes_filter.recordings import clocks
 from bayes_filter.recordings.bags import Bag, open_bag
 from bayes_filter.recordings.message_types import describer
 from bayes_filter.recordings.options import Options
+from bayes_filter.sensors import Unfitted
+from bayes_filter.signals import fields
 
 
 class _Topic:

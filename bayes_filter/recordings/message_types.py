@@ -17,8 +17,8 @@ from rosbags.typesys import (
 from rosbags.typesys.store import Typestore
 
 from bayes_filter.errors import DataError, ModelError, unknown
-from bayes_filter.fields import Describe, Member
 from bayes_filter.files import find_installed
+from bayes_filter.signals.fields import Describe, Member
 
 Definitions = Mapping[str, Any]
 _NEWEST = "kilted"

@@ -9,14 +9,12 @@ from typing import Any
 from bayes_filter import steps
 from bayes_filter.arrays import Ints
 from bayes_filter.errors import DataError
-from bayes_filter.model.encoding import Kind, Unfitted
 from bayes_filter.model.inputs import ACTION, Inputs
-from bayes_filter.model.kinds import Categorical
 from bayes_filter.model.readings import Column, Readings, column_names, encode_column
-from bayes_filter.model.text import Text
 from bayes_filter.recordings.options import Options
 from bayes_filter.recordings.tables import Table
 from bayes_filter.recordings.times import read_times, with_date
+from bayes_filter.sensors import Categorical, Kind, Text, Unfitted
 
 
 def read_table(path: Path, inputs: Inputs, options: Options) -> Readings:

@@ -12,11 +12,11 @@ from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from bayes_filter.errors import BadReading, ModelError, quote
-from bayes_filter.fields import stamp_reader
-from bayes_filter.model.document import Entry
 from bayes_filter.model.inputs import Inputs
-from bayes_filter.model.loading import channel_entry
+from bayes_filter.modelfile.document import Entry
+from bayes_filter.modelfile.loading import channel_entry
 from bayes_filter.ros.messages import describe, message_class
+from bayes_filter.signals.fields import stamp_reader
 from bayes_filter.tracking.health import ERROR
 from bayes_filter.tracking.tracker import Tracker
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import ModelError, quote, unknown
-from bayes_filter.fields import Member, full_type
 from bayes_filter.inference.numerics import entropy
 from bayes_filter.labels import Names
 from bayes_filter.model.inputs import SECOND
 from bayes_filter.msg import Belief
+from bayes_filter.signals.fields import Member, full_type
 
 MAX_NAMED_STATES = 1000
 

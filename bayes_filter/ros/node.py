@@ -10,8 +10,8 @@ from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from bayes_filter.errors import BayesFilterError, DataError, ModelError, quote
-from bayes_filter.model import loading
 from bayes_filter.model.model import Model
+from bayes_filter.modelfile import loading
 from bayes_filter.ros.diagnostics import Diagnostics
 from bayes_filter.ros.inputs import Topic, plan_topics
 from bayes_filter.ros.outputs import Outputs

@@ -11,7 +11,7 @@ from std_srvs.srv import Trigger
 
 from bayes_filter.errors import BayesFilterError, DataError
 from bayes_filter.model.features import by_sensor
-from bayes_filter.model.probabilities import distribution
+from bayes_filter.probabilities import distribution
 from bayes_filter.ros.messages import BeliefMessage, doubles, listed
 from bayes_filter.srv import Classify, Estimate, SetBelief
 

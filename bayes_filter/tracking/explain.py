@@ -9,8 +9,7 @@ import numpy as np
 from bayes_filter.arrays import Floats
 from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.numerics import TINY, log_sum
-from bayes_filter.model.encoding import Kind
-from bayes_filter.model.kinds import Gaussian, Tabular
+from bayes_filter.sensors import Gaussian, Kind, Tabular
 from bayes_filter.tracking.window import Step, Window
 
 _MOST_BITS = 1000.0  # stands in for certainty

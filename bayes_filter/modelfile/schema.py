@@ -3,9 +3,9 @@
 from typing import Any
 
 from bayes_filter.errors import quote, unknown
-from bayes_filter.fields import REDUCERS
-from bayes_filter.model.document import Entry
 from bayes_filter.model.inputs import PER_STEP
+from bayes_filter.modelfile.document import Entry
+from bayes_filter.signals.fields import REDUCERS
 
 FORMAT = 1
 Schema = dict[str, Any]

@@ -11,8 +11,8 @@ import numpy as np
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import BadReading, ModelError
 from bayes_filter.labels import text_of
-from bayes_filter.model.encoding import Kind
-from bayes_filter.model.probabilities import numbers
+from bayes_filter.probabilities import numbers
+from bayes_filter.sensors.encoding import Kind
 
 MAX_CHARACTERS = 100_000
 

@@ -10,8 +10,8 @@ from pytest import approx
 from support.bag_writer import STORE, detections, header, make, scan
 
 from bayes_filter.errors import BadReading, ModelError
-from bayes_filter.fields import Source, value_reader
 from bayes_filter.recordings.message_types import describer
+from bayes_filter.signals.fields import Source, value_reader
 
 SCORES = "detections[*].results[*].hypothesis.score"
 FRAME = detections({"person": 0.4, "dog": 0.9}, {}, {"person": 0.7})

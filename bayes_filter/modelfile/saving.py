@@ -11,17 +11,16 @@ from typing import Any
 
 import numpy as np
 
+from bayes_filter import probabilities
 from bayes_filter.errors import BayesFilterError, ModelError
 from bayes_filter.files import replacing
 from bayes_filter.labels import Names, Numbered
-from bayes_filter.model import loading, probabilities, writing
-from bayes_filter.model.document import Entry
-from bayes_filter.model.encoding import Kind
 from bayes_filter.model.inputs import Actions, Sensor
-from bayes_filter.model.kinds import Binned, Categorical, Gaussian, Scores
 from bayes_filter.model.model import Decision, Model
-from bayes_filter.model.text import Text
-from bayes_filter.model.writing import Remark, Row
+from bayes_filter.modelfile import loading, writing
+from bayes_filter.modelfile.document import Entry
+from bayes_filter.modelfile.writing import Remark, Row
+from bayes_filter.sensors import Binned, Categorical, Gaussian, Kind, Scores, Text
 
 Tree = dict[str, Any]
 

@@ -2,7 +2,7 @@ import pytest
 from pytest import approx
 
 import bayes_filter
-from bayes_filter.model.text import tokenise
+from bayes_filter.sensors import tokenise
 
 # Manning, Raghavan and Schütze, "Introduction to Information Retrieval".
 DOCUMENTS = {

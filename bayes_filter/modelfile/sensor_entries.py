@@ -5,19 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from bayes_filter import probabilities
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import BadReading, ModelError, listing, quote, unknown, within
-from bayes_filter.fields import Source, full_type, parse_path
 from bayes_filter.labels import Names, names
-from bayes_filter.model import probabilities, tables
-from bayes_filter.model.document import Entry
-from bayes_filter.model.encoding import Kind
 from bayes_filter.model.inputs import Sensor
-from bayes_filter.model.kinds import Binned, Categorical, Gaussian, Scores
-from bayes_filter.model.probabilities import MAX_ENTRIES, MAX_STATES
-from bayes_filter.model.schema import SOURCE_KEYS
-from bayes_filter.model.text import Text, tokenise
 from bayes_filter.model.variables import JointStates
+from bayes_filter.modelfile import tables
+from bayes_filter.modelfile.document import Entry
+from bayes_filter.modelfile.schema import SOURCE_KEYS
+from bayes_filter.probabilities import MAX_ENTRIES, MAX_STATES
+from bayes_filter.sensors import Binned, Categorical, Gaussian, Kind, Scores, Text, tokenise
+from bayes_filter.signals.fields import Source, full_type, parse_path
 
 KIND_KEYS = ("values", "bins", "gaussian", "text", "scores", "key")
 

@@ -12,8 +12,8 @@ from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.errors import BadReading, ModelError, listing, quote
 from bayes_filter.inference.numerics import log
 from bayes_filter.labels import Names, is_absent, names, number_of, text_of
-from bayes_filter.model.encoding import Encoded, Kind, Numeric
-from bayes_filter.model.probabilities import numbers, stochastic
+from bayes_filter.probabilities import numbers, stochastic
+from bayes_filter.sensors.encoding import Encoded, Kind, Numeric
 
 
 class Tabular(Kind):

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from bayes_filter import probabilities
 from bayes_filter.arrays import Ints
 from bayes_filter.errors import ModelError, within
 from bayes_filter.files import find_installed
 from bayes_filter.labels import Names
-from bayes_filter.model import document, probabilities, schema, tables
-from bayes_filter.model.document import Entry
 from bayes_filter.model.inputs import ACTION, Actions, nanoseconds
 from bayes_filter.model.model import Decision, Model
-from bayes_filter.model.sensor_entries import channel_options, read_names, read_sensor
 from bayes_filter.model.variables import JointStates
+from bayes_filter.modelfile import document, schema, tables
+from bayes_filter.modelfile.document import Entry
+from bayes_filter.modelfile.sensor_entries import channel_options, read_names, read_sensor
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -1,0 +1,1 @@
+"""The model file: its schema, loading and saving. Nothing else knows YAML."""
