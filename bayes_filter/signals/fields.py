@@ -57,6 +57,8 @@ class Source:
     sector: Sequence[float] | None = None
     key: str | None = None
     qos: Mapping[str, Any] = field(default_factory=dict)
+    stamp: str = "header"  # or "arrival", which ignores the header
+    frame: str | None = None  # the frame that `sector` is measured in
 
 
 def full_type(name: str) -> str:
