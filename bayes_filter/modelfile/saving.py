@@ -137,6 +137,8 @@ def _channel(sensor: Sensor) -> Tree:
             "field": None if source.path == usual_path else source.path,
             "where": Row(source.where) or None,
             "sector": None if source.sector is None else list(source.sector),
+            "frame": source.frame,
+            "stamp": None if source.stamp == "header" else source.stamp,
             "reduce": source.reduce,
             "empty": source.empty,
             "key": source.key,

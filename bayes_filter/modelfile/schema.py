@@ -38,6 +38,8 @@ _CHANNEL = {
     "reduce": _one_of(REDUCERS, "How several values in one message become one."),
     "empty": _of(_LABEL, "The reading when a message leaves no value."),
     "sector": _of("array", "A LaserScan's [from, to], in radians.", minItems=2, maxItems=2),
+    "frame": _of("string", "The frame that a sector's angles are in, such as base_link."),
+    "stamp": _one_of(["header", "arrival"], "What dates a message. Default: header."),
     "qos": _keys(
         "Overrules the automatic choice.",
         {
@@ -52,7 +54,7 @@ _CHANNEL = {
     "timeout": _of("number string", "Seconds of silence after which it is stale."),
     "column": _of(_LABEL, "Its column in a table. Default: its name."),
 }
-SOURCE_KEYS = ("type", "field", "where", "reduce", "empty", "sector", "qos")
+SOURCE_KEYS = ("type", "field", "where", "reduce", "empty", "sector", "frame", "stamp", "qos")
 
 _SENSOR = {
     **_CHANNEL,

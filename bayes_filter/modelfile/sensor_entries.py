@@ -58,6 +58,8 @@ def _source(entry: Entry) -> Source | None:
         if not all(abs(angle) <= math.tau + 0.02 for angle in sector):
             raise ModelError("a sector's angles are in radians, within ±2π", "sector")
         options = {"sector": sector, "path": "ranges", "reduce": "min"}
+    elif "frame" in entry:
+        raise ModelError("'frame' says where a 'sector' is measured from, so it needs one", "frame")
     if "field" in entry:
         options["path"] = entry["field"].text
         with entry["field"].blame():
@@ -73,7 +75,7 @@ def _source(entry: Entry) -> Source | None:
         options["empty"] = entry["empty"].number if infinite else entry["empty"].text
     if "key" in entry and ("reduce" in entry or "empty" in entry):
         raise ModelError("'key' takes no 'reduce' or 'empty'; use 'scores' and 'where'", "key")
-    options |= {key: entry[key].text for key in ("reduce", "key") if key in entry}
+    options |= {key: entry[key].text for key in ("reduce", "key", "frame", "stamp") if key in entry}
     return Source(entry["topic"].text, **options)
 
 

@@ -109,3 +109,18 @@ def test_a_file_that_would_not_load_is_not_written(umbrella, write):
     with pytest.raises(ModelError, match="snow"):
         save(umbrella, target, like=like)
     assert target.read_text() == "precious"
+
+
+def test_a_clock_and_a_frame_come_back(write, tmp_path):
+    path = write(
+        "model.yaml",
+        """\
+        states: [a, b]
+        sensors:
+          near: {topic: scan, sector: [-1, 1], frame: base_link, stamp: arrival, bins: [1],
+                 likelihood: [[1, 0], [0, 1]]}
+        """,
+    )
+    save(load(path), tmp_path / "saved.yaml")
+    source = load(tmp_path / "saved.yaml").sensors["near"].source
+    assert (source.frame, source.stamp) == ("base_link", "arrival")
