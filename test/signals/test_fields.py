@@ -1,28 +1,23 @@
 """From a message to a reading."""
 
-from math import inf, isnan, nan, pi, tau
+from math import nan
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pytest import approx
-from support.bag_writer import STORE, detections, header, make, scan
+from support.bag_writer import detections, header, make, temperature
+from support.reading import DESCRIBE, read
 
 from bayes_filter.errors import BadReading, ModelError
-from bayes_filter.recordings.message_types import describer
-from bayes_filter.signals.fields import Source, value_reader
+from bayes_filter.signals import Member, Source, full_type, stamp_reader, value_reader
 
 SCORES = "detections[*].results[*].hypothesis.score"
 FRAME = detections({"person": 0.4, "dog": 0.9}, {}, {"person": 0.7})
 JOINTS = make(
     "sensor_msgs/JointState", header(frame="arm"), ["a", "b"], *[np.array([1.0, 2.0])] * 3
 )
-
-
-def read(message, path, *, vector=False, clip=False, **options):
-    source, describe = Source("t", path=path, **options), describer(STORE.fielddefs)
-    return value_reader(source, message.__msgtype__, describe, vector=vector, clip=clip)(message)
 
 
 @pytest.mark.parametrize(
@@ -55,41 +50,71 @@ def test_paths(message, path, options, reading):
     assert read(message, path, **options) == reading
 
 
-def test_rep_117():
-    beams = scan([inf, -inf, nan, 0.05, 11, 2])
-    plain, clipped = (
-        [read(beams, f"ranges[{i}]", clip=c) for i in range(6)] for c in (False, True)
+def test_nan_is_a_fault_and_never_an_empty_scene():
+    options = {"where": {"class_id": "person"}, "empty": "0"}
+    for how in "max", "mean", "count", None:
+        with pytest.raises(BadReading, match="NaN"):
+            read(detections({"person": nan, "dog": 0.9}), SCORES, reduce=how, **options)
+    assert (
+        read(detections({"person": nan}, {"person": 0.2}), SCORES, reduce="max", **options) == 0.2
     )
-    assert plain[:2] == [inf, -inf] and clipped[:2] == [10, 0.1]
-    assert all(map(isnan, plain[2:5] + clipped[2:5])) and plain[5] == 2
-    assert read(scan([nan, 0.0, 3, inf]), "ranges", reduce="min") == 3
-    assert read(scan([nan, 0.0]), "ranges", reduce="min") is None
-    assert read(scan([2, inf, nan]), "ranges", reduce="mean") == 6
-    assert read(scan([inf, inf]), "ranges", reduce="mean") == inf
-    assert read(scan([2, inf, -inf, nan]), "ranges", reduce="count") == 2
-    ranger = make("sensor_msgs/Range", header(), 0, 0.1, 0.02, 4.0, 5.0, 0.0)
-    assert isnan(read(ranger, "range"))
-    switch = make("sensor_msgs/Range", header(), 0, 0.1, 0.5, 0.5, -inf, 0.0)
-    assert read(switch, "range") == -inf
-    with pytest.raises(BadReading, match="fixed-distance"):
-        read(switch, "range", clip=True)
+    with pytest.raises(BadReading, match="NaN"):
+        read(temperature(nan), "temperature", empty="0")
 
 
-@pytest.mark.parametrize(("first", "way"), [(-pi, 1), (0, 1), (pi, -1)])
+def test_an_element_that_lacks_an_index_hides_no_other():
+    first = "detections[*].results[0].hypothesis.score"
+    assert read(FRAME, first, reduce="max", empty="0") == 0.7
+    assert read(detections({}), first, reduce="max", empty="0") == "0"
+    with pytest.raises(BadReading, match="past the end"):
+        read(detections({}), first, reduce="max")
+
+
+def test_where_matches_a_byte_live_and_in_a_bag():
+    options = {"where": {"level": "2"}, "reduce": "count"}
+    statuses = [make("diagnostic_msgs/DiagnosticStatus", n, "a", "", "", []) for n in (0, 2)]
+    recorded = make("diagnostic_msgs/DiagnosticArray", header(), statuses)
+    assert read(recorded, "status[*].name", **options) == 1
+
+    live = pytest.importorskip("diagnostic_msgs.msg")
+    describe = pytest.importorskip("bayes_filter.ros.messages").describe
+    message = live.DiagnosticArray(status=[live.DiagnosticStatus(level=n) for n in (b"\0", b"\2")])
+    source = Source("t", path="status[*].name", **options)
+    assert value_reader(source, recorded.__msgtype__, describe)(message) == 1
+
+
 @pytest.mark.parametrize(
-    ("sector", "degrees"),
+    ("message_type", "path", "where", "cause"),
     [
-        ((-pi / 4, pi / 4), {315, 0, 45}),
-        ((7 * pi / 4, pi / 4), {315, 0, 45}),
-        ((3 * pi / 4, -3 * pi / 4), {135, 180, 225}),
-        ((-pi, pi), set(range(0, 360, 45))),
+        ("sensor_msgs/LaserScan", "ranges", {"ranges": "<1.0"}, r"count\(ranges < 1\)"),
+        ("sensor_msgs/LaserScan", "ranges", {"scan_time": "nan"}, "is a number"),
+        ("diagnostic_msgs/DiagnosticStatus", "name", {"level": "ERROR"}, "from 0 to 255"),
+        ("diagnostic_msgs/DiagnosticStatus", "name", {"level": "256"}, "from 0 to 255"),
+        ("sensor_msgs/NavSatStatus", "service", {"status": "0.5"}, "from -128 to 127"),
+        ("sensor_msgs/BatteryState", "voltage", {"present": "yes"}, "true or false"),
     ],
 )
-def test_a_sector_is_the_same_wherever_the_scan_starts(first, way, sector, degrees):
-    angles = [round(np.degrees(first + way * beam * tau / 8)) % 360 for beam in range(8)]
-    message = scan([1 + angle / 45 for angle in angles], first, way * tau / 8)
-    found = read(message, "ranges", sector=sector, vector=True)
-    assert sorted(found) == approx(sorted(1 + angle / 45 for angle in degrees))
+def test_a_where_that_can_never_match_is_refused(message_type, path, where, cause):
+    source = Source("t", path=path, where=where, reduce="count")
+    with pytest.raises(ModelError, match=cause):
+        value_reader(source, full_type(message_type), DESCRIBE)
+
+
+def test_stamps_are_found_in_headers_feedback_and_service_events():
+    stamped = temperature(0, seconds=1.5)
+    types = {
+        "a/action/Go_FeedbackMessage": {"feedback": Member(stamped.__msgtype__, False)},
+        "a/action/Wait_FeedbackMessage": {"feedback": Member("std_msgs/msg/Bool", False)},
+        "a/srv/Ask_Event": {"info": Member("service_msgs/msg/ServiceEventInfo", False)},
+    }
+
+    def stamp(message_type, message, *how):
+        return stamp_reader(message_type, lambda n: types.get(n) or DESCRIBE(n), *how)(message)
+
+    wrapped = SimpleNamespace(feedback=stamped, info=header(2))
+    assert stamp(stamped.__msgtype__, stamped) == 1_500_000_000
+    assert stamp(stamped.__msgtype__, stamped, "arrival") == 0
+    assert [stamp(name, wrapped) for name in types] == [1_500_000_000, 0, 2_000_000_000]
 
 
 @pytest.mark.parametrize(

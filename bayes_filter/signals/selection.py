@@ -1,0 +1,167 @@
+"""The values that a path leads to in a message, narrowed by `where` and `sector`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayes_filter.errors import BadReading, ModelError, quote, unknown
+from bayes_filter.labels import Labels, meaning
+from bayes_filter.signals.paths import EVERY, Describe, Path, getter, parse_path, unsigned
+from bayes_filter.signals.sectors import Sector
+
+# The message that holds some values, those values, and the `key` of each if one was asked for.
+Piece = tuple[Any, Any, Any]
+
+_INTEGER = re.compile(r"(u?)int(\d+)")
+
+
+class _Neighbour(NamedTuple):
+    """A field that is read along with the value: a `where` condition, or the `key`."""
+
+    get: Callable[[Any], Any]
+    parallel: bool  # an array beside the value's own, as in JointState
+    wanted: Labels | None  # None for the key
+
+
+class Selection:
+    def __init__(
+        self,
+        path: Path,
+        describe: Describe,
+        where: Mapping[str, str],
+        key: str | None = None,
+        sector: Sector | None = None,
+    ) -> None:
+        self._path, self._has_key, self._sector = path, bool(key), sector
+        self._neighbours: list[list[_Neighbour]] = [[] for _ in path.parts]  # at each depth
+        for text, wanted in [*where.items(), *([(key, None)] if key else [])]:
+            self._add_neighbour(text, wanted, describe)
+
+    def _add_neighbour(self, text: str, wanted: str | None, describe: Describe) -> None:
+        path = self._path
+        if (depth := depth_beside(path, text, describe)) is None:
+            holder = path.types[-2]
+            raise ModelError(f"in {holder}, {unknown('field', text, describe(holder))}")
+        beside = Path(parse_path(text), path.types[depth], describe)
+        beside.require_value()
+        if wanted is not None:
+            _require_possible(beside, text, wanted)
+        if beside.is_several and not (
+            len(beside.parts) == 1 and depth == len(path.parts) - 1 and path.parts[-1].pick == EVERY
+        ):
+            raise ModelError(f"{text!r} must be a single value, or an array beside one")
+        if any(isinstance(part.pick, int) for part in beside.parts):
+            raise ModelError(f"{text!r} must be a field, not an element of an array")
+        labels = None if wanted is None else Labels([wanted])
+        self._neighbours[depth].append(_Neighbour(_plain_getter(beside), beside.is_several, labels))
+
+    def pieces(self, message: Any) -> list[Piece]:
+        """Each array's values are left whole, since a scan has thousands.
+
+        Raises IndexError if there are none because an index is past the end of its array.
+        """
+        pieces: list[Piece] = []
+        if not self._collect(message, 0, None, pieces) and not pieces:
+            raise IndexError
+        return pieces
+
+    def _collect(self, item: Any, depth: int, key: Any, pieces: list[Piece]) -> bool:
+        """Add the pieces under `item`, and say whether every index on the way was there."""
+        parallel = []
+        for neighbour in self._neighbours[depth]:
+            if neighbour.parallel:
+                parallel.append(neighbour)
+            elif neighbour.wanted is None:
+                key = neighbour.get(item)
+            elif neighbour.wanted.find(neighbour.get(item)) is None:
+                return True
+        name, pick = self._path.parts[depth]
+        found = getattr(item, name)
+        if pick is None:
+            found = [found]
+        elif isinstance(pick, int):
+            if not -len(found) <= pick < len(found):
+                return False
+            found = [found[pick]]
+        elif pick != EVERY:
+            found = found[pick]
+
+        if depth + 1 < len(self._neighbours):
+            whole = True
+            for child in found:
+                whole &= self._collect(child, depth + 1, key, pieces)
+            return whole
+        pieces.append(self._piece(item, found, key, parallel))
+        return True
+
+    def _piece(self, holder: Any, values: Any, key: Any, parallel: list[_Neighbour]) -> Piece:
+        if self._path.is_byte:
+            values = [unsigned(byte) for byte in values]
+        places: Any = range(len(values))
+        if self._sector:
+            if len(values) != len(holder.ranges):
+                raise BadReading(f"the scan's {self._path.name!r} are not one for each beam")
+            places = self._sector.beams(holder)
+        keys = [key] * len(values) if self._has_key else None
+        if not parallel:
+            return holder, np.asarray(values).take(places) if self._sector else values, keys
+        for neighbour in parallel:
+            labels, wanted = neighbour.get(holder), neighbour.wanted
+            places = [place for place in places if place < len(labels)]
+            if wanted is None:
+                keys = labels
+            else:
+                places = [place for place in places if wanted.find(labels[place]) is not None]
+        if keys is not None:
+            keys = [keys[place] for place in places]
+        return holder, [values[place] for place in places], keys
+
+
+def depth_beside(path: Path, text: str, describe: Describe) -> int | None:
+    """The level of a path that has the field `text`: next to the value, or else further out."""
+    name = parse_path(text)[0].name
+    levels = reversed(range(len(path.parts)))
+    return next((depth for depth in levels if name in describe(path.types[depth])), None)
+
+
+def _plain_getter(path: Path) -> Callable[[Any], Any]:
+    get = getter(path.parts)
+    if not path.is_byte:
+        return get
+    if path.is_several:
+        return lambda item: [unsigned(byte) for byte in get(item)]
+    return lambda item: unsigned(get(item))
+
+
+def _require_possible(path: Path, text: str, wanted: str) -> None:
+    """Refuse a `where` that asks a field for a value that its type cannot hold."""
+    if not path.is_number:
+        return
+    number = meaning(wanted)
+    possible, holds = not isinstance(number, str), "a number"
+    if span := _whole_numbers(path.type):
+        possible = not isinstance(number, str) and span[0] <= number <= span[1] and not number % 1
+        holds = "true or false" if span[1] == 1 else f"a whole number from {span[0]} to {span[1]}"
+    if not possible:
+        advice = "; 'where' tests only for equality, so compare in 'field', as in count(ranges < 1)"
+        raise ModelError(
+            f"where: {text!r} is {holds}, so it can never be {quote(wanted)}"
+            + advice * any(sign in str(wanted) for sign in "<>=!"),
+            "where",
+        )
+
+
+def _whole_numbers(primitive: str) -> tuple[int, int] | None:
+    """The least and the greatest value of a type that holds only whole numbers."""
+    if primitive in ("bool", "boolean"):
+        return 0, 1
+    if primitive in ("byte", "octet", "char"):
+        return 0, 255
+    if not (match := _INTEGER.fullmatch(primitive)):
+        return None
+    count = 1 << int(match[2])
+    return (0, count - 1) if match[1] else (-count // 2, count // 2 - 1)

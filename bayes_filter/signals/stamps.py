@@ -1,0 +1,42 @@
+"""When a message says that it was made."""
+
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any
+
+from bayes_filter.signals.paths import Describe, Member
+
+_HEADER = Member("std_msgs/msg/Header", False)
+_EVENT = Member("service_msgs/msg/ServiceEventInfo", False)
+
+
+def stamp_reader(
+    message_type: str, describe: Describe, stamp: str = "header"
+) -> Callable[[Any], int]:
+    """A function that gives a message's stamp in nanoseconds, or 0 if it has none.
+
+    With `stamp="arrival"`, no message has one.
+    """
+    if stamp == "arrival" or not (path := _stamp_path(message_type, describe)):
+        return lambda _: 0
+    get = attrgetter(f"{path}.sec", f"{path}.nanosec")
+
+    def read(message: Any) -> int:
+        seconds, nanoseconds = get(message)
+        return int(seconds * 1_000_000_000 + nanoseconds)
+
+    return read
+
+
+def _stamp_path(message_type: str, describe: Describe) -> str | None:
+    if message_type == _HEADER.type:
+        return "stamp"
+    members = describe(message_type)
+    if members.get("header") == _HEADER:
+        return "header.stamp"
+    if members.get("info") == _EVENT:
+        return "info.stamp"
+    if message_type.endswith("_FeedbackMessage") and "feedback" in members:
+        inner = _stamp_path(members["feedback"].type, describe)
+        return inner and f"feedback.{inner}"
+    return None

@@ -1,0 +1,19 @@
+"""Read one field of a rosbags message, as a sensor would."""
+
+from bayes_filter.recordings.message_types import describer
+from bayes_filter.signals import Source, value_reader
+from support.bag_writer import STORE
+
+DESCRIBE = describer(STORE.fielddefs)
+
+
+def reader(message, path, **options):
+    """`options` are those of `Source` and of `value_reader`."""
+    own = {
+        key: options.pop(key) for key in ("vector", "clip", "mountings", "warn") & options.keys()
+    }
+    return value_reader(Source("t", path=path, **options), message.__msgtype__, DESCRIBE, **own)
+
+
+def read(message, path, **options):
+    return reader(message, path, **options)(message)
