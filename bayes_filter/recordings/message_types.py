@@ -1,33 +1,145 @@
-"""Message definitions for a bag: its own, the user's, or a ROS distribution's."""
+"""Where a message type's definition comes from: the bag, the user's files, or a ROS."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from rosbags.interfaces import Connection, MessageDefinitionFormat, Nodetype
-from rosbags.typesys import (
-    Stores,
-    TypesysError,
-    get_types_from_idl,
-    get_types_from_msg,
-    get_typestore,
-)
+from rosbags.interfaces import Nodetype
+from rosbags.typesys import Stores, TypesysError, get_typestore
 from rosbags.typesys.store import Typestore
 
-from bayes_filter.errors import DataError, ModelError, unknown
+from bayes_filter.errors import DataError, ModelError, quote, unknown
 from bayes_filter.files import find_installed
+from bayes_filter.recordings.definitions import (
+    Definitions,
+    interface_of,
+    parse,
+    parse_bundle,
+    wrapper,
+)
 from bayes_filter.signals.fields import Describe, Member
 
-Definitions = Mapping[str, Any]
 _NEWEST = "kilted"
-_IDL_BREAK = "=" * 80 + "\nIDL: "
+_SUFFIXES = (".idl", ".msg", ".srv", ".action")
+
+
+class TypeFiles:
+    """The user's definition files. Each is read only when needed, so no other is in the way."""
+
+    def __init__(self, places: Sequence[Path] = ()) -> None:
+        self._places = places
+
+    @cached_property
+    def _paths(self) -> list[Path]:
+        paths = []
+        for place in self._places:
+            inside = [place] if place.is_file() else sorted(place.rglob("*"))
+            if not (found := [path for path in inside if path.suffix in _SUFFIXES]):
+                raise DataError(f"{place}: no .msg, .srv, .action or .idl files there")
+            paths += found
+        return paths
+
+    def find(self, name: str, *, anywhere: bool = False) -> Any:
+        """From PACKAGE/msg/NAME.msg or PACKAGE/NAME.msg; with `anywhere`, from the one NAME.msg."""
+        package, kind, own = interface_of(name).split("/")
+        named = [p for p in self._paths if p.stem == own and p.suffix in (f".{kind}", ".idl")]
+        if anywhere and len(named) == 1:
+            return _read(named[0], name)
+        for path in reversed(named):
+            folder = path.absolute().parent
+            if package == (folder.parent if folder.name == kind else folder).name:
+                return _read(path, name)
+        return None
+
+
+def describer(definitions: Definitions) -> Describe:
+    return lambda name: _members(definitions[name])
+
+
+def known_definitions(name: str) -> Definitions | None:
+    """With no bag to go by. None if its package is unknown, so that it may still be right."""
+    with suppress(DataError):
+        return _needed(name, {}, TypeFiles(), None)
+    folder = name.rpartition("/")[0] + "/"
+    if siblings := [each for each in _distribution(_NEWEST) if each.startswith(folder)]:
+        raise ModelError(unknown("message type", name, siblings))
+    return None
+
+
+def typestores(name: str, recorded: str, files: TypeFiles) -> Iterator[Typestore]:
+    """Stores that may decode a type, likeliest first. `recorded` is the bag's own definition."""
+    sources: list[Definitions] = [{}]
+    with suppress(TypesysError):  # The type may be known all the same.
+        if recorded.strip():
+            sources.insert(0, parse_bundle(recorded, name))
+    tried: list[Definitions] = []
+    missing = []
+    for own, distribution in product(sources, ("jazzy", "humble", "kilted", "foxy")):
+        try:
+            definitions = _needed(name, own, files, distribution)
+        except DataError as error:
+            missing.append(error)
+            continue
+        if definitions not in tried:
+            tried.append(definitions)
+            store = get_typestore(Stores.EMPTY)
+            store.register(definitions)
+            yield store
+    if not tried:
+        raise missing[0]
+
+
+def _needed(
+    name: str, own: Definitions, files: TypeFiles, distribution: str | None
+) -> dict[str, Any]:
+    """A type's definition, and those of all that it holds."""
+    found: dict[str, Any] = {}
+    waiting = [name]
+    while waiting:
+        if (each := waiting.pop()) not in found:
+            found[each] = own.get(each) or _look_up(each, files, distribution)
+            waiting += [kind for kind, _ in _members(found[each]).values() if "/" in kind]
+    return found
+
+
+def _look_up(name: str, files: TypeFiles, distribution: str | None) -> Any:
+    if name.count("/") != 2:
+        raise DataError(f"{quote(name)} is not the name of a ROS message type")
+    if definition := (
+        wrapper(name)
+        or files.find(name)
+        or (distribution and _distribution(distribution).get(name))
+        or _installed(name)
+        or _distribution(_NEWEST).get(name)
+        or files.find(name, anywhere=True)
+    ):
+        return definition
+    raise DataError(
+        f"the bag holds no definition of {name} that can be read; "
+        f"source its workspace, or point to its .{name.split('/')[1]} files with --types"
+    )
 
 
 @cache
 def _distribution(name: str) -> Definitions:
     return get_typestore(Stores(f"ros2_{name}")).fielddefs
+
+
+def _installed(name: str) -> Any:
+    base = interface_of(name)
+    path = find_installed(f"{base}.{name.split('/')[1]}") or find_installed(f"{base}.idl")
+    return path and _read(path, name)
+
+
+def _read(path: Path, name: str) -> Any:
+    text = path.read_text(encoding="utf-8-sig", errors="replace")  # Only comments suffer.
+    try:
+        return parse(text, interface_of(name), path.suffix[1:]).get(name)
+    except TypesysError:
+        raise DataError(f"{path} is not a {path.suffix} file in UTF-8 that can be read") from None
 
 
 def _members(definition: Any) -> dict[str, Member]:
@@ -38,77 +150,3 @@ def _members(definition: Any) -> dict[str, Member]:
             node, detail = detail[0]
         members[name] = Member(detail if node == Nodetype.NAME else detail[0], is_array)
     return members
-
-
-def describer(definitions: Definitions) -> Describe:
-    return lambda name: _members(definitions[name])
-
-
-def known_definitions(name: str) -> Definitions | None:
-    """With no bag to go by. None if its package is unknown, so that it may still be right."""
-    with suppress(DataError):
-        return _needed(name, {}, None)
-    package = name.partition("/")[0] + "/"
-    if siblings := [each for each in _distribution(_NEWEST) if each.startswith(package)]:
-        raise ModelError(unknown("message type", name, siblings))
-    return None
-
-
-def typestores(connection: Connection, folders: Sequence[Path]) -> Iterator[Typestore]:
-    """Stores that may decode a topic, likeliest first. Old bags do not name theirs."""
-    name = connection.msgtype
-    try:
-        own = {**_from_files(folders), **_embedded(connection)}
-        for distribution in "jazzy", "humble", "kilted", "foxy":
-            store = get_typestore(Stores.EMPTY)
-            store.register(_needed(name, own, distribution))
-            yield store
-    except TypesysError as error:
-        raise DataError(f"cannot read the definition of {name}: {error}") from error
-
-
-def _needed(name: str, own: Definitions, distribution: str | None) -> dict[str, Any]:
-    """A type's definition, and those of all that it holds."""
-    found: dict[str, Any] = {}
-    waiting, shipped = [name], _distribution(distribution) if distribution else {}
-    while waiting:
-        if (each := waiting.pop()) in found:
-            continue
-        found[each] = own.get(each) or shipped.get(each) or _installed(each)
-        waiting += [kind for kind, _ in _members(found[each]).values() if "/" in kind]
-    return found
-
-
-def _installed(name: str) -> Any:
-    if path := find_installed(f"{name}.msg"):
-        return _from_files([path])[name]
-    if name in _distribution(_NEWEST):
-        return _distribution(_NEWEST)[name]
-    raise DataError(
-        f"the bag holds no definition of {name}; "
-        "source its workspace, or point to its .msg files with --types"
-    )
-
-
-def _embedded(connection: Connection) -> Definitions:
-    text = connection.msgdef.data
-    if not text.strip():
-        return {}
-    if connection.msgdef.format == MessageDefinitionFormat.MSG:
-        return get_types_from_msg(text, connection.msgtype)
-    pieces = [piece.partition("\n")[2] for piece in text.split(_IDL_BREAK)[1:]] or [text]
-    return {name: kind for piece in pieces for name, kind in get_types_from_idl(piece).items()}
-
-
-def _from_files(places: Iterable[Path]) -> Definitions:
-    """Each file is named by where it lies: PACKAGE/msg/NAME.msg."""
-    definitions: dict[str, Any] = {}
-    for place in places:
-        if not (files := [place] if place.is_file() else sorted(place.rglob("*.msg"))):
-            raise DataError(f"{place}: no .msg files there")
-        for path in files:
-            folder = path.absolute().parent
-            package = folder.parent.name if folder.name == "msg" else folder.name
-            text = path.read_text(encoding="utf-8-sig", errors="replace")  # only comments suffer
-            definitions |= get_types_from_msg(text, f"{package}/msg/{path.stem}")
-    return definitions

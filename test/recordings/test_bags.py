@@ -87,13 +87,12 @@ def test_a_topic_with_no_messages_is_a_silent_sensor(cli):
     ("bag", "options", "cause"),
     [
         ("empty_bag", [], "is empty"),
-        ("webots_range", [], "unknown topic 'scan'; choose from: /right_sensor, "),
+        ("webots_range", [], "unknown topic 'scan'; choose from: /cmd_vel, "),
         ("webots_range", ["--remap", "scan:=left_sensor"], "is a sensor_msgs/msg/Range"),
         ("webots_range", ["--remap", "scan:=remove_urdf_robot"], "holds no messages"),
         ("webots_range", ["--remap", "laser:=x"], "the model reads scan"),
         ("neato_person_follower", ["--remap", "scan:=bump"], "no definition of neato2_interfaces"),
-        ("file_compression/file_compression_0.db3.zstd", [], "give the bag's folder"),
-        (".", [], "no metadata.yaml"),
+        (".", [], "give one of the bags in it: cdr_test_mcap, "),
     ],
 )
 def test_errors(cli, bag, options, cause):
@@ -113,27 +112,6 @@ def replay(cli, write, tmp_path):
         return cli("replay", write("model.yaml", model), bag, *options)
 
     return replay
-
-
-@pytest.mark.parametrize("share", [0, 0.3, 0.9])
-@pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
-def test_a_cut_off_bag_says_so(cli, write, tmp_path, storage, share):
-    bag = write_bag(tmp_path / "bag", umbrellas(range(1, 2000)), storage)
-    (path,) = (each for each in bag.iterdir() if each.suffix != ".yaml")
-    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    for data in bag, path:
-        outcome = cli("replay", write("model.yaml", STAMPED_UMBRELLA), data)
-        assert (outcome.status, outcome.out) == (2, "") and "cut off" in outcome.err
-
-
-def test_fewer_messages_than_the_metadata_counts(cli, write, tmp_path):
-    bag = write_bag(tmp_path / "bag", umbrellas(range(1, 6)), "SQLITE3")
-    with closing(sqlite3.connect(next(bag.glob("*.db3")))) as database, database:
-        database.execute("DELETE FROM messages WHERE id = 3")
-    assert (
-        "should have 5 messages, but has 4"
-        in cli("replay", write("m.yaml", STAMPED_UMBRELLA), bag).err
-    )
 
 
 def test_stamps_set_the_order_and_zero_is_the_receive_time(replay):

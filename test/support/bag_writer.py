@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 pytest.importorskip("rosbags")
-from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 STORE = get_typestore(Stores.ROS2_JAZZY)
@@ -50,15 +50,47 @@ def detections(*found, seconds=0):
     return make("vision_msgs/Detection2DArray", header(seconds), listed)
 
 
-def write_bag(path, messages, storage="MCAP"):
-    """`messages` holds (topic, seconds received, message)."""
-    with Writer(path, version=9, storage_plugin=StoragePlugin[storage]) as writer:
+def write_bag(path, messages, storage="MCAP", compression=None):
+    """`messages` holds (topic, seconds received, message). `compression` is FILE or MESSAGE."""
+    writer = Writer(path, version=9, storage_plugin=StoragePlugin[storage])
+    if compression:
+        writer.set_compression(CompressionMode[compression], CompressionFormat.ZSTD)
+    with writer:
         connections = {}
         for topic, received, message in messages:
             kind = message.__msgtype__
-            if topic not in connections:
-                connections[topic] = writer.add_connection(topic, kind, typestore=STORE)
-            writer.write(
-                connections[topic], round(received * 1e9), STORE.serialize_cdr(message, kind)
-            )
+            if (topic, kind) not in connections:
+                connections[topic, kind] = writer.add_connection(topic, kind, typestore=STORE)
+            writer.write(connections[topic, kind], round(received * 1e9), serialized(message))
     return path
+
+
+def serialized(message):
+    return bytes(STORE.serialize_cdr(message, message.__msgtype__))
+
+
+def write_mcap(path, messages, schemas=None, **options):
+    """One file, by MCAP's own writer, which takes the `options`.
+
+    A message may be bytes, where `schemas` gives its topic's (type, language, definition), and
+    perhaps then the messages' encoding.
+    """
+    mcap_writer = pytest.importorskip("mcap.writer")
+    options["compression"] = mcap_writer.CompressionType[options.get("compression", "NONE")]
+    with path.open("wb") as file:
+        writer, channels = mcap_writer.Writer(file, **options), {}
+        writer.start("ros2")
+        for topic, received, message in messages:
+            if topic not in channels:
+                kind, language, text, *encoding = (schemas or {}).get(topic) or _schema(message)
+                schema = writer.register_schema(kind, language, text.encode())
+                channels[topic] = writer.register_channel(topic, *encoding or ["cdr"], schema)
+            data = message if isinstance(message, bytes) else serialized(message)
+            writer.add_message(channels[topic], round(received * 1e9), data, 0)
+        writer.finish()
+    return path
+
+
+def _schema(message):
+    kind = message.__msgtype__
+    return kind, "ros2msg", STORE.generate_msgdef(kind, ros_version=2)[0]
