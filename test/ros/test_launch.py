@@ -10,7 +10,7 @@ from bayes_filter.srv import Classify
 from pytest import approx
 from std_msgs.msg import Bool
 from support import CONFIG, ROOT
-from support.live import LATCHED
+from support.live import LATCHED, PATIENCE
 
 pytest.importorskip("launch_ros", reason="launch_ros is not installed")
 pytest.importorskip("ros2launch", reason="launch_ros's ros2launch is not installed")
@@ -41,6 +41,22 @@ def test_arguments_and_a_parameter_file(robot, write):
     assert robot.beliefs[-1].header.frame_id == "roof"
     assert launch.stop() == 0
     assert "finished cleanly" in launch.log and "Traceback" not in launch.log
+
+
+def test_remappings(robot):
+    robot.run(
+        *(*ROS2_LAUNCH, "bayes_filter", "bayes_filter.launch.py"),
+        *(f"model:={CONFIG}/umbrella.yaml", f"namespace:={robot.namespace}"),
+        "remappings:=umbrella:=porch/seen, ~/belief := weather",
+    )
+    robot.beliefs = belief_on(robot, "weather")
+    assert robot.step(robot.publisher("porch/seen", Bool), Bool(data=True))[0] == approx(9 / 11)
+
+
+def test_a_remapping_with_no_target_starts_nothing(robot):
+    launch = robot.run(*ROS2_LAUNCH, "bayes_filter", "bayes_filter.launch.py", "remappings:=scan")
+    assert launch.popen.wait(PATIENCE) != 0
+    assert "expected FROM:=TO, not 'scan'" in launch.log and "process started" not in launch.log
 
 
 def test_the_demo(robot):
