@@ -8,8 +8,8 @@ import numpy as np
 
 from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.inference import numerics
-from bayes_filter.inference.numerics import TINY
-from bayes_filter.inference.transitions import Transition
+from bayes_filter.inference.numerics import CLEAR, TINY
+from bayes_filter.inference.operators import Transition
 
 _MANY_STATES = 2000  # from here on an exp costs more than a product per reading
 
@@ -71,10 +71,13 @@ class Belief:
         return self.floor * factor >= TINY
 
     def predict(self, transition: Transition) -> Belief:
+        moved = transition.forward(self.probabilities)
         if transition.mixes:
-            return Belief(transition.forward(self.probabilities), transition.floor)
+            return Belief(moved, transition.floor)
         if self.survives(transition.floor):
-            return Belief(transition.forward(self.probabilities), self.floor * transition.floor)
+            return Belief(moved, self.floor * transition.floor)
+        if (least := float(moved.min())) >= CLEAR:
+            return Belief(moved, least)
         return Belief.from_logs(transition.forward_log(self.logs))
 
     def update(self, readings: Sequence[Likelihood]) -> tuple[Belief, Bools | None]:

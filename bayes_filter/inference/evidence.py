@@ -12,6 +12,10 @@ from bayes_filter.arrays import Array, Bools, Floats, Ints, slices
 _BLOCK = 1 << 15  # elements that stay in cache while every sensor is added
 
 
+class Impossible(Exception):
+    """Some step's readings leave no state possible. `screening` finds the ones to blame."""
+
+
 @dataclass(frozen=True)
 class Term:
     """One sensor's readings, and how to score them."""

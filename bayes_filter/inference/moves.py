@@ -3,80 +3,68 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Array, Floats, Ints
-from bayes_filter.inference.lanes import Lanes, Which
-from bayes_filter.inference.transitions import Composite, Transition
+from bayes_filter.arrays import Bools, Floats, Ints
+from bayes_filter.inference.forgetting import Forgetful, forgetful
+from bayes_filter.inference.lazy import lazy
+from bayes_filter.inference.matrices import Matrix
+from bayes_filter.inference.operators import Chain, Transition
 
 
-@dataclass(frozen=True)
 class Moves:
     """Step t is entered by `transitions[index[t]]`; with no index, by the first."""
 
-    transitions: Sequence[Transition]
-    index: Ints | None = None
+    def __init__(self, transitions: Sequence[Transition], index: Ints | None = None) -> None:
+        self.transitions, self.index = transitions, index
+        self.unheard: Moves | None = None  # if these forget, the same without forgetting
+        self.packed: Any = None  # kept here by the compiled sweeps, for their next call
 
     def into(self, step: int) -> Transition:
         return self.transitions[0 if self.index is None else self.index[step]]
 
-    @property
-    def default(self) -> Transition:
-        return self.transitions[0]
+    def forgetting(self, share: float, prior: Floats, heard: Bools | None = None) -> Moves:
+        """These moves, with `forget` in the steps that are `heard`. None is all of them."""
+        transitions = [forgetful(move, share, prior) for move in self.transitions]
+        if heard is None:
+            moves = Moves(transitions, self.index)
+        else:
+            index = heard * len(transitions) + (0 if self.index is None else self.index)
+            moves = Moves([*self.transitions, *transitions], index)
+        moves.unheard = self
+        return moves
 
-    @property
-    def mixes(self) -> bool:
-        return all(move.mixes for move in self.transitions)
+    @lazy
+    def links(self) -> list[Transition]:
+        """The single transitions that all these are made of, each once."""
+        return list({link: None for move in self.transitions for link, _ in move.runs})
 
-    @property
-    def floor(self) -> float:
-        return min(move.floor for move in self.transitions)
+    @lazy
+    def chained(self) -> bool:
+        return any(isinstance(move, Chain) for move in self.transitions)
 
+    @lazy
+    def entries(self) -> int:
+        """The most that any link has; 0 if some link has no matrix."""
+        bare = [link.move if isinstance(link, Forgetful) else link for link in self.links]
+        entries = [link.entries if isinstance(link, Matrix) else 0 for link in bare]
+        return min(entries) and max(entries)
 
-class Links:
-    """The transition that takes each step to the next one in a pass."""
+    def lengths(self, steps: int) -> Ints:
+        """How many single transitions lead into each step."""
+        lengths = np.array([sum(times for _, times in move.runs) for move in self.transitions])
+        return np.full(steps, lengths[0]) if self.index is None else lengths[self.index]
 
-    def __init__(self, moves: Moves, lanes: Lanes, *, backward: bool) -> None:
-        self.backward = backward
-        self._transitions = [move.reversed if backward else move for move in moves.transitions]
-        self._index = None
-        if moves.index is not None:
-            index = moves.index if backward else np.roll(moves.index, -1)
-            self._index = lanes.split(index, len(moves.transitions), padding=0)
-
-    def during(self, times: slice, which: Which) -> list[Transition]:
-        """For each of these times, what moves these lanes."""
-        if self._index is None:
-            return [self._transitions[0] for _ in range(times.start, times.stop)]
-        index = self._index[times, which]
-        alike = (index == index[:, :1]).all(axis=1).tolist()
-        return [
-            self._transitions[first] if same else _ByLane(self._transitions, row)
-            for row, first, same in zip(index, index[:, 0].tolist(), alike, strict=True)
-        ]
-
-
-class _ByLane(Composite):
-    """Moves belief n of a batch by `transitions[index[n]]`."""
-
-    def __init__(self, transitions: Sequence[Transition], index: Ints) -> None:
-        self._transitions, self._index = transitions, index
-
-    def _by_parts(self, move: str, values: Array) -> Floats:
-        uses = np.bincount(self._index)
-        commonest = int(uses.argmax())
-        uses[commonest] = 0
-        moved: Floats = getattr(self._transitions[commonest], move)(values)
-        for other in uses.nonzero()[0].tolist():
-            lanes = (self._index == other).nonzero()[0]
-            moved[:, lanes] = getattr(self._transitions[other], move)(values[..., lanes])
-        return moved
-
-    def best_into(self, targets: Ints) -> Floats:
-        return self._by_parts("best_into", targets)
-
-    @property
-    def reversed(self) -> _ByLane:
-        return _ByLane([move.reversed for move in self._transitions], self._index)
+    def written_out(self, steps: int) -> tuple[Ints, Ints]:
+        """Every single transition in order, as places in `links`; and which ends each step."""
+        place = {link: at for at, link in enumerate(self.links)}
+        runs = [(place[link], times) for move in self.transitions for link, times in move.runs]
+        bounds = np.array([0, *accumulate(len(move.runs) for move in self.transitions)])
+        index = np.zeros(steps, np.int64) if self.index is None else self.index
+        counts = np.diff(bounds)[index]
+        taken = np.arange(counts.sum()) + (bounds[index + 1] - counts.cumsum()).repeat(counts)
+        links, times = np.array(runs)[taken].T
+        return links.repeat(times), self.lengths(steps).cumsum() - 1

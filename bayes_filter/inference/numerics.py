@@ -1,6 +1,7 @@
-"""The few operations that both arithmetics, scaled and logarithmic, are built from."""
+"""Sums and products of probabilities that may be too small for a float."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +11,7 @@ from bayes_filter.arrays import Floats
 
 TINY = 1e-300  # a product above this has lost no digits
 SAFE = 1e-100  # any three factors above this have a product above TINY
+CLEAR = 1e-270  # a sum above this owes nothing to terms that underflowed
 FEW = 400  # below this many terms, the number of calls matters more than their speed
 LOWEST = -1e308
 
@@ -36,6 +38,38 @@ def log_sum(logs: Floats) -> Any:
     # Terms this far below the peak add nothing, and exp is slow on the lowest.
     np.maximum(shifted, -60.0, out=shifted)
     return np.log(np.exp(shifted, out=shifted).sum(axis=0)) + peak
+
+
+def log_product(left: Floats, right: Floats) -> Floats:
+    """log(exp(left) @ exp(right)) for two matrices, exact however small the terms.
+
+    Both are scaled so that an ordinary product will do. Rows that still underflow are done
+    again in halves, which can be scaled more closely. A single row never underflows.
+    """
+    left, row_peaks = rebase(left.T)
+    left, inner_peaks = rebase(left.T)
+    right, column_peaks = rebase(right + inner_peaks[:, None])
+    product = np.exp(left) @ np.exp(right)
+    logs, doubtful = log(product), product < CLEAR
+    if len(left) > 1 and doubtful.any():
+        doubtful &= np.isfinite(left).astype("f") @ np.isfinite(right).astype("f") > 0
+        for rows in np.array_split(np.flatnonzero(doubtful.any(axis=1)), 2):
+            if len(columns := np.flatnonzero(doubtful[rows].any(axis=0))):
+                inner = np.flatnonzero(np.isfinite(left[rows]).any(axis=0))
+                again = log_product(left[np.ix_(rows, inner)], right[np.ix_(inner, columns)])
+                logs[np.ix_(rows, columns)] = again
+    return logs + row_peaks[:, None] + column_peaks  # type: ignore[no-any-return]
+
+
+def through_logs(linear: Callable[[Floats], Floats], logs: Floats) -> Floats:
+    """log(linear(exp(logs))). Values of very different sizes go separately, so none is lost."""
+    results = np.full_like(logs, -np.inf)
+    while logs.max() > -np.inf:
+        shifted, peak = rebase(logs)
+        near = shifted >= math.log(SAFE)
+        results = np.logaddexp(results, log(linear(np.exp(shifted) * near)) + peak)
+        logs = np.where(near, -np.inf, logs)
+    return results
 
 
 @lru_cache(maxsize=4)

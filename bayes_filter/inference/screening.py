@@ -53,6 +53,10 @@ def screen(
             possible = after.tobytes()
             if len(known) * len(possible) < 1 << 26:
                 known[key] = possible
-        else:
-            possible = narrow(support, step).tobytes()
+            continue
+        after = narrow(support, step)
+        own = (marks[term.during(step, step + 1)] for term, marks in zip(terms, aside, strict=True))
+        if moves.unheard and all(marks.all() for marks in own):  # so nothing is forgotten
+            after = moves.unheard.into(step).forward_log(before) > -np.inf
+        possible = after.tobytes()
     return aside

@@ -1,20 +1,29 @@
-"""Whole sequences: classify, filter, smooth and log-likelihood. Results are steps × states.
+"""Whole sequences. Beliefs come as steps × states.
 
-Each function raises `Impossible` if some step's readings leave no state possible;
-`screening` finds the readings to blame.
+Each function raises `Impossible` if some step's readings leave no state possible.
 """
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_filter.arrays import Floats
-from bayes_filter.inference import numerics
-from bayes_filter.inference.arithmetic import Impossible
+from bayes_filter.arrays import Floats, Ints
+from bayes_filter.errors import within
+from bayes_filter.inference import loading, numerics, plain
 from bayes_filter.inference.belief import Belief
-from bayes_filter.inference.evidence import Evidence
-from bayes_filter.inference.lanes import Which
+from bayes_filter.inference.evidence import Evidence, Impossible
 from bayes_filter.inference.moves import Moves
-from bayes_filter.inference.stepping import Stretch
-from bayes_filter.inference.sweep import Sweep
+
+MAX_WRITTEN_OUT = 100_000_000  # steps × states, with a step for each transition in a gap
+
+
+class Expected(NamedTuple):
+    """The E-step of Baum-Welch: what a sequence says about its hidden states and moves."""
+
+    log_likelihood: float
+    beliefs: Floats  # smoothed
+    moves: plain.Counts  # from one step to the next
+    opening: plain.Counts  # from the prior to the first step
 
 
 def classify(prior: Belief, evidence: Evidence) -> Floats:
@@ -30,44 +39,60 @@ def classify(prior: Belief, evidence: Evidence) -> Floats:
 
 
 def filtered(prior: Belief, moves: Moves, evidence: Evidence) -> Floats:
-    sweep = Sweep(prior, moves, evidence)
-
-    def run() -> Floats:
-        store, result = sweep.lanes.result()
-
-        def keep(times: slice, which: Which, stretch: Stretch) -> None:
-            store[:, times, which] = _probabilities(sweep, stretch.after)
-
-        sweep.run(keep)
-        return result.T
-
-    return sweep.exactly(run)
+    """Each step, given the readings so far."""
+    sweeps, moves, evidence, steps = _prepare(moves, evidence)
+    return sweeps.filtered(prior, moves, evidence)[steps]  # type: ignore[no-any-return]
 
 
 def smoothed(prior: Belief, moves: Moves, evidence: Evidence) -> Floats:
-    sweep = Sweep(prior, moves, evidence, passes=2)
-
-    def run() -> Floats:
-        forward = sweep.fill(sweep.stepper.store())
-        store, result = sweep.lanes.result()
-
-        def keep(times: slice, which: Which, stretch: Stretch) -> None:
-            so_far, both = forward[:, times, which], stretch.after
-            for time, later in enumerate(stretch.before):
-                sweep.arithmetic.weigh(so_far[:, time], later, out=both[:, time])
-            store[:, times, which] = _probabilities(sweep, both)
-
-        sweep.run(keep, backward=True)
-        return result.T
-
-    return sweep.exactly(run)
+    """Each step, given all the readings."""
+    sweeps, moves, evidence, steps = _prepare(moves, evidence)
+    return sweeps.smoothed(prior, moves, evidence)[steps]  # type: ignore[no-any-return]
 
 
 def log_likelihood(prior: Belief, moves: Moves, evidence: Evidence) -> float:
-    sweep = Sweep(prior, moves, evidence)
-    return sweep.exactly(sweep.log_likelihood)
+    """Of all the readings, in nats."""
+    sweeps, moves, evidence, _ = _prepare(moves, evidence)
+    return sweeps.log_likelihood(prior, moves, evidence)  # type: ignore[no-any-return]
 
 
-def _probabilities(sweep: Sweep, beliefs: Floats) -> Floats:
-    columns = beliefs.reshape(len(beliefs), -1)
-    return sweep.arithmetic.to_probabilities(columns).reshape(beliefs.shape)
+def viterbi(prior: Belief, moves: Moves, evidence: Evidence) -> Ints:
+    """The likeliest path. It runs through every step of a gap, as if each were written out."""
+    first = prior.predict(moves.into(0)).logs  # all that comes before the first step is summed
+    sweeps, moves, evidence, steps = _prepare(moves, evidence)
+    if isinstance(steps, np.ndarray) and (skipped := steps[0]):
+        assert moves.index is not None
+        moves, steps = Moves(moves.transitions, moves.index[skipped:]), steps - skipped
+        evidence = Evidence(evidence.logs, evidence.columns[skipped:])
+    return sweeps.viterbi(first, moves, evidence)[steps]  # type: ignore[no-any-return]
+
+
+def expect(prior: Belief, moves: Moves, evidence: Evidence) -> Expected:
+    """The moves must be matrices, or chains of them. Each link of a chain is counted."""
+    moves, evidence, steps = _written_out(moves, evidence)
+    sweeps, *_ = _prepare(moves, evidence)
+    likelihood, beliefs, counts, opening = sweeps.expect(prior, moves, evidence)
+    return Expected(likelihood, beliefs[steps], counts, opening)
+
+
+def _prepare(moves: Moves, evidence: Evidence) -> tuple[Any, Moves, Evidence, Ints | slice]:
+    """Which sweeps to use, what to give them, and which of their steps are the sequence's own."""
+    steps, states = len(evidence.columns), len(evidence.logs)
+    length = int(moves.lengths(steps).sum()) if moves.chained else steps
+    fits = length == steps or length * states <= MAX_WRITTEN_OUT
+    if fits and moves.entries and (compiled := loading.compiled_for(length, moves.entries)):
+        return compiled, *_written_out(moves, evidence)
+    return plain, moves, evidence, slice(None)
+
+
+def _written_out(moves: Moves, evidence: Evidence) -> tuple[Moves, Evidence, Ints | slice]:
+    """Add silent steps, so that a single transition leads into each."""
+    if not moves.chained:
+        return moves, evidence, slice(None)
+    steps, states = len(evidence.columns), len(evidence.logs)
+    length = int(moves.lengths(steps).sum())
+    within(length * states, MAX_WRITTEN_OUT, "steps × states, counting those in gaps,")
+    index, own = moves.written_out(steps)
+    columns = np.full(length, evidence.logs.shape[1] - 1)
+    columns[own] = evidence.columns
+    return Moves(moves.links, index), Evidence(evidence.logs, columns), own

@@ -1,21 +1,58 @@
 """Which transition leads into each step, given its actions and the gap before it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from bayes_filter import probabilities
+from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.errors import ModelError
+from bayes_filter.inference.belief import Belief, Likelihood
+from bayes_filter.inference.evidence import Term
+from bayes_filter.inference.forgetting import forgetful
+from bayes_filter.inference.matrices import Matrix
 from bayes_filter.inference.moves import Moves
-from bayes_filter.inference.transitions import Matrix, Transition, in_order
+from bayes_filter.inference.operators import Chain, Transition
 from bayes_filter.model.inputs import ACTION, Actions
 from bayes_filter.model.readings import Readings
 
 
+class Schedule(NamedTuple):
+    """Each step is entered by some moves of the default T, and then by its actions in order."""
+
+    idle: Ints  # for each step, how many of the default T
+    counts: Ints  # for each step, how many actions
+    actions: Ints  # all of them in order, as places among the actions' values
+
+
+def schedule(readings: Readings, actions: Actions | None) -> Schedule:
+    """What gaps and actions mean for T. A step's actions take the place of its last period."""
+    steps = taken = np.empty(0, np.int64)
+    if actions and (column := readings.columns.get(ACTION)):
+        steps, taken = column.at(), actions.kind.column(column.values).astype(np.int64)
+    counts = np.bincount(steps, minlength=readings.count)
+    return Schedule((1 if readings.spans is None else readings.spans) - (counts > 0), counts, taken)
+
+
 class Dynamics:
-    def __init__(self, table: object, actions: Actions | None, states: Sequence[str]) -> None:
+    """A model's transitions, for one live step or a whole sequence.
+
+    `forget` is the share of the belief that goes back to `prior` in each step that has a
+    reading, after T and before that reading.
+    """
+
+    def __init__(
+        self,
+        table: object,
+        actions: Actions | None,
+        states: Sequence[str],
+        *,
+        forget: float = 0.0,
+        prior: Floats | None = None,
+    ) -> None:
         try:
-            self.default = probabilities.transition(table, states)
+            self.default = _matrix(table, states)
         except ModelError as error:
             raise ModelError(str(error), "transition") from None
         self._actions = actions
@@ -23,46 +60,96 @@ class Dynamics:
         if actions:
             self.by_action = [self.default] * len(actions.values)
             for action, own in actions.transitions.items():
-                self.by_action[action] = probabilities.transition(own, states)
+                self.by_action[action] = _matrix(own, states)
+        self._forget = forget
+        self._prior = np.full(len(states), 1 / len(states)) if prior is None else prior
+        # The commonest case is kept, since the sweeps keep their arrays with it.
+        self._steady = Moves([self.default])
+        self._steady_heard = self._forgetting(self._steady, None)
 
-    def move(self, actions: Sequence[object] = (), span: int = 1) -> Transition:
-        """Into a step with these action readings, `span` steps after the one before."""
-        if not (self._actions and actions):
-            return self.default if span == 1 else self.default.power(span)
-        return self._move(self._actions.kind.column(np.array(actions)).tolist(), span)
+    def step(
+        self,
+        belief: Belief,
+        readings: Sequence[Likelihood],
+        actions: Sequence[object] = (),
+        span: int = 1,
+    ) -> tuple[Belief, Bools | None]:
+        """One live step: the new belief, and which readings were impossible, if any."""
+        after, aside = belief.predict(self.move(actions, span, bool(readings))).update(readings)
+        if self._forget and aside is not None and aside.all():
+            after = belief.predict(self.move(actions, span))
+        return after, aside
 
-    def _move(self, actions: Sequence[int], span: int) -> Transition:
-        idle = span - bool(actions)
-        gap = [self.default.power(idle)] if idle else []
-        return in_order([*gap, *(self.by_action[action] for action in actions)])
+    def move(
+        self, actions: Sequence[object] = (), span: int = 1, heard: bool = False
+    ) -> Transition:
+        """Into a step with these action readings, `span` steps after the one before.
 
-    def moves(self, readings: Readings) -> Moves:
-        column = readings.columns.get(ACTION) if self._actions else None
-        if column is None and readings.spans is None:
-            return Moves([self.default])
+        If it is `heard`, that is it has a reading that counts, the move forgets.
+        """
+        if self._actions and actions:
+            taken = self._actions.kind.column(np.array(actions)).tolist()
+            move = self._chain(self.default.power(span - 1) if span > 1 else None, taken)
+        elif span == 1:
+            return self._steady_heard.transitions[0] if heard else self.default
+        elif heard and self._forget:
+            move = Chain.of([self.default.power(span - 1), self.default])
+        else:
+            move = self.default.power(span)
+        return forgetful(move, self._forget, self._prior) if heard else move
+
+    def moves(
+        self, readings: Readings, terms: Collection[Term] = (), *, stepwise: bool = False
+    ) -> Moves:
+        """Into each step. They forget where one of `terms` has a reading.
+
+        With `stepwise`, a gap is T over and over and not a power of it, so that EM can count.
+        """
+        steady = readings.spans is None and not (self._actions and ACTION in readings.columns)
+        moves = self._steady if steady else self._scheduled(readings, stepwise)
+        if not (self._forget and terms):
+            return moves
+        if any(term.steps is None for term in terms):
+            return self._steady_heard if steady else self._forgetting(moves, None)
+        heard = np.zeros(readings.count, bool)
+        for term in terms:
+            heard[term.steps] = True
+        return self._forgetting(moves, heard)
+
+    def _scheduled(self, readings: Readings, stepwise: bool) -> Moves:
+        idle, counts, actions = schedule(readings, self._actions)
+        stops = counts.cumsum()
         transitions: list[Transition] = [self.default, *self.by_action]
         index = np.zeros(readings.count, np.int64)
-        spans = np.ones_like(index) if readings.spans is None else readings.spans
-        steps = actions = index[:0]
-        if self._actions and column:
-            steps, actions = column.at(), self._actions.kind.column(column.values)
-            index[steps] = actions + 1
-        counts = np.bincount(steps, minlength=readings.count)
-        idle = (spans > 1) & (counts == 0)
-        gaps, which = np.unique(spans[idle], return_inverse=True)
-        index[idle] = len(transitions) + which
-        transitions += map(self.default.power, gaps.tolist())
+        index[counts > 0] = actions[stops[counts > 0] - 1] + 1
+
+        def gap(steps: int) -> Transition:
+            size = self.default.size
+            return Chain([(self.default, steps)], size) if stepwise else self.default.power(steps)
+
+        # A gap's last step stands alone, since that is the only one that may forget.
+        quiet = (idle > 1) & (counts == 0)
+        lengths, which = np.unique(idle[quiet], return_inverse=True)
+        index[quiet] = len(transitions) + which
+        transitions += [Chain.of([gap(each - 1), self.default]) for each in lengths.tolist()]
 
         # What is left is rare: several actions in a step, or one after a gap.
-        stops = counts.cumsum()
-        made: dict[tuple[tuple[int, ...], int], int] = {}
-        for step in np.flatnonzero(counts + (spans > 1) > 1).tolist():
-            key = (
-                tuple(actions[stops[step] - counts[step] : stops[step]].tolist()),
-                int(spans[step]),
-            )
+        made: dict[tuple[int, ...], int] = {}
+        for step in np.flatnonzero((counts > 0) & (idle + counts > 1)).tolist():
+            key = int(idle[step]), *actions[stops[step] - counts[step] : stops[step]].tolist()
             if key not in made:
                 made[key] = len(transitions)
-                transitions.append(self._move(*key))
+                transitions.append(self._chain(gap(key[0]) if key[0] else None, key[1:]))
             index[step] = made[key]
         return Moves(transitions, index)
+
+    def _chain(self, gap: Transition | None, actions: Sequence[int]) -> Transition:
+        return Chain.of([*([gap] if gap else []), *(self.by_action[each] for each in actions)])
+
+    def _forgetting(self, moves: Moves, heard: Bools | None) -> Moves:
+        return moves.forgetting(self._forget, self._prior, heard) if self._forget else moves
+
+
+def _matrix(table: object, states: Sequence[str]) -> Matrix:
+    ready = isinstance(table, Matrix) and table.size == len(states)
+    return table if ready else probabilities.transition(table, states)  # type: ignore[return-value]

@@ -1,0 +1,78 @@
+"""Moves and evidence as the bare arrays that the loops take."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayes_filter.arrays import Array, Floats
+from bayes_filter.inference.compiled import wide
+from bayes_filter.inference.compiled.jit import loop, unrolled
+from bayes_filter.inference.forgetting import Forgetful
+from bayes_filter.inference.lazy import lazy
+from bayes_filter.inference.matrices import Dense, Edges
+from bayes_filter.inference.moves import Moves
+
+_ALWAYS_THE_FIRST = np.empty(0, np.int64)
+
+
+class Packed:
+    """Moves in which a single transition, with stored entries, leads into each step."""
+
+    def __init__(self, moves: Moves) -> None:
+        self.links: list[Any] = [
+            link.blended if isinstance(link, Forgetful) else link for link in moves.transitions
+        ]
+        self.index = _ALWAYS_THE_FIRST if moves.index is None else moves.index
+        self.few = unrolled(self.links[0].size)
+        dense = all(isinstance(link, Dense) for link in self.links)
+        self.full = dense and not all(link.thin for link in self.links)  # or go edge by edge
+
+    @staticmethod
+    def of(moves: Moves) -> "Packed":
+        moves.packed = moves.packed or Packed(moves)
+        return moves.packed  # type: ignore[no-any-return]
+
+    @lazy
+    def tables(self) -> Floats:
+        return np.array([link.matrix for link in self.links])
+
+    @lazy
+    def transposed(self) -> Floats:
+        return self.tables.transpose(0, 2, 1).copy()
+
+    @lazy
+    def best_tables(self) -> Floats:
+        return np.array([link.best_logs for link in self.links])
+
+    @lazy
+    def graph(self) -> wide.Graph:
+        starts, sources, logs = _joined([link.edges for link in self.links])
+        return starts, sources, wide.widen(logs)
+
+    @lazy
+    def best_graph(self) -> tuple[Array, Array, Floats]:
+        return _joined([link.best_edges for link in self.links])
+
+
+def _joined(tables: Sequence[Edges]) -> tuple[Array, Array, Floats]:
+    """Unsigned, since numba would check each signed index for being negative."""
+    starts = np.array([edges.starts for edges in tables])
+    starts[1:] += starts[:-1, -1:].cumsum(axis=0)
+    sources = np.concatenate([edges.sources for edges in tables]).astype(np.uint32)
+    return starts.astype(np.uint32), sources, np.concatenate([edges.logs for edges in tables])
+
+
+@loop
+def rebased(logs: Floats) -> tuple[Floats, Floats]:
+    """From states × columns to columns × states, each shifted to peak at 0; and the peaks."""
+    states, columns = logs.shape
+    shifted, peaks = np.empty((columns, states)), np.empty(columns)
+    for column in range(columns):
+        peak = -1e308
+        for state in range(states):
+            peak = max(peak, logs[state, column])
+        for state in range(states):
+            shifted[column, state] = logs[state, column] - peak
+        peaks[column] = peak
+    return shifted, peaks

@@ -1,0 +1,95 @@
+"""Forward and backward in plain probabilities, for full matrices.
+
+`tables[index[t]]` leads into step t, and `likelihoods[columns[t]]` are its readings'.
+`beliefs` has a row for the prior and then one for each step.
+"""
+
+import math
+
+import numpy as np
+
+from bayes_filter.arrays import Floats, Ints
+from bayes_filter.inference.compiled.jit import Unrolled, part, reordering_loop
+
+_LEAST = 1e-100  # a predicted share above this owes nothing to terms that underflowed
+_RESCALE = 1e-20
+
+
+@reordering_loop
+def forward(
+    few: Unrolled, tables: Floats, index: Ints, likelihoods: Floats, columns: Ints, beliefs: Floats
+) -> float:
+    """The filter. Gives the log-likelihood, or NaN if some state became too unlikely to keep."""
+    states = len(few) or beliefs.shape[1]
+    weights, predicted = beliefs[0].copy(), np.empty(states)
+    total, log_scale = 1.0, 0.0
+    for step, column in enumerate(columns):
+        _multiply(few, weights, tables, index[step] if len(index) else 0, predicted)
+        least, total, lost = _LEAST * total, 0.0, False
+        for state in range(states):
+            lost |= predicted[state] < least
+            weights[state] = predicted[state] * likelihoods[column, state]
+            total += weights[state]
+        if lost or total == 0:
+            return math.nan
+        scale = 1 / total
+        for state in range(states):
+            beliefs[step + 1, state] = weights[state] * scale
+        if total < _RESCALE:  # only now and then, or each step would wait for the division
+            for state in range(states):
+                weights[state] *= scale
+            total, log_scale = 1.0, log_scale + math.log(total)
+    return log_scale + math.log(total)
+
+
+@reordering_loop
+def backward(
+    few: Unrolled,
+    transposed: Floats,
+    index: Ints,
+    likelihoods: Floats,
+    columns: Ints,
+    beliefs: Floats,
+    pairs: Floats,
+) -> None:
+    """Smooth the filter's `beliefs` in place.
+
+    Unless `pairs` is empty, add to each table's what gives its expected counts when multiplied
+    by that table. The move out of the prior goes to an extra one at the end.
+    """
+    states = len(few) or beliefs.shape[1]
+    later, ahead, scale = np.ones(states), np.empty(states), 1.0
+    for step in range(len(columns) - 1, -1, -1):
+        table, column, total = index[step] if len(index) else 0, columns[step], 0.0
+        for state in range(states):
+            ahead[state] = later[state] * scale * likelihoods[column, state]
+        _multiply(few, ahead, transposed, table, later)
+        for state in range(states):
+            total += beliefs[step, state] * later[state]
+        scale = 1 / total
+        if len(pairs):
+            tally = table if step else len(pairs) - 1
+            for source in range(states):
+                weight = beliefs[step, source] * scale
+                for target in range(states):
+                    pairs[tally, source, target] += weight * ahead[target]
+        for state in range(states):
+            beliefs[step, state] *= later[state] * scale
+
+
+@part
+def _multiply(few: Unrolled, vector: Floats, tables: Floats, table: int, out: Floats) -> None:
+    """out = vector @ tables[table]. Four rows at a time saves three passes over `out`."""
+    states = len(few) or len(out)
+    for j in range(states):
+        out[j] = 0.0
+    for i in range(0, states - 3, 4):
+        a, b, c, d = vector[i], vector[i + 1], vector[i + 2], vector[i + 3]
+        for j in range(states):
+            out[j] += (a * tables[table, i, j] + b * tables[table, i + 1, j]) + (
+                c * tables[table, i + 2, j] + d * tables[table, i + 3, j]
+            )
+    for i in range(states - states % 4, states):
+        a = vector[i]
+        for j in range(states):
+            out[j] += a * tables[table, i, j]

@@ -1,0 +1,102 @@
+"""A transition after which a share of the belief goes back to the prior."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bayes_filter.arrays import Array, Floats, Ints
+from bayes_filter.inference.lazy import lazy
+from bayes_filter.inference.matrices import Dense, Edges, Matrix
+from bayes_filter.inference.numerics import least_positive, log, log_sum
+from bayes_filter.inference.operators import Chain, Transition
+
+
+def forgetful(move: Transition, share: float, prior: Array) -> Transition:
+    """`move`, forgetting in its last step alone, so never across a gap."""
+    if not share:
+        return move
+    *earlier, (last, times) = move.runs
+    before = Chain([*earlier, (last, times - 1)], move.size)
+    own = Forgetful(last, share, prior)
+    return Chain.of([before, own]) if before.runs else own
+
+
+class Forgetful(Transition):
+    """(1 - share) · T + share · prior, with no matrix of its own, so a sparse T stays sparse.
+
+    `prior` may have several axes, for beliefs on a grid, and may broadcast along some.
+    """
+
+    def __init__(self, move: Transition, share: float, prior: Array) -> None:
+        self.move, self.size, self._share, self._prior = move, move.size, share, prior
+
+    @lazy
+    def floor(self) -> float:  # type: ignore[override]
+        kept = (1 - self._share) * self.move.floor if self._share < 1 else 1.0
+        return min(kept, self._share * least_positive(self._prior))
+
+    def forward(self, beliefs: Array) -> Array:
+        totals = beliefs.sum(axis=tuple(range(self._prior.ndim)))
+        moved = self.move.forward(beliefs)
+        moved *= 1 - self._share
+        moved += np.multiply.outer(self._prior, self._share * totals)
+        return moved
+
+    def forward_log(self, logs: Floats) -> Floats:
+        kept = self.move.forward_log(logs) + log(1 - self._share)
+        return np.logaddexp(kept, np.add.outer(self._jumps, log_sum(logs)))  # type: ignore[no-any-return]
+
+    def forward_max(self, logs: Floats) -> tuple[Floats, Ints]:
+        best, sources = self.best_edges.maxima(np.append(logs, logs.max()))
+        return best, np.where(sources < self.size, sources, logs.argmax())
+
+    def backward(self, messages: Array) -> Array:
+        axes = tuple(range(self._prior.ndim))
+        prior = np.expand_dims(self._prior, tuple(range(len(axes), messages.ndim)))
+        jumped = self._share * (prior * messages).sum(axis=axes)
+        return (1 - self._share) * self.move.backward(messages) + jumped  # type: ignore[no-any-return]
+
+    def backward_log(self, logs: Floats) -> Floats:
+        kept = self.move.backward_log(logs) + log(1 - self._share)
+        return np.logaddexp(kept, log_sum(logs + self._jumps))  # type: ignore[no-any-return]
+
+    @lazy
+    def _jumps(self) -> Floats:
+        """The log of the chance to land in each state by forgetting."""
+        return log(self._share) + log(self._prior)
+
+    @property
+    def _stored(self) -> Matrix:
+        if not isinstance(self.move, Matrix):
+            raise NotImplementedError("Viterbi can forget only after a matrix")
+        return self.move
+
+    @lazy
+    def blended(self) -> Transition:
+        """For the sweeps: the same as one matrix if T is a full one, since that is faster."""
+        move = self.move
+        if not isinstance(move, Dense) or move.thin:
+            return self
+        logs = np.logaddexp(move.logs + log(1 - self._share), self._jumps)
+        return Dense((1 - self._share) * move.matrix + self._share * self._prior, logs)
+
+    @lazy
+    def edges(self) -> Edges:
+        """T's edges, and one into each state from an extra source that stands for any state."""
+        return self._with_jumps(self._stored.edges.logs + log(1 - self._share))
+
+    @lazy
+    def best_edges(self) -> Edges:
+        """To Viterbi a move and a jump between the same two states are one way, so they add."""
+        edges = self._stored.edges
+        both = np.logaddexp(edges.logs + log(1 - self._share), self._jumps[edges.targets])
+        return self._with_jumps(both)
+
+    def _with_jumps(self, logs: Floats) -> Edges:
+        sources, targets, _, starts = self._stored.edges
+        return Edges(
+            np.insert(sources, starts[1:], self.size),
+            np.insert(targets, starts[1:], np.arange(self.size)),
+            np.insert(logs, starts[1:], self._jumps),
+            starts + np.arange(self.size + 1),
+        )
