@@ -6,8 +6,7 @@ from collections import Counter
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+import yaml
 
 from bayes_filter.errors import DataError, listing
 from bayes_filter.recordings.storage import FORMATS
@@ -73,13 +72,13 @@ def _read_metadata(path: Path) -> tuple[list[str], Counter[str] | None]:
     if not path.is_file():
         return [], None
     try:
-        bag = YAML(typ="safe").load(path)["rosbag2_bagfile_information"]
+        bag = yaml.load(path.read_bytes(), yaml.CBaseLoader)["rosbag2_bagfile_information"]
         # Old versions put the folder's name first, with either kind of slash.
         names = [uncompressed(PureWindowsPath(each).name) for each in bag["relative_file_paths"]]
         counts: Counter[str] = Counter()
         for topic in bag["topics_with_message_count"]:
             counts[topic["topic_metadata"]["name"]] += int(topic["message_count"])
-    except (YAMLError, LookupError, TypeError, ValueError):
+    except (yaml.YAMLError, LookupError, TypeError, ValueError):
         warnings.warn(f"{path} is damaged, so all the bag's files are read", stacklevel=2)
         return [], None
     return list(dict.fromkeys(names)), counts

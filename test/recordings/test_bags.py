@@ -7,8 +7,8 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import yaml
 from pytest import approx
-from ruamel.yaml import YAML
 from support import BAGS, CONFIG, needs_data, real_bags
 from support.bag_writer import DEFINITIONS, detections, header, make, temperature, write_bag
 from support.oracles import forward
@@ -28,7 +28,7 @@ def contents(folder):
 def test_every_public_bag_yields_its_metadatas_counts_and_is_left_alone(name, tmp_path):
     folder = shutil.copytree(BAGS / name, tmp_path / "a bag #1?")
     folder.chmod(0o555)
-    metadata = YAML(typ="safe").load(folder / "metadata.yaml")["rosbag2_bagfile_information"]
+    metadata = yaml.safe_load((folder / "metadata.yaml").read_text())["rosbag2_bagfile_information"]
     wanted = {
         topic["topic_metadata"]["name"]: topic["message_count"]
         for topic in metadata["topics_with_message_count"]
