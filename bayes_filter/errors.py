@@ -4,10 +4,26 @@ import reprlib
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
+from typing import TypeVar
+
+_Error = TypeVar("_Error", bound="BayesFilterError")
 
 
 class BayesFilterError(ValueError):
-    """Bad input. The message names the cause."""
+    """Bad input. The message names the cause, after its `place` in a file if that is known."""
+
+    place = ""
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}" if self.place else self.cause
+
+    @property
+    def cause(self) -> str:
+        return super().__str__()
+
+    def at(self: _Error, place: str) -> _Error:
+        self.place = place
+        return self
 
 
 class ModelError(BayesFilterError):

@@ -16,7 +16,7 @@ import numpy as np
 from bayes_filter.errors import BadReading, ModelError, quote, unknown
 
 _TRUTH = {"true": 1, "false": 0}
-_ABSENT = {"", "na", "n/a", "#n/a", "nan", "-nan", "none", "null", "-", "?"}
+_ABSENT = {"na", "<na>", "n/a", "#n/a", "nan", "-nan", "none", "null", "-", "?"}
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -40,9 +40,17 @@ def meaning(value: object) -> str | float:
     return text
 
 
+def is_missing(value: Any) -> bool:
+    """Whether there is no value at all: None, NaN, pandas' NA or NaT, or blank text."""
+    if isinstance(value, str):
+        return not value.strip()
+    differs = value != value  # NaN and NaT differ from themselves, and NA answers with itself
+    return value is None or differs is True or differs is np.True_ or str(differs) == "<NA>"
+
+
 def is_absent(value: object) -> bool:
-    """Whether a value is one of the usual ways to write "no reading"."""
-    return value is None or str(value).strip().casefold() in _ABSENT or str(value) == "<NA>"
+    """Whether a value is missing, or is one of the usual ways to write "no reading"."""
+    return is_missing(value) or str(value).strip().casefold() in _ABSENT
 
 
 def number_of(value: Any) -> float | None:
@@ -93,6 +101,10 @@ class Names(Sequence[str]):
             raise ModelError(unknown(what, value, self))
         return index
 
+    def written(self) -> list[str] | int:
+        """As a model file gives them."""
+        return list(self)
+
 
 class Numbered(Names):
     """0, 1, 2, …: too many to name."""
@@ -111,6 +123,9 @@ class Numbered(Names):
         if isinstance(number, str) or not 0 <= number < self._count or number % 1:
             return None
         return int(number)
+
+    def written(self) -> int:
+        return self._count
 
 
 class Labels(Names):

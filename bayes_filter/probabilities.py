@@ -1,13 +1,14 @@
 """Check that tables hold probabilities, and build transitions from them."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Floats
+from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import ModelError, within
-from bayes_filter.inference.transitions import MAX_SQUARED_STATES, Matrix, from_matrix
+from bayes_filter.inference.matrices import MAX_SQUARED_STATES, Matrix, from_matrix
 
 MAX_STATES = 4_000_000
 MAX_ENTRIES = 50_000_000  # of one table; a sparse one counts those that are not zero
@@ -88,6 +89,13 @@ def identity(size: int) -> Any:
     return from_entries(np.ones(size), np.arange(size), np.arange(size), (size, size))
 
 
+def is_identity(table: Any) -> bool:
+    """Whether a T, in which each row sums to 1, never changes the state."""
+    if isinstance(table, str):
+        return table == "identity"
+    return bool((table.diagonal() == 1).all()) and len(table.nonzero()[0]) == table.shape[0]
+
+
 def transition(table: Any, states: Sequence[str]) -> Matrix:
     if isinstance(table, Matrix):
         table = table.matrix
@@ -108,3 +116,24 @@ def from_dwell(seconds: Floats, period: float) -> Floats:
     rates = np.repeat(leaving[:, None] / (size - 1), size, axis=1)
     np.fill_diagonal(rates, -leaving)
     return np.maximum(expm(rates), 0.0)  # type: ignore[no-any-return]
+
+
+class RowSampler:
+    """Draws a column from any row of a table of probabilities."""
+
+    def __init__(self, table: Any) -> None:
+        from scipy.sparse import csr_matrix
+
+        table = csr_matrix(table)
+        totals = np.append(0.0, table.data.cumsum())
+        # Python indexes a memoryview faster than an array.
+        self._totals, self._starts = totals.data, table.indptr.data
+        self._columns = table.indices.data
+
+    def draw(self, row: int, chance: float) -> int:
+        first, stop = self._starts[row], self._starts[row + 1]
+        entry = bisect_right(self._totals, self._totals[first] + chance, first + 1, stop) - 1
+        return int(self._columns[entry])
+
+    def draw_all(self, rows: Ints, random: np.random.Generator) -> Ints:
+        return np.array(list(map(self.draw, rows.tolist(), random.random(len(rows)).tolist())))

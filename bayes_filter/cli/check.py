@@ -8,20 +8,18 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-import numpy as np
-
+from bayes_filter import desk
 from bayes_filter.arrays import Floats
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
+from bayes_filter.entries import Entry
 from bayes_filter.errors import listing
 from bayes_filter.inference.numerics import entropy
 from bayes_filter.model import properties
 from bayes_filter.model.inputs import Sensor
 from bayes_filter.model.model import Model
 from bayes_filter.modelfile import loading
-from bayes_filter.modelfile.document import Entry
-from bayes_filter.modelfile.schema import SCHEMA
-from bayes_filter.sensors import Binned, Tabular
+from bayes_filter.modelfile.schema import json_schema
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
@@ -35,7 +33,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def _schema(_: argparse.Namespace) -> None:
-    print(json.dumps(SCHEMA, indent=2))
+    print(json.dumps(json_schema(), indent=2))
 
 
 def _check(arguments: argparse.Namespace) -> None:
@@ -85,11 +83,11 @@ def _state_rows(model: Model, settled: Floats | None) -> list[list[str]]:
 def _sensor_rows(model: Model, belief: Floats) -> list[list[str]]:
     rows = [["sensor", "kind", "topic", "per step", "weight", "one reading tells"]]
     for name, sensor in model.sensors.items():
-        bits = properties.information(sensor.kind, belief)
+        bits = sensor.kind.information(belief)
         rows.append(
             [
                 name,
-                type(sensor.kind).__name__.lower(),
+                sensor.kind.name,
                 f"{sensor.source.topic}: {sensor.source.path}" if sensor.source else "-",
                 sensor.per_step,
                 f"{sensor.weight:g}",
@@ -101,8 +99,8 @@ def _sensor_rows(model: Model, belief: Floats) -> list[list[str]]:
 
 def _risks(model: Model) -> Iterator[str]:
     for name, sensor in model.sensors.items():
-        if sensor.weight and isinstance(sensor.kind, Tabular):
-            yield from _zeros(name, sensor.kind, model)
+        if sensor.weight:
+            yield from (f"{name} {risk}" for risk in sensor.kind.risks(model.states))
     if model.transition is None:
         return
     if not model.inputs.topics:
@@ -115,18 +113,6 @@ def _risks(model: Model) -> Iterator[str]:
         yield "no decision has 'when_stale', so each keeps its last answer if the sensors die."
 
 
-def _zeros(name: str, kind: Tabular, model: Model) -> Iterator[str]:
-    states, values = np.nonzero(kind.likelihood == 0)
-    if len(states):
-        value = (
-            f"in bin {values[0]}" if isinstance(kind, Binned) else f"of {kind.values[values[0]]}"
-        )
-        yield (
-            f"{name} has {len(states):,} zero(s): one wrong reading {value} "
-            f"rules out {model.states[states[0]]} whatever the other sensors say."
-        )
-
-
 def _check_fields(model: Model, root: Entry) -> Iterator[str]:
     """Try each field path on its message type. Gives notes on those that cannot be tried."""
     for name, channel in model.inputs.channels.items():
@@ -137,7 +123,7 @@ def _check_fields(model: Model, root: Entry) -> Iterator[str]:
 
 def _check_field(name: str, channel: Sensor, entry: Entry) -> str | None:
     if not find_spec("rosbags"):
-        return f"{name}'s field is unchecked until the node starts; to check it, install rosbags."
+        return f"{name}'s field is unchecked until the node starts: {desk.needs('rosbags', 'that')}"
     from bayes_filter.recordings.message_types import describer, known_definitions
 
     assert channel.source

@@ -1,31 +1,28 @@
 """Baum-Welch: improve a model's numbers on data that has no labels."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bayes_filter import probabilities
-from bayes_filter.arrays import Floats, Ints, slices
+from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import within
 from bayes_filter.inference.arithmetic import Impossible
 from bayes_filter.inference.expectations import Expected, expect
+from bayes_filter.inference.matrices import Matrix
 from bayes_filter.inference.numerics import TINY, log
 from bayes_filter.inference.sequence import log_likelihood
-from bayes_filter.inference.transitions import Matrix
 from bayes_filter.learning import sources
-from bayes_filter.learning.outline import with_transitions
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.recordings import Options
-from bayes_filter.sensors import Gaussian, Kind, Tabular
+from bayes_filter.sensors import BeliefWeights
 
 ITERATIONS = 100
 TOLERANCE = 1e-7  # nats per step
 MAX_BELIEFS = 100_000_000  # steps × states, with gaps written out
-_FLOOR = 1e-6  # of a sensor's own variance, so that no Gaussian collapses onto one reading
 
 
 def em_step(model: Model, data: Any) -> tuple[Model, float]:
@@ -70,25 +67,16 @@ def _step(model: Model, sequences: Sequence[Readings]) -> tuple[Model, float]:
     expected = [expect(model.start, tables, index, model.evidence(each)) for each, index in spelled]
     likelihood = sum(each.log_likelihood for each in expected)
 
-    sensors = dict(model.sensors)
-    for name, sensor in sensors.items():
+    kinds = {}
+    for name, sensor in model.sensors.items():
         heard = list(_heard(name, [each for each, _ in spelled], expected))
-        if sensor.weight and heard:
-            sensors[name] = replace(sensor, kind=_improved(sensor.kind, heard))
+        if sensor.weight and heard and not sensor.kind.needs_labels:
+            values, beliefs = heard[0] if len(heard) == 1 else _joined(heard)
+            kinds[name] = sensor.kind.fit(values, BeliefWeights(beliefs))
 
     def rebuilt(counts: Sequence[Floats]) -> Model:
         default, *others = map(_table, tables, counts)
-        actions = with_transitions(model.actions, dict(zip(own, others, strict=True)))
-        return Model(
-            model.states,
-            sensors,
-            prior=model.prior,
-            transition=default,
-            actions=actions,
-            period=model.period,
-            trigger=model.inputs.trigger,
-            decisions=model.decisions,
-        )
+        return model.with_numbers(kinds, default, dict(zip(own, others, strict=True)))
 
     # The textbook step counts only moves between steps. But T also takes the prior to the
     # first step, so in the rare case that the likelihood would fall, that move counts too.
@@ -138,44 +126,9 @@ def _heard(
             yield column.values, each.states if steps is None else each.states[:, steps]
 
 
-def _improved(kind: Kind, heard: Sequence[tuple[Any, Floats]]) -> Kind:
-    """A state that the data never visits keeps its numbers; so do text and scores."""
-    if isinstance(kind, Gaussian):
-        return _gaussian(kind, heard)
-    if not isinstance(kind, Tabular):
-        return kind
-    counts = np.zeros_like(kind.likelihood)
-    for values, beliefs in heard:
-        columns = kind.column(values)
-        for block in _blocks(len(values), kind.size):
-            for row, belief in zip(counts, beliefs[:, block], strict=True):
-                row += np.bincount(columns[block], belief, len(row))
-    totals = counts.sum(axis=1, keepdims=True)
-    table = np.divide(counts, totals, out=kind.likelihood.copy(), where=totals > TINY)
-    return kind.with_likelihood(table)
-
-
-def _gaussian(kind: Gaussian, heard: Sequence[tuple[Any, Floats]]) -> Gaussian:
-    totals = np.sum([beliefs.sum(axis=1) for _, beliefs in heard], axis=0)
-    visited = totals > TINY
-    sums = np.sum([beliefs @ values for values, beliefs in heard], axis=0)
-    mean = np.divide(sums, totals, out=kind.mean.copy(), where=visited)
-    squares = np.zeros(kind.size)
-    for values, beliefs in heard:
-        for block in _blocks(len(values), kind.size):
-            offsets = np.subtract.outer(mean, values[block])
-            squares += np.einsum("st,st->s", beliefs[:, block], np.square(offsets, out=offsets))
-    variance = np.divide(squares, totals, out=kind.std**2, where=visited)
-    overall = np.average(variance + (mean - np.average(mean, weights=totals)) ** 2, weights=totals)
-    constant = overall <= 1e-24 * np.abs(mean[visited]).max() ** 2
-    # A floor above the old variance could lower the likelihood.
-    floor = kind.std**2 if constant else np.minimum(_FLOOR * overall, kind.std**2)
-    return Gaussian(mean, np.sqrt(np.maximum(variance, floor)))
-
-
-def _blocks(steps: int, states: int) -> list[slice]:
-    """Runs of steps whose beliefs stay in cache."""
-    return slices(steps, max(1024, (1 << 16) // states))
+def _joined(heard: Sequence[tuple[Any, Floats]]) -> tuple[Any, Floats]:
+    values, beliefs = zip(*heard, strict=True)
+    return np.concatenate(values), np.concatenate(beliefs, axis=1)
 
 
 def _chances(table: Matrix, counts: Floats) -> Floats:

@@ -13,7 +13,7 @@ from bayes_filter.inference.evidence import Evidence
 from bayes_filter.inference.moves import Moves
 from bayes_filter.learning.choosing import Choice
 from bayes_filter.learning.examples import BLOCKS, Examples
-from bayes_filter.learning.transitions import Moved
+from bayes_filter.learning.transitions import MoveCounts
 from bayes_filter.learning.validation import HeldOut, clearly_better, no_worse
 
 SHARES = (1.0, 0.99, 0.9, 0.7, 0.4, 0.0)
@@ -30,7 +30,7 @@ def is_sorted_by_label(examples: Examples) -> bool:
 
 
 def choose_share(
-    held_out: HeldOut, choice: Choice, moved: Moved
+    held_out: HeldOut, choice: Choice, moved: MoveCounts
 ) -> tuple[float, dict[float, float]]:
     """The most of T that does no harm, unless less is clearly better; and each share's loss."""
     examples = held_out.examples

@@ -7,17 +7,18 @@ from typing import Any
 from bayes_filter.errors import DataError, quote, unknown
 from bayes_filter.learning import sources
 from bayes_filter.learning.examples import Examples
-from bayes_filter.learning.outline import Outline, Slot
 from bayes_filter.learning.sorts import sort_of
 from bayes_filter.learning.strays import why_stray
-from bayes_filter.model.inputs import ACTION
+from bayes_filter.model.description import UNKNOWN, Description
+from bayes_filter.model.inputs import ACTION, Actions, Sensor
 from bayes_filter.recordings import Options
 from bayes_filter.recordings.layout import simplify
+from bayes_filter.sensors import Unfitted
 
 
 def outline_of_table(
     source: Any, labels: Sequence[str], sensors: Sequence[str] | None, options: Options
-) -> Outline:
+) -> Description:
     """The sensors that were named, or else every column that has no other use."""
     header = sources.column_names(source, [*labels, *(sensors or ()), *options.time], options)
     used = {simplify(name) for name in (*labels, *(options.time or ["time"]))}
@@ -31,25 +32,26 @@ def outline_of_table(
     names = sensors or [name for name in free if name not in acts]
     if not names:
         raise DataError("the data has no column to use as a sensor")
-    action = None
+    actions = None
     if acts and ACTION not in names:
-        action = Slot(replace(Slot().sensor, column=None if acts[0] == ACTION else acts[0]))
-    return Outline({name: Slot() for name in names}, action=action)
+        actions = Actions({}, column=None if acts[0] == ACTION else acts[0])
+    unfitted = {name: Sensor(Unfitted()) for name in names}
+    return Description(sensors=unfitted, transition=UNKNOWN, actions=actions)
 
 
 def without_strays(
-    outline: Outline, examples: Examples, report: Callable[[str], object], named: Sequence[str]
-) -> Outline:
+    outline: Description, examples: Examples, report: Callable[[str], object], named: Sequence[str]
+) -> Description:
     """Leave out the columns that would only mislead, unless the user named them."""
-    slots, action = dict(outline.slots), outline.action
-    for name in outline.slots:
+    sensors, action = dict(outline.sensors), outline.actions
+    for name in outline.sensors:
         if name not in named and (reason := why_stray(name, examples.column(name).values)):
             report(f"left out {name}: {reason}")
-            del slots[name]
-    if not slots:
+            del sensors[name]
+    if not sensors:
         raise DataError("no column is left to use as a sensor; name them with --sensors")
     taken = examples.column(ACTION).values
     if action and (not len(taken) or sort_of(taken) == "number") and len(set(taken.tolist())) != 1:
         report(f"left out {ACTION}: it holds no symbols; a number needs 'bins' in a skeleton")
         action = None
-    return replace(outline, slots=slots, action=action)
+    return replace(outline, sensors=sensors, actions=action)

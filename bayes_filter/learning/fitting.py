@@ -14,11 +14,13 @@ from bayes_filter.labels import Labels, Names
 from bayes_filter.learning import blending, columns, estimators, features, labelling, sources
 from bayes_filter.learning.choosing import Choice, Chooser
 from bayes_filter.learning.examples import BLOCKS, Examples
-from bayes_filter.learning.outline import Outline, read_outline, with_transitions
-from bayes_filter.learning.transitions import Moved
+from bayes_filter.learning.outline import read_outline, with_kinds, with_period
+from bayes_filter.learning.transitions import MoveCounts
 from bayes_filter.learning.validation import HeldOut
+from bayes_filter.model.description import Description
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
+from bayes_filter.probabilities import is_identity
 from bayes_filter.recordings import Options
 from bayes_filter.sensors import Categorical, Tabular
 
@@ -51,34 +53,42 @@ def fit(
     if start is None:
         outline = columns.outline_of_table(sources.listed(data)[0], labels, sensors, options)
     else:
-        outline = read_outline(start).only(sensors)
-    outline = outline.with_kinds(kinds or {}).with_period(period)
-    sequences = sources.read(data, outline.inputs, options, labels)
+        outline = read_outline(start)
+        outline = outline.only(sensors) if sensors else outline
+    outline = with_period(with_kinds(outline, kinds or {}), period)
+    sequences = sources.read(data, outline.without_numbers().inputs, options, labels)
     names, examples = _label(sequences, outline, states, report)
     if start is None:
         outline = columns.without_strays(outline, examples, report, [*(sensors or kinds or ())])
 
     prepared = {
-        name: features.prepare(name, slot, examples, plain=plain, smoothing=smoothing)
-        for name, slot in outline.slots.items()
+        name: features.prepare(
+            name,
+            sensor,
+            examples,
+            fixed_weight=name in outline.fixed_weights,
+            plain=plain,
+            smoothing=smoothing,
+        )
+        for name, sensor in outline.sensors.items()
     }
-    moved = Moved(examples, outline.action, smoothing)
+    moved = MoveCounts(examples, outline.actions, smoothing)
     held_out = HeldOut(prepared, examples)
     choice = Choice.plain(prepared) if plain else _choose(held_out, report)
     tidy = np.asarray if plain else estimators.rounded
     fitted = {}
     for name, recipe in choice.recipes.items():
-        slot, weight = outline.slots[name], choice.weights[name]
+        sensor, weight = outline.sensors[name], choice.weights[name]
         kind = prepared[name].recipes[recipe](None)
-        if isinstance(kind, Tabular) and kind is not slot.fallback:
+        if isinstance(kind, Tabular) and kind is not sensor.kind:
             kind = kind.with_likelihood(tidy(kind.likelihood))
-        fitted[name] = replace(slot.sensor, kind=kind, weight=weight)
+        fitted[name] = replace(sensor, kind=kind, weight=weight)
         kept = " kept" * (prepared[name].weight is not None)
         values = f" ({listing(kind.values, 8)})" if isinstance(kind, Categorical) else ""
         report(f"  {name}: {recipe}{values}" + f", weight {weight:g}{kept}" * (weight != 1))
 
     tables = _count(outline, moved)
-    if tables and not plain and outline.moves == "counted":
+    if tables and not plain and not is_identity(outline.transition):
         timed = start is not None or period is not None
         share = _share(held_out, choice, moved, report, timed=timed)
         tables = blending.blend(tables, examples.prior, share)
@@ -87,15 +97,19 @@ def fit(
         fitted,
         prior=tidy(examples.prior),
         transition=tidy(tables[0]) if tables else None,
-        actions=with_transitions(moved.actions, dict(enumerate(map(tidy, tables[1:])))),
+        actions=moved.actions
+        and moved.actions.with_transitions(dict(enumerate(map(tidy, tables[1:])))),
         period=outline.period,
         trigger=outline.trigger,
-        decisions=outline.decisions(names),
+        decisions=outline.decisions,
     )
 
 
 def _label(
-    sequences: Sequence[Readings], outline: Outline, groups: labelling.Groups | None, report: Report
+    sequences: Sequence[Readings],
+    outline: Description,
+    groups: labelling.Groups | None,
+    report: Report,
 ) -> tuple[Names, Examples]:
     names = outline.states or (Labels(groups) if groups else labelling.find_states(sequences))
     within(len(names), labelling.MAX_STATES, "states to fit")
@@ -126,14 +140,14 @@ def _choose(held_out: HeldOut, report: Report) -> Choice:
     return choice
 
 
-def _count(outline: Outline, moved: Moved) -> list[Floats]:
+def _count(outline: Description, moved: MoveCounts) -> list[Floats]:
     """The default T, then each action's. A classifier has none."""
-    if outline.moves == "none":
+    if outline.transition is None:
         return []
     tables = moved.tables()
-    if outline.moves == "identity" and not moved.changes_unprompted:
+    if is_identity(outline.transition) and not moved.changes_unprompted:
         tables[0] = np.eye(len(tables[0]))
-    elif outline.moves == "identity":
+    elif is_identity(outline.transition):
         warnings.warn("the state does change, so T is counted, not identity", stacklevel=3)
     elif not moved.count:
         warnings.warn("no two steps in a row have labels, so T says nothing", stacklevel=3)
@@ -141,7 +155,7 @@ def _count(outline: Outline, moved: Moved) -> list[Floats]:
 
 
 def _share(
-    held_out: HeldOut, choice: Choice, moved: Moved, report: Report, *, timed: bool
+    held_out: HeldOut, choice: Choice, moved: MoveCounts, report: Report, *, timed: bool
 ) -> float:
     if not timed and blending.is_sorted_by_label(held_out.examples):
         report(

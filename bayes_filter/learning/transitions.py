@@ -10,7 +10,6 @@ from bayes_filter.inference.moves import Moves
 from bayes_filter.labels import Numbered
 from bayes_filter.learning import estimators, features
 from bayes_filter.learning.examples import Examples
-from bayes_filter.learning.outline import Slot, make_actions, with_transitions
 from bayes_filter.model.dynamics import Dynamics
 from bayes_filter.model.inputs import ACTION, Actions
 from bayes_filter.probabilities import MAX_ENTRIES
@@ -18,14 +17,14 @@ from bayes_filter.probabilities import MAX_ENTRIES
 _BREAK = 3  # a silence of more than this many times the usual is a break in the recording
 
 
-class Moved:
+class MoveCounts:
     """The moves from one labelled step to the next.
 
     The state holds through a short silence. A step with several actions cannot say which of
     them did what, so it is left out.
     """
 
-    def __init__(self, examples: Examples, action: Slot | None, smoothing: float) -> None:
+    def __init__(self, examples: Examples, action: Actions | None, smoothing: float) -> None:
         self._smoothing, self._sequences = smoothing, list(examples.sequences)
         self.actions: Actions | None = None  # as yet with no tables
         self._tables = 1  # the default T, and each action's
@@ -47,11 +46,11 @@ class Moved:
         self._moves = np.array([table[steps], states[steps - 1], states[steps], spans[steps] - 1])
         self._blocks = examples.blocks[steps]
 
-    def _read_actions(self, slot: Slot, examples: Examples) -> tuple[Ints, Ints]:
+    def _read_actions(self, actions: Actions, examples: Examples) -> tuple[Ints, Ints]:
         """Each action's step, and its place among the values."""
-        values = slot.values or features.category_names(ACTION, examples.column(ACTION).values)
+        values = actions.values or features.category_names(ACTION, examples.column(ACTION).values)
         within(len(values) * examples.size**2, MAX_ENTRIES, "entries in the actions' transitions")
-        self.actions = make_actions(slot.sensor, values, slot.bins, {})
+        self.actions = actions.with_values(values).with_transitions({})
         self._tables += len(values)
         kind = self.actions.kind
         for place, each in enumerate(self._sequences):
@@ -81,5 +80,5 @@ class Moved:
 
     def moves(self, tables: list[Floats]) -> list[Moves]:
         """How the filter would go through each sequence, given these tables."""
-        actions = with_transitions(self.actions, dict(enumerate(tables[1:])))
+        actions = self.actions and self.actions.with_transitions(dict(enumerate(tables[1:])))
         return list(map(Dynamics(tables[0], actions, Numbered(self._size)).moves, self._sequences))

@@ -45,7 +45,7 @@ class HeldOut:
         blocks = np.where(places[at] >= 0, examples.blocks[at], -1)
         terms = []
         for block, kind in enumerate(self._fits[name, recipe]):
-            column = feature.readings(kind, blocks == block)
+            column = feature.column.only(blocks == block)
             terms.append(Term(kind.score, column.values, places[column.at()]))
         with np.errstate(over="ignore"):  # a wild reading may be beyond a Gaussian's reach
             logs = Evidence.of(terms, examples.size, len(steps)).logs[:, :-1]

@@ -5,7 +5,6 @@ from typing import Any
 
 from bayes_filter.errors import DataError, listing
 from bayes_filter.model.model import Model
-from bayes_filter.sensors import Scores
 
 
 def by_sensor(model: Model, features: Sequence[Any], names: Sequence[str] = ()) -> dict[str, Any]:
@@ -15,7 +14,7 @@ def by_sensor(model: Model, features: Sequence[Any], names: Sequence[str] = ()) 
         kind = model.sensor(name).kind
         if name in widths:
             raise DataError(f"{name!r} is named twice")
-        widths[name] = len(kind.elements) if isinstance(kind, Scores) else 1
+        widths[name] = kind.width
     if sum(widths.values()) != len(features):
         slots = listing(
             name if width == 1 else f"{name} × {width}" for name, width in widths.items()

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from bayes_filter.arrays import Floats
+from bayes_filter.arrays import Bools, Floats
 from bayes_filter.errors import BadReading, DataError, within
 from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.evidence import Evidence
-from bayes_filter.inference.transitions import Transition
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import MAX_BELIEFS, Model
-from bayes_filter.model.observer import IMPOSSIBLE
-from bayes_filter.model.readings import set_aside
+from bayes_filter.model.observer import IMPOSSIBLE, Observer
+from bayes_filter.model.readings import encode_column, set_aside
 from bayes_filter.probabilities import distribution
 
 
@@ -24,32 +24,37 @@ class Filter:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._dynamics = model.dynamics
+        self._observer = Observer(model.filtering_sensors)
         self.set_aside: Counter[str] = Counter()
         self.reset()
 
     @property
     def belief(self) -> Floats:
+        """A probability for each state."""
         return self._belief.probabilities.T.copy(order="K")
 
     @property
     def most_likely(self) -> Any:
+        """The name of the likeliest state."""
         return self.model.states[int(self._belief.probabilities.argmax())]
 
-    def reset(self, belief: Any = None) -> None:
-        """Go back to the prior, or to the given belief."""
+    def reset(self, belief: ArrayLike | None = None) -> None:
+        """Go back to the prior, or to a belief: a probability for each state."""
         size = len(self.model.states)
         self._belief = Belief(
             self.model.prior if belief is None else distribution(belief, size, "belief")
         )
 
     def step(self, readings: Mapping[str, Any] | None = None) -> Floats:
-        """Apply T, or the T of the "action" (one, or a list), and then the readings."""
-        readings = readings or {}
-        move: Transition = self._dynamics.default
-        if self.model.actions and ACTION in readings:
-            readings = dict(readings)
-            move = self._act(readings.pop(ACTION))
-        self._belief = self._observe(self._belief.predict(move), readings)
+        """Apply T and then the readings, and give the new belief.
+
+        `readings` holds a value per sensor. Its "action", one or a list, chooses the T.
+        """
+        values, actions = readings or {}, []
+        if self.model.actions and ACTION in values:
+            values = dict(values)
+            actions = self._encode_actions(values.pop(ACTION))
+        self._advance(actions, values)
         return self.belief
 
     def predict(self, steps: int = 1) -> Floats:
@@ -58,20 +63,23 @@ class Filter:
             raise DataError(f"cannot predict {steps} steps ahead")
         return self._dynamics.move(span=steps).forward(self._belief.probabilities).T
 
-    def _observe(self, belief: Belief, readings: Mapping[str, Any]) -> Belief:
-        belief, problems = self.model.observe(belief, readings)
+    def _advance(self, actions: list[Any], values: Mapping[str, Any]) -> None:
+        problems: dict[str, str] = {}
+        likelihoods, owners = self._observer(values, problems)
+        self._belief, impossible = self.model.advance(self._belief, actions, 1, likelihoods)
+        if impossible is not None:
+            problems |= {owners[place]: IMPOSSIBLE for place in np.flatnonzero(impossible)}
         for name, problem in problems.items():
             self._report(name, 1, problem)
-        return belief
 
-    def _act(self, values: Any) -> Transition:
+    def _encode_actions(self, values: Any) -> list[Any]:
         actions = []
         for value in values if isinstance(values, list | tuple) else [values]:
             try:
                 actions.append(self.model.inputs.channels[ACTION].kind.encode(value))
             except BadReading as error:
                 self._report(ACTION, 1, str(error))
-        return self._dynamics.move([action for action in actions if action is not None])
+        return [action for action in actions if action is not None]
 
     def _report(self, name: str, count: int, problem: str) -> None:
         self.set_aside[name] += count
@@ -97,7 +105,7 @@ class FilterBank(Filter):
         """Each filter's likeliest state, as a place in the model's states."""
         return self._belief.probabilities.argmax(axis=0)
 
-    def reset(self, belief: Any = None, *, only: Any = None) -> None:
+    def reset(self, belief: ArrayLike | None = None, *, only: Any = None) -> None:
         """Reset all the filters, or `only` those that an index or a mask picks."""
         before = None if only is None else self._belief
         super().reset(belief)
@@ -108,22 +116,29 @@ class FilterBank(Filter):
         logs[only] = self._belief.logs
         self._belief = Belief.from_logs(logs.T)
 
-    def _observe(self, belief: Belief, readings: Mapping[str, Any]) -> Belief:
-        names, likelihoods = [], []
-        for name, values in readings.items():
-            sensor = self.model.sensor(name)
-            if np.shape(values)[:1] != (self.count,):
+    def _advance(self, actions: list[Any], values: Mapping[str, Any]) -> None:
+        owners, likelihoods = [], []
+        heard = np.zeros(self.count, bool)
+        for name, own in values.items():
+            self.model.sensor(name)
+            if np.shape(own)[:1] != (self.count,):
                 raise DataError(f"{name}: expected a value for each of the {self.count} filters")
-            encoded = sensor.kind.encode_all(values)
-            if encoded.bad and sensor.weight:
-                self._report(name, encoded.bad, encoded.problem)
-            filters = None if encoded.usable is None else np.flatnonzero(encoded.usable)
-            term = sensor.term(encoded.readings, filters)
-            evidence = Evidence.of([term], len(self.model.states), self.count)
-            names.append(name)
-            likelihoods.append(Likelihood(evidence.logs).at(evidence.columns))
-        belief, aside = belief.update(likelihoods)
-        if aside is not None:
-            for place in np.flatnonzero(aside.any(axis=1)):
-                self._report(names[place], int(aside[place].sum()), IMPOSSIBLE)
-        return belief
+            if (sensor := self.model.filtering_sensors[name]).weight:
+                column = encode_column(name, sensor.kind, own, self._report)  # a filter to a row
+                term = sensor.term(column.values, column.steps)
+                evidence = Evidence.of([term], len(self.model.states), self.count)
+                owners.append(name)
+                likelihoods.append(Likelihood(evidence.logs).at(evidence.columns))
+                heard[slice(None) if column.steps is None else column.steps] = True
+        self._belief, impossible = self._moved(actions, heard).update(likelihoods)
+        if impossible is not None:
+            for place in np.flatnonzero(impossible.any(axis=1)):
+                self._report(owners[place], int(impossible[place].sum()), IMPOSSIBLE)
+
+    def _moved(self, actions: list[Any], heard: Bools) -> Belief:
+        """After T. Only the filters that have a reading forget."""
+        moved = self._belief.predict(self.model.move(actions))
+        if not self.model.forget:
+            return moved
+        forgetful = self._belief.predict(self.model.move(actions, heard=True))
+        return Belief.from_logs(np.where(heard, forgetful.logs, moved.logs))

@@ -4,55 +4,43 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import fields, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from bayes_filter.arrays import Floats, Ints
+from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.errors import DataError, ModelError, quote, unknown, within
+from bayes_filter.frozen import Frozen, FrozenDict, read_only
 from bayes_filter.inference import sequence
-from bayes_filter.inference.arithmetic import Impossible
-from bayes_filter.inference.belief import Belief
-from bayes_filter.inference.evidence import Evidence, Term
+from bayes_filter.inference.belief import Belief, Likelihood
+from bayes_filter.inference.evidence import Evidence, Impossible, Term
 from bayes_filter.inference.moves import Moves
+from bayes_filter.inference.operators import Transition
 from bayes_filter.inference.screening import screen
-from bayes_filter.inference.viterbi import viterbi
 from bayes_filter.labels import Names, names
+from bayes_filter.model.description import Decision, Description
 from bayes_filter.model.dynamics import Dynamics
-from bayes_filter.model.inputs import ACTION, Actions, Inputs, Sensor, nanoseconds
+from bayes_filter.model.inputs import Actions, Inputs, Sensor
 from bayes_filter.model.observer import IMPOSSIBLE, Observer
-from bayes_filter.model.readings import Readings, from_columns, set_aside, single_row
+from bayes_filter.model.readings import Data, Readings, from_columns, set_aside, single_row
 from bayes_filter.model.variables import JointStates
 from bayes_filter.probabilities import MAX_STATES, distribution
-from bayes_filter.sensors import Kind
+from bayes_filter.sensors import Kind, Unfitted
+
+__all__ = ["MAX_BELIEFS", "Decision", "Model"]
 
 MAX_BELIEFS = 500_000_000  # steps × states in one sequence
 
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True, eq=False)
-class Decision:
-    """True once its states' total reaches `enter`, and false once it falls below `exit`."""
+class Model(Frozen):
+    """A model cannot be changed; `replace` makes another.
 
-    states: Sequence[int] | Ints  # places in the model's states
-    enter: float
-    exit: float
-    _: KW_ONLY
-    follow_silence: bool = False
-    when_stale: bool | None = None
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.exit <= self.enter <= 1:
-            raise ModelError(f"need 0 <= exit <= enter <= 1, not {self.exit:g} and {self.enter:g}")
-
-
-class Model:
-    """The whole-sequence methods take a column per sensor and a row per step.
-
-    That is a mapping or a DataFrame, in which None or NaN is no reading; or `Readings`
-    from a recording. They give one row per step.
+    The whole-sequence methods take `Data`: a column per sensor and a row per step.
     """
 
     def __init__(
@@ -60,56 +48,111 @@ class Model:
         states: Iterable[object] | int,
         sensors: Mapping[str, Sensor | Kind],
         *,
-        prior: Any = None,
+        prior: ArrayLike | None = None,
         transition: Any = None,
         actions: Actions | None = None,
         period: float | None = None,
         trigger: str | None = None,
         decisions: Mapping[str, Decision] | None = None,
+        evidence_weight: float = 1.0,
+        forget: float = 0.0,
     ) -> None:
-        """`transition[i][j]` is P(j next | i now): an array, a scipy matrix or "identity"."""
+        """The arguments are the model file's top-level keys.
+
+        Args:
+            states: Their names, or how many there are.
+            sensors: Each is a kind, or a `Sensor` to give it options.
+            prior: A probability per state. Uniform by default.
+            transition: States × states, where `[i][j]` is P(j next | i now): an array, a scipy
+                matrix or "identity". Without it, the model only classifies.
+            actions: Commands that choose another transition.
+            period: The seconds in a step.
+            trigger: The sensor whose messages end steps, in place of a period.
+            decisions: Yes-or-no answers, by name.
+            evidence_weight: An exponent on each step's evidence when filtering.
+            forget: The share of the belief that goes back to the prior before a step's readings.
+        """
         self.states: Names = names(states)
         size = len(self.states)
         within(size, MAX_STATES, "states")
         if size < 1:
             raise ModelError("a model needs at least one state", "states")
-        self.sensors = {n: s if isinstance(s, Sensor) else Sensor(s) for n, s in sensors.items()}
-        for name, sensor in self.sensors.items():
-            if sensor.kind.size != size:
-                raise ModelError(f"{name!r} has {sensor.kind.size} rows, for {size} states")
-        self.prior = (
-            np.full(size, 1 / size) if prior is None else distribution(prior, size, "prior")
+        self.sensors: Mapping[str, Sensor] = FrozenDict(
+            (name, each if isinstance(each, Sensor) else Sensor(each))
+            for name, each in sensors.items()
         )
-        self.start = Belief(self.prior)
-        self.observe = Observer(self.sensors)
-        self.actions, self.period, self.decisions = actions, period, dict(decisions or {})
-        self._dynamics = None if transition is None else Dynamics(transition, actions, self.states)
+        start = np.full(size, 1 / size) if prior is None else distribution(prior, size, "prior")
+        self.prior: Floats = start
+        self.start = Belief(start)
+        self.period, self.trigger = period, trigger
+        self.evidence_weight, self.forget = evidence_weight, forget
+        self.decisions: Mapping[str, Decision] = FrozenDict(
+            (name, _placed(name, each, self.states)) for name, each in (decisions or {}).items()
+        )
+        if not 0 < evidence_weight <= 100:
+            problem = f"must be above 0 and at most 100, not {evidence_weight:g}"
+            raise ModelError(f"'evidence_weight' {problem}", "evidence_weight")
+        if not 0 <= forget <= 1:
+            raise ModelError(f"'forget' must be from 0 to 1, not {forget:g}", "forget")
+        self._dynamics, self.actions = self._moving_by(transition, actions)
+        _check(self)
 
-        channels = dict(self.sensors)
+    def _moving_by(
+        self, transition: Any, actions: Actions | None
+    ) -> tuple[Dynamics | None, Actions | None]:
+        """The dynamics, and the actions with their tables as checked."""
+        if transition is None:
+            return None, actions
+        dynamics = Dynamics(
+            transition, actions, self.states, forget=self.forget, prior=self.start.probabilities
+        )
         if actions:
-            if ACTION in channels:
-                raise ModelError(f"with 'actions', no sensor may be called {ACTION!r}", "sensors")
-            if transition is None:
-                raise ModelError("'actions' needs a default 'transition' too", "actions")
-            channels[ACTION] = actions.sensor
-        period_ns = None if period is None else nanoseconds(period, "period")
-        self.inputs = Inputs(channels, period_ns, trigger, actions is not None)
-        if self._dynamics:
-            self.inputs.trigger_topic()
-        for group, group_names in ("decisions", self.decisions), ("variables", self.variables):
-            for name in group_names:
-                if not re.fullmatch("[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*", name):
-                    problem = "becomes part of a topic name: use ASCII letters, digits and _"
-                    raise ModelError(f"{quote(name)} {problem}", group, name)
-        timeouts = any(sensor.timeout for sensor in self.sensors.values())
-        for name, decision in self.decisions.items():
-            if decision.when_stale is not None and not timeouts:
-                raise ModelError("'when_stale' needs a sensor with a 'timeout'", "decisions", name)
+            tables = {at: read_only(dynamics.by_action[at].matrix) for at in actions.transitions}
+            actions = actions.with_transitions(tables)
+        return dynamics, actions
+
+    @classmethod
+    def of(cls, description: Description) -> Model:
+        """The model that a description with all its numbers stands for."""
+        if description.states is None:
+            raise ModelError("'states' is missing")
+        return cls(**{name: getattr(description, name) for name in _ARGUMENTS})
+
+    @cached_property
+    def description(self) -> Description:
+        weighted = frozenset(name for name, each in self.sensors.items() if each.weight != 1)
+        parts = {name: getattr(self, name) for name in _ARGUMENTS}
+        return Description(**parts, fixed_weights=weighted)
+
+    def replace(self, **changes: Any) -> Model:
+        """Another model, with these arguments of `Model` changed."""
+        return Model(**{name: getattr(self, name) for name in _ARGUMENTS} | changes)
+
+    def with_numbers(
+        self, kinds: Mapping[str, Kind], transition: Any, by_action: Mapping[int, Any]
+    ) -> Model:
+        """A quicker `replace`, for new numbers in the same shapes.
+
+        `kinds` are by sensor, and `by_action` holds a T by each action's place.
+        """
+        refitted = {name: replace(self.sensors[name], kind=kind) for name, kind in kinds.items()}
+        actions = self.actions and self.actions.with_transitions(by_action)
+        dynamics, actions = self._moving_by(transition, actions)
+        sensors = FrozenDict(self.sensors, **refitted)
+        return self._changed(sensors=sensors, _dynamics=dynamics, actions=actions)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model.of, (self.description,)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """What it reads from messages or rows."""
+        return self.description.inputs
 
     @property
     def transition(self) -> Any:
         """The default T, as a numpy or scipy matrix; None for a classifier."""
-        return self._dynamics.default.matrix if self._dynamics else None
+        return read_only(self._dynamics.default.matrix) if self._dynamics else None
 
     @property
     def dynamics(self) -> Dynamics:
@@ -135,34 +178,36 @@ class Model:
             return {}
         return {name: self.states.marginal(name, probabilities) for name in self.variables}
 
-    def filter(self, data: Any) -> Floats:
-        """Each step's belief, given the readings so far."""
+    def filter(self, data: Data) -> Floats:
+        """Each step's belief given the readings so far, as steps × states."""
         return self._per_step(sequence.filtered, data)
 
-    def smooth(self, data: Any) -> Floats:
-        """Each step's belief, given all the readings."""
+    def smooth(self, data: Data) -> Floats:
+        """Each step's belief given all the readings, as steps × states."""
         return self._per_step(sequence.smoothed, data)
 
-    def predict(self, data: Any, steps: int = 1) -> Floats:
-        """From each step, the belief `steps` further on, with no readings or actions."""
+    def predict(self, data: Data, steps: int = 1) -> Floats:
+        """From each step, the belief `steps` further on with no readings or actions."""
         if steps < 0:
             raise DataError(f"cannot predict {steps} steps ahead")
         return self.dynamics.move(span=steps).forward(self.filter(data).T).T
 
-    def viterbi(self, data: Any) -> Ints:
-        """The likeliest sequence of states, as places in `states`."""
+    def viterbi(self, data: Data) -> Ints:
+        """The likeliest sequence of states: for each step, a place in `states`."""
         readings = self.readings(data)
         if not readings.count:
             return np.empty(0, np.int64)
-        return readings.where_shown(self._infer(viterbi, readings))
+        return readings.where_shown(self._infer(sequence.viterbi, readings, tuned=True))
 
-    def log_likelihood(self, data: Any) -> float:
-        """Of all the readings that count, in nats."""
+    def log_likelihood(self, data: Data) -> float:
+        """Of all the readings that count, in nats. It ignores `evidence_weight` and `forget`."""
         readings = self.readings(data)
-        return self._infer(sequence.log_likelihood, readings) if readings.count else 0.0
+        if not readings.count:
+            return 0.0
+        return self._infer(sequence.log_likelihood, readings, tuned=False)
 
-    def classify(self, data: Any) -> Floats:
-        """Each step's belief, given the prior and that step's readings alone."""
+    def classify(self, data: Data) -> Floats:
+        """Each step's belief given the prior and that step's readings alone, as steps × states."""
         if row := single_row(self.inputs, data):
             belief, problems = self.observe(self.start, row)
             for name, problem in problems.items():
@@ -175,46 +220,149 @@ class Model:
             beliefs = sequence.classify(self.start, self.evidence(self._screen(readings, None)))
         return readings.where_shown(beliefs)
 
-    def readings(self, data: Any) -> Readings:
+    def readings(self, data: Data) -> Readings:
+        """The data, checked and encoded. Passing this to several methods saves them that work."""
         readings = data if isinstance(data, Readings) else from_columns(self.inputs, data)
         within(readings.count * len(self.states), MAX_BELIEFS, "steps × states")
         return readings
 
     def evidence(self, readings: Readings) -> Evidence:
-        return Evidence.of(list(self._terms(readings).values()), len(self.states), readings.count)
+        """Each step's log-likelihoods, without `evidence_weight`."""
+        terms = terms_of(self.sensors, readings)
+        return Evidence.of(list(terms.values()), len(self.states), readings.count)
 
     def screened(self, readings: Readings) -> Readings:
         """The readings that the filter counts: all but the impossible, which are reported."""
-        return self._screen(readings, self.dynamics.moves(readings))
+        while True:
+            terms = terms_of(self.sensors, readings).values()
+            kept = self._screen(readings, self.dynamics.moves(readings, terms))
+            # A step that has lost its readings no longer forgets, which may rule out more.
+            if kept is readings or not self.forget:
+                return kept
+            readings = kept
 
-    def _terms(self, readings: Readings) -> dict[str, Term]:
-        return {
-            name: sensor.term(column.values, column.steps)
+    # One step at a time
+
+    def observe(self, belief: Belief, values: Mapping[str, Any]) -> tuple[Belief, dict[str, str]]:
+        """Classify one value per sensor, starting from a belief. Also says what was set aside."""
+        problems: dict[str, str] = {}
+        likelihoods, owners = self._observer(values, problems)
+        belief, impossible = belief.update(likelihoods)
+        if impossible is not None:
+            problems |= {owners[place]: IMPOSSIBLE for place in np.flatnonzero(impossible)}
+        return belief, problems
+
+    @cached_property
+    def filtering_sensors(self) -> Mapping[str, Sensor]:
+        """The sensors as a filter weighs them: with `evidence_weight` in their weights."""
+        if self.evidence_weight == 1:
+            return self.sensors
+        return FrozenDict(
+            (name, replace(sensor, weight=sensor.weight * self.evidence_weight))
             for name, sensor in self.sensors.items()
-            if sensor.weight and (column := readings.columns.get(name))
-        }
+        )
+
+    def move(
+        self, actions: Sequence[object] = (), span: int = 1, heard: bool = False
+    ) -> Transition:
+        """What leads into a step: see `advance`. It forgets only if a reading is `heard` there."""
+        return self.dynamics.move(actions, span, heard)
+
+    def advance(
+        self,
+        belief: Belief,
+        actions: Sequence[object],
+        span: int,
+        likelihoods: Sequence[Likelihood],
+    ) -> tuple[Belief, Bools | None]:
+        """One step: the new belief, and which likelihoods were impossible, if any.
+
+        The step has these action readings, and ends `span` steps after the one before. The
+        likelihoods are those of `filtering_sensors`. A classifier starts each step from the prior.
+        """
+        if self._dynamics is None:
+            return self.start.update(likelihoods)
+        return self._dynamics.step(belief, likelihoods, actions, span)
+
+    @cached_property
+    def _observer(self) -> Observer:
+        return Observer(self.sensors)
 
     def _screen(self, readings: Readings, moves: Moves | None) -> Readings:
-        terms, evidence = self._terms(readings), self.evidence(readings)
+        terms, evidence = terms_of(self.sensors, readings), self.evidence(readings)
         if evidence.logs.min() > -np.inf:
             return readings
         marks = screen(self.start, moves, list(terms.values()), evidence)
         dropped = {name: each for name, each in zip(terms, marks, strict=True) if each.any()}
         for name, each in dropped.items():
             set_aside(name, int(each.sum()), IMPOSSIBLE)
-        return readings.without(dropped)
+        return readings.without(dropped) if dropped else readings
 
     def _infer(
-        self, run: Callable[[Belief, Moves, Evidence], Result], readings: Readings
+        self, run: Callable[[Belief, Moves, Evidence], Result], readings: Readings, *, tuned: bool
     ) -> Result:
-        moves = self.dynamics.moves(readings)
-        try:
-            return run(self.start, moves, self.evidence(readings))
-        except Impossible:
-            return run(self.start, moves, self.evidence(self._screen(readings, moves)))
+        """`tuned` applies `evidence_weight` and `forget`."""
+        sensors = self.filtering_sensors if tuned else self.sensors
 
-    def _per_step(self, run: Callable[[Belief, Moves, Evidence], Floats], data: Any) -> Floats:
+        def run_on(readings: Readings) -> Result:
+            terms = list(terms_of(sensors, readings).values())
+            moves = self.dynamics.moves(readings, terms if tuned else ())
+            return run(self.start, moves, Evidence.of(terms, len(self.prior), readings.count))
+
+        try:
+            return run_on(readings)
+        except Impossible:
+            if tuned:
+                return run_on(self.screened(readings))
+            return run_on(self._screen(readings, self.dynamics.moves(readings)))
+
+    def _per_step(self, run: Callable[[Belief, Moves, Evidence], Floats], data: Data) -> Floats:
         readings = self.readings(data)
         if not readings.count:
             return np.empty((0, len(self.states)))
-        return readings.where_shown(self._infer(run, readings))
+        return readings.where_shown(self._infer(run, readings, tuned=True))
+
+
+_ARGUMENTS = [each.name for each in fields(Description) if each.name != "fixed_weights"]
+
+
+def terms_of(sensors: Mapping[str, Sensor], readings: Readings) -> dict[str, Term]:
+    return {
+        name: sensor.term(column.values, column.steps)
+        for name, sensor in sensors.items()
+        if sensor.weight and (column := readings.columns.get(name))
+    }
+
+
+def _placed(name: str, decision: Decision, states: Names) -> Decision:
+    try:
+        return decision.among(states)
+    except ModelError as error:
+        raise ModelError(f"decision {quote(name)}: {error}", "decisions", name, "states") from None
+
+
+def _check(model: Model) -> None:
+    """Refuse a model whose parts do not go together."""
+    size, filters = len(model.states), model.transition is not None
+    for name, sensor in model.inputs.channels.items():
+        if isinstance(sensor.kind, Unfitted):
+            raise ModelError(f"{name!r} has no numbers yet", "sensors", name)
+    for name, sensor in model.sensors.items():
+        if sensor.kind.size != size:
+            raise ModelError(f"{name!r} has {sensor.kind.size} rows, for {size} states")
+    if model.actions and not filters:
+        raise ModelError("'actions' needs a default 'transition' too", "actions")
+    if filters:
+        model.inputs.trigger_topic()
+    elif model.forget or model.evidence_weight != 1:
+        key = "forget" if model.forget else "evidence_weight"
+        raise ModelError(f"{key!r} is for filtering, so it needs a 'transition'", key)
+    for group, members in ("decisions", model.decisions), ("variables", model.variables):
+        for name in members:
+            if not re.fullmatch("[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*", name):
+                problem = "becomes part of a topic name: use ASCII letters, digits and _"
+                raise ModelError(f"{quote(name)} {problem}", group, name)
+    timeouts = any(sensor.timeout for sensor in model.sensors.values())
+    for name, decision in model.decisions.items():
+        if decision.when_stale is not None and not timeouts:
+            raise ModelError("'when_stale' needs a sensor with a 'timeout'", "decisions", name)

@@ -1,14 +1,12 @@
-"""Update a belief on one value per sensor, with as few calls into numpy as can be."""
+"""One value per sensor -> likelihoods, with as few calls into numpy as can be."""
 
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from bayes_filter.errors import BadReading, DataError, unknown
-from bayes_filter.inference.belief import Belief, Likelihood
+from bayes_filter.inference.belief import Likelihood
 from bayes_filter.model.inputs import Sensor
-from bayes_filter.sensors.kinds import Gaussian, log_density
+from bayes_filter.sensors.kind import JointScorer, Kind
 
 IMPOSSIBLE = "impossible in every state that the belief and the other readings allow"
 
@@ -16,20 +14,26 @@ IMPOSSIBLE = "impossible in every state that the belief and the other readings a
 class Observer:
     def __init__(self, sensors: Mapping[str, Sensor]) -> None:
         self._sensors = sensors
-        # Gaussians are scored as one stack. They hold no zero, so none is ever set aside.
-        stacked = {n: s for n, s in sensors.items() if isinstance(s.kind, Gaussian) and s.weight}
-        self._rows = {name: row for row, name in enumerate(stacked)}
-        self._all_rows = list(self._rows.values())
-        parameters = [
-            sensor.kind.parameters(sensor.weight)
-            for sensor in stacked.values()
-            if isinstance(sensor.kind, Gaussian)
-        ]
-        self._stack = [np.array(each) for each in zip(*parameters, strict=True)]
+        alike: dict[type[Kind], list[str]] = {}
+        for name, sensor in sensors.items():
+            if sensor.weight:
+                alike.setdefault(type(sensor.kind), []).append(name)
+        # For the sensors that are scored together with others of their kind: by what, and where.
+        self._joint: dict[str, tuple[JointScorer, int]] = {}
+        for kind, names in alike.items():
+            kinds, weights = [sensors[n].kind for n in names], [sensors[n].weight for n in names]
+            if scorer := kind.joint_scorer(kinds, weights):
+                self._joint |= {name: (scorer, place) for place, name in enumerate(names)}
 
-    def __call__(self, belief: Belief, values: Mapping[str, Any]) -> tuple[Belief, dict[str, str]]:
-        """The new belief, and why any values were set aside."""
-        counted, likelihoods, rows, numbers, problems = [], [], [], [], {}
+    def __call__(
+        self, values: Mapping[str, Any], problems: dict[str, str]
+    ) -> tuple[list[Likelihood], list[str]]:
+        """The likelihoods, and whose the first of them are. The rest are never impossible.
+
+        Why any value cannot be used is added to `problems`.
+        """
+        likelihoods, owners = [], []
+        together: dict[JointScorer, tuple[list[int], list[Any]]] = {}
         for name, value in values.items():
             if (sensor := self._sensors.get(name)) is None:
                 raise DataError(unknown("sensor", name, self._sensors))
@@ -40,17 +44,13 @@ class Observer:
                 continue
             if reading is None:
                 continue
-            if name in self._rows:
-                rows.append(self._rows[name])
-                numbers.append(reading)
+            if joint := self._joint.get(name):
+                places, readings = together.get(joint[0]) or together.setdefault(joint[0], ([], []))
+                places.append(joint[1])
+                readings.append(reading)
             else:
-                counted.append(name)
+                owners.append(name)
                 likelihoods.append(sensor.likelihood(reading))
-        if rows:
-            stack = self._stack if rows == self._all_rows else [each[rows] for each in self._stack]
-            logs = log_density(stack[0] - np.array(numbers)[:, None], *stack[1:])
-            likelihoods.append(Likelihood(np.add.reduce(logs)))
-        belief, aside = belief.update(likelihoods)
-        if aside is not None:
-            problems |= {counted[place]: IMPOSSIBLE for place in np.flatnonzero(aside)}
-        return belief, problems
+        for scorer, heard in together.items():
+            likelihoods.append(Likelihood(scorer(*heard)))
+        return likelihoods, owners

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Ints
 from bayes_filter.errors import DataError, SetAsideWarning, listing, unknown
 from bayes_filter.model.inputs import Inputs, Sensor
-from bayes_filter.sensors import Kind, Scores
+from bayes_filter.sensors import Kind
 
 
 @dataclass(frozen=True)
@@ -54,27 +54,43 @@ class Readings:
         return replace(self, columns={**self.columns, **kept})
 
 
+class Columns(Protocol):
+    """A column per sensor and a row per step, such as a dict of lists or a DataFrame.
+
+    None or NaN is no reading.
+    """
+
+    def keys(self) -> Iterable[Any]: ...
+
+    def __getitem__(self, name: Any, /) -> Any: ...
+
+
+Data = Columns | Readings  # `Readings` come from a recording
+
+
 def set_aside(name: str, count: int, problem: str) -> None:
     message = f"{name}: {count:,} reading{'s' * (count > 1)} set aside: {problem}"
     warnings.warn(message, SetAsideWarning, stacklevel=3)
 
 
-def encode_column(name: str, kind: Kind, values: Any) -> Column:
-    """Encode a value per step, and report what was wrong."""
+def encode_column(
+    name: str, kind: Kind, values: Any, report: Callable[[str, int, str], None] = set_aside
+) -> Column:
+    """Encode a value per step, and report how many were wrong and why."""
     try:
         encoded = kind.encode_all(values)
     except DataError as error:
         raise DataError(f"{name}: {error}") from None
     if encoded.bad:
-        set_aside(name, encoded.bad, encoded.problem)
+        report(name, encoded.bad, encoded.problem)
     steps = None if encoded.usable is None else np.flatnonzero(encoded.usable)
     return Column(encoded.readings, steps)
 
 
 def column_names(name: str, sensor: Sensor) -> list[str]:
-    """A channel's columns in a table. Several scores take one each."""
+    """A channel's columns in a table. A vector takes one for each element."""
     column = sensor.column or name
-    if isinstance(sensor.kind, Scores) and len(elements := sensor.kind.elements) > 1:
+    if len(elements := sensor.kind.elements) > 1:
         suffixes = elements if len(set(elements)) == len(elements) else range(len(elements))
         return [f"{column}.{suffix}" for suffix in suffixes]
     return [column]
@@ -84,6 +100,8 @@ def pick_columns(inputs: Inputs, data: Any) -> dict[str, Any]:
     """Each channel's values, from a mapping of columns or a DataFrame."""
     if not hasattr(data, "keys"):
         raise DataError(f"expected a column for each sensor: {listing(inputs.channels)}")
+    if inputs.columns_are_names and type(data) is dict and data.keys() <= inputs.channels.keys():
+        return data
     picked, used = {}, set()
     for name, sensor in inputs.channels.items():
         for choice in column_names(name, sensor), [name]:
@@ -101,7 +119,9 @@ def pick_columns(inputs: Inputs, data: Any) -> dict[str, Any]:
 
 def single_row(inputs: Inputs, data: Any) -> dict[str, Any] | None:
     """Each sensor's value, if the data is plainly one row. Columns would cost ten times more."""
-    if not (isinstance(data, dict) and data.keys() <= inputs.sensors.keys()):
+    if not (
+        inputs.columns_are_names and type(data) is dict and data.keys() <= inputs.sensors.keys()
+    ):
         return None
     row = {}
     for name, values in data.items():
@@ -117,18 +137,19 @@ def single_row(inputs: Inputs, data: Any) -> dict[str, Any] | None:
 def from_columns(inputs: Inputs, data: Any) -> Readings:
     """A row is a step, and holds each channel's final value."""
     picked = pick_columns(inputs, data)
+    lengths = set()
     for name, values in picked.items():
         if isinstance(values, str) or not hasattr(values, "__len__"):
             raise DataError(f"{name}: expected a column of values, such as [{values!r}]")
-    lengths = {len(values) for values in picked.values()}
+        lengths.add(len(values))
     if len(lengths) != 1:
         sizes = listing(f"{name} has {len(values)}" for name, values in picked.items())
         raise DataError(
             f"columns differ in length: {sizes}" if sizes else "the data has no columns"
         )
     columns = {
-        name: encode_column(name, inputs.channels[name].kind, values)
-        for name, values in picked.items()
-        if inputs.channels[name].weight
+        name: encode_column(name, channel.kind, picked[name])
+        for name, channel in inputs.channels.items()
+        if name in picked and channel.is_read
     }
     return Readings(lengths.pop(), columns)

@@ -1,6 +1,7 @@
-"""The model file -> a Model."""
+"""The model file -> a Description, or a Model."""
 
 import os
+from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -9,20 +10,28 @@ import numpy as np
 
 from bayes_filter import probabilities
 from bayes_filter.arrays import Ints
+from bayes_filter.entries import Entry
 from bayes_filter.errors import ModelError, within
 from bayes_filter.files import find_installed
 from bayes_filter.labels import Names
+from bayes_filter.model.description import UNKNOWN, Decision, Description
 from bayes_filter.model.inputs import ACTION, Actions, nanoseconds
-from bayes_filter.model.model import Decision, Model
+from bayes_filter.model.model import Model
 from bayes_filter.model.variables import JointStates
 from bayes_filter.modelfile import document, schema, tables
-from bayes_filter.modelfile.document import Entry
-from bayes_filter.modelfile.sensor_entries import channel_options, read_names, read_sensor
+from bayes_filter.modelfile.sensor_entries import read_options, read_sensor
+
+_NUMBERS = ("period", "evidence_weight", "forget")
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model file. Errors give the file, the line and the cause."""
     return build(read(path))
+
+
+def load_skeleton(path: str | os.PathLike[str]) -> Description:
+    """Read a model file that may lack its states and any of its numbers."""
+    return describe(read(path), skeleton=True)
 
 
 def read(path: str | os.PathLike[str]) -> Entry:
@@ -44,19 +53,38 @@ def locate(path: str | os.PathLike[str]) -> Path:
 
 def build(root: Entry) -> Model:
     with root.blame():
-        states = _states(root)
-        sensors = root["sensors"].mapping if "sensors" in root else {}
-        decisions = root["decisions"].mapping if "decisions" in root else {}
-        return Model(
+        return Model.of(describe(root))
+
+
+def describe(root: Entry, *, skeleton: bool = False) -> Description:
+    """In a `skeleton`, tables that cannot be read are taken to be still unknown."""
+    with root.blame():
+        stateless = skeleton and "states" not in root and "variables" not in root
+        states = None if stateless else _states(root)
+
+        def table(read: Callable[[Entry, Names], Any], unknown: Any) -> Any:
+            try:
+                return unknown if states is None else read(root, states)
+            except ModelError:
+                if skeleton:
+                    return unknown
+                raise
+
+        entries = _named(root, "sensors")
+        actions = _bare_actions(root["actions"]) if "actions" in root else None
+        description = Description(
             states,
-            transition=_transition(root, states),
-            prior=_prior(root, states),
-            sensors={name: read_sensor(name, entry, states) for name, entry in sensors.items()},
-            actions=_actions(root, states) if "actions" in root else None,
-            period=root["period"].number if "period" in root else None,
+            transition=table(_transition, _unknown_transition(root)),
+            prior=table(_prior, None),
+            sensors={n: read_sensor(n, e, states, skeleton=skeleton) for n, e in entries.items()},
+            actions=actions and table(_actions, actions),
             trigger=root["trigger"].text if "trigger" in root else None,
-            decisions={name: read_decision(entry, states) for name, entry in decisions.items()},
+            decisions={n: _decision(e, states) for n, e in _named(root, "decisions").items()},
+            fixed_weights=frozenset(name for name, entry in entries.items() if "weight" in entry),
+            **{key: root[key].number for key in _NUMBERS if key in root},
         )
+        description.inputs  # noqa: B018  # so that a slip there is given its line
+        return description
 
 
 def channel_entry(root: Entry, name: str) -> Entry:
@@ -64,15 +92,19 @@ def channel_entry(root: Entry, name: str) -> Entry:
     return root["actions"] if name == ACTION and "actions" in root else root["sensors"][name]
 
 
+def _named(root: Entry, key: str) -> dict[str, Entry]:
+    return root[key].mapping if key in root else {}
+
+
 def _states(root: Entry) -> Names:
     if "variables" not in root:
-        return read_names(root["states"])
+        return root["states"].names
     for key in "states", "prior", "transition", "dwell":
         if key in root:
             raise root[key].error(f"with 'variables', there is no {key!r} at the top level")
     variables = root["variables"]
     with variables.blame():
-        return JointStates({n: read_names(v["states"]) for n, v in variables.mapping.items()})
+        return JointStates({n: v["states"].names for n, v in variables.mapping.items()})
 
 
 def _prior(root: Entry, states: Names) -> Any:
@@ -101,6 +133,12 @@ def _transition(root: Entry, states: Names) -> Any:
     return probabilities.from_dwell(seconds, period)
 
 
+def _unknown_transition(root: Entry) -> str | None:
+    if root.follow(["transition"]).content == "identity":
+        return "identity"
+    return UNKNOWN if "transition" in root or "dwell" in root else None
+
+
 def _square(entry: Entry, states: Names) -> Any:
     return tables.table(entry, [states], states, "state")
 
@@ -118,43 +156,44 @@ def _joint_transition(variables: Entry, states: JointStates, replaced: dict[str,
         return states.transition(factors)
 
 
-def read_actions(entry: Entry, transitions: dict[str, Any]) -> Actions:
-    """`transitions` holds a T for each action that has its own."""
+def _bare_actions(entry: Entry) -> Actions:
+    """The actions, as yet with no tables."""
+    written = entry["transition"].content if "transition" in entry else None
     with entry.blame("actions: "):
         return Actions(
-            transitions,
-            values=read_names(entry["values"]) if "values" in entry else None,
-            bins=[edge.number for edge in entry["bins"].items] if "bins" in entry else None,
-            **channel_options(entry),
-        )
+            dict.fromkeys(written if isinstance(written, dict) else []),
+            values=entry["values"].names if "values" in entry else None,
+            bins=entry["bins"].numbers if "bins" in entry else None,
+            **read_options(entry),
+        ).with_transitions({})
 
 
 def _actions(root: Entry, states: Names) -> Actions:
     entry = root["actions"]
-    written = entry["transition"].content
-    values = read_actions(entry, dict.fromkeys(written if isinstance(written, dict) else [])).values
+    if not (actions := _bare_actions(entry)).values:
+        raise entry.error("actions: name them in 'values' or in 'transition', or give 'bins'")
     transitions, entries = {}, 0
-    for place, table in tables.cells(entry["transition"], values, "action").items():
+    for place, table in tables.cells(entry["transition"], actions.values, "action").items():
         if isinstance(states, JointStates):
             with table.blame():
                 states.axes(list(table.mapping))
             matrix = _joint_transition(root["variables"], states, table.mapping)
         else:
             matrix = _square(table, states)
-        transitions[values[place]] = matrix
+        transitions[place] = matrix
         entries += matrix.size
         within(entries, probabilities.MAX_ENTRIES, "entries in the actions' transitions")
-    return read_actions(entry, transitions)
+    return actions.with_transitions(transitions)
 
 
-def read_decision(entry: Entry, states: Names) -> Decision:
+def _decision(entry: Entry, states: Names | None) -> Decision:
     with entry["states"].blame():
-        places = _chosen(entry["states"], states)
+        chosen = entry["states"].texts if states is None else _chosen(entry["states"], states)
     with entry.blame():
         flags = {
             key: entry[key].plain(0) for key in ("follow_silence", "when_stale") if key in entry
         }
-        return Decision(places, entry["enter"].number, entry["exit"].number, **flags)
+        return Decision(chosen, entry["enter"].number, entry["exit"].number, **flags)
 
 
 def _chosen(entry: Entry, states: Names) -> Ints:

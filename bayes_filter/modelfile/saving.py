@@ -3,28 +3,25 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from bayes_filter import probabilities
+from bayes_filter.entries import Entry, Tree
 from bayes_filter.errors import BayesFilterError, ModelError
 from bayes_filter.files import replacing
 from bayes_filter.labels import Names, Numbered
+from bayes_filter.model.description import Decision, Description
 from bayes_filter.model.inputs import Actions, Sensor
-from bayes_filter.model.model import Decision, Model
-from bayes_filter.modelfile import loading, writing
-from bayes_filter.modelfile.document import Entry
+from bayes_filter.model.model import Model
+from bayes_filter.modelfile import document, loading, schema, writing
+from bayes_filter.modelfile.sensor_entries import options_entry
 from bayes_filter.modelfile.writing import Remark, Row
-from bayes_filter.sensors import Binned, Categorical, Gaussian, Kind, Scores, Text
+from bayes_filter.sensors.registry import kind_schemas
 
-Tree = dict[str, Any]
-
-_FITTED = {"values", "bins", "likelihood", "gaussian", "text", "scores", "weight"}
 _MOST_NAMED = 8  # with more states, a full row of T is a list
 _WHERE_TOPICS_GO = {
     "topic": Remark("TOPIC"),
@@ -51,42 +48,34 @@ def save(
 
 def as_text(model: Model, like: str | os.PathLike[str] | None = None) -> str:
     """A model file that is known to load."""
-    text = _text(model, None if like is None else loading.read(like))
+    text = _text(model.description, model.states, None if like is None else loading.read(like))
     try:
-        loading.build(_parsed(text))
+        root = document.parse(text.encode(), Path("the model file"))
+        schema.validate(root)
+        loading.build(root)
     except BayesFilterError as error:
-        cause = re.sub(r"^.*?model\.yaml:\d+: ", "", str(error))  # a place that the user never sees
-        raise ModelError(f"cannot write this model as a file: {cause}") from error
+        raise ModelError(f"cannot write this model as a file: {error.cause}") from error
     return text
 
 
-def as_document(model: Model) -> Entry:
-    return _parsed(_text(model, None))
-
-
-def _parsed(text: str) -> Entry:
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "model.yaml")
-        path.write_text(text, encoding="utf-8")
-        return loading.read(path)
-
-
-def _text(model: Model, like: Entry | None) -> str:
+def _text(model: Description, states: Names, like: Entry | None) -> str:
     if like is not None and "variables" in like:
         raise like["variables"].error("cannot write a model's numbers back into 'variables'")
-    tree = _settings(model) if like is None else writing.tree_of(like)
-    states = model.states
-    numbers: Tree = {"states": _names(states), "prior": _row(model.prior, states)}
+    tree = _settings(model, states) if like is None else writing.tree_of(like)
+    numbers: Tree = {"states": states.written(), "prior": _row(model.prior, states)}
     if model.transition is not None:
         numbers["transition"] = _transition(model.transition, states)
     if model.period is not None:
         numbers["period"] = float(model.period)
         tree.pop("trigger", None)
+    for key, usual in ("evidence_weight", 1), ("forget", 0):
+        if getattr(model, key) != usual or key in tree:
+            numbers[key] = float(getattr(model, key))
     tree = _merged(tree, numbers, replaced={"dwell", "transition"})
 
     entries = tree.get("sensors", {})
     tree["sensors"] = {
-        name: _sensor(entries.get(name) or _channel(sensor), sensor, states)
+        name: _sensor(entries.get(name) or options_entry(sensor), sensor, states)
         for name, sensor in model.sensors.items()
     }
     if model.actions:
@@ -99,7 +88,7 @@ def _text(model: Model, like: Entry | None) -> str:
     return _HEADER + "\n" + writing.write(tree)
 
 
-def _merged(tree: Mapping[str, Any], numbers: Tree, replaced: set[str]) -> Tree:
+def _merged(tree: Mapping[str, Any], numbers: Tree, replaced: Collection[str]) -> Tree:
     """`numbers` take their keys' places; new ones go before the sensors, or else at the end."""
     merged: Tree = {}
     for key, value in tree.items():
@@ -112,96 +101,46 @@ def _merged(tree: Mapping[str, Any], numbers: Tree, replaced: set[str]) -> Tree:
     return merged | numbers
 
 
-def _settings(model: Model) -> Tree:
+def _settings(model: Description, states: Names) -> Tree:
     """All that a model's file holds besides its numbers."""
-    tree: Tree = {"trigger": model.inputs.trigger} if model.inputs.trigger else {}
+    tree: Tree = {"trigger": model.trigger} if model.trigger else {}
     tree = {"states": None, **tree, "sensors": {}}
     if model.actions:
-        tree["actions"] = _channel(model.actions.sensor) | {
-            "per_step": model.actions.sensor.per_step
-        }
+        tree["actions"] = {}
     if model.decisions:
-        tree["decisions"] = {
-            n: _decision(each, model.states) for n, each in model.decisions.items()
-        }
+        tree["decisions"] = {n: _decision(each, states) for n, each in model.decisions.items()}
     return tree
 
 
-def _channel(sensor: Sensor) -> Tree:
-    entry: Tree = {}
-    if source := sensor.source:
-        usual_path = "data" if source.sector is None else "ranges"
-        entry = {
-            "topic": source.topic,
-            "type": source.type,
-            "field": None if source.path == usual_path else source.path,
-            "where": Row(source.where) or None,
-            "sector": None if source.sector is None else list(source.sector),
-            "frame": source.frame,
-            "stamp": None if source.stamp == "header" else source.stamp,
-            "reduce": source.reduce,
-            "empty": source.empty,
-            "key": source.key,
-            "qos": Row(source.qos) or None,
-        }
-    per_step = None if sensor.per_step == "all" else sensor.per_step
-    entry |= {"column": sensor.column, "per_step": per_step, "timeout": sensor.timeout}
-    return {key: value for key, value in entry.items() if value is not None}
-
-
 def _sensor(entry: Tree, sensor: Sensor, states: Names) -> Tree:
-    numbers = {} if "key" in entry else _kind(sensor.kind, states)
+    if "key" in entry:  # the messages name the states, so there is nothing more to say
+        numbers = {"key": entry["key"]}
+    else:
+        numbers = {key: _compact(part) for key, part in sensor.kind.to_entry(states).items()}
     if sensor.weight != 1 or "weight" in entry:
         numbers = {"weight": float(sensor.weight), **numbers}
-    return _merged(entry, numbers, _FITTED)
+    return _merged(entry, numbers, replaced=kind_schemas())
 
 
-def _kind(kind: Kind, states: Names) -> Tree:
-    def by_state(rows: Any) -> Tree:
-        return dict(zip(states, rows, strict=True))
-
-    if isinstance(kind, Categorical | Binned):
-        return _columns(kind) | {"likelihood": by_state(kind.likelihood.tolist())}
-    if isinstance(kind, Gaussian):
-        moments = zip(kind.mean.tolist(), kind.std.tolist(), strict=True)
-        return {"gaussian": by_state(Row(mean=mean, std=std) for mean, std in moments)}
-    if isinstance(kind, Scores) and kind.rows is None:
-        return {"scores": kind.elements}
-    if not isinstance(kind, Text):
-        raise ModelError(f"cannot write this {type(kind).__name__} sensor to a file")
-    text: Tree = {"model": "multinomial", "smoothing": float(kind.smoothing)}
-    if kind.documents is not None:
-        text |= {"model": "bernoulli", "documents": Row(by_state(kind.documents.tolist()))}
-    counts = [
-        Row({kind.words[at]: row[at] for at in (-row).argsort(kind="stable") if row[at]})
-        for row in kind.counts
-    ]
-    # A word that never came up still takes its share of the smoothing.
-    counts[0] |= {kind.words[at]: 0 for at in np.flatnonzero(~kind.counts.any(axis=0))}
-    return {"text": text | {"counts": by_state(counts)}}
-
-
-def _columns(kind: Categorical | Binned) -> Tree:
-    return (
-        {"bins": kind.bins.tolist()}
-        if isinstance(kind, Binned)
-        else {"values": _names(kind.values)}
-    )
+def _compact(part: Any) -> Any:
+    """With braces around each mapping that holds only single values."""
+    if not isinstance(part, dict):
+        return part
+    if any(isinstance(each, dict | list) for each in part.values()):
+        return {key: _compact(each) for key, each in part.items()}
+    return Row(part)
 
 
 def _actions(entry: Tree, actions: Actions, states: Names) -> Tree:
-    numbers = _columns(actions.kind)
-    if not isinstance(actions.values, Numbered):
-        numbers["values"] = _names(actions.values)
+    numbers: Tree = {} if actions.bins is None else {"bins": list(map(float, actions.bins))}
+    if actions.bins is None or not isinstance(actions.values, Numbered):
+        numbers["values"] = actions.values.written()
     numbers["transition"] = {
-        actions.values[place]: _transition(probabilities.transition(table, states).matrix, states)
+        actions.values[place]: _transition(table, states)
         for place, table in actions.transitions.items()
     }
-    return _merged(entry or _channel(actions.sensor), numbers, _FITTED)
-
-
-def _names(names: Names) -> list[str] | int:
-    return len(names) if isinstance(names, Numbered) else list(names)
+    entry = entry or options_entry(actions.sensor, usual_per_step=None)
+    return _merged(entry, numbers, replaced=("values", "bins"))
 
 
 def _row(values: Any, states: Sequence[str]) -> Any:
@@ -212,7 +151,7 @@ def _row(values: Any, states: Sequence[str]) -> Any:
 
 
 def _transition(matrix: Any, states: Sequence[str]) -> Any:
-    if (matrix.diagonal() == 1).all() and len(matrix.nonzero()[0]) == len(states):
+    if probabilities.is_identity(matrix):
         return "identity"
     if isinstance(matrix, np.ndarray):
         return {state: _row(row, states) for state, row in zip(states, matrix, strict=True)}

@@ -1,46 +1,52 @@
-"""One entry under `sensors` in the model file -> a Sensor."""
+"""One entry under `sensors` in the model file <-> a Sensor."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from bayes_filter import probabilities
-from bayes_filter.arrays import Floats
-from bayes_filter.errors import BadReading, ModelError, listing, quote, unknown, within
-from bayes_filter.labels import Names, names
+from bayes_filter.arrays import Array, Floats, Ints
+from bayes_filter.entries import Entry, Tree
+from bayes_filter.errors import BadReading, ModelError, listing, quote, within
+from bayes_filter.labels import Names
 from bayes_filter.model.inputs import Sensor
 from bayes_filter.model.variables import JointStates
 from bayes_filter.modelfile import tables
-from bayes_filter.modelfile.document import Entry
 from bayes_filter.modelfile.schema import SOURCE_KEYS
-from bayes_filter.probabilities import MAX_ENTRIES, MAX_STATES
-from bayes_filter.sensors import Binned, Categorical, Gaussian, Kind, Scores, Text, tokenise
-from bayes_filter.signals.fields import Source, full_type, parse_path
-
-KIND_KEYS = ("values", "bins", "gaussian", "text", "scores", "key")
-
-
-def read_names(entry: Entry) -> Names:
-    with entry.blame():
-        if isinstance(entry.content, list):
-            return names(entry.texts)
-        within(count := int(entry.number), MAX_STATES, "states")
-        return names(count)
+from bayes_filter.modelfile.writing import Row
+from bayes_filter.probabilities import MAX_ENTRIES
+from bayes_filter.sensors import Categorical, Kind, Unfitted
+from bayes_filter.sensors.registry import kind_schemas, marks
+from bayes_filter.signals import Source, check_field, full_type
 
 
-def read_sensor(name: str, entry: Entry, states: Names) -> Sensor:
+def read_sensor(name: str, entry: Entry, states: Names | None, *, skeleton: bool) -> Sensor:
+    """In a `skeleton`, a sensor whose numbers cannot be read has the kind `Unfitted`."""
     with entry.blame(f"sensor {quote(name)}: "):
-        sensor = Sensor(_kind(entry, states), **channel_options(entry))
-        if sensor.source:
-            try:
-                sensor.intake.encode(sensor.source.empty)
-            except BadReading as error:
-                raise ModelError(f"empty: {error}", "empty") from None
-        return sensor
+        kind = _kind_class(entry)
+        if states is not None:
+            lenient = skeleton and (kind is None or kind.has_numbers)
+            with suppress(*[ModelError] * lenient):
+                return checked(Sensor(_read_kind(kind, entry, states), **read_options(entry)))
+        if kind and not kind.has_numbers:
+            raise ModelError(f"{kind.name} need the 'states' to be listed")
+        settings = kind.settings_in(entry) if kind else {}
+        return Sensor(Unfitted(kind, **settings), **read_options(entry))
 
 
-def channel_options(entry: Entry) -> dict[str, Any]:
+def checked(sensor: Sensor) -> Sensor:
+    """The sensor, if it can take its own `empty`."""
+    try:
+        sensor.intake.encode(sensor.source.empty if sensor.source else None)
+    except BadReading as error:
+        raise ModelError(f"empty: {error}", "empty") from None
+    return sensor
+
+
+def read_options(entry: Entry) -> dict[str, Any]:
     """The arguments of a `Sensor`, other than its kind."""
     options: dict[str, Any] = {"source": _source(entry)}
     options |= {key: entry[key].number for key in ("weight", "timeout") if key in entry}
@@ -54,7 +60,7 @@ def _source(entry: Entry) -> Source | None:
         return None
     options: dict[str, Any] = {}
     if "sector" in entry:
-        sector = [angle.number for angle in entry["sector"].items]
+        sector = entry["sector"].numbers
         if not all(abs(angle) <= math.tau + 0.02 for angle in sector):
             raise ModelError("a sector's angles are in radians, within ±2π", "sector")
         options = {"sector": sector, "path": "ranges", "reduce": "min"}
@@ -63,7 +69,7 @@ def _source(entry: Entry) -> Source | None:
     if "field" in entry:
         options["path"] = entry["field"].text
         with entry["field"].blame():
-            parse_path(options["path"])
+            check_field(options["path"])
     if "type" in entry:
         options["type"] = full_type(entry["type"].text)
     if "where" in entry:
@@ -79,80 +85,71 @@ def _source(entry: Entry) -> Source | None:
     return Source(entry["topic"].text, **options)
 
 
-def _kind(entry: Entry, states: Names) -> Kind:
-    axes, rows = [states], None
-    if isinstance(states, JointStates):
-        given = entry["given"].texts if "given" in entry else list(states.variables)
-        with entry.follow(["given"]).blame():
-            axes, rows = states.axes(given), states.rows(given)
-    elif "given" in entry:
-        raise ModelError("'given' needs 'variables'", "given")
-
-    def per_state(table: Any) -> Floats:
-        within(len(states) * math.prod(table.shape[1:]), MAX_ENTRIES, "entries in a table")
-        whole: Floats = table if table.ndim == 1 else probabilities.dense(table)
-        return whole if rows is None else whole[rows]
-
-    keys = [key for key in KIND_KEYS if key in entry]
-    direct = not keys and len(axes) == 1 and entry.follow(["likelihood"]).content == "identity"
-    if len(keys) != 1 and not direct:
-        found = f", not {' and '.join(keys)}" if keys else ""
-        raise ModelError(f"expected exactly one of: {listing(KIND_KEYS)}{found}")
-    if direct or keys == ["values"]:
-        values = axes[0] if direct else read_names(entry["values"])
-        return Categorical(
-            values, per_state(tables.table(entry["likelihood"], axes, values, "value"))
-        )
-    if keys == ["bins"]:
-        edges = [edge.number for edge in entry["bins"].items]
-        table = tables.table(entry["likelihood"], axes, names(len(edges) + 1), "bin")
-        return Binned(edges, per_state(table))
-    if "likelihood" in entry:
-        raise ModelError("'likelihood' goes with 'values' or 'bins'", "likelihood")
-    if keys == ["gaussian"]:
-        moments = per_state(
-            np.array([_moments(row) for _, row in tables.rows(entry["gaussian"], axes)])
-        )
-        return Gaussian(*moments.T)
-    if keys == ["text"]:
-        return _text(entry["text"], axes, per_state)
-    if len(axes) > 1:
-        raise ModelError("scores speak for one variable: name it in 'given'")
-    with entry[keys[0]].blame():
-        elements = entry["scores"].texts if keys == ["scores"] else None
-        return Scores(axes[0], elements, rows=rows)
+def options_entry(sensor: Sensor, usual_per_step: str | None = "all") -> Tree:
+    """What `read_options` reads, but for the weight."""
+    entry: Tree = {}
+    if source := sensor.source:
+        usual_path = "data" if source.sector is None else "ranges"
+        entry = {
+            "topic": source.topic,
+            "type": source.type,
+            "field": None if source.path == usual_path else source.path,
+            "where": Row(source.where) or None,
+            "sector": None if source.sector is None else list(source.sector),
+            "frame": source.frame,
+            "stamp": None if source.stamp == "header" else source.stamp,
+            "reduce": source.reduce,
+            "empty": source.empty,
+            "key": source.key,
+            "qos": Row(source.qos) or None,
+        }
+    per_step = None if sensor.per_step == usual_per_step else sensor.per_step
+    entry |= {"column": sensor.column, "per_step": per_step, "timeout": sensor.timeout}
+    return {key: value for key, value in entry.items() if value is not None}
 
 
-def _moments(row: Entry) -> tuple[float, float]:
-    for key, value in row.mapping.items():
-        if key not in ("mean", "std"):
-            raise value.error(unknown("key", key, ["mean", "std"]))
-    with row.blame():
-        Gaussian([row["mean"].number], [row["std"].number])
-    return row["mean"].number, row["std"].number
+def _kind_class(entry: Entry) -> type[Kind] | None:
+    if len(found := [key for key in marks() if key in entry]) > 1:
+        raise ModelError(f"expected exactly one of: {listing(marks())}, not {' and '.join(found)}")
+    return marks()[found[0]] if found else None
 
 
-def _text(entry: Entry, axes: list[Names], per_state: Any) -> Text:
-    words: dict[str, int] = {}
-    found = []
-    count_rows = [row for _, row in tables.rows(entry["counts"], axes)]
-    for row, counted in enumerate(count_rows):
-        for written, count in counted.mapping.items():
-            tokens = tokenise(written)
-            # A pair of Han characters comes back as each of them, and then the pair.
-            if not tokens or (len(tokens) > 1 and tokens[-1] != "".join(tokens[:-1])):
-                raise count.error(f"{quote(written)} is not one word, so it would never be seen")
-            found.append((row, words.setdefault(tokens[-1], len(words)), count.number))
-    within(len(count_rows) * len(words), MAX_ENTRIES, "entries in a table")
-    counts = np.zeros((len(count_rows), len(words)))
-    for row, word, number in found:
-        counts[row, word] += number
-    documents = None
-    if "model" in entry and entry["model"].text == "bernoulli":
-        totals = [row.number for _, row in tables.rows(entry["documents"], axes)]
-        documents = per_state(np.array(totals))
-    elif "documents" in entry:
-        raise entry["documents"].error("'documents' goes with 'model: bernoulli'")
-    smoothing = entry["smoothing"].number if "smoothing" in entry else 1.0
-    with entry.blame():
-        return Text(list(words), per_state(counts), documents=documents, smoothing=smoothing)
+def _read_kind(kind: type[Kind] | None, entry: Entry, states: Names) -> Kind:
+    if kind is None:
+        if entry.follow(["likelihood"]).content != "identity":
+            raise ModelError(f"expected exactly one of: {listing(marks())}")
+        kind = Categorical  # whose values are the states
+    for key in kind_schemas():
+        if key in entry and key not in kind.schema and key not in marks():
+            owners = [repr(mark) for mark, owner in marks().items() if key in owner.schema]
+            raise ModelError(f"{key!r} goes with {' or '.join(owners)}", key)
+    return kind.from_entry(entry, _ByState(entry, states))
+
+
+class _ByState:
+    """With variables, a sensor's tables are nested by those that it is `given`."""
+
+    def __init__(self, entry: Entry, states: Names) -> None:
+        self._states, self._axes = states, [states]
+        self._rows: Ints | None = None  # each joint state's row in such a table
+        if isinstance(states, JointStates):
+            given = entry["given"].texts if "given" in entry else list(states.variables)
+            with entry.follow(["given"]).blame():
+                self._axes, self._rows = states.axes(given), states.rows(given)
+        elif "given" in entry:
+            raise ModelError("'given' needs 'variables'", "given")
+
+    def each(self, entry: Entry, read: Callable[[Entry], Any]) -> Array:
+        return self._spread(np.array([read(row) for _, row in tables.rows(entry, self._axes)]))
+
+    def table(self, entry: Entry, columns: Names, what: str) -> Floats:
+        return self._spread(probabilities.dense(tables.table(entry, self._axes, columns, what)))
+
+    def variable(self) -> tuple[Names, Ints | None]:
+        if len(self._axes) != 1:
+            raise ModelError("this sensor speaks for one variable: name it in 'given'")
+        return self._axes[0], self._rows
+
+    def _spread(self, table: Array) -> Array:
+        within(len(self._states) * math.prod(table.shape[1:]), MAX_ENTRIES, "entries in a table")
+        return table if self._rows is None else table[self._rows]

@@ -10,7 +10,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, events
 
-from bayes_filter.modelfile.document import Entry
+from bayes_filter.entries import Entry
 
 Keys = tuple[str, ...]
 

@@ -1,0 +1,66 @@
+"""Objects that refuse to change, since much is worked out from them once and kept."""
+
+import copy
+from functools import cache, cached_property
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+_Same = TypeVar("_Same", bound="Frozen")
+
+
+def read_only(table: Any) -> Any:
+    """A view of a numpy array or a scipy matrix that cannot be written to."""
+    if not isinstance(table, np.ndarray):
+        view = copy.copy(table)
+        view.data = read_only(table.data)
+        return view
+    view = table.view()
+    view.setflags(write=False)
+    return view
+
+
+class Frozen:
+    """Each attribute is set once, and arrays among them are read-only."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in self.__dict__:
+            self.__delattr__(name)
+        super().__setattr__(name, read_only(value) if isinstance(value, np.ndarray) else value)
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"cannot change {name!r} of a {type(self).__name__}; make a new one")
+
+    def _changed(self: _Same, **attributes: object) -> _Same:
+        """A copy with these attributes replaced, unchecked. It forgets its cached properties."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        owner: type = type(self)
+        for name in (*attributes, *_cached_properties(owner)):
+            vars(twin).pop(name, None)
+        twin.__setstate__(attributes)
+        return twin
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():  # pickle forgets that an array was read-only
+            setattr(self, name, value)
+
+
+@cache
+def _cached_properties(owner: type) -> list[str]:
+    return [name for name in dir(owner) if isinstance(getattr(owner, name), cached_property)]
+
+
+class FrozenDict(dict[Key, Value]):
+    """Unlike `types.MappingProxyType`, this can be pickled."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("cannot change a part of a model; make a new one with Model.replace")
+
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FrozenDict, (dict(self),)

@@ -1,0 +1,101 @@
+"""All that a model file says. Loading, saving and fitting share it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayes_filter.arrays import Floats, Ints
+from bayes_filter.errors import ModelError, unknown
+from bayes_filter.frozen import FrozenDict, read_only
+from bayes_filter.labels import Names
+from bayes_filter.model.inputs import ACTION, Actions, Inputs, Sensor, nanoseconds
+from bayes_filter.sensors import Unfitted
+
+UNKNOWN = "unknown"  # a skeleton's transition, if it is still to be learned
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """True once its states' total reaches `enter`, and false once it falls below `exit`.
+
+    `states` are names, or places among the model's states. In a `Model` they are always places.
+    """
+
+    states: Sequence[Any] | Ints
+    enter: float
+    exit: float
+    _: KW_ONLY
+    follow_silence: bool = False
+    when_stale: bool | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.exit <= self.enter <= 1:
+            raise ModelError(f"need 0 <= exit <= enter <= 1, not {self.exit:g} and {self.enter:g}")
+
+    def among(self, states: Names) -> Decision:
+        """The same, with places for names."""
+        places = self.states
+        if not isinstance(places, np.ndarray):
+            listed = [places] if isinstance(places, str) else places
+            places = [states.place(each) if isinstance(each, str) else each for each in listed]
+        places = np.unique(np.asarray(places, np.int64))
+        if not len(places) or places[0] < 0 or places[-1] >= len(states):
+            raise ModelError("it needs at least one state, and only those of the model")
+        return replace(self, states=read_only(places))
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    """A model whose numbers may be missing, as a skeleton's are. See `Model` for the fields.
+
+    A sensor with no numbers has the kind `Unfitted`. `Model.of` makes a model of a whole one.
+    """
+
+    states: Names | None = None
+    sensors: Mapping[str, Sensor] = field(default_factory=dict)
+    _: KW_ONLY
+    prior: Floats | None = None
+    transition: Any = None  # a matrix or UNKNOWN; None for a classifier
+    actions: Actions | None = None
+    period: float | None = None
+    trigger: str | None = None
+    decisions: Mapping[str, Decision] = field(default_factory=dict)
+    evidence_weight: float = 1.0
+    forget: float = 0.0
+    fixed_weights: frozenset[str] = frozenset()  # the sensors whose weights fitting must keep
+
+    def __post_init__(self) -> None:
+        for name in "sensors", "decisions":
+            object.__setattr__(self, name, FrozenDict(getattr(self, name)))
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """What to read from messages or rows. A skeleton has this too."""
+        channels = dict(self.sensors)
+        if self.actions:
+            if ACTION in channels:
+                raise ModelError(f"with 'actions', no sensor may be called {ACTION!r}", "sensors")
+            channels[ACTION] = self.actions.sensor
+        period = None if self.period is None else nanoseconds(self.period, "period")
+        return Inputs(FrozenDict(channels), period, self.trigger, self.actions is not None)
+
+    def without_numbers(self) -> Description:
+        """The skeleton, whose `inputs` read every value as it is."""
+        sensors = {name: _unfitted(sensor) for name, sensor in self.sensors.items()}
+        return replace(self, sensors=sensors, actions=self.actions and self.actions.unfitted())
+
+    def only(self, sensors: Sequence[str]) -> Description:
+        """With these sensors, and no others."""
+        for name in sensors:
+            if name not in self.sensors:
+                raise ModelError(unknown("sensor", name, self.sensors))
+        return replace(self, sensors={name: self.sensors[name] for name in sensors})
+
+
+def _unfitted(sensor: Sensor) -> Sensor:
+    return replace(sensor, kind=Unfitted.like(sensor.kind)) if sensor.kind.has_numbers else sensor

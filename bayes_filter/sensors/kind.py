@@ -1,0 +1,214 @@
+"""What every kind of sensor does."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from bayes_filter.arrays import Array, Bools, Floats, Ints
+from bayes_filter.entries import Entry, Schema, Tree
+from bayes_filter.errors import BadReading, ModelError
+from bayes_filter.frozen import Frozen
+from bayes_filter.inference.numerics import softmax
+from bayes_filter.labels import Names
+from bayes_filter.sensors.distinct import factorise
+from bayes_filter.sensors.weights import Weights
+
+# (which of several sensors have a reading, those readings) -> their summed log-likelihoods
+JointScorer = Callable[[list[int], list[Any]], Floats]
+
+
+class Encoded(NamedTuple):
+    """A column of values, as readings."""
+
+    readings: Array  # the usable ones
+    usable: Bools | None = None  # which those were; None is all
+    bad: int = 0  # how many of the others were wrong, not just absent
+    problem: str = ""  # what was wrong with one of them
+
+
+class Plotted(NamedTuple):
+    """Readings as a plot shows them."""
+
+    heights: Array  # one for each reading, or a row of `width`
+    ticks: Sequence[str] = ()  # the names of the heights 0, 1, 2, …
+    edges: Sequence[float] = ()  # heights that deserve a line
+
+
+class ByState(Protocol):
+    """Reads the parts of a sensor's entry that are written state by state."""
+
+    def each(self, entry: Entry, read: Callable[[Entry], Any]) -> Array:
+        """What `read` makes of each state's part, as an array with a row per state."""
+
+    def table(self, entry: Entry, columns: Names, what: str) -> Floats:
+        """A distribution over `columns` for each state. Errors call a column a `what`."""
+
+    def variable(self) -> tuple[Names, Ints | None]:
+        """The states that the sensor speaks of; and if they are one variable's among several,
+        that variable's value in each joint state.
+        """
+
+
+class Kind(Frozen, ABC):
+    """How a sensor's values become likelihoods, and how its numbers are learned and stored.
+
+    A *value* is what a message or a table holds. A *reading* is a value that `encode` has checked.
+    Only `encode` and `score` are needed to filter.
+    """
+
+    name: ClassVar[str]  # as in `fit --kind` and the model file; by default, the class's own
+    keys: ClassVar[Sequence[str]] = ()  # the keys, if not `name`, that mark an entry as this kind
+    schema: ClassVar[Schema] = {}  # its keys' JSON Schemas, for those that want checking
+    has_numbers: ClassVar[bool] = True  # whether there is anything to learn
+    needs_labels: ClassVar[bool] = False  # whether EM leaves its numbers alone
+
+    size: int  # the number of states
+    dtype: type = float  # of a reading
+    cells: Literal["numbers", "labels", "text"] = "numbers"  # how a table's cells are taken
+    literals: Sequence[str] = ()  # cells that are values, even if they look absent, like "NA"
+    elements: Sequence[str] = ()  # if a value is a vector, the names of its elements
+    finite: bool = False  # whether a ranger's infinities have to be read as its limits
+    statistics: Sequence[str] = ()  # which of mean, std, min and max a step's values may come to
+    logs: Floats | None = None  # if it scores from a table, that table: states × columns
+
+    def __init_subclass__(cls) -> None:
+        cls.name = vars(cls).get("name", cls.__name__.lower())
+
+    @property
+    def width(self) -> int:
+        """The columns of a table, or the features of a request, that one value takes."""
+        return len(self.elements) or 1
+
+    @property
+    def is_symbolic(self) -> bool:
+        """Whether its readings are symbols, among which there is no distance."""
+        return self.cells == "labels"
+
+    # Filtering
+
+    @abstractmethod
+    def encode(self, value: Any) -> Any:
+        """A value as a reading, or None if it is absent. Raises `BadReading`."""
+
+    @abstractmethod
+    def score(self, readings: Array) -> Floats:
+        """The log-likelihoods of an array of readings, as states × readings."""
+
+    def score_one(self, reading: Any) -> Floats:
+        """One reading's log-likelihood in each state."""
+        return self.score(self.gather([reading]))[:, 0]
+
+    def column(self, readings: Any) -> Any:
+        """Where a reading, or each of an array of them, stands in `logs`."""
+        return readings
+
+    @classmethod
+    def joint_scorer(cls, kinds: Sequence[Any], weights: Sequence[float]) -> JointScorer | None:
+        """A quicker way to score several such sensors in one step. It never gives -inf."""
+        return None
+
+    def as_numbers(self, readings: Array) -> Floats:
+        """Readings as a `value` expression sees them."""
+        raise ModelError("its readings are not single numbers")
+
+    def encode_all(self, values: Any) -> Encoded:
+        """A column of values as readings. Each distinct value is encoded once."""
+        distinct, index = factorise(values)
+        encoded = self._encode_each(distinct, index)
+        if encoded.usable is None:
+            if self.dtype is np.int64 and encoded.readings.tolist() == [*range(len(distinct))]:
+                return Encoded(index.astype(np.int64, copy=False))
+            return Encoded(encoded.readings.take(index, axis=0, mode="wrap"))
+        usable = encoded.usable.take(index)
+        readings = encoded.readings[(np.cumsum(encoded.usable) - 1).take(index.compress(usable))]
+        return Encoded(readings, None if usable.all() else usable, encoded.bad, encoded.problem)
+
+    def _encode_each(self, values: Iterable[Any], uses: Ints | None = None) -> Encoded:
+        readings, usable, problems = [], [], {}
+        for place, value in enumerate(values):
+            try:
+                reading = self.encode(value)
+            except BadReading as error:
+                reading, problems[place] = None, str(error)
+            usable.append(reading is not None)
+            if reading is not None:
+                readings.append(reading)
+        bad = list(problems)
+        if problems and uses is not None:
+            bad = uses[np.isin(uses, bad)].tolist()
+        mask = None if all(usable) else np.array(usable)
+        return Encoded(self.gather(readings), mask, len(bad), problems[bad[0]] if bad else "")
+
+    def gather(self, readings: Sequence[Any]) -> Array:
+        """Readings as an array."""
+        if self.dtype is not object:
+            return np.array(readings, self.dtype)
+        array = np.empty(len(readings), object)
+        for place, reading in enumerate(readings):
+            array[place] = reading
+        return array
+
+    # Simulating and learning
+
+    def sample(self, states: Ints, random: np.random.Generator) -> Array:
+        """A value drawn at random for each of these states."""
+        raise self._lacks("sample", "simulated")
+
+    def fit(self, readings: Array, weights: Weights) -> Kind:
+        """This kind with the numbers that make the weighted readings likeliest.
+
+        A state with no weight keeps the numbers that it has.
+        """
+        raise self._lacks("fit", "learned")
+
+    @classmethod
+    def blank(cls, size: int) -> Kind:
+        """One that tells nothing of `size` states, to be fitted. It also takes any `settings`."""
+        raise cls._lacks("blank", "learned from labels")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What fitting leaves as it is, such as the edges of bins."""
+        return {}
+
+    # The model file
+
+    @classmethod
+    def from_entry(cls, entry: Entry, by_state: ByState) -> Kind:
+        """Read a sensor's entry in a model file."""
+        raise cls._lacks("from_entry", "loaded")
+
+    @classmethod
+    def settings_in(cls, entry: Entry) -> dict[str, Any]:
+        """The `settings` in a sensor's entry, which may lack its numbers."""
+        return {}
+
+    def to_entry(self, states: Names) -> Tree:
+        """Its keys in a sensor's entry, as `from_entry` reads them."""
+        raise self._lacks("to_entry", "saved")
+
+    # Explaining
+
+    def chance(self, reading: Any, belief: Floats) -> float:
+        """The chance, under a belief, of a reading at least as unusual as this one."""
+        shares = softmax(np.maximum(self.score_one(reading), -1e300))
+        return float(belief @ shares / shares.max() / belief.max())
+
+    def information(self, belief: Floats) -> float | None:
+        """The bits that one reading tells on average, starting from a belief; None if unknown."""
+        return None
+
+    def risks(self, states: Names) -> Iterator[str]:
+        """What `check` should point out. Each follows the sensor's name in a sentence."""
+        return iter(())
+
+    def plotted(self, readings: Array) -> Plotted:
+        return Plotted(readings)
+
+    @classmethod
+    def _lacks(cls, method: str, done: str) -> ModelError:
+        return ModelError(f"a {cls.__name__} sensor cannot be {done}: it has no {method}()")

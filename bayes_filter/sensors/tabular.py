@@ -1,0 +1,84 @@
+"""What the kinds that have a table of likelihoods share."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayes_filter.arrays import Array, Floats, Ints
+from bayes_filter.entries import Tree, setting
+from bayes_filter.inference.numerics import TINY, log
+from bayes_filter.labels import Names
+from bayes_filter.probabilities import RowSampler, stochastic
+from bayes_filter.sensors.kind import Kind
+from bayes_filter.sensors.weights import Weights
+
+LIKELIHOOD = setting("array object string", "O: a row per state, a column per value or bin.")
+
+
+class Tabular(Kind):
+    """`likelihood[state][column]` is the chance that a reading falls in that column."""
+
+    logs: Floats
+
+    def __init__(self, values: Names, likelihood: Any) -> None:
+        self.values = values  # the columns' names
+        self.likelihood: Floats = stochastic(likelihood, (None, len(values)))
+        self.logs = log(self.likelihood)
+        self.size = len(self.likelihood)
+
+    def with_likelihood(self, likelihood: ArrayLike) -> Tabular:
+        """The same columns, with another table of states × columns."""
+        return self._with_rows(stochastic(likelihood, (None, len(self.values))))
+
+    def _with_rows(self, table: Floats) -> Tabular:
+        return self._changed(likelihood=table, logs=log(table), size=len(table))
+
+    @abstractmethod
+    def typical(self, columns: Ints) -> Array:
+        """A value that falls in each of these columns."""
+
+    @abstractmethod
+    def _column_phrase(self, column: int) -> str:
+        """Words that follow "a reading"."""
+
+    def score(self, readings: Any) -> Floats:
+        logs: Floats = self.logs.take(self.column(readings), axis=1)
+        return logs
+
+    def score_one(self, reading: Any) -> Floats:
+        return self.score(reading)
+
+    def sample(self, states: Ints, random: np.random.Generator) -> Array:
+        return self.typical(RowSampler(self.likelihood).draw_all(states, random))
+
+    def fit(self, readings: Array, weights: Weights, *, smoothing: float = 0.0) -> Tabular:
+        """`smoothing` is added to every count."""
+        counts = weights.counts(self.column(readings), len(self.values)) + smoothing
+        totals = counts.sum(axis=1, keepdims=True)
+        table = np.divide(counts, totals, out=self.likelihood.copy(), where=totals > TINY)
+        return self._with_rows(table)
+
+    def to_entry(self, states: Names) -> Tree:
+        return {"likelihood": dict(zip(states, self.likelihood.tolist(), strict=True))}
+
+    def chance(self, reading: Any, belief: Floats) -> float:
+        expected = belief @ self.likelihood
+        return float(expected[expected <= expected[self.column(reading)]].sum())
+
+    def information(self, belief: Floats) -> float:
+        expected = np.maximum(belief @ self.likelihood, TINY)
+        gain = np.log2(np.maximum(self.likelihood, TINY) / expected)
+        return abs(float(belief @ (self.likelihood * gain).sum(axis=1)))
+
+    def risks(self, states: Names) -> Iterator[str]:
+        rows, columns = np.nonzero(self.likelihood == 0)
+        if len(rows):
+            yield (
+                f"has {len(rows):,} zero(s): one wrong reading {self._column_phrase(columns[0])} "
+                f"rules out {states[rows[0]]} whatever the other sensors say."
+            )

@@ -1,0 +1,92 @@
+"""How much each reading counts for each state. Labels and EM both fit a kind through these."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from bayes_filter.arrays import Floats, Ints, slices
+from bayes_filter.inference.numerics import TINY
+
+
+class Weights(ABC):
+    """Arguments hold one item for each reading, and results a row for each state."""
+
+    totals: Floats  # of each state's weights
+
+    @abstractmethod
+    def sums(self, values: Floats) -> Floats:
+        """The weighted sum of the values."""
+
+    @abstractmethod
+    def squares(self, values: Floats, centres: Floats) -> Floats:
+        """The weighted sum of the values' squared distances from each state's centre."""
+
+    @abstractmethod
+    def counts(self, columns: Ints, width: int) -> Floats:
+        """The weight that falls in each of `width` columns, as states × width."""
+
+    @abstractmethod
+    def at(self, places: Ints) -> Weights:
+        """The weights of the readings at these places, which may repeat."""
+
+    def means(self, values: Floats, otherwise: Floats) -> Floats:
+        """The weighted mean of the values; or, for a state with no weight, its `otherwise`."""
+        means = np.array(otherwise, float)
+        np.divide(self.sums(values), self.totals, out=means, where=self.totals > TINY)
+        return means
+
+
+class LabelWeights(Weights):
+    """Each reading counts once, for the state that it is labelled with."""
+
+    def __init__(self, states: Ints, size: int) -> None:
+        """`states` holds each reading's state, from 0 to `size` - 1."""
+        self._states, self._size = states, size
+        self.totals = np.bincount(states, minlength=size).astype(float)
+
+    def sums(self, values: Floats) -> Floats:
+        return np.bincount(self._states, values, self._size).astype(float)
+
+    def squares(self, values: Floats, centres: Floats) -> Floats:
+        return self.sums((values - centres[self._states]) ** 2)
+
+    def counts(self, columns: Ints, width: int) -> Floats:
+        cells = np.bincount(self._states * width + columns, minlength=self._size * width)
+        return cells.reshape(self._size, width).astype(float)
+
+    def at(self, places: Ints) -> Weights:
+        return LabelWeights(self._states[places], self._size)
+
+
+class BeliefWeights(Weights):
+    """Each reading is shared among the states, by the belief in its step."""
+
+    def __init__(self, beliefs: Floats) -> None:
+        """`beliefs` is states × readings."""
+        self._beliefs = beliefs
+        size, count = beliefs.shape
+        self._blocks = slices(count, max(1024, (1 << 16) // size))  # that stay in cache
+        self.totals = self.sums(np.ones(count))
+
+    def sums(self, values: Floats) -> Floats:
+        return self._beliefs @ values
+
+    def squares(self, values: Floats, centres: Floats) -> Floats:
+        squares = np.zeros(len(centres))
+        for block in self._blocks:
+            offsets = np.subtract.outer(centres, values[block])
+            offsets *= offsets
+            squares += np.einsum("st,st->s", self._beliefs[:, block], offsets)
+        return squares
+
+    def counts(self, columns: Ints, width: int) -> Floats:
+        counts = np.zeros((len(self._beliefs), width))
+        for block in self._blocks:
+            for row, belief in zip(counts, self._beliefs[:, block], strict=True):
+                row += np.bincount(columns[block], belief, width)
+        return counts
+
+    def at(self, places: Ints) -> Weights:
+        return BeliefWeights(self._beliefs[:, places])
