@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-import math
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from bayes_filter.arrays import Floats
-from bayes_filter.errors import BadReading, ModelError, listing
+import numpy as np
+
+from bayes_filter.errors import BadReading, ModelError, listing, quote
+from bayes_filter.signals.field_formulas import FieldCompiler
 from bayes_filter.signals.frames import Mountings
-from bayes_filter.signals.gathering import Gatherer, NothingThere
-from bayes_filter.signals.paths import EVERY, Describe, Member, Path, full_type, parse_path
-from bayes_filter.signals.rangers import SCAN
+from bayes_filter.signals.functions import NOT_A_NUMBER, TESTS, summary
+from bayes_filter.signals.gathering import only
+from bayes_filter.signals.paths import Describe, Member, Path, full_type, parse_path
 from bayes_filter.signals.sectors import Sector
-from bayes_filter.signals.selection import Selection
 from bayes_filter.signals.source import REDUCERS, Source
 from bayes_filter.signals.stamps import stamp_reader
+from bayes_filter.signals.statistics import NothingThere
+from bayes_filter.signals.syntax import Call, Name, Node, parse
 
 __all__ = [
     "REDUCERS",
@@ -23,24 +27,20 @@ __all__ = [
     "Member",
     "Source",
     "check_field",
+    "element",
     "full_type",
+    "has_elements",
     "parse_path",
     "stamp_reader",
     "value_reader",
 ]
 
 Read = Callable[[Any], Any]
-_REDUCE: dict[str, Callable[[Floats], float]] = {
-    "min": lambda values: values[values.argmin()],
-    "max": lambda values: values[values.argmax()],
-    "mean": lambda values: math.fsum(values) / len(values),
-    "count": len,
-}
 
 
 def check_field(text: str) -> None:
     """Raise `ModelError` if no message type could make sense of a `field`."""
-    parse_path(text)
+    parse(text)
 
 
 def value_reader(
@@ -59,53 +59,119 @@ def value_reader(
     `clip` reads a ranger's infinities as its limits. `mountings` turns a sector to its `frame`,
     and `warn` hears once of a turned scanner that has none.
     """
-    path = Path(parse_path(source.path), message_type, describe)
-    if source.reduce != "count":
-        path.require_value()
     sector = None
     if source.sector is not None:
-        if path.types[-2] != SCAN or path.parts[-1].pick != EVERY:
-            raise ModelError("'sector' needs the whole 'ranges' field of a LaserScan")
         sector = Sector(source.sector, source.frame, mountings, warn)
-    selection = Selection(path, describe, source.where, source.key, sector)
-    if path.is_several and not (vector or source.reduce or source.where):
-        raise ModelError(
-            f"{source.path!r} has several values; pick one, as in {path.name}[0], "
-            f"or add 'reduce': {listing(REDUCERS)}"
-        )
+    compiler, tree = FieldCompiler(source, message_type, describe, sector), parse(source.path)
+    if isinstance(tree, Name):
+        read = _path_reader(source, compiler, compiler.path(tree), vector, clip)
+    else:
+        read = _expression_reader(source, compiler, tree, vector, clip)
+    compiler.require_all_used()
+    return read
+
+
+def has_elements(source: Source, message_type: str, describe: Describe) -> bool:
+    """Whether a field gives several numbers, with nothing to say how they become one."""
+    if source.reduce or source.where or source.key:
+        return False
+    compiler, tree = FieldCompiler(source, message_type, describe, None), parse(source.path)
+    if isinstance(tree, Name) and not compiler.path(tree).is_number:
+        return False
+    return compiler.compile(tree, None, False).is_several
+
+
+def element(source: Source, index: int) -> Source:
+    """The source of one of the values of a source that `has_elements`."""
+    text = source.path.strip()
+    if re.fullmatch(r"[\w.]+", text):
+        return replace(source, path=f"{text}[{index}]")
+    if match := re.fullmatch(r"([\w.]+)\[\*\]([\w.]*)", text):
+        return replace(source, path=f"{match[1]}[{index}]{match[2]}")
+    return replace(source, path=f"({text})[{index}]")
+
+
+def _path_reader(
+    source: Source, compiler: FieldCompiler, path: Path, vector: bool, clip: bool
+) -> Read:
+    """A bare path keeps its values' own type, so it can read text too."""
+    if source.reduce != "count":
+        path.require_value()
     if not path.is_number and (vector or source.reduce not in (None, "count")):
         raise ModelError(f"{source.path!r} is text, but numbers are needed")
-    gather = Gatherer(
-        path, selection, has_empty=source.empty is not None, use=source.reduce, clip=clip
+    gatherer = compiler.gatherer(path, source.reduce, clip)
+    if source.key:
+        return _or_empty(lambda message: gatherer.keyed(message) or None, source)
+    if source.reduce == "count":
+        return _or_empty(gatherer.count, source)
+    if source.reduce:
+        return _or_empty(_number(summary(source.reduce, gatherer.numbers)), source)
+    if vector:
+        return _or_empty(lambda message: gatherer.listed(message) or source.empty, source)
+    if source.where:
+        return _or_empty(gatherer.one, source)
+    if path.is_several:
+        raise _several_values(source)
+    return gatherer.shortcut(_or_empty(gatherer.one, source))
+
+
+def _expression_reader(
+    source: Source, compiler: FieldCompiler, tree: Node, vector: bool, clip: bool
+) -> Read:
+    if source.key:
+        raise ModelError("'key' needs a plain path in 'field', not an expression")
+    if source.reduce == "count":
+        tree = Call("count", (tree,))
+    evaluate, is_several = compiler.compile(tree, source.reduce, clip)
+    if is_several and source.reduce:
+        # A sector implies `reduce: min`, which would ask whether every beam is near.
+        if source.sector and source.reduce == "min" and _is_test(tree):
+            raise ModelError(
+                f"{quote(source.path)} has an answer for each beam; "
+                "write something like count(ranges < 0.5), or min(ranges) < 0.5"
+            )
+        return _or_empty(_number(summary(source.reduce, evaluate)), source)
+    if vector:
+
+        def numbers(message: Any) -> Any:
+            with np.errstate(all="ignore"):
+                return np.ravel(evaluate(message)).tolist() or source.empty
+
+        return _or_empty(numbers, source)
+    if not is_several:
+        return _or_empty(_number(evaluate), source)
+    if not source.where:
+        raise _several_values(source)
+    return _or_empty(_number(lambda message: only(evaluate(message))), source)
+
+
+def _is_test(tree: Node) -> bool:
+    return isinstance(tree, Call) and tree.function in (*TESTS, "not")
+
+
+def _several_values(source: Source) -> ModelError:
+    return ModelError(
+        f"{quote(source.path)} has several values; pick one, as in {element(source, 0).path}, "
+        f"or add 'reduce': {listing(REDUCERS)}"
     )
 
+
+def _number(evaluate: Read) -> Read:
+    def read(message: Any) -> float:
+        with np.errstate(all="ignore"):
+            number = float(evaluate(message))
+        if number != number:
+            raise BadReading(NOT_A_NUMBER)
+        return number
+
+    return read
+
+
+def _or_empty(evaluate: Read, source: Source) -> Read:
     def read(message: Any) -> Any:
         try:
-            if source.key:
-                pieces = gather.pieces(message)
-                return [p for _, v, keys in pieces for p in zip(keys, v, strict=True)] or None
-            if source.reduce and not path.is_number:
-                return gather.count(message)
-            if source.reduce:
-                numbers = gather.numbers(message)
-                numbers = numbers[numbers == numbers]
-                if not len(numbers) and source.reduce != "count":
-                    return source.empty
-                try:
-                    return float(_REDUCE[source.reduce](numbers))
-                except (OverflowError, ValueError):
-                    raise BadReading(f"the values of {source.path!r} have no mean") from None
-            values = gather.listed(message)
+            return evaluate(message)
         except NothingThere:
             return source.empty
-        if not values:
-            return source.empty
-        if vector:
-            return values
-        if len(values) > 1:
-            raise BadReading(f"several values match {source.path!r}; add 'reduce'")
-        return values[0]
 
-    if path.is_several or source.where or source.key or source.reduce or vector:
-        return read
-    return gather.shortcut(read)
+    return read

@@ -10,12 +10,11 @@ import numpy as np
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import BadReading
 from bayes_filter.signals.paths import Path, getter
-from bayes_filter.signals.rangers import Ranger
+from bayes_filter.signals.rangers import Ranger, is_ranger
 from bayes_filter.signals.selection import Piece, Selection
+from bayes_filter.signals.statistics import NothingThere
 
-
-class NothingThere(Exception):
-    """The message is sound but leaves no value, so the reading is the source's `empty`."""
+ADDING = ("sum", "mean", "std", "slope")  # one empty beam's +inf would spoil these
 
 
 class Gatherer:
@@ -29,7 +28,9 @@ class Gatherer:
     ) -> None:
         self._path, self._selection = path, selection
         self._has_empty, self._use, self._clip = has_empty, use, clip
-        self._ranger = Ranger.at(path, has_empty=has_empty)
+        self._ranger = None
+        if is_ranger(path):
+            self._ranger = Ranger(path.types[-2], path.name, has_empty=has_empty)
 
     def pieces(self, message: Any) -> list[Piece]:
         try:
@@ -40,8 +41,16 @@ class Gatherer:
             raise BadReading(f"{self._path.name!r} is past the end of the array") from None
 
     def count(self, message: Any) -> int:
-        """How many elements there are, of any type."""
-        return sum(len(values) for _, values, _ in self.pieces(message))
+        """How many elements there are, of any type. NaNs and empty beams are left out."""
+        if not self._path.is_number:
+            return sum(len(values) for _, values, _ in self.pieces(message))
+        numbers = self.numbers(message)
+        return int(np.count_nonzero(numbers < np.inf if self._ranger else numbers == numbers))
+
+    def keyed(self, message: Any) -> list[tuple[Any, Any]]:
+        """Each value after its `key`."""
+        pieces = self.pieces(message)
+        return [pair for _, values, keys in pieces for pair in zip(keys, values, strict=True)]
 
     def numbers(self, message: Any) -> Floats:
         """The values. Some may be NaN, but not all, and there may be none."""
@@ -62,8 +71,11 @@ class Gatherer:
             raise self._not_a_number()
         return values
 
+    def one(self, message: Any) -> Any:
+        return only(self.listed(message))
+
     def shortcut(self, general: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        """For a path to one value with no `where`: read it directly unless it needs a rule."""
+        """For a path to one value with no `where`: read it directly, unless it needs `general`."""
         if self._path.is_byte:
             return general
         parts, ranger = self._path.parts, self._ranger
@@ -91,15 +103,22 @@ class Gatherer:
             for holder, raw, _ in pieces:
                 ranger.require_no_return(holder, raw)
             raise NothingThere if self._has_empty else ranger.no_return(pieces[0][0])
-        if self._use == "count":
-            return distances[distances < np.inf]
-        # One empty beam must not make the mean of a whole sector infinite.
-        mixed = self._use == "mean" and (distances < np.inf).any()
-        if (self._clip or mixed) and np.isinf(distances).any():
+        if (self._clip or self._use in ADDING) and np.isinf(distances).any():
+            if self._use == "mean" and not (self._clip or (distances < np.inf).any()):
+                return distances  # with nothing in range at all, the mean is +inf too
             distances = _joined([ranger.clipped(holder, raw) for holder, raw, _ in pieces])
-            if mixed:
+            if self._use in ADDING:
                 distances[distances == np.inf] = np.nan  # there is no maximum to stand for it
         return distances
+
+
+def only(values: Any) -> Any:
+    """The one value that a `where` has left."""
+    if len(values) > 1:
+        raise BadReading("several values match; add 'reduce'")
+    if not len(values):
+        raise NothingThere
+    return values[0]
 
 
 def _joined(arrays: list[Any]) -> Floats:

@@ -31,12 +31,6 @@ class Ranger:
         self._may_touch = message_type != SCAN and not has_empty
         self._wordings: set[str] = set()
 
-    @classmethod
-    def at(cls, path: Path, *, has_empty: bool) -> Ranger | None:
-        """The ranger whose distances a path leads to, if it does."""
-        leaf = path.types[-2], path.name
-        return cls(*leaf, has_empty=has_empty) if leaf in _LIMITS else None
-
     def limits(self, holder: Any) -> tuple[float, float]:
         low, high = self.stated_limits(holder)
         high = high or math.inf  # 0 is what a driver leaves there if it sets nothing
@@ -89,6 +83,11 @@ class Ranger:
         if len(self._wordings) < _MAX_WORDINGS:
             self._wordings.add(wording)
         return wording if wording in self._wordings else "which keep changing"
+
+
+def is_ranger(path: Path) -> bool:
+    """Whether a path leads to a ranger's distances."""
+    return (path.types[-2], path.name) in _LIMITS
 
 
 def scan_ranges(scan: Any) -> Floats:

@@ -44,8 +44,7 @@ class Selection:
     def _add_neighbour(self, text: str, wanted: str | None, describe: Describe) -> None:
         path = self._path
         if (depth := depth_beside(path, text, describe)) is None:
-            holder = path.types[-2]
-            raise ModelError(f"in {holder}, {unknown('field', text, describe(holder))}")
+            raise not_beside(path, text, describe)
         beside = Path(parse_path(text), path.types[depth], describe)
         beside.require_value()
         if wanted is not None:
@@ -126,6 +125,11 @@ def depth_beside(path: Path, text: str, describe: Describe) -> int | None:
     name = parse_path(text)[0].name
     levels = reversed(range(len(path.parts)))
     return next((depth for depth in levels if name in describe(path.types[depth])), None)
+
+
+def not_beside(path: Path, text: str, describe: Describe) -> ModelError:
+    holder = path.types[-2]
+    return ModelError(f"in {holder}, {unknown('field', text, describe(holder))}")
 
 
 def _plain_getter(path: Path) -> Callable[[Any], Any]:

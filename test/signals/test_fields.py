@@ -128,7 +128,7 @@ def test_stamps_are_found_in_headers_feedback_and_service_events():
         ("name", {"reduce": "max"}, "is text"),
         ("position", {"reduce": "min", "sector": (0, 1)}, "LaserScan"),
         ("position", {"where": {"nme": "a"}}, "unknown field 'nme'"),
-        ("__class__", {}, "cannot read"),
+        ("__class__", {}, "unknown field"),
     ],
 )
 def test_a_wrong_path_is_explained(path, options, cause):
