@@ -11,6 +11,9 @@ from bayes_filter.arrays import Floats
 
 MAX_FRAMES = 10_000  # any more are ignored, so a publisher cannot fill the memory
 
+_BASES = ("base_link", "base_footprint")  # the robot's own frame, by REP 105 and REP 120
+_TURNED = math.radians(5)  # less than this is a calibration
+
 
 class Mounting(NamedTuple):
     """Where a sensor is in the plane of another frame, in metres and radians."""
@@ -23,6 +26,16 @@ class Mounting(NamedTuple):
     def directions(self, angles: Any) -> Any:
         """The sensor's own angles, a number or an array, as angles in the other frame."""
         return self.yaw - angles if self.upside_down else self.yaw + angles
+
+
+class Turn(NamedTuple):
+    """A scanner that does not face the way its robot does."""
+
+    base: str  # the robot's frame
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class Mountings:
@@ -47,6 +60,19 @@ class Mountings:
                 self._found.clear()
             self._found[base, sensor] = self._join(base, sensor)
         return self._found[base, sensor]
+
+    def turn_of(self, scanner: str) -> Turn | None:
+        """How a scanner's frame is turned on the robot. None if it is straight, or not known."""
+        for base in _BASES:
+            if mounting := self.find(base, scanner):
+                ways = ["upside down"] * mounting.upside_down
+                if abs(mounting.yaw) > _TURNED:
+                    ways.append(f"turned by {math.degrees(mounting.yaw):.0f}°")
+                if not ways:
+                    return None
+                how = " and ".join(ways)
+                return Turn(base, f"/tf_static shows the scanner {scanner!r} {how} on {base}")
+        return None
 
     def _join(self, base: str, sensor: str) -> Mounting | None:
         above_base, above_sensor = self._ancestors(base), self._ancestors(sensor)

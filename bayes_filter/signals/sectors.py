@@ -14,8 +14,6 @@ from bayes_filter.errors import BadReading
 from bayes_filter.signals.frames import Mounting, Mountings
 
 _STRAIGHT = Mounting(0.0, 0.0, 0.0, False)
-_BASES = ("base_link", "base_footprint")  # the robot's own frame, by REP 105 and REP 120
-_TURNED = math.radians(5)  # less than this is a calibration
 _SLACK = 1e-6  # a scan's angles come as float32
 
 
@@ -38,7 +36,8 @@ class Sector:
         warn: Callable[[str], None] | None,
     ) -> None:
         self._start, self._stop = angles
-        self._frame, self._mountings, self._warn = frame, mountings or Mountings(), warn
+        self._frame, self._mountings = frame, mountings or Mountings()
+        self._warn = None if _is_whole(*angles) else warn
 
     def beams(self, scan: Any) -> Ints:
         """The numbers of the beams in the sector, from its start to its end."""
@@ -49,29 +48,16 @@ class Sector:
                     f"/tf_static has not said how the scan's frame is mounted on {self._frame!r}"
                 )
             mounting = found
-        elif self._warn:
-            self._warn_if_turned(scan.header.frame_id, self._warn)
+        elif self._warn and (turn := self._mountings.turn_of(scan.header.frame_id)):
+            self._warn(
+                f"{turn}, but 'sector' is measured from the scanner's own x axis; "
+                f"add 'frame: {turn.base}' to measure it from the robot's front"
+            )
+            self._warn = None
         count = len(scan.ranges)
         return _beams(
             scan.angle_min, scan.angle_increment, count, mounting, self._start, self._stop
         )
-
-    def _warn_if_turned(self, scanner: str, warn: Callable[[str], None]) -> None:
-        for base in _BASES:
-            if mounting := self._mountings.find(base, scanner):
-                break
-        else:
-            return
-        self._warn = None
-        ways = ["upside down"] * mounting.upside_down
-        if abs(mounting.yaw) > _TURNED:
-            ways.append(f"turned by {math.degrees(mounting.yaw):.0f}°")
-        if ways and not _is_whole(self._start, self._stop):
-            warn(
-                f"/tf_static shows the scanner {scanner!r} {' and '.join(ways)} on {base}, but "
-                f"'sector' is measured from the scanner's own x axis; add 'frame: {base}' to "
-                "measure it from the robot's front"
-            )
 
 
 def _is_whole(start: float, stop: float) -> bool:
