@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import YAMLError
+import yaml
+from yaml import YAMLError, events
 
 from bayes_filter.entries import Entry
 from bayes_filter.errors import LimitError, ModelError, quote, within
@@ -32,7 +32,7 @@ def parse(content: bytes, path: Path) -> Entry:
     """The entries of a file's content. `path` is for messages, and to find .npz files."""
     within(len(content), MAX_BYTES, f"bytes in {path}")
     try:
-        return _tree(YAML(typ="safe").parse(content), path)
+        return _tree(yaml.parse(content, yaml.CBaseLoader), path)
     except YAMLError as error:
         if mark := getattr(error, "problem_mark", None):
             problem = getattr(error, "problem", "")

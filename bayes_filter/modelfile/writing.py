@@ -1,4 +1,7 @@
-"""A tree of mappings, lists and text -> YAML, with the comments of the file it came from."""
+"""A tree of mappings, lists and text -> YAML, with the comments of the file it came from.
+
+A library's round trip will not do: it loses the comments inside whatever is replaced.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ruamel.yaml import YAML, events
+import yaml
+from yaml import events
 
 from bayes_filter.entries import Entry
 
@@ -140,7 +144,7 @@ def _comments(root: Entry) -> list[_Comment]:
     text = content.decode("utf-16" if wide else "utf-8-sig")
     lines = text.splitlines()
     taken = dict.fromkeys(range(len(lines)), 0)
-    for event in YAML(typ="safe").parse(text):
+    for event in yaml.parse(text, yaml.CBaseLoader):
         if isinstance(event, events.ScalarEvent):
             inside = range(event.start_mark.line, event.end_mark.line)
             taken |= {number: len(lines[number]) + 1 for number in inside}

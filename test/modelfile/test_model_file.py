@@ -8,10 +8,10 @@ import sys
 import jsonschema
 import numpy as np
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
-from ruamel.yaml import YAML
 from scipy import sparse
 from support import CONFIG, ROOT
 
@@ -123,7 +123,7 @@ def test_the_schema_file_is_current_and_accepts_the_examples(cli):
     schema = json.loads((ROOT / "resource" / "model.schema.json").read_text())
     assert schema == json.loads(cli("schema").out), "run: bayes-filter schema > that file"
     for example in EXAMPLES:
-        jsonschema.validate(YAML(typ="safe").load(example), schema)
+        jsonschema.validate(yaml.safe_load(example.read_text()), schema)
 
 
 def test_tables_in_npz_files(model_of, tmp_path):
@@ -166,7 +166,7 @@ OVERSIZED = {
     "states": "states: 1000000000",
     "entries in a table": "{states: 1e6, sensors: {s: {values: 1e6, likelihood: identity}}}",
     "aliases": BOMB,
-    "nesting": "states: " + "[" * 100_000,
+    "nesting": "states: " + "[" * 100,
     "bytes": "#" * 33_000_000,
 }
 
@@ -178,6 +178,11 @@ def test_a_model_past_a_limit_is_refused_under_a_memory_cap(write, what):
     result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=False)
     assert result.returncode == 2
     assert what in result.stderr and "over the limit of" in result.stderr
+
+
+def test_endless_nesting_is_refused(model_of):
+    with pytest.raises(BayesFilterError, match="nesting"):  # by us, or by a newer libyaml
+        model_of("states: " + "[" * 100_000)
 
 
 def test_an_npz_bomb_is_refused_before_it_is_unpacked(model_of, tmp_path):
