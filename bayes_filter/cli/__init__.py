@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from bayes_filter import desk
 from bayes_filter.cli import check, evaluate, fit, replay, simulate
 from bayes_filter.errors import BayesFilterError
 
@@ -42,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         _say("error: out of memory; take a part of the data with --rows")
     except ModuleNotFoundError as error:
-        _say(f"error: this needs the Python package {error.name}: pip install {error.name}")
+        _say(f"error: {desk.needs(str(error.name))}")
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     finally:

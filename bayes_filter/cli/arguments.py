@@ -40,7 +40,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
         type=Path,
         nargs="+",
         metavar="DATA",
-        help="tables, bag folders, .mcap or .db3 files; each is a sequence of its own",
+        help="tables, or bags: a folder, or a .mcap, .db3 or .bag file; each is its own sequence",
     )
     parser.add_argument(
         "--rows",
@@ -50,7 +50,29 @@ def add_data(parser: argparse.ArgumentParser) -> None:
         help="only these rows or messages of each, from 0 and without B",
     )
     tables = parser.add_argument_group("tables")
-    tables.add_argument("--time", metavar="COL[,COL]", help="the time's column; default: time")
+    tables.add_argument(
+        "--time",
+        type=_names,
+        default=(),
+        metavar="COL[,COL]",
+        help="the time's column, or the date's and the time's; default: found by its name",
+    )
+    tables.add_argument(
+        "--time-unit", choices=["s", "ms", "us", "ns"], help="where the header does not say"
+    )
+    tables.add_argument(
+        "--date-order", choices=["dmy", "mdy"], help="where the dates do not settle it"
+    )
+    tables.add_argument(
+        "--columns", type=_names, default=(), metavar="A,B,...", help="for a table with no header"
+    )
+    tables.add_argument(
+        "--long",
+        type=_names,
+        default=(),
+        metavar="NAME,VALUE",
+        help="for a table with a row per reading: the columns of its name and its value",
+    )
     tables.add_argument("--encoding", default="utf-8-sig", help="default: UTF-8")
     tables.add_argument(
         "--decimal", choices=".,", metavar="MARK", help=". or , where it is unclear"
@@ -70,7 +92,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="PATH",
-        help="a .msg file, or a folder of them, for types that the bag does not define",
+        help="a .msg, .srv, .action or .idl file, or a folder, for types that the bag lacks",
     )
     bags.add_argument(
         "--max-delay",
@@ -84,7 +106,11 @@ def add_data(parser: argparse.ArgumentParser) -> None:
 def data_options(arguments: argparse.Namespace, **more: Any) -> recordings.Options:
     options = recordings.Options(
         rows=arguments.rows,
-        time=[name.strip() for name in arguments.time.split(",")] if arguments.time else (),
+        time=arguments.time,
+        time_unit=arguments.time_unit,
+        date_order=arguments.date_order,
+        columns=arguments.columns,
+        long=arguments.long,
         encoding=arguments.encoding,
         decimal=arguments.decimal,
         remap=dict(arguments.remap),
@@ -123,6 +149,10 @@ def seconds(text: str) -> float:
     if not 0 <= (value := float(text)) <= 1e9:
         raise argparse.ArgumentTypeError(f"expected 0 to 1e9 seconds, not {text!r}")
     return value
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
 
 
 def _rows(text: str) -> slice:

@@ -45,7 +45,8 @@ def without_strays(
     """Leave out the columns that would only mislead, unless the user named them."""
     sensors, action = dict(outline.sensors), outline.actions
     for name in outline.sensors:
-        if name not in named and (reason := why_stray(name, examples.column(name).values)):
+        values, alone = examples.column(name).values, len(outline.sensors) == 1
+        if name not in named and (reason := why_stray(name, values, alone=alone)):
             report(f"left out {name}: {reason}")
             del sensors[name]
     if not sensors:

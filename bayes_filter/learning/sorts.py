@@ -21,7 +21,9 @@ def sort_of(values: Array) -> str:
     numbers = numbers[~np.isnan(numbers)]
     if all(isinstance(value, bool | np.bool_) for value in distinct):
         return "categorical"
-    if len(numbers) and len(numbers) >= 4 * is_word[index].sum():  # the words are faults
+    # Words are faults, such as "ovf", if they are rare or if the numbers beside them vary more.
+    rare = len(numbers) >= 4 * is_word[index].sum()
+    if len(numbers) and (rare or len(np.unique(numbers)) > max(MAX_CODES, is_word.sum())):
         return sort_of(numbers)
     words = np.mean([len(tokenise(text_of(value))) for value in distinct[:1000]])
     varied = len(distinct) > 50 or len(values) < _REPEATS * len(distinct)

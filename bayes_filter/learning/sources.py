@@ -62,11 +62,11 @@ def column_names(source: Any, wanted: Sequence[str], options: Options) -> list[s
             "to fit on a bag, say which topics and fields to read: "
             "give --from a model, or a skeleton that has them and no numbers"
         )
-    from bayes_filter.recordings.tables import Table
+    from bayes_filter.recordings.long_tables import reading_names
 
     if not Path(source).exists():
         raise DataError(f"{source}: no such file or folder")
-    return Table(Path(source), wanted, options).names
+    return reading_names(Path(source), wanted, options)
 
 
 def _read(source: Any, inputs: Inputs, options: Options, label: str | None) -> list[Readings]:

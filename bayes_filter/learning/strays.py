@@ -1,31 +1,86 @@
-"""Columns that would only mislead a fit."""
+"""Columns that would only mislead a fit.
+
+A clock or a counter tells a recording's labels apart perfectly, and says nothing about the next.
+"""
 
 import re
 
 import numpy as np
 
-from bayes_filter.arrays import Array
-from bayes_filter.labels import is_absent
-from bayes_filter.learning.sorts import sort_of
-from bayes_filter.recordings.layout import simplify
+from bayes_filter.arrays import Array, Floats
+from bayes_filter.labels import is_absent, meaning
+from bayes_filter.learning.sorts import MAX_CODES, sort_of
+from bayes_filter.recordings import decimals, time_columns
 from bayes_filter.sensors import factorise
 
-_ENOUGH_ROWS = 10  # for it to mean something that they all differ
-_TIME = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T].*)?|\d\d?:\d\d(:\d\d([.,]\d+)?)?")
-_IDENTIFIER = re.compile(r"(.*[_.])?(id|index|stamp|timestamp)|seq|unnamed:_\d+")
-_COUNTER = re.compile(r"[int]|no|(row|step|frame|sample|time|sec|elapsed).*")  # if it only rises
+_ENOUGH_ROWS = 10  # for it to mean something that they all differ, or all rise
+_MANY_RISES = 50  # with hardly a fall, whatever the name and however uneven
+_DATE = r"\d{1,4}[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{1,4}|([a-z]{3,9},? ){1,2} ?\d\d?,? \d{2,4}"
+_TIME = re.compile(rf"({_DATE})([ T_,:].*)?|\d+:\d\d([:.,]\d+)*( ?[ap]m|z)?", re.IGNORECASE)
+# These match a header's words, without any unit of time.
+_IDENTIFIER = re.compile(r"(.* )?(id|index|stamp|timestamp|seq)|unnamed \d+")
+_COUNTER = re.compile(
+    r"[int]?|no|nr|(.* )?(row|step|frame|sample|time|elapsed|uptime|count|tick|seq|epoch|clock"
+    r"|cycle|iter|packet|day|week|month|year|id$|idx|index).*"
+)
 
 
-def why_stray(name: str, values: Array) -> str | None:
-    distinct = np.unique(values).tolist() if values.dtype == float else factorise(values)[0]
-    if all(map(is_absent, distinct)):
+def why_stray(name: str, values: Array, *, alone: bool = False) -> str | None:
+    """Why a column should not be a sensor, if there is a reason. Values are in the rows' order.
+
+    A column that is `alone` beside the label is plainly meant, unless its name gives it away.
+    """
+    distinct, index = (np.unique(values), None) if values.dtype == float else factorise(values)
+    if not (present := [each for each in distinct[:1000] if not is_absent(each)]):
         return "it is empty"
-    if all(_TIME.fullmatch(str(each).strip()) or is_absent(each) for each in distinct):
-        return "it holds dates or times"
-    if len(distinct) == len(values) >= _ENOUGH_ROWS:
-        rising = values.dtype == float and (values[1:] > values[:-1]).all()
-        if _IDENTIFIER.fullmatch(simplify(name)) or (rising and _COUNTER.fullmatch(simplify(name))):
-            return "it looks like an index or a time"
-        if sort_of(values) == "categorical":
-            return "every row has another name in it"
+    words = time_columns.split_name(name)[0]
+    if index is not None:
+        if 2 * sum(bool(_TIME.fullmatch(str(each).strip())) for each in present) > len(present):
+            return "it holds dates or times"
+        if (sort := sort_of(values)) != "number":
+            return _why_not_names(words, present, len(distinct) == len(values), sort)
+        meant = [np.nan if isinstance(each, str) else each for each in map(meaning, distinct)]
+        values = np.array(meant, float)[index]
+    finite = values[abs(values) < 1e300]
+    if _is_named_clock(name, finite) or (not alone and _runs_like_a_clock(finite)):
+        return "it looks like a clock or a counter"
+    if len(distinct) == len(values) >= _ENOUGH_ROWS and _IDENTIFIER.fullmatch(words):
+        return "it looks like an identifier"
     return None
+
+
+def _why_not_names(words: str, present: list[object], all_differ: bool, sort: str) -> str | None:
+    with_units = sum(bool(decimals.split_unit(str(each))[1]) for each in present)
+    if with_units > max(MAX_CODES, len(present) / 2):
+        return "it holds numbers with units; strip those, in one unit"
+    identifies = sort == "categorical" or _IDENTIFIER.fullmatch(words)
+    if all_differ and len(present) >= _ENOUGH_ROWS and identifies:
+        return "every row has another name in it"
+    return None
+
+
+def _is_named_clock(name: str, values: Floats) -> bool:
+    words, unit = time_columns.split_name(name)
+    steps = np.diff(values)
+    up, falls = steps[steps > 0], int((steps < 0).sum())
+    mostly_rises = falls <= len(up) / 3
+    if time_columns.surely_names_time(name) and (mostly_rises or unit == "ns"):
+        return True
+    if len(values) < _ENOUGH_ROWS:
+        return False
+    if not words and unit:  # a part of a time, such as `hour` or `nanosec`, which wraps round
+        return mostly_rises or unit == "ns"
+    return bool(_COUNTER.fullmatch(words)) and 0 < len(up) >= 8 * falls
+
+
+def _runs_like_a_clock(values: Floats) -> bool:
+    """Whether it moves by the same amount each time, or never comes down."""
+    steps = np.diff(values)
+    moves, rises = steps[steps != 0], int((steps > 0).sum())
+    if len(np.unique(values[:100_000])) < _ENOUGH_ROWS:  # codes, such as the phases of a cycle
+        return False
+    usual = np.median(moves)
+    even = np.mean(abs(moves - usual) <= abs(usual) / 20) >= 0.85
+    # A battery falls evenly too, but only a countdown does so in whole numbers on every row.
+    counts = usual > 0 or (usual == -1 and len(moves) > 0.9 * len(steps))
+    return bool(even and counts) or rises >= max(_MANY_RISES, 50 * (len(moves) - rises))

@@ -1,4 +1,4 @@
-"""Numbers with decimal commas or thousands separators."""
+"""Numbers with decimal commas, thousands separators or units."""
 
 import re
 from collections.abc import Iterable
@@ -14,6 +14,15 @@ _WRITTEN_WITH = {
     )
     for mark, other in (".,", ",.")
 }
+_WITH_UNIT = re.compile(
+    r"\s*(?!0x)([-+−]?[.,]?\d(?:[\d.,'’ \u00a0\u202f]*\d)?(?:[eE][-+]?\d+)?)(?![eE][-+]?\d)"
+    r"\s*((?:[^\W\d_]|[°%℃℉])(?:[^\W\d_]|[°%/·*]|\^?-?[123](?!\d)){0,11})\s*"
+)
+
+
+def split_unit(cell: str) -> tuple[str, str]:
+    """The number and the unit of a cell such as `2.1 m`. Any other cell has the unit ""."""
+    return (found[1], found[2]) if (found := _WITH_UNIT.fullmatch(cell)) else (cell, "")
 
 
 def _marks(cell: str) -> list[str]:

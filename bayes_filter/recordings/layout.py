@@ -8,20 +8,46 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
-from bayes_filter.labels import from_cell
+from bayes_filter.labels import from_cell, is_absent
 
 SEPARATORS = ",;\t| "
+NUMBER_START = re.compile(r"\s*[-+−]?[.,]?\d")  # as a date, a time and `2.1 m` begin too
 _MAX_TITLE = 50  # rows above the header
+
+Records = list[tuple[int, list[str]]]  # rows that are not empty, each with its last line
 
 
 @dataclass(frozen=True)
 class Layout:
     separator: str
-    line: int  # the header's last, counting from 1
+    line: int  # the header's last, counting from 1; 0 if there is no header
     names: list[str]
     rows: list[list[str]]  # the first few
-    row_names: bool  # each row begins with a cell that the header does not name, as R writes it
-    fit: tuple[int, float, int]  # how well this reading of the file holds up
+    row_names: bool = False  # each row begins with a cell that the header does not name, as in R
+
+    def sample(self, place: int) -> list[str]:
+        """A column's first few cells, without those that say "no reading"."""
+        place += self.row_names
+        cells = (row[place].strip() for row in self.rows if place < len(row))
+        return [cell for cell in cells if not is_absent(cell)]
+
+    def holds_numbers(self, place: int) -> bool:
+        cells = self.sample(place)
+        return 2 * sum(bool(NUMBER_START.match(cell)) for cell in cells) >= max(len(cells), 1)
+
+    def header_is_data(self) -> bool:
+        """Whether the row that was taken for the header is much like those below it."""
+        return all(
+            NUMBER_START.match(name) or is_absent(name) or name in self.sample(place)
+            for place, name in enumerate(self.names)
+            if self.holds_numbers(place) or not any(map(NUMBER_START.match, self.names))
+        )
+
+    def suits(self) -> float:
+        """The share of the first rows that have a cell for each name, and no more."""
+        width = len(self.names) + self.row_names
+        suited = [len(row) >= width and not "".join(row[width:]).strip() for row in self.rows]
+        return sum(suited) / max(1, len(suited))
 
 
 def simplify(name: str) -> str:
@@ -33,27 +59,55 @@ def simplify(name: str) -> str:
 def find_layout(lines: Sequence[str], wanted: Sequence[str]) -> Layout | None:
     """The row and separator that name most of the wanted columns, and suit the rows below."""
     keys = {simplify(name) for name in wanted}
-    layouts = [layout for each in SEPARATORS for layout in _layouts(lines, each, keys)]
-    return max(layouts, key=lambda layout: layout.fit, default=None)
+
+    def merit(layout: Layout) -> tuple[float, ...]:
+        found, suits = len(keys.intersection(map(simplify, layout.names))), layout.suits()
+        # Spaces come up in names and in text too, so any other separator goes first.
+        split = layout.separator != " " and len(layout.names) > 1
+        return found, suits >= 0.5, split, sum(map(bool, layout.names)), suits
+
+    layouts = (layout for each in SEPARATORS for layout in _layouts(lines, each, keys))
+    return max(layouts, key=merit, default=None)
 
 
-def _layouts(lines: Sequence[str], separator: str, keys: set[str]) -> Iterator[Layout]:
+def layout_without_header(lines: Sequence[str], names: Sequence[str]) -> Layout:
+    """The separator that gives most rows a cell for each of these names."""
+    layouts = [
+        Layout(each, 0, list(names), [row for _, row in _records(lines, each)])
+        for each in SEPARATORS
+    ]
+    return max(layouts, key=Layout.suits)
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    return next((row for _, row in _records([line], separator)), [""])
+
+
+def _records(lines: Sequence[str], separator: str) -> Records:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     records = []
     with suppress(csv.Error):  # the wrong separator, or a quote that the sample cuts off
         for row in reader:
             if any(cell.strip() for cell in row):
                 records.append((reader.line_num, row))
+    return records
+
+
+def _layouts(lines: Sequence[str], separator: str, keys: set[str]) -> Iterator[Layout]:
+    """One for each row that could be the header."""
+    records, wordy_widths = _records(lines, separator), set()
     for place, (line, names) in enumerate(records[:_MAX_TITLE]):
-        found = len(keys.intersection(map(simplify, names)))
-        if not found and (place or separator == " "):
-            continue
         rows = [row for _, row in records[place + 1 :]]
-        row_names = _has_row_names(names, rows, lines[line : line + 1])
-        width = len(names) + row_names
-        suited = [len(row) >= width and not "".join(row[width:]).strip() for row in rows]
-        fit = found, round(sum(suited) / max(1, len(rows)), 1), len(names)
-        yield Layout(separator, line, [name.strip() for name in names], rows, row_names, fit)
+        numbers = [bool(NUMBER_START.match(name)) for name in names]
+        if not any(numbers):
+            wordy_widths.add(len(names))
+        elif len(names) in wordy_widths:
+            continue  # data below a header, though in a long table it holds a wanted name
+        first = not place and (separator != " " or numbers[0])
+        numbers_follow = any(NUMBER_START.match(cell) for row in rows[:2] for cell in row)
+        if first or (numbers_follow and not any(numbers)) or keys & {*map(simplify, names)}:
+            row_names = _has_row_names(names, rows, lines[line : line + 1])
+            yield Layout(separator, line, [name.strip() for name in names], rows, row_names)
 
 
 def _has_row_names(names: list[str], rows: list[list[str]], first_line: Sequence[str]) -> bool:

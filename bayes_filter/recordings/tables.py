@@ -1,7 +1,9 @@
 """A CSV file, as people really save it."""
 
+import csv
 import io
 import re
+import warnings
 from collections.abc import Container, Sequence
 from itertools import islice
 from pathlib import Path
@@ -10,44 +12,57 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_filter.errors import DataError, listing, quote, unknown
-from bayes_filter.labels import is_absent, meaning
-from bayes_filter.recordings import decimals
-from bayes_filter.recordings.layout import find_layout, simplify
+from bayes_filter import desk
+from bayes_filter.arrays import Bools, Ints
+from bayes_filter.errors import DataError, SetAsideWarning, listing, quote, unknown
+from bayes_filter.recordings import cells, decimals
+from bayes_filter.recordings.layout import (
+    Layout,
+    find_layout,
+    layout_without_header,
+    simplify,
+    split_line,
+)
 from bayes_filter.recordings.options import Options
+from bayes_filter.recordings.stray_rows import find_strays
+from bayes_filter.recordings.table_text import read_text, without_cut_row
 
 _SAMPLE = 300  # lines
 # Before 3.1, pandas rounds the last digit unless asked, which can move a reading across an edge.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
+_VALUE_NAMES = ("value", "val", "reading", "data", "measurement")
 
 
 class Table:
-    """The header is read at once, and the cells by `load`. Columns come as pandas Series."""
+    """The header is read at once, and the cells by `load`.
+
+    A column is known by its place in `names`. It comes as a pandas Series, indexed by line.
+    """
 
     def __init__(self, path: Path, wanted: Sequence[str], options: Options) -> None:
         """`wanted` names some of its columns, which is how the header is told from a title."""
         if _PANDAS < (2, 0):
-            raise DataError(f"tables need pandas 2, not {pd.__version__}: pip install -U pandas")
-        self.path, self._options = path, options
-        try:
-            self._text = path.read_text(encoding=options.encoding)
-        except UnicodeError:
-            raise DataError(
-                f"{path} is not {options.encoding.removesuffix('-sig')} text; "
-                "save it as CSV in UTF-8, or name its --encoding"
-            ) from None
-        except LookupError:
-            raise DataError(f"unknown encoding {quote(options.encoding)}") from None
-        if "\0" in self._text:
-            raise DataError(f"{path} holds NUL bytes; if it is UTF-16, name its --encoding")
+            raise DataError(desk.needs("pandas 2", "reading a table"))
+        self.path, self.options = path, options
+        self._text = read_text(path, options.encoding)
         self._head = list(islice(io.StringIO(self._text[:4_000_000]), _SAMPLE))
-        layout = find_layout(self._head, wanted)
-        if layout is None:
-            raise DataError(f"{path} is empty")
-        self._layout = layout
-        self.names = layout.names
-        self._mark = options.decimal or decimals.find_mark(c for row in layout.rows for c in row)
+        self.layout = self._find_layout(wanted)
+        self.names = list(self.layout.names)
+        sample = (decimals.split_unit(cell)[0] for row in self.layout.rows for cell in row)
+        self._mark = options.decimal or decimals.find_mark(sample)
+
+    def _find_layout(self, wanted: Sequence[str]) -> Layout:
+        if (layout := find_layout(self._head, wanted)) is None:
+            raise DataError(f"{self.path} is empty")
+        if not (names := self.options.columns):
+            return layout
+        given = layout_without_header(self._head, names)
+        if given.suits() < 0.5:
+            raise DataError(
+                f"{self.path} has {len(layout.names)} columns, but --columns names {len(names)}"
+            )
+        return given
 
     def find(self, name: str) -> int | None:
         """A column's place: by its exact name, or else whatever its case and spacing."""
@@ -59,24 +74,92 @@ class Table:
         return places[0] if places else None
 
     def require(self, name: str) -> int:
-        if (place := self.find(name)) is None:
-            raise DataError(f"{self.path}: {unknown('column', name, self.names)}")
-        return place
+        if (place := self.find(name)) is not None:
+            return place
+        self.require_header()
+        problem = f"{self.path}: {unknown('column', name, self.names)}"
+        if not self.options.long and (pair := self.long_columns(name)):
+            problem += f"; it seems to have a row per reading, so give --long {pair}"
+        raise DataError(problem)
 
-    def load(self, symbols: Sequence[int] = (), times: Sequence[int] = ()) -> int:
-        """Read the rows that are not empty, and count them. The columns given stay as written."""
-        layout = self._layout
-        offset = len("".join(self._head[: layout.line]))
-        first = int(layout.row_names)
-        named = len(self.names) + first
-        width = max([named, *map(len, layout.rows)])
+    def require_header(self) -> None:
+        if self.layout.line and self.layout.rows and self.layout.header_is_data():
+            raise DataError(
+                f"{self.path} seems to have no header, as it begins {listing(self.names, 8)}; "
+                f"name its {len(self.names)} columns with --columns A,B,…"
+            )
+
+    def long_columns(self, name: str) -> str | None:
+        """What to give to --long, if some column has this name among its cells."""
+        at = self._text.find(name, len("".join(self._head[: self.layout.line])))
+        line = self._text[self._text.rfind("\n", 0, at) + 1 : at + 10_000].partition("\n")[0]
+        row = split_line(line, self.layout.separator)
+        if at < 0 or name not in row[: len(self.names)] or len(self.names) < 2:
+            return None
+        others = [own for place, own in enumerate(self.names) if place != row.index(name)]
+        value = next((own for own in others if simplify(own) in _VALUE_NAMES), others[-1])
+        pair = f"{self.names[row.index(name)]},{value}"
+        return f'"{pair}"' if " " in pair else pair
+
+    def load(self, symbols: Sequence[int] = (), verbatim: Sequence[int] = ()) -> int:
+        """Read the rows that are data, and count them.
+
+        The columns given stay as written: `symbols` have few values, and `verbatim` have many.
+        """
+        layout = self.layout
+        body = self._text[len("".join(self._head[: layout.line])) :]
+        body = without_cut_row(self.path, body, layout.separator, layout.line)
+        types = dict.fromkeys(verbatim, object) | dict.fromkeys(symbols, "category")
+        frame, widths, spilt = self._parse_ragged(body, types)
+        lines = frame.index = frame.index + layout.line + 1
+        strays = find_strays(frame, layout, widths, spilt)
+        if strays.overlong.any():
+            raise DataError(
+                f"{self.path}:{lines[strays.overlong][0]}: more cells than the header has names "
+                f"({listing(layout.names)}); quote any cell that holds {layout.separator!r}"
+            )
+        self.frame, self.units, self.header_lines = frame, strays.units, lines[strays.headers]
+        for what, rows in strays.skipped.items():
+            self.report_skipped(rows, what)
+
+        dropped = strays.dropped()
+        if dropped.all():
+            raise DataError(f"{self.path} has no rows")
+        if (dropped & ~strays.blank).any():  # their words made text of the columns of numbers
+            frame = self._parse(body, types, skiprows=np.flatnonzero(dropped) + 1)
+            frame.index = lines[~dropped]
+        elif dropped.any():
+            frame = frame[~dropped]
+        self.frame = frame.iloc[self.options.rows]
+        if not len(self.frame):
+            raise DataError(f"{self.path} has no rows within --rows, of its {len(frame):,}")
+        return len(self.frame)
+
+    def _parse_ragged(self, body: str, types: dict[int, Any]) -> tuple[Any, Ints | None, Bools]:
+        """The cells, each row's width if some are short, and which rows hold too much."""
+        frame, separator = self._parse(body, types), self.layout.separator
+        width = len(self.layout.names) + self.layout.row_names
+        # pandas neither tells a missing cell from an empty one, nor says which rows it cropped.
+        whole_row = f"{separator * (width - 1)}\n".encode()
+        marks = body.encode().translate(None, bytes({*range(256)} - {ord(separator), ord("\n")}))
+        if marks.rstrip(b"\n") == (whole_row * len(frame)).rstrip(b"\n"):
+            return frame, None, np.zeros(len(frame), bool)
+        csv.field_size_limit(2**31 - 1)
+        rows = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True)
+        sizes = (-1 if len(r) > width and "".join(r[width:]).strip() else len(r) for r in rows)
+        widths = np.fromiter(sizes, np.int64)
+        return frame, np.where(widths < 0, width, widths) - self.layout.row_names, widths < 0
+
+    def _parse(self, body: str, types: dict[int, Any], **more: Any) -> Any:
+        places = range(-self.layout.row_names, len(self.layout.names))
+        header = self.layout.separator.join(map(str, places))
         try:
             frame = pd.read_csv(
-                io.StringIO(self._text[offset:]),
-                sep=layout.separator,
-                names=range(-first, width - first),
+                io.BytesIO(f"{header}\n{body}".encode()),
+                sep=self.layout.separator,
+                usecols=range(self.layout.row_names, len(places)),
                 index_col=False,
-                dtype=dict.fromkeys(times, object) | dict.fromkeys(symbols, "category"),
+                dtype={str(place): kind for place, kind in types.items()},
                 decimal="," if self._mark == "," else ".",
                 keep_default_na=False,
                 na_values=[""],
@@ -84,73 +167,37 @@ class Table:
                 skip_blank_lines=False,
                 low_memory=False,
                 **_EXACT_FLOATS,
+                **more,
             )
         except pd.errors.ParserError as error:
             problem = re.sub(
-                r"(?<=line )\d+|(?<=row )\d+", lambda n: str(int(n[0]) + layout.line), str(error)
+                r"row (\d+)", lambda n: f"line {int(n[1]) + self.layout.line}", str(error)
             )
             raise DataError(f"{self.path}: {problem.split('error: ')[-1].strip()}") from None
-        frame.index += layout.line + 1  # line numbers, for messages
-        blank = frame.apply(_is_blank) if len(frame) else frame.isna()
-        if not (fits := blank.iloc[:, named:].all(axis=1)).all():
-            raise DataError(
-                f"{self.path}:{fits.idxmin()}: more cells than the header has names "
-                f"({listing(self.names)}); quote any cell that holds {layout.separator!r}"
-            )
-        dropped = blank.all(axis=1) | self._is_header(frame)
-        self._frame = (frame[~dropped] if dropped.any() else frame).iloc[self._options.rows]
-        if not len(self._frame):
-            kept = "" if dropped.all() else f" within --rows, of its {(~dropped).sum():,}"
-            raise DataError(f"{self.path} has no rows{kept}")
-        return len(self._frame)
+        return frame.set_axis(range(len(self.layout.names)), axis=1)
 
-    def _is_header(self, frame: Any) -> Any:
-        """Files that were joined end to end repeat their header."""
-        same = np.ones(len(frame), bool)
-        for place, name in enumerate(self.names):
-            if name and same.any():
-                same &= frame[place].isin([name]).to_numpy()
-        return same
+    def report_skipped(self, rows: Bools, what: str) -> None:
+        if count := int(rows.sum()):
+            row = self.frame.iloc[rows.argmax() :].head(1)
+            text = self.layout.separator.join(str(row[p].iloc[0]) for p in row.dropna(axis=1))
+            example = f"{', such as' if count > 1 else ','} line {row.index[0]}: {quote(text)}"
+            problem = f"skipped {count:,} row{'s' * (count > 1)} {what}{example}"
+            warnings.warn(f"{self.path}: {problem}", SetAsideWarning, stacklevel=2)
 
     def text(self, place: int) -> Any:
-        return self._frame[place]
+        return self.frame[place]
 
     def values(self, place: int, literal: Container[str] = ()) -> Any:
         """A column with its numbers spelled as Python does, except for `literal` cells."""
-        column = self._frame[place]
-        if column.dtype.kind in "biuf":
-            return column
-        column = column.astype("category").cat.remove_unused_categories()
-        cells = [str(cell) for cell in column.cat.categories]
-        mark, certain = self._mark or decimals.find_mark(cells), bool(self._options.decimal)
-        for code, cell in enumerate(cells):
-            try:
-                cells[code] = (
-                    cell if cell in literal else decimals.respell(cell, mark, certain=certain)
-                )
-            except DataError as error:
-                raise self.error(place, (column.cat.codes == code).idxmax(), str(error)) from None
-        codes, distinct = pd.factorize(np.array(cells, object))
-        codes = np.append(codes, -1)[column.cat.codes]
-        return pd.Series(pd.Categorical.from_codes(codes, distinct), column.index)
+        try:
+            certain = bool(self.options.decimal)
+            return cells.respelled(self.text(place), self._mark, literal, certain=certain)
+        except cells.BadCell as error:
+            raise self.error(place, error.line, str(error)) from None
 
     def numbers(self, place: int) -> Any:
         """The same as floats, if every cell is a number or absent; otherwise as it is."""
-        column = self.values(place)
-        if not hasattr(column, "cat"):
-            return column
-        meant = [np.nan if is_absent(cell) else meaning(cell) for cell in column.cat.categories]
-        if any(isinstance(each, str) for each in meant):
-            return column
-        return pd.Series(np.array([*meant, np.nan], float)[column.cat.codes], column.index)
+        return cells.as_floats(self.values(place))
 
     def error(self, place: int, line: int, problem: str) -> DataError:
         return DataError(f"{self.path}:{line}: in column {quote(self.names[place])}, {problem}")
-
-
-def _is_blank(column: Any) -> Any:
-    if column.dtype.kind in "biuf":
-        return column.isna()
-    cells = column.cat.categories if hasattr(column, "cat") else column
-    spaces = set(filter(str.isspace, map(str, np.asarray(cells).tolist())))
-    return column.isna() | (bool(spaces) and column.isin(spaces))

@@ -1,90 +1,180 @@
-"""A table's time column -> nanoseconds."""
+"""A table's time columns -> nanoseconds."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from decimal import Decimal
-from itertools import repeat
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_filter.arrays import Ints
-from bayes_filter.errors import quote
-from bayes_filter.labels import meaning
+from bayes_filter.arrays import Floats, Ints
+from bayes_filter.errors import DataError, quote, unknown
+from bayes_filter.model.inputs import SECOND
+from bayes_filter.recordings import dates, decimals, time_columns, time_order
+from bayes_filter.recordings.dates import HOUR, UNREADABLE
+from bayes_filter.recordings.stray_rows import are_few
 from bayes_filter.recordings.tables import Table
 
+NANOSECONDS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1, "min": 60 * SECOND, "h": HOUR}
+_ORDERS = ("dmy", "mdy")
 _FORMS = "write seconds, or a year-first date such as 2024-03-01 14:30:00"
-_LATEST = 4_600_000_000_000_000_000  # the year 2115, which leaves room to add a timeout
+_SAY_UNIT = "give --time-unit s, ms, us or ns"
+_RECENT = 6.3e17, 4.1e18  # 1990 to 2100, in nanoseconds since 1970
+_ROS1_EXPORT = ("%time", "field.header.stamp")  # `rostopic echo -p` writes these in nanoseconds
 
 
-def read_times(table: Table, places: Sequence[int]) -> Ints:
-    """From one column, or from a date's and a time's."""
-    place, columns = places[0], [table.text(each) for each in places]
-    for each, column in zip(places, columns, strict=True):
-        if (missing := column.isna()).any():
-            raise table.error(each, missing.idxmax(), "the time is missing")
+def too_fine_for_floats(table: Table, places: Sequence[int]) -> list[int]:
+    """The columns to load verbatim. A float would blur a time since 1970 by 200 ns."""
+    return [
+        place
+        for place in places
+        if any(len(cell.strip("0")) > 17 or len(cell) > 18 for cell in table.layout.sample(place))
+    ]
+
+
+def read_times(table: Table, places: Sequence[int], period: int | None = None) -> Ints:
+    """Each row's time, in the file's order. The odd one that cannot be read is `UNREADABLE`.
+
+    `places` are one column, a date's and a time's, or seconds and their nanoseconds.
+    """
+    place, lines = places[0], table.text(places[0]).index
+    for given, known in (table.options.time_unit, NANOSECONDS), (table.options.date_order, _ORDERS):
+        if given not in (None, *known):
+            raise DataError(unknown("choice", given, known))
+    try:
+        stamps = _read(table, places, period)
+    except _Unclear as error:
+        raise table.error(place, lines[0], str(error)) from None
+    wrong = abs(stamps) >= UNREADABLE
+    if wrong.any() and not are_few(wrong.sum(), len(wrong)):
+        cell = _joined(table, places).iloc[wrong.argmax()]
+        problem = f"cannot read the time {quote(cell)}; {_FORMS}" if cell else "the time is missing"
+        raise table.error(place, lines[wrong.argmax()], problem)
+    return np.where(wrong, UNREADABLE, stamps)
+
+
+class _Unclear(DataError):
+    """About the whole column, and not one cell."""
+
+
+def _read(table: Table, places: Sequence[int], period: int | None) -> Ints:
+    if all(_holds_numbers(table, place) for place in places):
+        if len(places) == 1:
+            return _from_numbers(table, places[0], period)
+        whole, fraction = (_numbers(table, place) for place in places[:2])
+        unit = time_columns.split_name(table.names[places[1]])[1] or "ns"
+        parts = _scaled(whole, SECOND), _scaled(fraction, NANOSECONDS[unit])
+        return np.where(np.maximum(*parts) == UNREADABLE, UNREADABLE, parts[0] + parts[1])
+    cells = _joined(table, places)
+    if cells.head(100).str.match(r"\d+:").mean() > 0.5:
+        return time_order.past_midnight(dates.from_clock(cells))
+    try:
+        return dates.from_dates(cells, table.options.date_order)
+    except DataError as error:
+        raise _Unclear(str(error)) from None
+
+
+def _holds_numbers(table: Table, place: int) -> bool:
+    if (column := table.text(place)).dtype.kind in "iuf":
+        return True
+    cells = [decimals.split_unit(str(cell))[0] for cell in column.dropna().head(100)]
+    number = re.compile(r"\s*[-+−]?[\d.,'’ \u00a0\u202f]+([eE][-+]?\d+)?\s*")
+    dotted_date = re.compile(r"\s*\d+\.\d\d?\.\d+\s*")
+    count = sum(bool(number.fullmatch(cell) and not dotted_date.fullmatch(cell)) for cell in cells)
+    return 2 * count >= len(cells)
+
+
+def _joined(table: Table, places: Sequence[int]) -> Any:
+    columns = [table.text(place).astype(object).fillna("") for place in places]
     parts = (map(str.strip, map(str, column.tolist())) for column in columns)
-    cells = pd.Series(list(map(" ".join, zip(*parts, strict=True))), columns[0].index, object)
-
-    first = cells.iloc[0]
-    if not isinstance(meaning(re.sub("[,. '\u00a0\u202f]", "", first)), str):
-        plain = not re.search("[, '\u00a0\u202f]", "".join(cells.tolist()))
-        stamps = _from_numbers(cells if plain else table.values(place).astype(str))
-        if _look_like_days(stamps):
-            raise table.error(
-                place, cells.index[0], f"{first} looks like a spreadsheet's date; {_FORMS}"
-            )
-    elif re.match(r"\d{1,2}:", first):
-        stamps = _from_pandas(pd.to_timedelta(_with_seconds(cells), errors="coerce"))
-    else:
-        cells = cells.str.replace(r"(?<=:\d\d),(?=\d)", ".", regex=True)
-        stamps = _from_pandas(pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce"))
-
-    if (wrong := np.flatnonzero((stamps <= -_LATEST) | (stamps >= _LATEST))).size:
-        problem = f"cannot be sure of the time {quote(cells.iloc[wrong[0]])}; {_FORMS}"
-        raise table.error(place, cells.index[wrong[0]], problem)
-    if (wrong := np.flatnonzero(np.diff(stamps) < 0)).size:
-        before, after = cells.iloc[wrong[0] : wrong[0] + 2]
-        problem = f"time goes backwards, from {before} to {after}"
-        raise table.error(place, cells.index[wrong[0] + 1], problem)
-    return stamps
+    rows = [" ".join(row) if all(row) else "" for row in zip(*parts, strict=True)]
+    return pd.Series(rows, columns[0].index, object)
 
 
-def with_date(table: Table, place: int) -> list[int]:
-    """A time of day goes with the `date` column, if that is year first, or it wraps at midnight."""
-    if (date := table.find("date")) is None:
-        return [place]
-    first = f"{table.text(date).iloc[0]} {table.text(place).iloc[0]}"
-    return [date, place] if re.match(r"\d{4}[-/]\d\d?[-/]\d\d? +\d\d?:", first) else [place]
+def _numbers(table: Table, place: int) -> Any:
+    """A column of numbers, or of their text where a float cannot hold them."""
+    column = table.text(place)
+    if column.dtype.kind in "iuf":
+        return column
+    if re.search(r"[^-+.\deE]", "".join(map(str, column.dropna().head(1000)))):
+        column = table.values(place)
+    column = column.astype(object)
+    parsed = pd.to_numeric(column, errors="coerce")
+    return parsed if parsed.dtype.kind == "i" else column.where(parsed.notna())
 
 
-def _look_like_days(stamps: Ints) -> bool:
+def _from_numbers(table: Table, place: int, period: int | None) -> Ints:
+    numbers = _numbers(table, place)
+    rough = numbers.to_numpy(float)
+    if not len(rough := rough[np.isfinite(rough)]):
+        return np.full(len(numbers), UNREADABLE)
+    unit = (
+        table.options.time_unit
+        or _stated_unit(table, place)
+        or _evident_unit(rough, period, table.names[place])
+    )
+    if abs(middle := np.median(rough)) * NANOSECONDS[unit] >= UNREADABLE:
+        raise _Unclear(f"{middle:.15g} {unit} is after the year 2115; {_SAY_UNIT}")
+    return _scaled(numbers, NANOSECONDS[unit])
+
+
+def _stated_unit(table: Table, place: int) -> str | None:
+    """From the cells, a row of units, or the header."""
+    in_cell = decimals.split_unit(str(table.text(place).dropna().iloc[0]))[1]
+    words = in_cell, str(table.units.get(place, ""))
+    stated = [*map(time_columns.unit_called, words), time_columns.split_name(table.names[place])[1]]
+    return next(filter(None, stated), None)
+
+
+def _evident_unit(times: Floats, period: int | None, name: str) -> str:
+    """Seconds, unless the numbers can only be a recent date in a finer unit."""
+    size, usual = abs(np.median(times)), time_order.usual_step(times)
+    whole = bool((times == times.round()).all())
+    if name in _ROS1_EXPORT and whole and (usual or size) >= 1000:
+        return "ns"
+    recent = [u for u in ("s", "ms", "us", "ns") if _RECENT[0] < size * NANOSECONDS[u] < _RECENT[1]]
+    unit = recent[0] if recent else "s"
+    periods_apart = usual * NANOSECONDS[unit] / period if period else None
+    # Milliseconds since 1970 are as large as the nanoseconds of a simulation's first hour.
+    simulated = unit == "ms" and usual >= 1e6 and (periods_apart is None or periods_apart > 100)
+    if simulated or (size >= 1e11 and not recent):
+        raise _Unclear(f"{times[0]:.15g} could be in more than one unit; {_SAY_UNIT}")
+    if _look_like_days(times):
+        raise _Unclear(
+            f"{times[0]:.15g} looks like a spreadsheet's date; {_FORMS}; or give --time-unit s"
+        )
+    if unit == "s" and whole and len(times) >= 5 and periods_apart:
+        # A microcontroller's ticks look like whole seconds, but would leave most steps empty.
+        doubt = f"as seconds, the rows are {periods_apart:,.0f} periods apart"
+        if periods_apart >= (10_000 if recent else 100):
+            raise _Unclear(f"no unit is named, and {doubt}; {_SAY_UNIT}")
+        if periods_apart >= 10 and not recent:
+            problem = f"column {quote(name)} names no unit; taken {doubt}; if not, {_SAY_UNIT}"
+            warnings.warn(problem, stacklevel=2)
+    return unit
+
+
+def _look_like_days(times: Floats) -> bool:
     """Days since 1900 that fall on whole seconds, where as seconds they would be odd fractions."""
-    days = stamps / 1e9
-    if not (days.min() > 25_569 and days.max() < 73_050) or not (stamps % 1000).any():
+    if not (times.min() > 25_569 and times.max() < 73_050) or (times == times.round(6)).all():
         return False
-    return bool((abs(days * 86_400 - np.round(days * 86_400)) < 1e-3).all())
+    return bool((abs(times * 86_400 - np.round(times * 86_400)) < 1e-3).all())
 
 
-def _with_seconds(cells: Any) -> Any:
-    return cells.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True).str.replace(",", ".")
-
-
-def _from_pandas(times: Any) -> Ints:
-    """Those that pandas could not read, or that are out of range, come out as `_LATEST`."""
-    ticks = times.array.asi8
-    scale = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}[times.dt.unit]
-    return np.where(times.isna() | (abs(ticks) > _LATEST // scale), _LATEST, ticks * scale)
-
-
-def _from_numbers(cells: Any) -> Ints:
-    """Seconds; or, where they are too many to be that, milli-, micro- or nanoseconds since 1970."""
-    rough = pd.to_numeric(cells, errors="coerce").astype(float).abs().to_numpy()
-    digits = 9 if not rough[-1] >= 1e11 else 6 if rough[-1] < 1e14 else 3 if rough[-1] < 1e17 else 0
-    readable = rough < _LATEST / 10**digits
-    # A float would blur an epoch time by 200 ns, and could move it to the wrong step.
-    exact = map(Decimal.scaleb, map(Decimal, cells[readable].tolist()), repeat(digits))
-    stamps = np.full(len(cells), _LATEST)
-    stamps[readable] = list(map(round, exact))
+def _scaled(numbers: Any, scale: int) -> Ints:
+    """Multiply exactly, or a time on the edge of a step could fall on the wrong side."""
+    readable = abs(numbers.to_numpy(float)) < UNREADABLE / scale
+    stamps, values = np.full(len(numbers), UNREADABLE), numbers.to_numpy()[readable]
+    if values.dtype.kind in "iu":
+        stamps[readable] = values.astype(np.int64) * scale
+    elif values.dtype.kind == "f":
+        # What is finer than the floats' own spacing was not in the file.
+        blur = np.spacing(abs(values).max(initial=0)) * scale
+        grain = 10 ** int(np.ceil(np.log10(max(blur, 1))))
+        fractions = np.round(values % 1 * (scale / grain)).astype(np.int64) * grain
+        stamps[readable] = np.floor(values).astype(np.int64) * scale + fractions
+    else:
+        stamps[readable] = [round(Decimal(cell) * scale) for cell in values.tolist()]
     return stamps

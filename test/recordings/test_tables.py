@@ -29,6 +29,9 @@ SAVED = {
     "trailing separators": CLEAN.replace("\n", ",\n").replace("seen,", "seen"),
     "R": '"front_range","seen"\n"1",1.5,TRUE\n"2",NA,FALSE\n"3",2.25,NA\n"4",1234.5,TRUE\n',
     "pandas": ",front_range,seen\n0,1.5,1.0\n1,,0.0\n2,2.25,\n3,1234.5,1.0\n",
+    "units": CLEAN.replace("5,", "5 m,"),
+    "units and decimal commas": CLEAN.replace(",", ";").replace(".", ",").replace("5;", "5°C;"),
+    "a unit with a power": CLEAN.replace("5,", "5m/s^2,"),
     "joined": CLEAN.replace("2.25", "front_range,seen\n2.25"),
 }
 
@@ -55,7 +58,7 @@ def test_gives_the_clean_files_result(replay, form):
         ("front,seen\n1,true\n", "unknown column 'front_range'"),
         ("seen,front_range,seen\n1,1,1\n", "2 columns called 'seen'"),
         ("front_range,seen\n1,5,true\n1,7,false\n", "data.csv:2: more cells than the header"),
-        ("front_range,seen\n" + "1,true\n" * 400 + "1,true,3\n", "line 402"),
+        ('front_range,seen\n1,true\n1,"true\n1,true\n', "string starting at line 3"),
         (
             'front_range,seen\n"1,234",true\n',
             "data.csv:2: in column 'front_range', '1,234' could be",
@@ -63,10 +66,8 @@ def test_gives_the_clean_files_result(replay, form):
         ("front_range;seen\n1,5;true\n1.234;true\n", "'1.234' could be"),
         ("front_range,seen\nfar,maybe\n", "no usable reading"),
         (CLEAN.encode("utf-16"), "--encoding"),
-        (
-            "time,front_range,seen\n2,1,1\n1,1,1\n",
-            "data.csv:3: in column 'time', time goes backwards",
-        ),
+        (CLEAN.encode("utf-16-le"), "--encoding utf-16-le"),
+        ("front_range,seen\n1.5 m,1\n2.5 m,1\n30 cm,1\n40 cm,1\n", "different units ('m', 'cm')"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(replay, text, cause):
@@ -108,10 +109,22 @@ def test_rows_are_placed_by_time(replay, times):
     assert outcome.numbers("p_a") == approx(expected, abs=1e-12)
 
 
-@pytest.mark.parametrize("time", ["01/02/2024 10:00", "45352.6041782407"])
-def test_a_day_first_or_spreadsheet_date_is_not_guessed(replay, time):
-    outcome = replay(f"time,front_range,seen\n{time},1,1\n", more="period: 1")
-    assert outcome.status == 2 and time in outcome.err and "year-first" in outcome.err
+def test_the_odd_cell_in_another_unit_or_in_none_is_set_aside(replay):
+    rows = "front_range,seen\n" + "1.5 m,1\n" * 5 + "30 cm,0\novf,0\n"
+    outcome = replay(rows)
+    assert outcome.out == replay("front_range,seen\n" + "1.5,1\n" * 5 + ",0\n,0\n").out
+    assert "2 readings set aside" in outcome.err
+    assert "'50cm' is not a number" in replay(CLEAN + "50cm,true\n").err
+
+
+@pytest.mark.parametrize("separator", ",;\t ")
+def test_a_table_with_no_header_needs_its_columns_named(replay, separator):
+    text = "1.5,true\n2.25,false\n3,true\n"
+    clean, text = replay("front_range,seen\n" + text), text.replace(",", separator)
+    assert replay(text, "--columns", "front_range,seen") == clean
+    assert replay("Booting\n" + text, "--columns", "front_range,seen").out == clean.out
+    assert "its 2 columns with --columns" in replay(text).err
+    assert "2 columns, but --columns names 3" in replay(text, "--columns", "a,b,c").err
 
 
 def test_names_that_look_like_formulas_stay_text_and_come_back(cli, write, tmp_path):

@@ -1,0 +1,84 @@
+"""A column's cells -> numbers, where they are written with a unit or a decimal comma."""
+
+import re
+from collections import Counter
+from collections.abc import Container
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_filter.errors import DataError, listing, quote
+from bayes_filter.labels import is_absent, meaning
+from bayes_filter.recordings import decimals
+from bayes_filter.recordings.layout import NUMBER_START
+from bayes_filter.recordings.stray_rows import are_few
+
+_MANY = 10  # more distinct cells than this are measurements, and not names such as 1st and 2nd
+
+
+class BadCell(DataError):
+    def __init__(self, problem: str, line: int) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
+def respelled(column: Any, mark: str | None, literal: Container[str], *, certain: bool) -> Any:
+    """The column with its numbers as Python writes them, except for `literal` cells.
+
+    `mark` is the file's decimal mark if that is known, and `certain` if the user gave it.
+    """
+    if column.dtype.kind in "biuf":
+        return column
+    column = column.astype("category").cat.remove_unused_categories()
+    written, codes = [str(cell) for cell in column.cat.categories], column.cat.codes
+    cells = _without_unit(written, codes, literal)
+    mark = mark or decimals.find_mark(cells)
+    for code, cell in enumerate(cells):
+        try:
+            kept = written[code] in literal
+            cells[code] = written[code] if kept else decimals.respell(cell, mark, certain=certain)
+        except DataError as error:
+            raise BadCell(str(error), (codes == code).idxmax()) from None
+    new_codes, distinct = pd.factorize(np.array(cells, object))
+    new_codes = np.append(new_codes, -1)[codes]
+    return pd.Series(pd.Categorical.from_codes(new_codes, distinct), column.index)
+
+
+def as_floats(column: Any) -> Any:
+    """A respelled column as floats, if every cell is a number or absent; otherwise as it is.
+
+    True and false stay that, as they do in a column that has no gaps.
+    """
+    if not hasattr(column, "cat"):
+        return column
+    cells = [cell.strip().casefold() for cell in column.cat.categories]
+    if all(cell in ("true", "false") or is_absent(cell) for cell in cells):
+        truths = [-1 if is_absent(cell) else int(cell == "true") for cell in cells]
+        codes = np.array([*truths, -1])[column.cat.codes]
+        return pd.Series(pd.Categorical.from_codes(codes, [False, True]), column.index)
+    meant = [np.nan if is_absent(cell) else meaning(cell) for cell in column.cat.categories]
+    if any(isinstance(each, str) for each in meant):
+        return column
+    return pd.Series(np.array([*meant, np.nan], float)[column.cat.codes], column.index)
+
+
+def _without_unit(cells: list[str], codes: Any, literal: Container[str]) -> list[str]:
+    """Strip the column's unit. The odd cell in another unit stays, to be set aside."""
+    parts = [decimals.split_unit(cell) for cell in cells]
+    uses = np.bincount(codes[codes >= 0], minlength=len(cells)).tolist()
+    counts: Counter[str] = Counter()
+    for cell, (_, unit), count in zip(cells, parts, uses, strict=True):
+        if NUMBER_START.match(cell) and cell not in literal:
+            counts[unit] += count
+    bare = counts.pop("", 0)
+    if not counts or counts.total() < bare:
+        return list(cells)
+    (unit, most), *others = counts.most_common()
+    if are_few(counts.total() - most, counts.total()):
+        return [n if own == unit else cell for cell, (n, own) in zip(cells, parts, strict=True)]
+    if len(others) < 3 and (len(cells) > _MANY or any(re.search("[.,]", n) for n, _ in parts)):
+        code = [own for _, own in parts].index(others[0][0])
+        problem = f"the numbers are in different units ({listing(map(quote, counts))})"
+        raise BadCell(f"{problem}; convert them to one", (codes == code).idxmax())
+    return list(cells)

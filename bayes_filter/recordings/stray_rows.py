@@ -1,0 +1,142 @@
+"""The rows of a table that are not data: status lines, units, totals and broken rows."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_filter.arrays import Bools, Ints
+from bayes_filter.labels import is_absent, meaning
+from bayes_filter.recordings.layout import NUMBER_START, Layout, simplify
+
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average|avg)\b\W*", re.IGNORECASE)
+_FAULT = re.compile(r"ovf|overflow|err.*|fail.*|timeout|invalid|#.*", re.IGNORECASE)
+_SENTENCE = re.compile(r"\S\s+\S|[:.!]$")
+_FOOTER = 5  # rows at the end that may hold totals
+
+
+def are_few(count: int, rows: int) -> bool:
+    """Whether so many odd rows are accidents. More of them are how the file is written."""
+    return count <= max(2, rows / 5) and 2 * count < rows
+
+
+@dataclass(frozen=True)
+class Strays:
+    """Each mask has an element for each row of the frame."""
+
+    blank: Bools
+    headers: Bools  # written again by a logger that restarts, or in files joined end to end
+    skipped: dict[str, Bools]  # by what the user is told that they are
+    units: dict[int, str]  # for each column, what a row of units says
+    overlong: Bools  # rows with too many cells, if there are too many of them to skip
+
+    def dropped(self) -> Bools:
+        return np.logical_or.reduce([self.blank, self.headers, *self.skipped.values()])  # type: ignore[no-any-return]
+
+
+def find_strays(frame: Any, layout: Layout, widths: Ints | None, spilt: Bools) -> Strays:
+    """`frame` has a column for each name. `widths` counts each row's cells, unless none is
+    short, and `spilt` marks the rows that hold something beyond the last name.
+    """
+    places, nowhere = range(len(layout.names)), np.zeros(len(frame), bool)
+    numeric = [
+        place
+        for place in places
+        if layout.holds_numbers(place) and not NUMBER_START.match(layout.names[place])
+    ]
+    # Few rows have no number where the others do, and only those need a closer look.
+    wordy = ~nowhere
+    for place in sorted(numeric, key=lambda place: frame[place].dtype.kind == "O"):
+        wordy[wordy] = ~_starts_as_number(frame[place][wordy])
+    blank = _all_cells(frame, wordy & ~spilt, lambda _, cell: not cell)
+    headers = _all_cells(
+        frame, wordy & ~blank, lambda at, cell: simplify(cell) == simplify(layout.names[at])
+    )
+    rows = ~blank & ~headers
+
+    # From here on, a row that has a reading or a label which other rows have is data.
+    wordy &= rows & bool(numeric)
+    for place in places:
+        if place not in numeric and wordy.any():
+            wordy &= (frame[place].isna() | ~frame[place].duplicated(keep=False)).to_numpy()
+    below_header = np.append(layout.line > 0, headers[~blank][:-1])[: (~blank).sum()]
+    first = nowhere.copy()
+    first[~blank] = below_header
+    units = _units_rows(frame, wordy & first, numeric)
+    status = wordy & ~units
+    status &= ~_all_cells(frame[numeric], status, lambda _, cell: not _SENTENCE.search(cell))
+
+    short = nowhere
+    if widths is not None:
+        short = rows & (widths < len(places))
+        status |= short & wordy & (widths == 1) & frame[0].notna().to_numpy()
+    totals = _totals(frame, rows) if numeric else nowhere
+    rows &= ~(units | status | totals)
+    short, spilt = short & rows, spilt & rows
+    skip_spilt = are_few(spilt.sum(), rows.sum())
+    skipped = {
+        "of units": units,
+        "of totals": totals & ~units,
+        "of text among the numbers": status & ~totals,
+        "with too few cells": short & are_few(short.sum(), rows.sum()),
+        "with too many cells": spilt & skip_spilt,
+    }
+    written = frame[units].iloc[0].dropna().to_dict() if units.any() else {}
+    return Strays(blank, headers, skipped, written, spilt & (not skip_spilt))
+
+
+def _starts_as_number(column: Any) -> Bools:
+    if column.dtype.kind in "iuf":
+        return column.notna().to_numpy()  # type: ignore[no-any-return]
+    starts: Bools = np.char.isdigit(np.asarray(column, object).astype("U1"))
+    starts[~starts] = _cells_where(column[~starts], _is_number)
+    return starts
+
+
+def _is_number(cell: str) -> bool:
+    return bool(NUMBER_START.match(cell)) or not isinstance(meaning(cell), str)
+
+
+def _cells_where(column: Any, test: Callable[[str], Any]) -> Bools:
+    """Test each distinct cell once. An empty one is "" here."""
+    codes, distinct = pd.factorize(column)
+    cells = [*(str(cell).strip() for cell in distinct), ""]
+    return np.array([bool(test(cell)) for cell in cells]).take(codes)  # type: ignore[no-any-return]
+
+
+def _all_cells(frame: Any, among: Bools, test: Callable[[int, str], Any]) -> Bools:
+    """Which of these rows pass `test(place, cell)` in every column."""
+    among = among.copy()
+    for place in frame:
+        if among.any():
+            among[among] = _cells_where(frame[place][among], lambda cell, at=place: test(at, cell))  # type: ignore[misc]
+    return among
+
+
+def _units_rows(frame: Any, among: Bools, numeric: list[int]) -> Bools:
+    """Words right below a header are units, unless they are a sensor's fault or its value."""
+    if not among.any():
+        return among
+    elsewhere = {place: set(frame[place][~among].dropna().unique()) for place in numeric}
+
+    def may_be_unit(place: int, cell: str) -> bool:
+        return not (_FAULT.fullmatch(cell) or cell in elsewhere[place])
+
+    # A dash is how a row of units says that a column has none.
+    no_readings = _all_cells(frame[numeric], among, lambda _, cell: cell != "-" and is_absent(cell))
+    return _all_cells(frame[numeric], among & ~no_readings, may_be_unit)
+
+
+def _totals(frame: Any, rows: Bools) -> Bools:
+    totals = np.zeros(len(frame), bool)
+    footer = np.flatnonzero(rows)[1:][-_FOOTER:]
+    for place in frame:
+        if frame[place].dtype.kind == "O":
+            for row in footer[_cells_where(frame[place].iloc[footer], _TOTAL.fullmatch)]:
+                totals[row] |= (frame[place] == frame[place].iloc[row]).sum() == 1
+    # Totals come last. With data below it, such a word is a value like any other.
+    totals[footer] = np.logical_and.accumulate(totals[footer][::-1])[::-1]
+    return totals

@@ -1,0 +1,190 @@
+"""A table's time: its column, its unit, its dates and its order."""
+
+from datetime import datetime, timedelta, timezone
+
+import pytest
+
+MODEL = """
+states: [a, b]
+transition: [[0.9, 0.1], [0.2, 0.8]]
+sensors: {x: {gaussian: [{mean: 1, std: 1}, {mean: 3, std: 2}]}}
+"""
+SECONDS = [20, 20.25, 21.5, 24, 24.75, 25]
+
+
+@pytest.fixture
+def replay(cli, write):
+    """replay(header, times): each row's reading is its place in the file, unless `x` is given."""
+
+    def replay(header, times, *options, period=1, x=None, name="data.csv"):
+        rows = [f"{time},{value}" for time, value in zip(times, x or range(99), strict=False)]
+        model = write("model.yaml", MODEL + f"period: {period}" * bool(period))
+        return cli("replay", model, write(name, "\n".join([f"{header},x", *rows, ""])), *options)
+
+    return replay
+
+
+def scaled(factor, start=0):
+    return [start * factor + round(time * factor) for time in SECONDS]
+
+
+@pytest.mark.parametrize(
+    ("name", "times"),
+    [
+        *((name, SECONDS) for name in "__time Timestamp stamp t elapsed_time seconds".split()),
+        *((name, SECONDS) for name in ["Time (s)", "time [sec]", "/imu/header/stamp", "% time"]),
+        *((name, scaled(10**3)) for name in ["millis", "millis()", "time_ms", "Time (mS)", "t/ms"]),
+        *((name, scaled(10**6)) for name in ["TimeUS", "micros", "time (µs)", "timestamp_usec"]),
+        *((name, scaled(10**9)) for name in ["%time", "#timestamp [ns]", "field.header.stamp"]),
+        ("time", [f"{time} ms" for time in scaled(10**3)]),
+        ("sec,nanosec", [f"{time // 10**9},{time % 10**9}" for time in scaled(10**9)]),
+        ("stamp.nsecs,stamp.secs", [f"{time % 10**9},{time // 10**9}" for time in scaled(10**9)]),
+        ("header.stamp,time", [f",{time}" for time in SECONDS]),
+        ("time", [f"00:00:{time}" for time in SECONDS]),
+    ],
+)
+def test_the_header_names_the_time_and_its_unit(replay, name, times):
+    expected = replay("time", SECONDS)
+    assert expected.column("time") == ["21.0", "22.0", "25.0", "26.0"]
+    assert replay(name, times) == expected
+
+
+def test_a_row_of_units_names_it_too(replay):
+    outcome = replay("time", ["ms", *scaled(1000)], x=["m", *range(6)])
+    assert outcome.out == replay("time", SECONDS).out
+
+
+@pytest.mark.parametrize("name", ["T", "cycle time", "minutes"])
+def test_with_no_time_column_rows_are_said_to_be_steps(replay, name):
+    outcome = replay(name, [21, 20, 22, 19, 21, 20])
+    assert outcome.column("time") == list("123456") and "rows are taken as steps" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("unit", "times", "start"),
+    [
+        ("ms", scaled(10**3), 0),
+        ("us", scaled(10**6), 0),
+        ("ns", scaled(10**9, 100), 100),
+        ("ns", scaled(10**9, 1700), 1700),  # as large as milliseconds since 1970
+    ],
+)
+def test_a_unit_is_not_guessed_from_a_size_that_leaves_doubt(replay, unit, times, start):
+    outcome = replay("time", times)
+    assert outcome.status == 2 and "--time-unit" in outcome.err
+    expected = replay("time", [start + time for time in SECONDS])
+    assert replay("time", times, "--time-unit", unit) == expected
+
+
+@pytest.mark.parametrize("digits", [0, 3, 6, 7, 9])
+def test_times_since_1970_are_exact(replay, digits):
+    times = [f"170000000{row}.{'987654321'[:digits] or 0}" for row in range(3)]
+    assert replay("time", times, period=None).column("time") == times
+
+
+def moments(first):
+    start = datetime.fromisoformat(first).replace(tzinfo=timezone.utc)
+    return [start + timedelta(minutes=minutes) for minutes in (0, 1, 45, 750, 1500)]
+
+
+@pytest.mark.parametrize(
+    ("header", "form"),
+    [
+        ("time", "%d/%m/%Y %H:%M:%S"),
+        ("time", "%m/%d/%Y %H:%M"),
+        ("time", "%m/%d/%y %I:%M:%S %p"),
+        ("time", "%d.%m.%Y %H:%M:%S.%f"),
+        ("time", "%d-%b-%Y %H:%M:%S"),
+        ("time", '"%B %d, %Y %I:%M%p"'),
+        ("time", "%a %b %d %H:%M:%S %Y"),
+        ("time", "%Y-%m-%d %H:%M:%S UTC"),
+        ("time", "%d/%m/%Y %H:%M:%S+00:00"),
+        ("date", "%Y-%m-%d %H:%M:%S"),
+        ("Date,Time", "%d/%m/%Y,%H:%M:%S"),
+        ("Date,Time", "%Y%m%d,%H:%M:%S"),
+        ("Time,Date", "%I:%M %p,%m-%d-%Y"),
+    ],
+)
+def test_dates_that_settle_their_own_order(replay, header, form):
+    times = moments("2025-03-12 11:30")
+    expected = replay("time", [each.timestamp() for each in times], period=60)
+    assert replay(header, [each.strftime(form) for each in times], period=60) == expected
+
+
+@pytest.mark.parametrize(("order", "form"), [("dmy", "%d/%m/%Y,%X"), ("mdy", "%m/%d/%Y,%X")])
+def test_other_dates_need_their_order_given(replay, order, form):
+    times = moments("2025-03-04 11:30")
+    cells = [each.strftime(form) for each in times]
+    outcome = replay("date,time", cells, period=60)
+    assert outcome.status == 2 and f"--date-order {order}" in outcome.err
+    expected = replay("time", [each.timestamp() for each in times], period=60)
+    assert replay("date,time", cells, "--date-order", order, period=60) == expected
+
+
+@pytest.mark.parametrize(
+    ("times", "cause"),
+    [
+        (["45352.6041782407"], "a spreadsheet's date"),
+        (["13/01/2024", "01/14/2024"], "in one way"),
+        (["24/03/21", "24/03/22"], "may begin with the year"),
+        (["dawn", "noon", "dusk"], "cannot read the time 'dawn'"),
+    ],
+)
+def test_times_that_cannot_be_read_matter_only_with_a_period(replay, times, cause):
+    outcome = replay("time", times)
+    assert outcome.status == 2 and cause in outcome.err
+    for name in "forwards.csv", "backwards.csv":
+        outcome = replay("time", times, period=None, name=name)
+        assert outcome.column("time")[0] == "1" and cause in outcome.err
+
+
+@pytest.mark.parametrize("odd", ["", "2?.5", "9e9", "-900", "100000"])
+def test_the_odd_row_with_a_broken_time_is_skipped(replay, odd):
+    outcome = replay("time", [*SECONDS[:3], odd, *SECONDS[3:]], x=[0, 1, 2, 9, 3, 4, 5])
+    assert outcome.out == replay("time", SECONDS).out and "skipped 1 row" in outcome.err
+
+
+@pytest.mark.parametrize("period", [None, 1])
+@pytest.mark.parametrize(
+    "order", ["102345", "021345", "012354", "032145", "013452", "501234", "543210"]
+)
+def test_rows_out_of_order_are_sorted(replay, order, period):
+    rows = list(map(int, order))
+    times = [100 + row / 4 for row in range(6)]
+    outcome = replay("time", [times[row] for row in rows], x=rows, period=period)
+    assert outcome.out == replay("time", times, period=period).out and "warning" in outcome.err
+
+
+def test_a_swap_in_a_slow_log_is_no_restart(replay):
+    outcome = replay("time", [0, 600, 1800, 1200, 2400], x=[0, 1, 3, 2, 4], period=600)
+    assert outcome.out == replay("time", range(0, 3000, 600), period=600).out
+
+
+@pytest.mark.parametrize("period", [None, 1])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ([0, 1, 2], [0, 1]),
+        ([0.103, 0.203, 0.303, 0.403], [0.105, 0.205]),
+        ([500, 501, 502, 503], [3]),
+        (range(100, 120), range(110, 115)),
+        (["13:00:00", "13:00:01", "13:00:02"], ["00:00:00", "00:00:01"]),
+    ],
+)
+def test_a_restart_begins_a_new_sequence(replay, first, second, period):
+    apart = [replay("time", times, x=[2] * 99, period=period) for times in (first, second)]
+    outcome = replay("time", [*first, *second], x=[2] * 99, period=period)
+    for name in "time", "p_a":
+        assert outcome.column(name) == apart[0].column(name) + apart[1].column(name)
+    assert "1 restart" in outcome.err
+
+
+def test_below_a_repeated_header_any_step_back_is_a_restart(replay):
+    outcome = replay("time", [5, 6, "time", 5.5, 7], x=[1, 1, "x", 1, 1], period=None)
+    assert outcome.column("p_a")[:2] == outcome.column("p_a")[2:]
+
+
+def test_midnight_rolls_over(replay):
+    clock = ["23:59:58", "00:00:00.5", "23:59:59.5", "00:00:03"]
+    seconds = [86_398, 86_400.5, 86_399.5, 86_403]
+    assert replay("time", clock) == replay("time", seconds)
