@@ -1,0 +1,174 @@
+"""Find a robot on a map, follow it, and know when it is lost."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayes_filter.arrays import Floats
+from bayes_filter.errors import DataError
+from bayes_filter.localization import shapes
+from bayes_filter.localization.grid import Grid
+from bayes_filter.localization.maps import OccupancyMap
+from bayes_filter.localization.matching import fits, refined
+from bayes_filter.localization.places import Places, near, weigh_places
+from bayes_filter.localization.poses import Pose
+from bayes_filter.localization.scans import Scan
+from bayes_filter.localization.selective import ANYWHERE, GridBelief, GridFilter
+from bayes_filter.localization.settings import Settings
+from bayes_filter.localization.trust import FAIR_FIT, WORST_FIT, Trust
+
+FORGET = 0.01  # the chance, at each update, that the robot has been carried
+MIN_POINTS, MAX_POINTS = 8, 60
+_MISFIT = 0.15  # a fall in the fit by this much suggests that the robot is somewhere else
+_RETRY = 4  # a robot that stands in doubt searches again after this many scans
+_IN_THE_RUNNING = 0.001
+_LEAST_STEP = 0.01  # metres or radians; less is the odometry's jitter
+
+
+class Estimate(NamedTuple):
+    """What one scan says.
+
+    Attributes:
+        pose: the most probable pose in the map frame. It is only a guess unless `localized`.
+        covariance: of x, y and yaw, over the whole belief. Shape (3, 3).
+        confidence: the probability of the place at `pose`.
+        fit: how well the scan lies on the map there. It is 1 if every beam ends on a wall.
+        localized: whether one place holds the belief, and the scans fit there.
+        hypotheses: the places that were in the running at the last update, best first.
+    """
+
+    pose: Pose
+    covariance: Floats
+    confidence: float
+    fit: float
+    localized: bool
+    hypotheses: list[Pose]
+
+
+class _Update(NamedTuple):
+    """All that is known after a scan has been weighed."""
+
+    belief: GridBelief
+    odometry: Pose | None = None
+    trust: Trust = Trust()
+    places: Places | None = None
+
+    def pose_at(self, odometry: Pose) -> Floats | None:
+        """Where odometry alone takes the best place, as an array of one pose."""
+        if self.places is None or self.odometry is None:
+            return None
+        return np.array([Pose(*self.places.poses[0]).then(self.odometry.step_to(odometry))])
+
+
+class GridLocalizer:
+    """A Bayes filter over every x, y and heading on a map. It starts with no idea where it is.
+
+    Args:
+        floor: the map, from `load_map` or `OccupancyMap.from_occupancy`.
+        settings: a `Settings`, if the defaults will not do.
+    """
+
+    def __init__(self, floor: OccupancyMap, settings: Settings | None = None) -> None:
+        self.settings = settings = settings or Settings()
+        self.grid = Grid(floor, settings.resolution, settings.laser_max_range)
+        self._filter = GridFilter(self.grid, settings.odometry_noise, FORGET)
+        self.searches = 0  # how many updates have covered the whole map
+        self.reset()
+
+    def _start(self, belief: GridBelief) -> None:
+        self._latest = self._previous = _Update(belief)
+        self._counted_at: Pose | None = None  # the odometry at the last scan that was news
+        self._unweighed = 0  # scans since the last update
+
+    def reset(self) -> None:
+        """Forget everything: the robot may be anywhere."""
+        self._start(ANYWHERE)
+
+    def set_pose(self, pose: tuple[float, float, float], covariance: ArrayLike) -> None:
+        """Start again from about this x, y and yaw, with a covariance of shape (3, 3).
+
+        It is taken as the pose at the next scan. If the scans disagree, they win.
+        """
+        self._start(self._filter.pruned(shapes.around(self.grid, Pose(*pose), covariance)))
+
+    def update(self, odometry: tuple[float, float, float], scan: Scan) -> Estimate | None:
+        """Take a scan, with the odometry's x, y and yaw at that moment, in any fixed frame.
+
+        Returns None if the scan shows too little to judge by. The robot is then not localized.
+        """
+        odometry = Pose(*odometry)
+        if not np.isfinite(odometry).all():
+            raise DataError(f"the odometry must be finite, but it is {tuple(odometry)}")
+        scan = scan.thinned(self.settings.resolution, MAX_POINTS, self.settings.laser_max_range)
+        if len(scan.points) < MIN_POINTS:
+            return None
+
+        self._unweighed += 1
+        if self._has_moved(odometry):
+            self._previous, self._counted_at = self._latest, odometry
+        elif estimate := self._follow(odometry, scan):
+            return estimate
+        # With no move, this scan takes the last one's place. So the same view never counts twice.
+        self._latest, places = self._weigh(self._previous, odometry, scan)
+        self._unweighed = 0
+        return self._estimate(places, places.poses[0], places.fits[0])
+
+    def belief(self) -> Floats:
+        """The probability of each cell, over all headings: (rows, columns).
+
+        The cells are `settings.resolution` wide, and the first one's corner is at `grid.origin`.
+        """
+        return shapes.by_cell(self.grid, self._latest.belief)
+
+    def _has_moved(self, odometry: Pose) -> bool:
+        if self._counted_at is None:
+            return True
+        step = self._counted_at.step_to(odometry)
+        driven = step.distance > max(self.settings.update_min_d, _LEAST_STEP)
+        return driven or abs(step.yaw) > max(self.settings.update_min_a, _LEAST_STEP)
+
+    def _follow(self, odometry: Pose, scan: Scan) -> Estimate | None:
+        """Check a scan against the last update, or give None if it calls for another."""
+        places, expected = self._latest.places, self._latest.pose_at(odometry)
+        assert places is not None and expected is not None
+        in_doubt = not self._latest.trust.localized or places.fits[0] < FAIR_FIT
+        if in_doubt and self._unweighed >= _RETRY:
+            return None
+        poses = refined(self.grid, scan, expected)
+        fit = fits(self.grid, scan, poses)[0]
+        return self._estimate(places, poses[0], fit) if fit > places.fits[0] - _MISFIT else None
+
+    def _weigh(self, last: _Update, odometry: Pose, scan: Scan) -> tuple[_Update, Places]:
+        step = None if last.odometry is None else last.odometry.step_to(odometry)
+        prior = last.belief if step is None else self._filter.predict(last.belief, step)
+        belief, places = self._track(last, prior, scan) or self._search(prior, scan)
+        expected = last.pose_at(odometry)
+        same_place = expected is not None and len(near(self.grid, expected, places.poses[0])) > 0
+        trust = last.trust.after(places, step if same_place else None)
+        return _Update(self._filter.pruned(belief), odometry, trust, places), places
+
+    def _track(
+        self, last: _Update, prior: GridBelief, scan: Scan
+    ) -> tuple[GridBelief, Places] | None:
+        """Update only where the belief is, if nothing suggests that the robot is elsewhere."""
+        if last.places is None or not last.trust.localized or not len(prior.states):
+            return None
+        posterior = self._filter.update_listed(prior, scan.points)
+        belief, places = weigh_places(self.grid, *posterior, scan)
+        as_before = places.fits[0] > max(last.places.fits[0] - _MISFIT, FAIR_FIT)
+        return (belief, places) if as_before else None
+
+    def _search(self, prior: GridBelief, scan: Scan) -> tuple[GridBelief, Places]:
+        self.searches += 1
+        return weigh_places(self.grid, *self._filter.update_everywhere(prior, scan.points), scan)
+
+    def _estimate(self, places: Places, pose: Floats, fit: float) -> Estimate:
+        running = places.poses[places.probabilities >= places.probabilities[0] * _IN_THE_RUNNING]
+        best, *hypotheses = (self.grid.origin.then(Pose(*p.tolist())) for p in [pose, *running])
+        covariance = shapes.covariance(self.grid, self._latest.belief, places.poses[0])
+        confidence = min(float(places.probabilities[0]), 1.0)
+        localized = self._latest.trust.localized and bool(fit > WORST_FIT)
+        return Estimate(best, covariance, confidence, float(fit), localized, hypotheses)
