@@ -105,7 +105,8 @@ def _path_reader(
     if source.reduce == "count":
         return _or_empty(gatherer.count, source)
     if source.reduce:
-        return _or_empty(_number(summary(source.reduce, gatherer.numbers)), source)
+        reduced = summary(source.reduce, gatherer.numbers)
+        return _or_empty(_number(reduced) if source.reduce == "mean" else reduced, source)
     if vector:
         return _or_empty(lambda message: gatherer.listed(message) or source.empty, source)
     if source.where:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from bayes_filter.errors import ModelError, unknown
 from bayes_filter.signals import functions
 from bayes_filter.signals.functions import ANGLES, Evaluate, is_summary, spelled_out
+from bayes_filter.signals.rereading import Earlier, Median, Recomputed
 from bayes_filter.signals.rolling import Rolling
 from bayes_filter.signals.statistics import STATISTICS
 from bayes_filter.signals.syntax import Call, Name, Node, Pick, quoted, walk
-from bayes_filter.signals.windows import Earlier, Median, Recomputed, Window
+from bayes_filter.signals.windows import Window
 
 # Each is for all of a model's values together.
 MAX_PARTS = 10_000
@@ -86,13 +87,13 @@ class Compiler:
         return itemgetter(self._stage(node))
 
     def _stage(self, node: Call | Pick) -> int:
-        window, length, inputs = _window(node)
+        window, inputs = _window(node)
         stage = Stage(window, tuple(map(self._number, inputs)))
         if (key := repr(node)) not in self._numbers:
             self._numbers[key] = len(self.stages)
             self.stages.append(stage)
-            self._steps += length
-            self._reread += 0 if isinstance(window, Rolling) else length * len(inputs)
+            self._steps += window.length
+            self._reread += 0 if isinstance(window, Rolling) else window.length * len(inputs)
             _within(len(self.stages), MAX_WINDOWS, "windows")
             _within(self._steps, MAX_WINDOW_STEPS, "steps in windows")
             what = "steps in windows that need every value again, as a median or an index does,"
@@ -106,19 +107,18 @@ def _within(amount: int, limit: int, what: str) -> None:
         raise ModelError(f"the model's values have {amount:,} {what} and the limit is {limit:,}")
 
 
-def _window(node: Call | Pick) -> tuple[Window, int, list[Node]]:
-    """The cheapest window for a summary or an index, its length, and its inputs."""
+def _window(node: Call | Pick) -> tuple[Window, list[Node]]:
+    """The cheapest window for a summary or an index, and its inputs."""
     several = node.of if isinstance(node, Pick) else node.arguments[0]
     if (each := _each_step(several)) is not None:
         length = _length(several)
         assert length
         if isinstance(node, Pick):
             assert isinstance(node.pick, int)
-            length -= range(length)[node.pick]
-            return Earlier(length), length, [each]
+            return Earlier(length - range(length)[node.pick]), [each]
         if node.function == "median":
-            return Median(length), length, [each]
-        return Rolling(STATISTICS[node.function], length), length, [each]
+            return Median(length), [each]
+        return Rolling(STATISTICS[node.function], length), [each]
 
     inputs: list[Node] = []
     lengths: list[int] = []
@@ -145,7 +145,7 @@ def _window(node: Call | Pick) -> tuple[Window, int, list[Node]]:
         return functions.elementwise(part.function, operands)
 
     evaluate = over_places(node)
-    return Recomputed(max(lengths), evaluate), max(lengths), inputs
+    return Recomputed(max(lengths), evaluate), inputs
 
 
 def _each_step(node: Node) -> Node | None:

@@ -15,34 +15,34 @@ from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Array, Bools, Floats, Ints, slices
+from bayes_filter.arrays import Array, Floats, Ints, slices
 from bayes_filter.signals.statistics import ADD, Join, Statistic, anchor_at
+from bayes_filter.signals.windows import DenseWindow, Results
 
 _CELLS = 1 << 15  # worked on at a time, so that they stay in the processor's cache
-_SPARSE = 4  # with more steps than this for each value, the empty steps are not laid out
+_SHORT = 64  # blocks up to this long are worked on side by side, one place at a time
 
 
-class Rolling:
+class Rolling(DenseWindow):
     def __init__(self, statistic: Statistic, length: int) -> None:
-        self._statistic, self._length = statistic, length
+        super().__init__(length)
+        self._statistic = statistic
 
     def step(self, past: Any, now: int, value: float) -> tuple[float | None, Any]:
-        """The result with one more value, and the new past. See `windows.Window`.
-
-        A past is a link in a chain that goes back to the start of its block, so it shares all
+        """A past is a link in a chain that goes back to the start of its block, so it shares all
         but one link with the past before. Links are plain tuples, for speed.
         """
         terms, finish, (join, _, _), needs = self._statistic
-        if past is not None and now - past[0] < self._length:
+        if past is not None and now - past[0] < self.length:
             start, anchor, older, count, totals, _, _, _ = past
             count += 1
             totals = tuple(map(join, totals, terms(value, anchor, float(now - start))))
         else:
-            start = now if past is None else now - (now - past[0]) % self._length
+            start = now if past is None else now - (now - past[0]) % self.length
             anchor, count = anchor_at(value), 1
             totals = terms(value, anchor, float(now - start))
             older, past = self._run_backwards(past, now, start, anchor), None
-        while older is not None and older[0] <= now - self._length:
+        while older is not None and older[0] <= now - self.length:
             older = older[3]
         past = start, anchor, older, count, totals, now, value, past
         if older is not None:
@@ -56,7 +56,7 @@ class Rolling:
         count = 0
         while past is not None:
             step, value, past = past[5:]
-            if step <= now - self._length:
+            if step <= now - self.length:
                 break
             count += 1
             totals = terms(value, anchor, float(step - start))
@@ -65,49 +65,57 @@ class Rolling:
             older = step, count, totals, older
         return older
 
-    def over(self, steps: Ints, values: Floats) -> tuple[Floats, Bools]:
-        """The result at each value of a recording, and where it has too few. See `Window`."""
-        cells = -(-int(steps[-1] - steps[0] + 1) // self._length) * self._length
-        if cells > _SPARSE * len(values):
-            return self._over_sparse(steps - steps[0], values)
-        unbroken = steps[-1] - steps[0] + 1 == len(values)
-        at = slice(len(values)) if unbroken else steps - steps[0]
-        grid = np.full((1 + cells // self._length, self._length), np.nan)
-        grid[1:].reshape(-1)[at] = values  # an empty block comes before the first
-        results, waiting = np.empty_like(grid[1:]), np.empty(grid[1:].shape, bool)
-        for rows in slices(len(results), max(_CELLS // self._length, 1)):
-            results[rows], count = self._over_blocks(grid[rows.start : rows.stop + 1])
-            waiting[rows] = count < self._statistic.needs
-        return results.ravel()[at], waiting.ravel()[at]
+    def _over_cells(self, cells: Floats) -> Results:
+        # Before the first value's block come empty ones: at least one, and enough to hold the
+        # cells before that value.
+        length, first = self.length, int((cells == cells).argmax())
+        at = slice(lead := length + -first % length, lead + len(cells))
+        grid = np.full((-(-at.stop // length), length), np.nan)
+        grid.reshape(-1)[at] = cells
+        waiting = np.zeros(grid.shape, bool)
+        # From the end, each block's results take its place once the next has no more use for it.
+        for rows in reversed(slices(len(grid), max(_CELLS // length, 1), start=1)):
+            blocks = grid[rows.start - 1 : rows.stop].T
+            results, too_few = self._over_blocks(blocks.copy() if length <= _SHORT else blocks)
+            grid[rows] = results.T
+            if too_few is not None:
+                waiting[rows] = too_few.T
+        return grid.reshape(-1)[at], waiting.reshape(-1)[at]
 
-    def _over_blocks(self, grid: Floats) -> tuple[Floats, Floats]:
-        """Results and counts for each block but the first. A block is a row, with NaN for holes."""
-        terms, finish, join, _ = self._statistic
-        newer, older = np.s_[1:], np.s_[:-1, :0:-1]
-        present = grid == grid
-        whole = present.all()
-        anchor = anchor_at(np.take_along_axis(grid[newer], present[newer].argmax(1)[:, None], 1))
+    def _over_blocks(self, blocks: Floats) -> tuple[Floats, Array | None]:
+        """Results for each block but the first, and which are waiting. A block is a column."""
+        terms, finish, join, needs = self._statistic
+        newer, older = np.s_[:, 1:], np.s_[:0:-1, :-1]
+        empty = np.isnan(blocks)
+        has_holes = empty.any()
+        firsts = blocks[0, 1:].copy()
+        late = np.flatnonzero(empty[0, 1:])
+        firsts[late] = blocks[empty[:, late + 1].argmin(axis=0), late + 1]
+        anchor = anchor_at(firsts)
 
         def total(join: Join, forwards: Array, backwards: Array) -> Array:
-            if not whole:
-                forwards = np.where(present[newer], forwards, join.neutral)
-                backwards = np.where(present[older], backwards, join.neutral)
-            totals: Array = join.arrays.accumulate(forwards, -1)
-            reaching = totals[..., :-1]  # the window at a block's end has no older part
-            join.arrays(join.arrays.accumulate(backwards, -1)[..., ::-1], reaching, out=reaching)
+            if has_holes:
+                forwards = np.where(empty[newer], join.neutral, forwards)
+                backwards = np.where(empty[older], join.neutral, backwards)
+            totals = _running(join, forwards)
+            reaching = totals[:-1]  # the window at a block's end has no older part
+            join.arrays(_running(join, backwards)[::-1], reaching, out=reaching)
             return totals
 
-        places, ones = np.arange(float(self._length)), np.ones(self._length)
-        forwards = terms(grid[newer], anchor, places)
-        backwards = terms(grid[older], anchor, places[:0:-1] - self._length)
-        count = total(ADD, ones, ones[1:])
-        totals = (total(join, *pair) for pair in zip(forwards, backwards, strict=True))
-        return finish(count, anchor, *totals), count
+        places = np.arange(float(self.length))[:, None]
+        forwards = terms(blocks[newer], anchor, places)
+        backwards = terms(blocks[older], anchor, places[:0:-1] - self.length)
+        totals = [total(join, *pair) for pair in zip(forwards, backwards, strict=True)]
+        if not has_holes:
+            return finish(float(self.length), anchor, *totals), None
+        count = total(ADD, np.ones_like(places), np.ones_like(places[1:]))
+        waiting = (count < needs) & ~empty[newer]
+        return np.where(waiting | empty[newer], np.nan, finish(count, anchor, *totals)), waiting
 
-    def _over_sparse(self, steps: Ints, values: Floats) -> tuple[Floats, Bools]:
+    def _over_values(self, steps: Ints, values: Floats) -> Results:
         """The same sums for values that are far apart, with no cell for an empty step."""
         terms, finish, join, needs = self._statistic
-        blocks, places = np.divmod(steps, self._length)
+        blocks, places = np.divmod(steps - steps[0], self.length)
         starts = np.flatnonzero(np.diff(blocks, prepend=-1))
         sizes = np.diff(starts, append=len(steps))
         # Blocks that hold equally many values make the rows of one table.
@@ -122,8 +130,8 @@ class Rolling:
         anchors = anchor_at(values[starts])
         anchor, next_anchor = anchors.repeat(sizes), np.roll(anchors, -1).repeat(sizes)
         forwards = terms(values, anchor, places.astype(float))
-        backwards = terms(values, next_anchor, places - float(self._length))
-        oldest = steps.searchsorted(steps - self._length, "right")
+        backwards = terms(values, next_anchor, places - float(self.length))
+        oldest = self._oldest(steps)
         reaches = oldest < starts.repeat(sizes)
         totals = [
             join.arrays(np.where(reaches, running(old, -1)[oldest], join.neutral), running(new, 1))
@@ -131,3 +139,14 @@ class Rolling:
         ]
         count = np.arange(1.0, len(steps) + 1) - oldest
         return finish(count, anchor, *totals), count < needs
+
+
+def _running(join: Join, terms: Array) -> Array:
+    """Totals down each column."""
+    totals = np.empty_like(terms)
+    if len(terms) > _SHORT:
+        return join.arrays.accumulate(terms, out=totals)
+    totals[:1] = terms[:1]
+    for place in range(1, len(terms)):  # `accumulate` is slow to start on each short column
+        join.arrays(totals[place - 1], terms[place], out=totals[place])
+    return totals

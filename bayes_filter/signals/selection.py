@@ -86,7 +86,7 @@ class Selection:
             if not -len(found) <= pick < len(found):
                 return False
             found = [found[pick]]
-        elif pick != EVERY:
+        elif pick is not EVERY:
             found = found[pick]
 
         if depth + 1 < len(self._neighbours):
@@ -94,20 +94,26 @@ class Selection:
             for child in found:
                 whole &= self._collect(child, depth + 1, key, pieces)
             return whole
-        pieces.append(self._piece(item, found, key, parallel))
+        if self._path.is_byte:
+            found = [unsigned(byte) for byte in found]
+        if parallel or self._has_key:
+            pieces.append(self._labelled(item, found, key, parallel))
+        elif self._sector:
+            pieces.append((item, np.asarray(found).take(self._places(item, found)), None))
+        else:
+            pieces.append((item, found, None))
         return True
 
-    def _piece(self, holder: Any, values: Any, key: Any, parallel: list[_Neighbour]) -> Piece:
-        if self._path.is_byte:
-            values = [unsigned(byte) for byte in values]
-        places: Any = range(len(values))
-        if self._sector:
-            if len(values) != len(holder.ranges):
-                raise BadReading(f"the scan's {self._path.name!r} are not one for each beam")
-            places = self._sector.beams(holder)
-        keys = [key] * len(values) if self._has_key else None
-        if not parallel:
-            return holder, np.asarray(values).take(places) if self._sector else values, keys
+    def _places(self, holder: Any, values: Any) -> Any:
+        if not self._sector:
+            return range(len(values))
+        if len(values) != len(holder.ranges):
+            raise BadReading(f"the scan's {self._path.name!r} are not one for each beam")
+        return self._sector.beams(holder)
+
+    def _labelled(self, holder: Any, values: Any, key: Any, parallel: list[_Neighbour]) -> Piece:
+        """The values that the arrays beside them allow, with their keys."""
+        places, keys = self._places(holder, values), [key] * len(values)
         for neighbour in parallel:
             labels, wanted = neighbour.get(holder), neighbour.wanted
             places = [place for place in places if place < len(labels)]
@@ -115,9 +121,7 @@ class Selection:
                 keys = labels
             else:
                 places = [place for place in places if wanted.find(labels[place]) is not None]
-        if keys is not None:
-            keys = [keys[place] for place in places]
-        return holder, [values[place] for place in places], keys
+        return holder, [values[place] for place in places], [keys[place] for place in places]
 
 
 def depth_beside(path: Path, text: str, describe: Describe) -> int | None:

@@ -106,16 +106,18 @@ SUMMARIES = (*STATISTICS, "median")
 def summarise(name: str, values: Floats) -> float:
     """One of the `SUMMARIES` of an array. NaNs are left out, but keep their places."""
     places = np.flatnonzero(values == values).astype(float) if name == "slope" else None
-    if len(values) and math.isnan(values.item(values.argmin())):  # argmin finds any NaN
-        values = values[values == values]
-        if not len(values):
-            raise TooFew("none of the values is a number")
     if not len(values):
         if name == "sum":
             return 0.0
         raise NothingThere
-    if name in ("min", "max"):  # on a few values, a fifth of the cost of `reduce`
-        return values.item(values.argmin() if name == "min" else values.argmax())
+    # These find a NaN if there is one, and on a few values cost a fifth of `min` and `max`.
+    find = np.ndarray.argmax if name == "max" else np.ndarray.argmin
+    if math.isnan(extreme := values.item(find(values))):
+        if not len(values := values[values == values]):
+            raise TooFew("none of the values is a number")
+        extreme = values.item(find(values))
+    if name in ("min", "max"):
+        return float(extreme)
     if name == "median":
         return middle(np.sort(values))
     statistic, anchor = STATISTICS[name], anchor_at(values.item(0))

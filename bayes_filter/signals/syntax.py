@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from bayes_filter.errors import ModelError, quote, unknown
-from bayes_filter.signals.paths import Part
+from bayes_filter.signals.paths import EVERY, Part
 
 MAX_LENGTH = 1000  # characters, and also parts of the tree
 MAX_DEPTH = 50
@@ -209,7 +209,7 @@ class _Parser:
         pick = slice(*(each and whole(each) for each in (index.lower, index.upper, index.step)))
         if pick.step == 0:
             raise self._error("a slice's step cannot be 0")
-        return pick
+        return EVERY if pick == EVERY else pick
 
 
 def chain(function: str, operands: tuple[Node, ...]) -> Node:

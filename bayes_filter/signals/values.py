@@ -115,7 +115,7 @@ class Values:
         """
         if steps is None:
             steps = np.arange(len(next(iter(columns.values()), ())))
-        steps, nothing = np.asarray(steps, np.int64), np.full(len(steps), np.nan)
+        steps, nothing = np.asarray(steps, np.int64), np.broadcast_to(np.nan, len(steps))
         known: dict[Any, Floats] = {
             name: np.ascontiguousarray(columns.get(name, nothing), float) for name in self.needs
         }
@@ -165,16 +165,4 @@ def _one_step(inputs: tuple[Any, ...], known: Mapping[Any, float]) -> Any:
 def _every_step(stage: Stage, known: Mapping[Any, Floats], steps: Ints) -> tuple[Floats, Bools]:
     """A window's result in each row, and where it still waits for values."""
     inputs = [np.broadcast_to(each(known), len(steps)) for each in stage.inputs]
-    if len(inputs) == 1:
-        values, present = inputs[0], ~np.isnan(inputs[0])
-    else:
-        values = np.column_stack(inputs)
-        present = ~np.isnan(values).any(axis=1)
-    if len(steps) and present.all():
-        results, waiting = stage.window.over(steps, values)
-    else:
-        results, waiting = np.full(len(steps), np.nan), np.zeros(len(steps), bool)
-        if len(rows := np.flatnonzero(present)):
-            results[rows], waiting[rows] = stage.window.over(steps[rows], values[rows])
-    results[waiting] = np.nan
-    return results, waiting
+    return stage.window.over(steps, inputs[0] if len(inputs) == 1 else np.column_stack(inputs))

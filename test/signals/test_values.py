@@ -92,7 +92,9 @@ SUMMARIES = {
 
 
 @pytest.mark.parametrize("text", SUMMARIES)
-@pytest.mark.parametrize(("length", "share"), [(2, 0), (7, 0), (7, 0.3), (30, 0.9), (400, 0.3)])
+@pytest.mark.parametrize(
+    ("length", "share"), [(2, 0), (7, 0), (7, 0.3), (30, 0.9), (70, 0), (75, 0.3), (900, 0.3)]
+)
 def test_windows_agree_with_numpy_and_scipy(text, length, share):
     x = holed(np.random.default_rng(length), 200, share)
     windows = sliding_window_view(np.append([nan] * (length - 1), x), length)
@@ -132,6 +134,12 @@ def test_live_and_recorded_agree_on_awkward_data(seed):
     for name in texts:
         assert_array_equal(worked.values[name], results[name], name)
     assert worked.set_aside == set_aside
+
+
+@pytest.mark.parametrize("text", ["mean(W)", "max(W)", "median(W)", "W[0]", "sum(W - x) + x"])
+def test_a_window_of_one_step_is_the_value_itself(text):
+    x = holed(np.random.default_rng(0), 50)
+    assert_array_equal(work(text.replace("W", "last(x, 1)"), x=x), x)
 
 
 def test_a_constant_is_exact_even_after_a_spike():
