@@ -1,6 +1,12 @@
-"""Whole sequences, beside dynamax (compiled, float64) and hmmlearn. Times are per step."""
+"""Whole sequences, beside dynamax (compiled, float64) and hmmlearn (scaled).
+
+Each cell is our time per step, and how many times faster that is than the faster peer.
+Where T has zeros the peers can lose states to underflow. Their times count all the same.
+"""
 
 import logging
+import statistics
+from functools import cache
 
 import jax
 import jax.numpy as jnp
@@ -8,87 +14,102 @@ import numpy as np
 from dynamax.hidden_markov_model import hmm_filter, hmm_posterior_mode, hmm_smoother
 
 from bayes_filter import em_step
-from benchmarks.timing import agree, compare, in_hmmlearn, random_model, sampled, seconds, summarise
+from benchmarks.timing import SHAPES, agree, duration, in_hmmlearn, random_model, sampled, seconds
 
 jax.config.update("jax_enable_x64", True)
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)  # it warns that the data is too little
 
-SIZES = {2: 1_000_000, 8: 1_000_000, 16: 300_000, 32: 100_000, 128: 20_000, 512: 4_000}
+SHORT = [(states, steps) for steps in (10, 100) for states in (2, 8, 32, 128)]
+MIDDLING = [(states, 1000) for states in (2, 4, 8, 16, 32, 128, 512)]
 
 
-def in_dynamax(function, model, symbols):
-    """`function(start, T, log-likelihoods, symbols)`, compiled along with the table look-up."""
+def dynamax_em(start, T, logs, symbols):
+    posterior = hmm_smoother(start, T, logs)
+    seen = jax.nn.one_hot(symbols, 8).T @ posterior.smoothed_probs
+    return [each / each.sum(axis=1, keepdims=True) for each in (posterior.trans_probs, seen.T)]
+
+
+@cache
+def in_dynamax(feature):
+    """Compiled along with the table look-up."""
+    function = {
+        "filter": lambda *a: hmm_filter(*a[:3]).filtered_probs,
+        "smooth": lambda *a: hmm_smoother(*a[:3]).smoothed_probs,
+        "viterbi": lambda *a: hmm_posterior_mode(*a[:3]),
+        "em_step": dynamax_em,
+    }[feature]
+    return jax.jit(lambda start, T, table, at: function(start, T, jnp.log(table)[at], at))
+
+
+def contenders(feature, model, symbols, implementation="scaling"):
+    """Ours and each peer's way to do the work, as functions of nothing."""
+    data, column, hmm = {"s0": symbols}, symbols[:, None], in_hmmlearn(model, implementation)
+    arrays = [jnp.asarray(a) for a in (hmm.startprob_, hmm.transmat_, hmm.emissionprob_.T, symbols)]
+    ours, hmmlearn = {
+        # hmmlearn has no filter. Its `score` is the same forward pass, and gives less.
+        "filter": (lambda: model.filter(data), lambda: hmm.score(column)),
+        "smooth": (lambda: model.smooth(data), lambda: hmm.predict_proba(column)),
+        "viterbi": (lambda: model.viterbi(data), lambda: hmm.predict(column)),
+        "em_step": (
+            lambda: em_step(model, data),
+            lambda: in_hmmlearn(model, implementation).fit(column),
+        ),
+    }[feature]
+    peers = {"hmmlearn": hmmlearn}
+    if len(symbols) >= 1000:
+        peers["dynamax"] = lambda: jax.block_until_ready(in_dynamax(feature)(*arrays))
+    return ours, peers
+
+
+def check(feature, model, symbols, ours, hmmlearn):
+    """Our result against hmmlearn's."""
     table = model.sensors["s0"].kind.likelihood
-    arrays = [jnp.asarray(a) for a in (model.prior @ model.transition, model.transition, table.T)]
-    symbols = jnp.asarray(symbols)
-    compiled = jax.jit(lambda start, T, table, at: function(start, T, jnp.log(table)[at], at))
-    return lambda: jax.block_until_ready(compiled(*arrays, symbols))
-
-
-def filtering(model, data):
-    peer = in_dynamax(lambda *a: hmm_filter(*a[:3]).filtered_probs, model, data["s0"])
-    agree(model.filter(data), peer())
-    return lambda: model.filter(data), {"dynamax": peer}
-
-
-def smoothing(model, data):
-    hmm, column = in_hmmlearn(model), data["s0"][:, None]
-    peers = {
-        "dynamax": in_dynamax(lambda *a: hmm_smoother(*a[:3]).smoothed_probs, model, data["s0"]),
-        "hmmlearn": lambda: hmm.predict_proba(column),
-    }
-    for peer in peers.values():
-        agree(model.smooth(data), peer())
-    return lambda: model.smooth(data), peers
-
-
-def decoding(model, data):
-    hmm, symbols = in_hmmlearn(model), data["s0"]
-    peers = {
-        "dynamax": in_dynamax(lambda *a: hmm_posterior_mode(*a[:3]), model, symbols),
-        "hmmlearn": lambda: hmm.predict(symbols[:, None]),
-    }
 
     def weight(path):  # paths may tie
-        factors = model.transition[path[:-1], path[1:]], hmm.emissionprob_[path, symbols]
-        return np.log(np.concatenate([hmm.startprob_[path[:1]], *factors])).mean()
+        start = (model.prior @ model.transition)[path[:1]]
+        factors = start, model.transition[path[:-1], path[1:]], table[path, symbols]
+        return np.log(np.concatenate(factors)).mean()
 
-    for peer in peers.values():
-        agree(weight(model.viterbi(data)), weight(np.asarray(peer())))
-    return lambda: model.viterbi(data), peers
-
-
-def learning(model, data):
-    def hmmlearn():
-        return in_hmmlearn(model).fit(data["s0"][:, None]).transmat_
-
-    def dynamax(start, T, logs, symbols):
-        posterior = hmm_smoother(start, T, logs)
-        seen = jax.nn.one_hot(symbols, 8).T @ posterior.smoothed_probs
-        return [each / each.sum(axis=1, keepdims=True) for each in (posterior.trans_probs, seen.T)]
-
-    compiled = in_dynamax(dynamax, model, data["s0"])
-    peers = {"hmmlearn": hmmlearn, "dynamax": lambda: compiled()[0]}
-    for peer in peers.values():
-        agree(em_step(model, data)[0].transition, peer())
-    return lambda: em_step(model, data), peers
+    if feature == "filter":
+        predicted = np.vstack([model.prior, ours[:-1]]) @ model.transition
+        agree(np.log((predicted * table.T[symbols]).sum(axis=1)).mean(), hmmlearn / len(symbols))
+    elif feature == "smooth":
+        agree(ours, hmmlearn, 1e-6)
+    elif feature == "viterbi":
+        agree(weight(ours), weight(hmmlearn))
+    else:
+        agree(ours[1] / len(symbols), hmmlearn.monitor_.history[0] / len(symbols))
 
 
-def time_one(feature, work, model, steps):
-    ours, peers = feature(model, sampled(model, steps))
-    times = {name: seconds(peer) / steps for name, peer in peers.items()}
-    return compare(work, seconds(ours) / steps, times)
+def time_one(feature, model, symbols):
+    """Our seconds per step, and the ratio to the faster peer."""
+    ours, peers = contenders(feature, model, symbols)
+    result = ours()
+    try:
+        check(feature, model, symbols, result, peers["hmmlearn"]())
+    except (AssertionError, ValueError):  # it underflowed
+        peers["hmmlearn"] = contenders(feature, model, symbols, "log")[1]["hmmlearn"]
+        check(feature, model, symbols, result, peers["hmmlearn"]())
+    own = seconds(ours, budget=0.05)
+    return own / len(symbols), min(seconds(peer, 0.05, 1) for peer in peers.values()) / own
 
 
-FEATURES = {"filter": filtering, "smooth": smoothing, "viterbi": decoding, "EM step": learning}
+def time_sizes(sizes):
+    cases = {}
+    for states, steps in sizes:
+        models = [random_model(states, shape) for shape in SHAPES]
+        cases[states, steps] = [(model, sampled(model, steps)["s0"]) for model in models]
+    for feature in "filter", "smooth", "viterbi", "em_step":
+        print(f"{feature:<8}{'states':>6}{'steps':>10}" + "".join(f"{s:>17}" for s in SHAPES))
+        ratios = []
+        for (states, steps), own in cases.items():
+            row = [time_one(feature, *case) for case in own]
+            cells = "".join(f"{duration(taken):>10}{ratio:6.1f}x" for taken, ratio in row)
+            print(f"{states:>14}{steps:>10,}{cells}")
+            ratios += [ratio for _, ratio in row]
+        mean, misses = statistics.geometric_mean(ratios), sum(ratio < 2 for ratio in ratios)
+        print(f"=> mean {mean:.1f}x, least {min(ratios):.2f}x, {misses} of {len(ratios)} below 2x\n")
 
 
 def run():
-    for name, feature in FEATURES.items():
-        ratios = [
-            time_one(
-                feature, f"{name}, {states} states, {steps:,} steps", random_model(states), steps
-            )
-            for states, steps in SIZES.items()
-        ]
-        summarise(name, ratios)
+    time_sizes(SHORT + MIDDLING)

@@ -5,49 +5,25 @@ import time
 import numpy as np
 
 from bayes_filter import Model, Sensor, evaluate, fit
+from bayes_filter.model.readings import Column, Readings
 from bayes_filter.signals.fields import Source
 from bayes_filter.tracking.periodic import PeriodicTracker
-from benchmarks.sequences import FEATURES, time_one
-from benchmarks.timing import (
-    agree,
-    compare,
-    duration,
-    in_hmmlearn,
-    note,
-    random_model,
-    sampled,
-    seconds,
-)
+from benchmarks.timing import SHAPES, duration, note, random_model, sampled, seconds
 
 STEPS = 200_000
 
 
-def time_short():
-    for steps in 10, 1000:
-        for name, feature in FEATURES.items():
-            time_one(feature, f"{name}, 8 states, {steps:,} steps", random_model(8), steps)
-
-
-def time_transitions():
-    """Beside hmmlearn in logs, since scaled arithmetic loses states where T has zeros."""
-    for shape, steps in (
-        ("sticky", 500_000),
-        ("sticky", 50_000),
-        ("left-to-right", 50_000),
-        ("identity", 50_000),
-    ):
-        for states in 2, 8, 32:
-            model = random_model(states, shape)
-            data = sampled(model, steps)
-            column = data["s0"][:, None]
-            peer = in_hmmlearn(model, "scaling" if shape == "sticky" else "log")
-            agree(model.smooth(data), peer.predict_proba(column), 1e-6)
-            for ours, theirs in (model.smooth, peer.predict_proba), (model.viterbi, peer.predict):
-                compare(
-                    f"{ours.__name__}, {shape}, {states} states, {steps:,} steps",
-                    seconds(lambda ours=ours, data=data: ours(data)) / len(column),
-                    {"hmmlearn": seconds(lambda f=theirs, x=column: f(x)) / len(column)},
-                )
+def time_long_gap():
+    """Two rows a day apart, with a period of 0.1 s."""
+    symbols = {"s0": Column(np.array([0, 1]))}
+    readings = Readings(2, symbols, spans=np.array([1, 864_000]))
+    for shape in SHAPES:
+        for feature in "filter", "viterbi":
+            model = random_model(1000, shape)
+            started = time.perf_counter()
+            getattr(model, feature)(readings)
+            taken = duration(time.perf_counter() - started)
+            note(f"{feature}, a day's gap, 1,000 states, {shape}", taken)
 
 
 def time_sensors():
@@ -93,8 +69,7 @@ def time_learning():
 
 
 def run():
-    time_short()
-    time_transitions()
+    time_long_gap()
     time_sensors()
     time_late_readings()
     time_learning()

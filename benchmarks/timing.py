@@ -7,12 +7,14 @@ import numpy as np
 
 from bayes_filter import Categorical, Model
 
+SHAPES = ["mixing", "sticky", "left-to-right", "identity", "cyclic"]
 
-def seconds(work, budget=0.5):
+
+def seconds(work, budget=0.5, runs=3):
     """The best of several runs, after one to warm up."""
     work()
     times, deadline = [], time.perf_counter() + budget
-    while len(times) < 3 or time.perf_counter() < deadline:
+    while len(times) < runs or time.perf_counter() < deadline:
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)
@@ -47,16 +49,17 @@ def agree(ours, theirs, tolerance=1e-9):
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance)
 
 
-def random_model(states, shape="random", seed=0, sensors=1):
+def random_model(states, shape="mixing", seed=0, sensors=1):
     """Its sensors are called s0, s1, …, and have eight symbols."""
     random = np.random.default_rng(seed)
     onward = np.eye(states, k=1)
     onward[-1, -1] = 1
     transition = {
-        "random": 0.5 * np.eye(states) + 0.5 * random.dirichlet(np.ones(states), states),
+        "mixing": 0.5 * np.eye(states) + 0.5 * random.dirichlet(np.ones(states), states),
         "sticky": 0.999 * np.eye(states) + 0.001 / states,
         "left-to-right": 0.999 * np.eye(states) + 0.001 * onward,
         "identity": np.eye(states),
+        "cyclic": np.roll(np.eye(states), 1, axis=1),
     }[shape]
     kinds = {f"s{n}": Categorical(8, random.dirichlet(np.ones(8), states)) for n in range(sensors)}
     return Model(states, kinds, transition=transition)
