@@ -108,7 +108,9 @@ def time_sizes(sizes):
             print(f"{states:>14}{steps:>10,}{cells}")
             ratios += [ratio for _, ratio in row]
         mean, misses = statistics.geometric_mean(ratios), sum(ratio < 2 for ratio in ratios)
-        print(f"=> mean {mean:.1f}x, least {min(ratios):.2f}x, {misses} of {len(ratios)} below 2x\n")
+        print(
+            f"=> mean {mean:.1f}x, least {min(ratios):.2f}x, {misses} of {len(ratios)} below 2x\n"
+        )
 
 
 def run():

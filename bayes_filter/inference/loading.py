@@ -1,27 +1,43 @@
-"""Load the compiled sweeps once they are worth the half second that it takes."""
+"""Load the compiled sweeps, if numba is there and they are worth the half second that it takes."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 from bayes_filter import desk
 
-# Work is counted in steps of a plain sweep of a small model, each some tens of microseconds.
-_ONE_OFF = 10_000  # a process's first sweep may be its only one, as in a short `replay`
-_SMALL = 1_000  # in all, for a process that keeps coming back
-_LARGE = 100_000
-_work_done = 0
+# Work is counted in steps of a small model, which take some 20 µs each without numba.
+_SMALL_WORK = 10_000
+_LARGE_WORK = 100_000
+_allowance = 0  # how much more may be done without loading numba
+_done_without = 0
+
+
+@contextmanager
+def sparing_small_work() -> Iterator[None]:
+    """For a command that runs once and ends: load numba only if the work adds up.
+
+    Elsewhere the compiled sweeps are always used, so that a call's last digits never depend
+    on the calls before it.
+    """
+    global _allowance
+    _allowance = _SMALL_WORK
+    try:
+        yield
+    finally:
+        _allowance = 0
 
 
 def compiled_for(steps: int, entries: int) -> Any:
-    """The package `compiled`, or None if this work is to be done without it."""
-    global _work_done
-    allowance = _SMALL if _work_done else _ONE_OFF
-    _work_done += 50 + steps + steps * entries // 2000
-    if _work_done <= allowance:
+    """The package `compiled`, or None if these steps are to be taken without it."""
+    global _allowance, _done_without
+    work = steps + steps * entries // 2000
+    if _allowance > 0 and (_allowance := _allowance - work) > 0:
         return None
     compiled = _load()
-    if compiled is None and _work_done > _LARGE:
+    if compiled is None and (_done_without := _done_without + work) > _LARGE_WORK:
         _suggest_numba()
     return compiled
 

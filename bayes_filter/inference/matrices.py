@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,10 +70,13 @@ class Matrix(Transition):
         return self.edges
 
     @lazy
-    def nonzero(self) -> tuple[Ints, Ints, Floats]:
-        """The source, target and chance of each edge."""
-        sources, targets = self.edges[:2]
-        return sources, targets, np.asarray(self.matrix[sources, targets]).ravel()
+    def chances(self) -> Floats:
+        """Of each edge."""
+        return np.asarray(self.matrix[self.edges[:2]]).ravel()
+
+    @abstractmethod
+    def with_chances(self, chances: Floats) -> Matrix:
+        """The same edges, with these chances."""
 
     def backward(self, messages: Array) -> Array:
         return self.transposed.forward(messages)
@@ -146,6 +150,11 @@ class Dense(Matrix):
     def transposed(self) -> Dense:  # type: ignore[override]
         return Dense(self.matrix.T, self.logs.T)
 
+    def with_chances(self, chances: Floats) -> Dense:
+        matrix = np.zeros(self.matrix.shape)
+        matrix[self.edges[:2]] = chances
+        return Dense(matrix)
+
     def forward(self, beliefs: Array) -> Array:
         return self.matrix.T.dot(beliefs)  # type: ignore[no-any-return]
 
@@ -213,6 +222,12 @@ class Sparse(Matrix):
     @lazy
     def transposed(self) -> Sparse:  # type: ignore[override]
         return Sparse(self._by_target)
+
+    def with_chances(self, chances: Floats) -> Sparse:
+        by_target = self._by_target.copy()
+        by_target.data[:] = chances
+        by_target.eliminate_zeros()
+        return Sparse(by_target.T)
 
     def forward(self, beliefs: Array) -> Array:
         return self._by_target @ beliefs  # type: ignore[no-any-return]

@@ -1,28 +1,23 @@
 """Baum-Welch: improve a model's numbers on data that has no labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from bayes_filter import probabilities
-from bayes_filter.arrays import Floats, Ints
-from bayes_filter.errors import within
-from bayes_filter.inference.arithmetic import Impossible
-from bayes_filter.inference.expectations import Expected, expect
+from bayes_filter.arrays import Array, Floats
+from bayes_filter.inference import sequence
+from bayes_filter.inference.evidence import Impossible
 from bayes_filter.inference.matrices import Matrix
-from bayes_filter.inference.numerics import TINY, log
-from bayes_filter.inference.sequence import log_likelihood
+from bayes_filter.inference.numerics import TINY
 from bayes_filter.learning import sources
-from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
-from bayes_filter.model.readings import Column, Readings
+from bayes_filter.model.readings import Readings
 from bayes_filter.recordings import Options
 from bayes_filter.sensors import BeliefWeights
 
 ITERATIONS = 100
 TOLERANCE = 1e-7  # nats per step
-MAX_BELIEFS = 100_000_000  # steps × states, with gaps written out
 
 
 def em_step(model: Model, data: Any) -> tuple[Model, float]:
@@ -31,7 +26,7 @@ def em_step(model: Model, data: Any) -> tuple[Model, float]:
     try:
         return _step(model, sequences)
     except Impossible:
-        return _step(model, [model.screened(each) for each in sequences])
+        return _step(model, _screened(model, sequences))
 
 
 def em(
@@ -47,11 +42,11 @@ def em(
     Also gives the log-likelihood at the start and after each step.
     """
     model.dynamics  # noqa: B018  # a classifier is refused before the data is read
-    sequences = [model.screened(each) for each in sources.read(data, model.inputs, options)]
+    sequences = _screened(model, sources.read(data, model.inputs, options))
     least_gain = tolerance * sum(each.count for each in sequences)
     history: list[float] = []
     for _ in range(iterations):
-        improved, likelihood = em_step(model, sequences)
+        improved, likelihood = _step(model, sequences)
         history.append(likelihood)
         if tolerance and len(history) > 1 and likelihood - history[-2] < least_gain:
             return model, history
@@ -59,99 +54,80 @@ def em(
     return model, [*history, sum(map(model.log_likelihood, sequences))]
 
 
+def _screened(model: Model, sequences: Sequence[Readings]) -> list[Readings]:
+    """Without the readings that are impossible to a model that does not forget."""
+    return list(map(model.replace(forget=0).screened, sequences))
+
+
 def _step(model: Model, sequences: Sequence[Readings]) -> tuple[Model, float]:
     dynamics = model.dynamics
-    own = list(model.actions.transitions) if model.actions else []
-    tables = [dynamics.default, *(dynamics.by_action[action] for action in own)]
-    spelled = [_move_by_move(model, each, own) for each in sequences]
-    expected = [expect(model.start, tables, index, model.evidence(each)) for each, index in spelled]
+    expected = [
+        sequence.expect(model.start, dynamics.moves(each, stepwise=True), model.evidence(each))
+        for each in sequences
+    ]
     likelihood = sum(each.log_likelihood for each in expected)
 
     kinds = {}
     for name, sensor in model.sensors.items():
-        heard = list(_heard(name, [each for each, _ in spelled], expected))
-        if sensor.weight and heard and not sensor.kind.needs_labels:
-            values, beliefs = heard[0] if len(heard) == 1 else _joined(heard)
-            kinds[name] = sensor.kind.fit(values, BeliefWeights(beliefs))
+        learns = sensor.weight and not sensor.kind.needs_labels
+        if learns and (heard := _heard(name, sequences, expected)):
+            kinds[name] = sensor.kind.fit(heard[0], BeliefWeights(heard[1].T))
 
-    def rebuilt(counts: Sequence[Floats]) -> Model:
-        default, *others = map(_table, tables, counts)
-        return model.with_numbers(kinds, default, dict(zip(own, others, strict=True)))
+    def rebuilt(chances: dict[Matrix, Floats]) -> Model:
+        tables = {old: old.with_chances(new) for old, new in chances.items()}
+        own = model.actions.transitions if model.actions else ()
+        by_action = {at: tables.get(dynamics.by_action[at], dynamics.by_action[at]) for at in own}
+        return model.with_numbers(kinds, tables.get(dynamics.default, dynamics.default), by_action)
 
     # The textbook step counts only moves between steps. But T also takes the prior to the
     # first step, so in the rare case that the likelihood would fall, that move counts too.
-    counts = [np.sum(each, axis=0) for each in zip(*(e.moves for e in expected), strict=True)]
-    openings = [np.zeros_like(each) for each in counts]
-    for each, (_, index) in zip(expected, spelled, strict=True):
-        openings[0 if index is None else index[0]] += each.opening
-    with_openings = list(map(np.add, counts, openings))
-    improved = rebuilt(counts)
-    in_doubt = sum(map(_least_gain, tables, counts, with_openings)) < 0
-    if in_doubt and not _reaches(improved, sequences, likelihood):
-        improved = rebuilt(with_openings)
+    between = _summed([each.moves for each in expected])
+    in_all = _summed([between, *(each.opening for each in expected)])
+    chances = {table: _chances(table, counts) for table, counts in between.items()}
+    improved = rebuilt(chances)
+    least_gain = sum(_least_gain(table, new, in_all[table]) for table, new in chances.items())
+    if least_gain < 0 and not _reaches(improved, sequences, likelihood):
+        improved = rebuilt({table: _chances(table, counts) for table, counts in in_all.items()})
     return improved, likelihood
 
 
-def _move_by_move(model: Model, readings: Readings, own: list[int]) -> tuple[Readings, Ints | None]:
-    """Add silent steps for gaps and runs of actions, so that one table leads into each step.
-
-    Also gives that table: 0 for the default, or 1 + the action's place in `own`.
-    """
-    column = readings.columns.get(ACTION) if model.actions else None
-    if column is None and readings.spans is None:
-        return readings, None
-    at = np.empty(0, np.int64) if column is None else column.at()
-    actions = np.bincount(at, minlength=readings.count)
-    lengths = (1 if readings.spans is None else readings.spans) + np.maximum(actions - 1, 0)
-    places = lengths.cumsum() - 1
-    count = int(places[-1]) + 1
-    within(count * len(model.states), MAX_BELIEFS, "steps × states, counting those in gaps,")
-    index = np.zeros(count, np.int64)
-    if model.actions and column:
-        table_of = np.zeros(len(model.actions.values), np.int64)
-        table_of[own] = np.arange(1, len(own) + 1)
-        still_to_come = actions.cumsum()[at] - np.arange(1, len(at) + 1)
-        index[places[at] - still_to_come] = table_of[model.actions.kind.column(column.values)]
-    columns = {name: Column(c.values, places[c.at()]) for name, c in readings.columns.items()}
-    return Readings(count, columns), index
-
-
 def _heard(
-    name: str, sequences: Sequence[Readings], expected: Sequence[Expected]
-) -> Iterator[tuple[Any, Floats]]:
-    """A sensor's readings in each sequence, and the smoothed belief at each of them."""
-    for readings, each in zip(sequences, expected, strict=True):
-        if (column := readings.columns.get(name)) and len(column.values):
-            steps = column.steps
-            yield column.values, each.states if steps is None else each.states[:, steps]
+    name: str, sequences: Sequence[Readings], expected: Sequence[sequence.Expected]
+) -> tuple[Array, Floats] | None:
+    """A sensor's readings, and the smoothed belief at each of them."""
+    parts = [
+        (column.values, each.beliefs if column.steps is None else each.beliefs[column.steps])
+        for readings, each in zip(sequences, expected, strict=True)
+        if (column := readings.columns.get(name)) and len(column.values)
+    ]
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    values, beliefs = zip(*parts, strict=True)
+    return np.concatenate(values), np.concatenate(beliefs)
 
 
-def _joined(heard: Sequence[tuple[Any, Floats]]) -> tuple[Any, Floats]:
-    values, beliefs = zip(*heard, strict=True)
-    return np.concatenate(values), np.concatenate(beliefs, axis=1)
+def _summed(tallies: Sequence[dict[Matrix, Floats]]) -> dict[Matrix, Floats]:
+    totals = dict(tallies[0])
+    for tally in tallies[1:]:
+        for table, counts in tally.items():
+            totals[table] = totals[table] + counts if table in totals else counts
+    return totals
 
 
 def _chances(table: Matrix, counts: Floats) -> Floats:
-    """What a table's entries become. A state that is never left keeps its row."""
-    sources, _, old = table.nonzero
-    totals = np.bincount(sources, counts)[sources]
-    return np.divide(counts, totals, out=old.copy(), where=totals > TINY)
+    """What the chances of a table's edges become. A state that is never left keeps its row."""
+    totals = np.bincount(table.edges.sources, counts)[table.edges.sources]
+    return np.divide(counts, totals, out=table.chances.copy(), where=totals > TINY)
 
 
-def _table(table: Matrix, counts: Floats) -> Any:
-    sources, targets, _ = table.nonzero
-    return probabilities.from_entries(_chances(table, counts), sources, targets, table.matrix.shape)
-
-
-def _least_gain(table: Matrix, counts: Floats, all_counts: Floats) -> float:
-    """EM's lower bound on what the log-likelihood gains if a table is made from `counts`."""
-    used = all_counts > 0
-    return float(all_counts[used] @ (log(_chances(table, counts)) - log(table.nonzero[2]))[used])
+def _least_gain(table: Matrix, chances: Floats, counts: Floats) -> float:
+    """EM's lower bound on what the log-likelihood gains if a table gets these chances."""
+    return float(counts.dot(np.log(np.maximum(chances, TINY)) - table.edges.logs))
 
 
 def _reaches(model: Model, sequences: Sequence[Readings], likelihood: float) -> bool:
     try:
         runs = [(model.dynamics.moves(each), model.evidence(each)) for each in sequences]
-        return sum(log_likelihood(model.start, *run) for run in runs) >= likelihood
+        return sum(sequence.log_likelihood(model.start, *run) for run in runs) >= likelihood
     except Impossible:
         return False

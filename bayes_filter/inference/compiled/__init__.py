@@ -38,9 +38,9 @@ class _Sweep:
             self._scaled = not math.isnan(self._log_total)
         if not self._scaled:
             self._depths = np.empty_like(self.beliefs) if both else _NO_DEPTHS
-            start = wide.widen(np.append(prior.logs, 0.0))
+            rows[0] = prior.logs
             self._log_total = wide.forward(
-                packed.graph, packed.index, wide.widen(logs), columns, start, rows, self._depths
+                packed.few, *packed.graph, packed.index, logs, columns, rows, self._depths
             )
             if math.isnan(self._log_total):
                 raise Impossible
@@ -54,7 +54,7 @@ class _Sweep:
         first = packed.index[0] if len(packed.index) else 0
         if not self._scaled:
             counts = np.zeros((2, len(packed.graph[1])))
-            wide.backward(packed.graph, packed.index, self._rows, self._depths, counts)
+            wide.backward(packed.few, *packed.graph, packed.index, self._rows, self._depths, counts)
             spans = [slice(starts[0], starts[-1]) for starts in packed.graph[0] if counting]
             return [*(counts[0, span] for span in spans), counts[1, spans[first]]] if spans else []
         pairs = np.zeros((len(links) + 1, *packed.tables.shape[1:])) if counting else _NO_PAIRS

@@ -46,9 +46,11 @@ class Packed:
         return np.array([link.best_logs for link in self.links])
 
     @lazy
-    def graph(self) -> wide.Graph:
+    def graph(self) -> tuple[Array, Array]:
         starts, sources, logs = _joined([link.edges for link in self.links])
-        return starts, sources, wide.widen(logs)
+        edges = np.empty(len(logs), wide.EDGE)
+        edges["source"], (edges["fraction"], edges["depth"]) = sources, wide.widen(logs)
+        return starts, edges
 
     @lazy
     def best_graph(self) -> tuple[Array, Array, Floats]:

@@ -5,6 +5,7 @@
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +24,9 @@ def forward(
     states = len(few) or beliefs.shape[1]
     weights, predicted = beliefs[0].copy(), np.empty(states)
     total, log_scale = 1.0, 0.0
-    for step, column in enumerate(columns):
-        _multiply(few, weights, tables, index[step] if len(index) else 0, predicted)
+    for step in range(len(columns)):
+        table, column = np.uint64(index[step] if len(index) else 0), np.uint64(columns[step])
+        _multiply(few, weights, tables, table, predicted)
         least, total, lost = _LEAST * total, 0.0, False
         for state in range(states):
             lost |= predicted[state] < least
@@ -58,27 +60,31 @@ def backward(
     by that table. The move out of the prior goes to an extra one at the end.
     """
     states = len(few) or beliefs.shape[1]
-    later, ahead, scale = np.ones(states), np.empty(states), 1.0
-    for step in range(len(columns) - 1, -1, -1):
-        table, column, total = index[step] if len(index) else 0, columns[step], 0.0
+    later, ahead = np.ones(states), np.empty(states)
+    for done in range(len(columns)):
+        step, total = np.uint64(len(columns) - 1 - done), 0.0
+        table, column = np.uint64(index[step] if len(index) else 0), np.uint64(columns[step])
         for state in range(states):
-            ahead[state] = later[state] * scale * likelihoods[column, state]
+            ahead[state] = later[state] * likelihoods[column, state]
         _multiply(few, ahead, transposed, table, later)
         for state in range(states):
             total += beliefs[step, state] * later[state]
         scale = 1 / total
         if len(pairs):
-            tally = table if step else len(pairs) - 1
+            tally = table if step else np.uint64(len(pairs) - 1)
             for source in range(states):
                 weight = beliefs[step, source] * scale
                 for target in range(states):
                     pairs[tally, source, target] += weight * ahead[target]
         for state in range(states):
             beliefs[step, state] *= later[state] * scale
+        if total < _RESCALE:
+            for state in range(states):
+                later[state] *= scale
 
 
 @part
-def _multiply(few: Unrolled, vector: Floats, tables: Floats, table: int, out: Floats) -> None:
+def _multiply(few: Unrolled, vector: Floats, tables: Floats, table: Any, out: Floats) -> None:
     """out = vector @ tables[table]. Four rows at a time saves three passes over `out`."""
     states = len(few) or len(out)
     for j in range(states):

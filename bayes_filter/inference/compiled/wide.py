@@ -5,6 +5,7 @@ for zero. That has the range of a log, but a sum needs no exp or log, so it is m
 
 The edges into state j in step t are those from `starts[index[t], j]` up to the next start.
 One source past the last state stands for any state, which is how `forget` jumps.
+The other arguments are as in `scaled`.
 """
 
 import math
@@ -12,98 +13,119 @@ import math
 import numpy as np
 
 from bayes_filter.arrays import Array, Floats, Ints
-from bayes_filter.inference.compiled.jit import loop, part
+from bayes_filter.inference.compiled.jit import Unrolled, loop, part
 
 _NATS = 175.0  # in a unit of depth; a float holds four such units
 _UNIT = math.exp(-_NATS)
 _SHRINK = np.exp(-_NATS * np.array([0, 1, 2, 3, 4, np.inf]))
 
-Graph = tuple[Array, Array, Floats]  # starts, sources, and each edge's chance as a wide number
+EDGE = np.dtype([("source", np.uint64), ("fraction", float), ("depth", float)])
 
 
 @loop
 def forward(
-    graph: Graph,
+    few: Unrolled,
+    starts: Array,
+    edges: Array,
     index: Ints,
-    likelihoods: Floats,
+    logs: Floats,
     columns: Ints,
-    prior: Floats,
     beliefs: Floats,
-    depths: Floats,
+    all_depths: Floats,
 ) -> float:
     """The filter. Gives the log-likelihood, or NaN if some step leaves no state possible.
 
-    `beliefs` gets probabilities, or if `depths` is not empty, what `backward` needs.
+    `beliefs[0]` holds the prior's logs. Unless `all_depths` is empty, every row but the last
+    is left as fractions, with its depths there, for `backward`.
     """
-    states = beliefs.shape[1]
-    belief, weights = prior.copy(), np.empty((states, 2))
+    states = len(few) or beliefs.shape[1]
+    likelihoods, likelihood_depths = widen(logs.ravel())
+    fractions, depths = widen(np.append(beliefs[0], 0.0))
+    new_fractions, new_depths = np.empty(states), np.empty(states)
     total, fallen = 1.0, 0.0
-    for step, column in enumerate(columns):
-        table, top = index[step] if len(index) else 0, math.inf
-        if len(depths):
-            for state in range(states):
-                beliefs[step, state], depths[step, state] = belief[state, 0], belief[state, 1]
+    for step in range(len(columns)):
+        table, top = np.uint64(index[step] if len(index) else 0), math.inf
         for state in range(states):
-            fraction, depth = _predict(graph, table, state, belief)
-            fraction *= likelihoods[column, state, 0]
-            depth += likelihoods[column, state, 1]
-            while 0 < fraction < _UNIT:
+            first, stop = starts[table, state], starts[table, state + 1]
+            fraction, depth = _sum(edges, first, stop, fractions, depths)
+            reading = np.uint64(columns[step] * states + state)
+            fraction, depth = fraction * likelihoods[reading], depth + likelihood_depths[reading]
+            while fraction < _UNIT:
                 fraction, depth = fraction / _UNIT, depth + 1
-            weights[state, 0], weights[state, 1] = fraction, depth
-            top = min(top, depth)
+            new_fractions[state], new_depths[state], top = fraction, depth, min(top, depth)
         if top == math.inf:
             return math.nan
-        total, fallen = 0.0, fallen + top
+        if top:
+            fallen += top
+            for state in range(states):
+                new_depths[state] -= top
+        total = 0.0
         for state in range(states):
-            belief[state, 0], belief[state, 1] = weights[state, 0], weights[state, 1] - top
-            total += belief[state, 0] * _shrink(belief[state, 1])
-        belief[states, 0], scale = total, 1 / total
-        for state in range(states):
-            beliefs[step + 1, state] = belief[state, 0] * scale * _shrink(belief[state, 1])
+            if len(all_depths):
+                beliefs[step, state], all_depths[step, state] = fractions[state], depths[state]
+            fractions[state], depths[state] = new_fractions[state], new_depths[state]
+            total += fractions[state] * _shrink(depths[state])
+        fractions[states], scale = total, 1 / total
+        if step + 1 >= len(all_depths):
+            for state in range(states):
+                beliefs[step + 1, state] = fractions[state] * scale * _shrink(depths[state])
     return math.log(total) - _NATS * fallen
 
 
 @loop
-def backward(graph: Graph, index: Ints, beliefs: Floats, depths: Floats, counts: Floats) -> None:
+def backward(
+    few: Unrolled,
+    starts: Array,
+    edges: Array,
+    index: Ints,
+    beliefs: Floats,
+    all_depths: Floats,
+    counts: Floats,
+) -> None:
     """Smooth `beliefs` in place, by sharing each state's probability among the edges into it.
 
     Those shares are the expected counts. They are added to `counts[0]`, or for the move out
     of the prior, to `counts[1]`.
     """
-    starts, sources, chances = graph
-    states = beliefs.shape[1]
-    belief, shares = np.zeros((states + 1, 2)), np.zeros(states + 1)
-    for step in range(len(depths) - 1, -1, -1):
-        table, total = index[step] if len(index) else 0, 0.0
+    states = len(few) or beliefs.shape[1]
+    fractions, depths = np.zeros(states + 1), np.zeros(states + 1)
+    shares, forgets = np.zeros(states + 1), (edges.source == states).any()  # type: ignore[attr-defined]
+    for step in range(len(all_depths) - 1, -1, -1):
+        row, table = np.uint64(step), np.uint64(index[step] if len(index) else 0)
+        tally, fractions[states] = np.uint64(step == 0), 0.0
         for state in range(states):
-            belief[state, 0], belief[state, 1] = beliefs[step, state], depths[step, state]
-            total += belief[state, 0] * _shrink(belief[state, 1])
-        belief[states, 0] = total
+            fractions[state], depths[state] = beliefs[row, state], all_depths[row, state]
+            if forgets:
+                fractions[states] += fractions[state] * _shrink(depths[state])
         for state in range(states):
             smoothed = beliefs[step + 1, state]
-            if smoothed:
-                fraction, top = _predict(graph, table, state, belief)
-                for edge in range(starts[table, state], starts[table, state + 1]):
-                    source = sources[edge]
-                    share = belief[source, 0] * chances[edge, 0] / fraction
-                    share *= _shrink(belief[source, 1] + chances[edge, 1] - top)
-                    shares[source] += share * smoothed
-                    counts[0 if step else 1, edge] += share * smoothed
-        jumped, shares[states] = shares[states] / total, 0.0
+            if smoothed == 0:
+                continue
+            first, stop = starts[table, state], starts[table, state + 1]
+            total, top = _sum(edges, first, stop, fractions, depths)
+            for at in range(first, stop):
+                fraction, depth = _term(edges, at, fractions, depths)
+                share = fraction / total * _shrink(depth - top) * smoothed
+                shares[edges[at].source] += share
+                counts[tally, at] += share
+        if forgets:
+            jumped, shares[states] = shares[states] / fractions[states], 0.0
+            for state in range(states):
+                shares[state] += jumped * fractions[state] * _shrink(depths[state])
         for state in range(states):
-            beliefs[step, state], shares[state] = shares[state], 0.0
-            if jumped:
-                beliefs[step, state] += jumped * belief[state, 0] * _shrink(belief[state, 1])
+            beliefs[row, state], shares[state] = shares[state], 0.0
 
 
 @part
-def _predict(graph: Graph, table: int, state: int, belief: Floats) -> tuple[float, float]:
-    """The sum over the edges into a state of chance × source's belief."""
-    starts, sources, chances = graph
-    total, top = 0.0, math.inf
-    for edge in range(starts[table, state], starts[table, state + 1]):
-        fraction = belief[sources[edge], 0] * chances[edge, 0]
-        depth = belief[sources[edge], 1] + chances[edge, 1]
+def _sum(
+    edges: Array, first: int, stop: int, fractions: Floats, depths: Floats
+) -> tuple[float, float]:
+    """The sum of the terms of these edges."""
+    if first == stop:
+        return 1.0, math.inf
+    total, top = _term(edges, first, fractions, depths)
+    for at in range(np.uint32(first + 1), stop):
+        fraction, depth = _term(edges, at, fractions, depths)
         if depth == top:
             total += fraction
         elif depth > top:
@@ -114,20 +136,23 @@ def _predict(graph: Graph, table: int, state: int, belief: Floats) -> tuple[floa
 
 
 @part
+def _term(edges: Array, at: int, fractions: Floats, depths: Floats) -> tuple[float, float]:
+    """An edge's chance times the belief in its source."""
+    edge = edges[at]
+    return edge.fraction * fractions[edge.source], edge.depth + depths[edge.source]
+
+
+@part
 def _shrink(depth: float) -> float:
     return _SHRINK[np.uint32(min(depth, 5.0))]  # type: ignore[no-any-return]
 
 
-def widen(logs: Floats) -> Floats:
-    """Wide numbers, with the fraction and the depth along a new last axis."""
-    wide = np.empty((*logs.shape, 2))
-    _widen(logs.ravel(), wide.reshape(-1, 2))
-    return wide
-
-
 @loop
-def _widen(logs: Floats, wide: Floats) -> None:
-    for at, log in enumerate(logs):
-        depth = max(0.0, np.floor(log / -_NATS))
-        rest = log + _NATS * depth if depth < 1e13 else 0.0  # beyond that, it is all rounding
-        wide[at, 0], wide[at, 1] = math.exp(rest), depth
+def widen(logs: Floats) -> tuple[Floats, Floats]:
+    """The fractions and the depths of these logs."""
+    fractions, depths = np.empty(len(logs)), np.empty(len(logs))
+    for at in range(len(logs)):
+        depth = depths[at] = max(0.0, np.floor(logs[at] / -_NATS))
+        # Beyond this depth, what is left of a log is all rounding.
+        fractions[at] = math.exp(logs[at] + _NATS * depth) if depth < 1e13 else 1.0
+    return fractions, depths

@@ -1,5 +1,0 @@
-"""Moved to `evidence`."""
-
-from bayes_filter.inference.evidence import Impossible
-
-__all__ = ["Impossible"]
