@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from bayes_filter import desk
 from bayes_filter.arrays import Floats
 from bayes_filter.cli import arguments as shared
@@ -17,7 +19,7 @@ from bayes_filter.errors import listing
 from bayes_filter.inference.numerics import entropy
 from bayes_filter.model import properties
 from bayes_filter.model.inputs import Sensor
-from bayes_filter.model.model import Model
+from bayes_filter.model.model import Decision, Model
 from bayes_filter.modelfile import loading
 from bayes_filter.modelfile.schema import json_schema
 
@@ -44,8 +46,9 @@ def _check(arguments: argparse.Namespace) -> None:
     print(f"{root.path}: OK, {len(model.states):,} states and {sensors}\n{_time(model)}")
     settled = None if model.transition is None else properties.long_run(model)
     usual = model.prior if settled is None else settled
-    for rows in _state_rows(model, settled), _sensor_rows(model, usual):
-        print("", *output.aligned(rows, str.ljust), sep="\n")
+    for rows in _state_rows(model, settled), _signal_rows(model), _sensor_rows(model, usual):
+        if len(rows) > 1:
+            print("", *output.aligned(rows, str.ljust), sep="\n")
     for name, decision in model.decisions.items():
         states = listing((model.states[place] for place in decision.states[:5]), 4)
         print(f"\n{name}: true at P({states}) >= {decision.enter:g}, false below {decision.exit:g}")
@@ -80,15 +83,26 @@ def _state_rows(model: Model, settled: Floats | None) -> list[list[str]]:
     return [list(columns), *map(list, zip(*columns.values(), strict=True)), *more]
 
 
+def _origin(channel: Sensor) -> str:
+    if channel.source:
+        return f"{channel.source.topic}: {channel.source.path}"
+    return f"= {channel.value}" if channel.value else "-"
+
+
+def _signal_rows(model: Model) -> list[list[str]]:
+    rows = [[name, _origin(signal), signal.per_step] for name, signal in model.signals.items()]
+    return [["signal", "reads", "per step"], *rows]
+
+
 def _sensor_rows(model: Model, belief: Floats) -> list[list[str]]:
-    rows = [["sensor", "kind", "topic", "per step", "weight", "one reading tells"]]
+    rows = [["sensor", "kind", "reads", "per step", "weight", "one reading tells"]]
     for name, sensor in model.sensors.items():
         bits = sensor.kind.information(belief)
         rows.append(
             [
                 name,
                 sensor.kind.name,
-                f"{sensor.source.topic}: {sensor.source.path}" if sensor.source else "-",
+                _origin(sensor),
                 sensor.per_step,
                 f"{sensor.weight:g}",
                 "-" if bits is None else f"{bits:.2f} of {entropy(belief):.2f} bits",
@@ -103,6 +117,8 @@ def _risks(model: Model) -> Iterator[str]:
             yield from (f"{name} {risk}" for risk in sensor.kind.risks(model.states))
     if model.transition is None:
         return
+    for name, decision in model.decisions.items():
+        yield from _out_of_reach(name, decision, model)
     if not model.inputs.topics:
         yield "no sensor has a topic, so the node would hear nothing."
     if unreached := listing((model.states[s] for s in properties.never_entered(model)[:6]), 5):
@@ -111,6 +127,16 @@ def _risks(model: Model) -> Iterator[str]:
         each.when_stale is not None for each in model.decisions.values()
     ):
         yield "no decision has 'when_stale', so each keeps its last answer if the sensors die."
+
+
+def _out_of_reach(name: str, decision: Decision, model: Model) -> Iterator[str]:
+    inside = np.isin(np.arange(len(model.states)), decision.states)
+    highest, lowest = properties.ceiling(model, inside), 1 - properties.ceiling(model, ~inside)
+    given = "with one reading of each sensor in a step, its total stays"
+    if highest < decision.enter:
+        yield f"{name} cannot reach 'enter', {decision.enter:g}: {given} at most {highest:.6g}."
+    if lowest > decision.exit > 0:
+        yield f"{name} cannot reach 'exit', {decision.exit:g}: {given} at least {lowest:.6g}."
 
 
 def _check_fields(model: Model, root: Entry) -> Iterator[str]:

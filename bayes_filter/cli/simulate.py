@@ -37,7 +37,8 @@ def _simulate(arguments: argparse.Namespace) -> None:
     model = load(arguments.model)
     header = ["state"]
     for name, channel in model.inputs.channels.items():
-        header += column_names(name, channel)
+        if name not in model.signals:  # the values that use them are sampled themselves
+            header += column_names(name, channel)
     if (most := Counter(header).most_common(1)[0])[1] > 1:
         raise DataError(
             f"two columns would be called {most[0]!r}; give the sensor another 'column'"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
-from bayes_filter.errors import ModelError, unknown
+from bayes_filter.errors import ModelError, quote, unknown
 from bayes_filter.frozen import FrozenDict, read_only
 from bayes_filter.labels import Names
-from bayes_filter.model.inputs import ACTION, Actions, Inputs, Sensor, nanoseconds
+from bayes_filter.model.inputs import ACTION, Actions, Inputs, Sensor, Signal, nanoseconds
 from bayes_filter.sensors import Unfitted
+from bayes_filter.signals import Values
 
 UNKNOWN = "unknown"  # a skeleton's transition, if it is still to be learned
 
@@ -59,6 +60,7 @@ class Description:
     states: Names | None = None
     sensors: Mapping[str, Sensor] = field(default_factory=dict)
     _: KW_ONLY
+    signals: Mapping[str, Signal] = field(default_factory=dict)
     prior: Floats | None = None
     transition: Any = None  # a matrix or UNKNOWN; None for a classifier
     actions: Actions | None = None
@@ -70,19 +72,21 @@ class Description:
     fixed_weights: frozenset[str] = frozenset()  # the sensors whose weights fitting must keep
 
     def __post_init__(self) -> None:
-        for name in "sensors", "decisions":
+        for name in "sensors", "signals", "decisions":
             object.__setattr__(self, name, FrozenDict(getattr(self, name)))
 
     @cached_property
     def inputs(self) -> Inputs:
         """What to read from messages or rows. A skeleton has this too."""
-        channels = dict(self.sensors)
+        for name in self.signals.keys() & self.sensors.keys():
+            raise ModelError(f"{quote(name)} is both a signal and a sensor", "sensors", name)
+        channels: dict[str, Sensor] = {**self.signals, **self.sensors}
         if self.actions:
             if ACTION in channels:
                 raise ModelError(f"with 'actions', no sensor may be called {ACTION!r}", "sensors")
             channels[ACTION] = self.actions.sensor
         period = None if self.period is None else nanoseconds(self.period, "period")
-        return Inputs(FrozenDict(channels), period, self.trigger, self.actions is not None)
+        return Inputs(channels, period, self.trigger, self.actions is not None)
 
     def without_numbers(self) -> Description:
         """The skeleton, whose `inputs` read every value as it is."""
@@ -90,11 +94,25 @@ class Description:
         return replace(self, sensors=sensors, actions=self.actions and self.actions.unfitted())
 
     def only(self, sensors: Sequence[str]) -> Description:
-        """With these sensors, and no others."""
+        """With these sensors and no others. One that a `value` needs becomes a signal."""
         for name in sensors:
             if name not in self.sensors:
                 raise ModelError(unknown("sensor", name, self.sensors))
-        return replace(self, sensors={name: self.sensors[name] for name in sensors})
+        needed = self._operands_of([*sensors, *self.signals])
+        spared = [name for name in self.sensors if name in needed and name not in sensors]
+        signals = {**self.signals, **{name: Signal.like(self.sensors[name]) for name in spared}}
+        chosen = {name: self.sensors[name] for name in sensors}
+        return replace(self, sensors=chosen, signals=signals)
+
+    def _operands_of(self, names: Iterable[str]) -> set[str]:
+        """All that these channels' values name, directly or through other values."""
+        channels, found, waiting = self.inputs.observed, set[str](), list(names)
+        while waiting:
+            if (value := channels[name := waiting.pop()].value) is not None:
+                named = Values({name: value}, channels.keys() - {name}).needs
+                waiting += named - found
+                found |= named
+        return found
 
 
 def _unfitted(sensor: Sensor) -> Sensor:

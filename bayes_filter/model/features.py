@@ -8,10 +8,14 @@ from bayes_filter.model.model import Model
 
 
 def by_sensor(model: Model, features: Sequence[Any], names: Sequence[str] = ()) -> dict[str, Any]:
-    """In the order of `names`, or else of the model's sensors. Each score takes a slot."""
+    """In the order of `names`; or else the signals and then the sensors, bar those with a `value`.
+
+    Each element of a vector takes a slot.
+    """
+    observed = model.inputs.observed
     widths: dict[str, int] = {}
-    for name in names or model.sensors:
-        kind = model.sensor(name).kind
+    for name in names or [name for name, each in observed.items() if each.value is None]:
+        kind = (observed.get(name) or model.sensor(name)).kind
         if name in widths:
             raise DataError(f"{name!r} is named twice")
         widths[name] = kind.width

@@ -1,4 +1,4 @@
-"""Filters that are stepped by hand: one, or a bank of them."""
+"""A filter that is stepped by hand."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayes_filter.arrays import Bools, Floats
-from bayes_filter.errors import BadReading, DataError, within
-from bayes_filter.inference.belief import Belief, Likelihood
-from bayes_filter.inference.evidence import Evidence
+from bayes_filter.arrays import Floats
+from bayes_filter.errors import BadReading, DataError
+from bayes_filter.inference.belief import Belief
+from bayes_filter.model.derived import sensor_values
 from bayes_filter.model.inputs import ACTION
-from bayes_filter.model.model import MAX_BELIEFS, Model
+from bayes_filter.model.model import Model
 from bayes_filter.model.observer import IMPOSSIBLE, Observer
-from bayes_filter.model.readings import encode_column, set_aside
+from bayes_filter.model.readings import set_aside
 from bayes_filter.probabilities import distribution
+from bayes_filter.signals import Past
 
 
 class Filter:
@@ -25,6 +26,7 @@ class Filter:
         self.model = model
         self._dynamics = model.dynamics
         self._observer = Observer(model.filtering_sensors)
+        self._has_values = bool(model.signals or model.inputs.values)
         self.set_aside: Counter[str] = Counter()
         self.reset()
 
@@ -39,7 +41,11 @@ class Filter:
         return self.model.states[int(self._belief.probabilities.argmax())]
 
     def reset(self, belief: ArrayLike | None = None) -> None:
-        """Go back to the prior, or to a belief: a probability for each state."""
+        """Go back to the prior, or to a belief: a probability for each state.
+
+        The windows of `last` start afresh too.
+        """
+        self._past: Past | None = None
         size = len(self.model.states)
         self._belief = Belief(
             self.model.prior if belief is None else distribution(belief, size, "belief")
@@ -48,7 +54,7 @@ class Filter:
     def step(self, readings: Mapping[str, Any] | None = None) -> Floats:
         """Apply T and then the readings, and give the new belief.
 
-        `readings` holds a value per sensor. Its "action", one or a list, chooses the T.
+        `readings` holds a value per sensor and signal. Its "action", one or a list, chooses the T.
         """
         values, actions = readings or {}, []
         if self.model.actions and ACTION in values:
@@ -65,6 +71,8 @@ class Filter:
 
     def _advance(self, actions: list[Any], values: Mapping[str, Any]) -> None:
         problems: dict[str, str] = {}
+        if self._has_values:
+            values, self._past = sensor_values(self.model.inputs, self._past, values, problems)
         likelihoods, owners = self._observer(values, problems)
         self._belief, impossible = self.model.advance(self._belief, actions, 1, likelihoods)
         if impossible is not None:
@@ -84,61 +92,3 @@ class Filter:
     def _report(self, name: str, count: int, problem: str) -> None:
         self.set_aside[name] += count
         set_aside(name, count, problem)
-
-
-class FilterBank(Filter):
-    """Independent filters on one model, such as one per grid cell, stepped as one array.
-
-    `step` takes a value per filter for each sensor, and one action for all of them.
-    Beliefs are filters × states.
-    """
-
-    def __init__(self, model: Model, count: int) -> None:
-        if count < 1:
-            raise DataError("a bank needs at least one filter")
-        within(count * len(model.states), MAX_BELIEFS, "filters × states")
-        self.count = count
-        super().__init__(model)
-
-    @property
-    def most_likely(self) -> Any:
-        """Each filter's likeliest state, as a place in the model's states."""
-        return self._belief.probabilities.argmax(axis=0)
-
-    def reset(self, belief: ArrayLike | None = None, *, only: Any = None) -> None:
-        """Reset all the filters, or `only` those that an index or a mask picks."""
-        before = None if only is None else self._belief
-        super().reset(belief)
-        if before is None:
-            self._belief = Belief(self._belief.probabilities[:, None].repeat(self.count, axis=1))
-            return
-        logs = before.logs.T.copy(order="K")
-        logs[only] = self._belief.logs
-        self._belief = Belief.from_logs(logs.T)
-
-    def _advance(self, actions: list[Any], values: Mapping[str, Any]) -> None:
-        owners, likelihoods = [], []
-        heard = np.zeros(self.count, bool)
-        for name, own in values.items():
-            self.model.sensor(name)
-            if np.shape(own)[:1] != (self.count,):
-                raise DataError(f"{name}: expected a value for each of the {self.count} filters")
-            if (sensor := self.model.filtering_sensors[name]).weight:
-                column = encode_column(name, sensor.kind, own, self._report)  # a filter to a row
-                term = sensor.term(column.values, column.steps)
-                evidence = Evidence.of([term], len(self.model.states), self.count)
-                owners.append(name)
-                likelihoods.append(Likelihood(evidence.logs).at(evidence.columns))
-                heard[slice(None) if column.steps is None else column.steps] = True
-        self._belief, impossible = self._moved(actions, heard).update(likelihoods)
-        if impossible is not None:
-            for place in np.flatnonzero(impossible.any(axis=1)):
-                self._report(owners[place], int(impossible[place].sum()), IMPOSSIBLE)
-
-    def _moved(self, actions: list[Any], heard: Bools) -> Belief:
-        """After T. Only the filters that have a reading forget."""
-        moved = self._belief.predict(self.model.move(actions))
-        if not self.model.forget:
-            return moved
-        forgetful = self._belief.predict(self.model.move(actions, heard=True))
-        return Belief.from_logs(np.where(heard, forgetful.logs, moved.logs))

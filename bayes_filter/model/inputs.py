@@ -1,184 +1,83 @@
-"""What a model listens to: its sensors, its actions, and what advances its time."""
+"""What a model listens to, what it works out from that, and what advances its time."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, cast
 
-import numpy as np
+from bayes_filter.errors import ModelError, listing, quote, unknown
+from bayes_filter.frozen import FrozenDict
+from bayes_filter.model.channels import PER_STEP, SECOND, Actions, Sensor, Signal, nanoseconds
+from bayes_filter.sensors import STATISTICS, Kind
+from bayes_filter.signals import Values
 
-from bayes_filter.arrays import Array, Floats, Ints
-from bayes_filter.errors import ModelError, listing, unknown
-from bayes_filter.frozen import Frozen, FrozenDict
-from bayes_filter.inference.belief import Likelihood
-from bayes_filter.inference.evidence import Term
-from bayes_filter.labels import Names, names
-from bayes_filter.sensors import NUMBERS, Binned, Categorical, Kind, Tabular, Unfitted, numeric
-from bayes_filter.signals import Describe, Source, value_reader
+__all__ = [
+    "ACTION",
+    "PER_STEP",
+    "SECOND",
+    "STATISTICS",
+    "Actions",
+    "Inputs",
+    "Sensor",
+    "Signal",
+    "nanoseconds",
+]
 
 ACTION = "action"  # the name under which actions are read
-SECOND = 1_000_000_000
-STATISTICS = numeric.STATISTICS
-PER_STEP = ("all", "latest", "hold", *STATISTICS)
-
-
-def nanoseconds(seconds: float, key: str) -> int:
-    if not (math.isfinite(seconds) and 1 <= seconds * SECOND + 0.5 < 1e18):
-        raise ModelError(f"{key!r} must be from a nanosecond to 1e9 seconds, not {seconds:g}", key)
-    return round(seconds * SECOND)
-
-
-@dataclass(frozen=True, eq=False)
-class Sensor:
-    """A kind, and how its readings are gathered and weighed.
-
-    The options are the model file's keys of the same names. `source` holds those that say which
-    topic and field it reads.
-    """
-
-    kind: Kind
-    _: KW_ONLY
-    weight: float = 1.0
-    per_step: str = "all"
-    timeout: float | None = None  # seconds
-    column: str | None = None
-    source: Source | None = None
-    _likelihoods: dict[int, Likelihood] = field(default_factory=dict, init=False, repr=False)
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.weight <= 1e6:
-            raise ModelError(f"the weight must be from 0 to 1e6, not {self.weight:g}", "weight")
-        if self.per_step not in PER_STEP:
-            raise ModelError(unknown("per_step", self.per_step, PER_STEP), "per_step")
-        if self.per_step in STATISTICS and self.per_step not in self.kind.statistics:
-            raise ModelError(f"per_step {self.per_step!r} needs 'bins' or 'gaussian'", "per_step")
-        if self.timeout is not None:
-            nanoseconds(self.timeout, "timeout")
-
-    @cached_property
-    def timeout_ns(self) -> int | None:
-        return None if self.timeout is None else nanoseconds(self.timeout, "timeout")
-
-    @property
-    def is_read(self) -> bool:
-        """Whether anything depends on its readings."""
-        return bool(self.weight or self.timeout)
-
-    @cached_property
-    def intake(self) -> Kind:
-        """What encodes a message's value. A step's statistic is then encoded by `kind`."""
-        return NUMBERS if self.per_step in STATISTICS else self.kind
-
-    def reader(self, message_type: str, describe: Describe, **options: Any) -> Callable[[Any], Any]:
-        """A function that gives a message's value. `options` are passed to `value_reader`."""
-        assert self.source
-        options |= {"vector": bool(self.kind.elements), "clip": self.kind.finite}
-        return value_reader(self.source, message_type, describe, **options)
-
-    def likelihood(self, reading: Any) -> Likelihood:
-        """One reading's weighted likelihood in each state."""
-        kind = self.kind
-        if kind.logs is None:
-            return Likelihood(self._weighted(kind.score_one(reading)))
-        if (known := self._likelihoods.get(column := kind.column(reading))) is None:
-            known = self._likelihoods[column] = Likelihood(self._weighted(kind.score_one(reading)))
-        return known
-
-    def term(self, readings: Array, steps: Ints | None) -> Term:
-        """Its part in a sequence's evidence, given each reading's step (None: one per step)."""
-        if self._table is None:
-            return Term(self._score, readings, steps)
-        return Term(self._table, self.kind.column(readings), steps)
-
-    def _score(self, readings: Array) -> Floats:
-        return self._weighted(self.kind.score(readings))
-
-    @cached_property
-    def _table(self) -> Floats | None:
-        return None if self.kind.logs is None else self._weighted(self.kind.logs)
-
-    def _weighted(self, logs: Floats) -> Floats:
-        if self.weight == 1:
-            return logs
-        return self.weight * logs if self.weight else np.zeros_like(logs)
-
-
-class Actions(Frozen):
-    """Commands that choose the transition. Those with none of their own use the default."""
-
-    def __init__(
-        self,
-        transitions: Mapping[Any, Any],
-        *,
-        values: Iterable[object] | int | None = None,
-        bins: Sequence[float] | None = None,
-        **options: Any,
-    ) -> None:
-        """`transitions` maps an action to its T, which is states × states.
-
-        `values` lists all the actions, by default those in `transitions`. For a number, give the
-        edges of `bins`, which are called 0, 1, … unless `values` names them. `options` are those
-        of a `Sensor`. With no actions named at all, they are left for `fit` to find.
-        """
-        if values is None:
-            values = (list(transitions) or 0) if bins is None else len(bins) + 1
-        self.values: Names = names(values)
-        if bins is not None and len(self.values) != len(bins) + 1:
-            raise ModelError(f"{len(bins)} edges make {len(bins) + 1} bins to name", "values")
-        self.bins = None if bins is None else tuple(bins)
-        kind: Kind = Unfitted()
-        if self.values:
-            kind = Categorical.blank(1, self.values) if bins is None else Binned.blank(1, bins)
-        options.setdefault("per_step", "all" if bins is None else "hold")
-        self.sensor = Sensor(kind, **options)
-        self.transitions: Mapping[int, Any] = FrozenDict(  # by place among `values`
-            (self.values.place(action, "action"), table) for action, table in transitions.items()
-        )
-
-    @property
-    def kind(self) -> Kind:
-        """It encodes a value, and its `column` gives a reading's place among `values`."""
-        return self.sensor.kind
-
-    def typical(self, places: Ints) -> Array:
-        """A value, as data would hold it, for each of these places among `values`."""
-        return cast(Tabular, self.kind).typical(places)
-
-    def with_transitions(self, transitions: Mapping[int, Any]) -> Actions:
-        """The same actions, with a T for each of these places among `values`."""
-        return self._changed(transitions=FrozenDict(transitions))
-
-    def with_values(self, values: Names) -> Actions:
-        """Actions that are read in the same way, once their values are known."""
-        kind = Actions({}, values=values, bins=self.bins).kind
-        return self._changed(values=values, sensor=replace(self.sensor, kind=kind))
-
-    def unfitted(self) -> Actions:
-        """The same, but reading every value as it is."""
-        return self._changed(sensor=replace(self.sensor, kind=Unfitted()))
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
     """All that is needed to turn messages or rows into steps."""
 
-    channels: Mapping[str, Sensor]  # the sensors that count, and the actions under ACTION
+    channels: Mapping[str, Sensor]  # the signals, the sensors, and the actions under ACTION
     period: int | None = None  # nanoseconds
     trigger: str | None = None
     has_actions: bool = False
+    values: Values = field(init=False)  # the channels that have a `value`; false if none has
 
     def __post_init__(self) -> None:
+        own = {n: each for n, each in self.channels.items() if not self._is_action(n)}
+        object.__setattr__(self, "values", _values(own))
+        channels = dict(self.channels)
+        for name in self.values.needs:
+            channels[name] = replace(channels[name], is_operand=True)
+        for name in self.values.names:  # a table's column of these counts once in a step
+            channels[name] = replace(channels[name], per_step="latest")
+        object.__setattr__(self, "channels", FrozenDict(channels))
         if self.trigger is not None and self.period is not None:
             raise ModelError("give 'period' or 'trigger', not both", "trigger")
-        if self.trigger is not None and self.trigger not in self.sensors:
-            raise ModelError(unknown("sensor", self.trigger, self.sensors), "trigger")
+        if self.trigger is not None and self.trigger not in own:
+            raise ModelError(unknown("sensor", self.trigger, own), "trigger")
+
+    def _is_action(self, name: str) -> bool:
+        return self.has_actions and name == ACTION
+
+    @cached_property
+    def observed(self) -> dict[str, Sensor]:
+        """The signals and the sensors."""
+        return {name: each for name, each in self.channels.items() if not self._is_action(name)}
 
     @cached_property
     def sensors(self) -> dict[str, Sensor]:
-        return {n: s for n, s in self.channels.items() if not (self.has_actions and n == ACTION)}
+        return {name: each for name, each in self.observed.items() if not isinstance(each, Signal)}
+
+    @cached_property
+    def operands(self) -> dict[str, Kind]:
+        """The kind of each channel that a `value` may take its numbers from."""
+        return {n: each.kind for n, each in self.observed.items() if each.is_operand or each.value}
+
+    def missing(self, present: Collection[str]) -> list[str]:
+        """The channels that data needs as well as those `present`, for every sensor to count.
+
+        A sensor with a `value` needs either its own column, or what it is worked out from.
+        """
+        needed: set[str] = set()
+        for name, sensor in self.sensors.items():
+            if sensor.weight and name not in present:
+                needed.update(self.values.uses.get(name, [name]))
+        return [name for name in self.channels if name in needed and name not in present]
 
     @cached_property
     def columns_are_names(self) -> bool:
@@ -201,7 +100,7 @@ class Inputs:
         """The topic whose messages end steps; None with a period, or with no topics."""
         if self.period is not None or not self.topics:
             return None
-        leaders = [self.sensors[self.trigger]] if self.trigger else self.sensors.values()
+        leaders = [self.observed[self.trigger]] if self.trigger else self.observed.values()
         topics = list(dict.fromkeys(sensor.source.topic for sensor in leaders if sensor.source))
         if self.trigger and not topics:
             raise ModelError(f"the trigger, {self.trigger!r}, has no topic", "trigger")
@@ -212,3 +111,26 @@ class Inputs:
                 "sensors",
             )
         return topics[0]
+
+
+def _values(channels: Mapping[str, Sensor]) -> Values:
+    """Parse the channels' expressions, and check that all they touch holds numbers."""
+
+    def fault(name: str, problem: object) -> ModelError:
+        what = "signal" if isinstance(channels[name], Signal) else "sensor"
+        return ModelError(f"{what} {quote(name)}: {problem}", f"{what}s", name, "value")
+
+    expressions = {name: each.value for name, each in channels.items() if each.value is not None}
+    try:
+        values = Values(expressions, [name for name in channels if name not in expressions])
+    except ModelError as error:
+        raise fault(str(error.path[0]), error) from None
+    for name in values.names:
+        for used in name, *sorted(values.uses[name]):
+            kind = channels[used].kind
+            try:
+                kind.as_numbers(kind.gather([]))
+            except ModelError as error:
+                whose = "a 'value' gives a number" if used == name else f"it uses {quote(used)}"
+                raise fault(name, f"{whose}, but {error}") from None
+    return values

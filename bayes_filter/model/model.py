@@ -21,9 +21,10 @@ from bayes_filter.inference.moves import Moves
 from bayes_filter.inference.operators import Transition
 from bayes_filter.inference.screening import screen
 from bayes_filter.labels import Names, names
+from bayes_filter.model.derived import sensor_values, with_values
 from bayes_filter.model.description import Decision, Description
 from bayes_filter.model.dynamics import Dynamics
-from bayes_filter.model.inputs import Actions, Inputs, Sensor
+from bayes_filter.model.inputs import Actions, Inputs, Sensor, Signal
 from bayes_filter.model.observer import IMPOSSIBLE, Observer
 from bayes_filter.model.readings import Data, Readings, from_columns, set_aside, single_row
 from bayes_filter.model.variables import JointStates
@@ -48,6 +49,7 @@ class Model(Frozen):
         states: Iterable[object] | int,
         sensors: Mapping[str, Sensor | Kind],
         *,
+        signals: Mapping[str, Signal] | None = None,
         prior: ArrayLike | None = None,
         transition: Any = None,
         actions: Actions | None = None,
@@ -62,6 +64,7 @@ class Model(Frozen):
         Args:
             states: Their names, or how many there are.
             sensors: Each is a kind, or a `Sensor` to give it options.
+            signals: Numbers for the sensors' `value` expressions to use.
             prior: A probability per state. Uniform by default.
             transition: States × states, where `[i][j]` is P(j next | i now): an array, a scipy
                 matrix or "identity". Without it, the model only classifies.
@@ -81,6 +84,7 @@ class Model(Frozen):
             (name, each if isinstance(each, Sensor) else Sensor(each))
             for name, each in sensors.items()
         )
+        self.signals: Mapping[str, Signal] = FrozenDict(signals or {})
         start = np.full(size, 1 / size) if prior is None else distribution(prior, size, "prior")
         self.prior: Floats = start
         self.start = Belief(start)
@@ -207,13 +211,19 @@ class Model(Frozen):
         return self._infer(sequence.log_likelihood, readings, tuned=False)
 
     def classify(self, data: Data) -> Floats:
-        """Each step's belief given the prior and that step's readings alone, as steps × states."""
+        """Each step's belief given the prior and that step's readings alone, as steps × states.
+
+        It has no past, so it leaves out the sensors whose `value` uses `last`.
+        """
         if row := single_row(self.inputs, data):
             belief, problems = self.observe(self.start, row)
             for name, problem in problems.items():
                 set_aside(name, 1, problem)
             return belief.probabilities[None].copy()
         readings = self.readings(data)
+        if past := self.inputs.values.with_past:
+            present = {name: each for name, each in readings.columns.items() if name not in past}
+            readings = replace(readings, columns=present)
         try:
             beliefs = sequence.classify(self.start, self.evidence(readings))
         except Impossible:
@@ -224,7 +234,7 @@ class Model(Frozen):
         """The data, checked and encoded. Passing this to several methods saves them that work."""
         readings = data if isinstance(data, Readings) else from_columns(self.inputs, data)
         within(readings.count * len(self.states), MAX_BELIEFS, "steps × states")
-        return readings
+        return with_values(self.inputs, readings) if self.inputs.values else readings
 
     def evidence(self, readings: Readings) -> Evidence:
         """Each step's log-likelihoods, without `evidence_weight`."""
@@ -246,6 +256,11 @@ class Model(Frozen):
     def observe(self, belief: Belief, values: Mapping[str, Any]) -> tuple[Belief, dict[str, str]]:
         """Classify one value per sensor, starting from a belief. Also says what was set aside."""
         problems: dict[str, str] = {}
+        if self.signals or self.inputs.values:
+            values = present = sensor_values(self.inputs, None, values, problems)[0]
+            for name in self.inputs.values.with_past:
+                present.pop(name, None)
+                problems.pop(name, None)
         likelihoods, owners = self._observer(values, problems)
         belief, impossible = belief.update(likelihoods)
         if impossible is not None:
@@ -347,7 +362,12 @@ def _check(model: Model) -> None:
     for name, sensor in model.inputs.channels.items():
         if isinstance(sensor.kind, Unfitted):
             raise ModelError(f"{name!r} has no numbers yet", "sensors", name)
+    for name, signal in model.signals.items():
+        if not isinstance(signal, Signal):
+            raise ModelError(f"the signal {name!r} must be a Signal", "signals", name)
     for name, sensor in model.sensors.items():
+        if isinstance(sensor, Signal):
+            raise ModelError(f"{name!r} has no likelihood, so it belongs in 'signals'")
         if sensor.kind.size != size:
             raise ModelError(f"{name!r} has {sensor.kind.size} rows, for {size} states")
     if model.actions and not filters:
@@ -362,7 +382,9 @@ def _check(model: Model) -> None:
             if not re.fullmatch("[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*", name):
                 problem = "becomes part of a topic name: use ASCII letters, digits and _"
                 raise ModelError(f"{quote(name)} {problem}", group, name)
-    timeouts = any(sensor.timeout for sensor in model.sensors.values())
+    timeouts = any(sensor.timeout for sensor in model.inputs.observed.values())
     for name, decision in model.decisions.items():
         if decision.when_stale is not None and not timeouts:
-            raise ModelError("'when_stale' needs a sensor with a 'timeout'", "decisions", name)
+            raise ModelError(
+                "'when_stale' needs a sensor or a signal with a 'timeout'", "decisions", name
+            )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayes_filter.arrays import Floats, Ints
+from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.inference.matrices import Dense
 from bayes_filter.model.model import Model
 from bayes_filter.probabilities import dense
@@ -26,3 +26,35 @@ def never_entered(model: Model) -> Ints:
         ways = np.asarray((move.matrix > 0).sum(axis=0)).ravel()
         entered |= ways > (move.matrix.diagonal() > 0)
     return np.flatnonzero(~entered)
+
+
+def ceiling(model: Model, inside: Bools) -> float:
+    """A total that the states marked `inside` never pass, given a reading per sensor and step.
+
+    It is the least total from which even the most favourable step leads no higher. With two
+    states that is exact, to four digits of the odds; with more it may be too high.
+    """
+    if inside.all() or not inside.any():
+        return float(inside.all())
+    gain = 0.0  # the most that a step's readings add to the log-odds
+    for sensor in model.filtering_sensors.values():
+        if sensor.weight:
+            if (logs := sensor.kind.logs) is None:
+                return 1.0
+            best, worst = logs[inside].max(axis=0), logs[~inside].min(axis=0)
+            possible = best > -np.inf
+            gain += sensor.weight * (best[possible] - worst[possible]).max(initial=0.0)
+    if gain > 100:
+        return 1.0
+
+    prior = float(model.prior[inside].sum())
+    totals = 1 / (1 + np.exp(-np.linspace(-20, 20, 400_001)))
+    safe = totals >= prior
+    for move in model.dynamics.default, *model.dynamics.by_action:
+        into = move.matrix @ inside.astype(float)
+        enters = into[~inside].max()
+        silent = enters + totals * max(into[inside].max() - enters, 0.0)
+        forgetful = (1 - model.forget) * silent + model.forget * prior
+        heard = forgetful / (forgetful + (1 - forgetful) * np.exp(-gain))
+        safe &= np.maximum(silent, heard) <= totals + 1e-15
+    return float(totals[safe.argmax()]) if safe.any() else 1.0

@@ -111,7 +111,7 @@ def pick_columns(inputs: Inputs, data: Any) -> dict[str, Any]:
                 used.update(choice)
                 break
     # A sensor may be left out, but beside a column that nothing reads it looks like a slip.
-    missing = [name for name, each in inputs.sensors.items() if each.weight and name not in picked]
+    missing = inputs.missing(picked)
     if missing and (spare := [str(column) for column in data if column not in used]):
         raise DataError(f"no data for a sensor: {unknown('column', missing[0], spare)}")
     return picked
@@ -120,7 +120,7 @@ def pick_columns(inputs: Inputs, data: Any) -> dict[str, Any]:
 def single_row(inputs: Inputs, data: Any) -> dict[str, Any] | None:
     """Each sensor's value, if the data is plainly one row. Columns would cost ten times more."""
     if not (
-        inputs.columns_are_names and type(data) is dict and data.keys() <= inputs.sensors.keys()
+        inputs.columns_are_names and type(data) is dict and data.keys() <= inputs.observed.keys()
     ):
         return None
     row = {}
@@ -135,7 +135,7 @@ def single_row(inputs: Inputs, data: Any) -> dict[str, Any] | None:
 
 
 def from_columns(inputs: Inputs, data: Any) -> Readings:
-    """A row is a step, and holds each channel's final value."""
+    """A row is a step, and holds each channel's final value. No `value` is worked out yet."""
     picked = pick_columns(inputs, data)
     lengths = set()
     for name, values in picked.items():

@@ -19,7 +19,7 @@ from bayes_filter.model.inputs import ACTION, Actions, nanoseconds
 from bayes_filter.model.model import Model
 from bayes_filter.model.variables import JointStates
 from bayes_filter.modelfile import document, schema, tables
-from bayes_filter.modelfile.sensor_entries import read_options, read_sensor
+from bayes_filter.modelfile.sensor_entries import checked, read_options, read_sensor, read_signal
 
 _NUMBERS = ("period", "evidence_weight", "forget")
 
@@ -77,6 +77,7 @@ def describe(root: Entry, *, skeleton: bool = False) -> Description:
             transition=table(_transition, _unknown_transition(root)),
             prior=table(_prior, None),
             sensors={n: read_sensor(n, e, states, skeleton=skeleton) for n, e in entries.items()},
+            signals={n: read_signal(n, e) for n, e in _named(root, "signals").items()},
             actions=actions and table(_actions, actions),
             trigger=root["trigger"].text if "trigger" in root else None,
             decisions={n: _decision(e, states) for n, e in _named(root, "decisions").items()},
@@ -88,8 +89,10 @@ def describe(root: Entry, *, skeleton: bool = False) -> Description:
 
 
 def channel_entry(root: Entry, name: str) -> Entry:
-    """Where a sensor, or the actions, stand in the file."""
-    return root["actions"] if name == ACTION and "actions" in root else root["sensors"][name]
+    """Where a sensor, a signal or the actions stand in the file."""
+    if name == ACTION and "actions" in root:
+        return root["actions"]
+    return root["signals" if name in _named(root, "signals") else "sensors"][name]
 
 
 def _named(root: Entry, key: str) -> dict[str, Entry]:
@@ -160,12 +163,14 @@ def _bare_actions(entry: Entry) -> Actions:
     """The actions, as yet with no tables."""
     written = entry["transition"].content if "transition" in entry else None
     with entry.blame("actions: "):
-        return Actions(
+        actions = Actions(
             dict.fromkeys(written if isinstance(written, dict) else []),
             values=entry["values"].names if "values" in entry else None,
             bins=entry["bins"].numbers if "bins" in entry else None,
             **read_options(entry),
-        ).with_transitions({})
+        )
+        checked(actions.sensor)
+        return actions.with_transitions({})
 
 
 def _actions(root: Entry, states: Names) -> Actions:

@@ -68,21 +68,30 @@ def _text(model: Description, states: Names, like: Entry | None) -> str:
     if model.period is not None:
         numbers["period"] = float(model.period)
         tree.pop("trigger", None)
+    if model.trigger is not None:
+        numbers["trigger"] = model.trigger
     for key, usual in ("evidence_weight", 1), ("forget", 0):
         if getattr(model, key) != usual or key in tree:
             numbers[key] = float(getattr(model, key))
-    tree = _merged(tree, numbers, replaced={"dwell", "transition"})
+    if model.signals:
+        written = tree.get("signals", {})
+        numbers["signals"] = {
+            name: _options(written.get(name, {}), signal, "latest")
+            for name, signal in model.signals.items()
+        }
+    tree = _merged(tree, numbers, replaced={"dwell", "transition", "signals"})
 
-    entries = tree.get("sensors", {})
+    written = tree.get("sensors", {})
     tree["sensors"] = {
-        name: _sensor(entries.get(name) or options_entry(sensor), sensor, states)
+        name: _sensor(_options(written.get(name, {}), sensor, "all"), sensor, states)
         for name, sensor in model.sensors.items()
     }
     if model.actions:
         tree["actions"] = _actions(tree.get("actions", {}), model.actions, states)
     if like is not None or model.inputs.topics:
         return writing.write(tree, like)
-    tree["sensors"] = {name: _WHERE_TOPICS_GO | each for name, each in tree["sensors"].items()}
+    for group in tree.get("signals", {}), tree["sensors"]:
+        group |= {n: _WHERE_TOPICS_GO | each for n, each in group.items() if "value" not in each}
     if model.actions:
         tree["actions"] = _WHERE_TOPICS_GO | tree["actions"]
     return _HEADER + "\n" + writing.write(tree)
@@ -94,7 +103,7 @@ def _merged(tree: Mapping[str, Any], numbers: Tree, replaced: Collection[str]) -
     for key, value in tree.items():
         if key == "dwell" and "transition" in numbers:
             merged["transition"] = None
-        if key in ("sensors", "actions", "decisions"):
+        if key in ("signals", "sensors", "actions", "decisions"):
             merged |= {new: None for new in numbers if new not in tree}
         if key in numbers or key not in replaced:
             merged[key] = value
@@ -103,13 +112,19 @@ def _merged(tree: Mapping[str, Any], numbers: Tree, replaced: Collection[str]) -
 
 def _settings(model: Description, states: Names) -> Tree:
     """All that a model's file holds besides its numbers."""
-    tree: Tree = {"trigger": model.trigger} if model.trigger else {}
-    tree = {"states": None, **tree, "sensors": {}}
+    tree: Tree = {"states": None, "sensors": {}}
     if model.actions:
         tree["actions"] = {}
     if model.decisions:
         tree["decisions"] = {n: _decision(each, states) for n, each in model.decisions.items()}
     return tree
+
+
+def _options(written: Tree, channel: Sensor, usual_per_step: str | None) -> Tree:
+    """How a channel is read: as the user wrote it, unless it has since been given a topic."""
+    if written and ("topic" in written or not channel.source):
+        return written
+    return options_entry(channel, usual_per_step) | written
 
 
 def _sensor(entry: Tree, sensor: Sensor, states: Names) -> Tree:
@@ -139,7 +154,7 @@ def _actions(entry: Tree, actions: Actions, states: Names) -> Tree:
         actions.values[place]: _transition(table, states)
         for place, table in actions.transitions.items()
     }
-    entry = entry or options_entry(actions.sensor, usual_per_step=None)
+    entry = _options(entry, actions.sensor, usual_per_step=None)
     return _merged(entry, numbers, replaced=("values", "bins"))
 
 

@@ -21,7 +21,7 @@ _GIVEN = setting("array string", "The variables that the table is nested by, out
 _CHANNEL = {
     "topic": setting("string", "The topic to read, in the node's namespace.", minLength=1),
     "type": setting("string", "Its message type, such as std_msgs/msg/Bool."),
-    "field": setting("string", "The path to the value, such as ranges[0]. Default: data."),
+    "field": setting("string", "A path such as ranges[0], or an expression. Default: data."),
     "where": setting("object", "Keep only elements or messages whose fields have these values."),
     "reduce": choice(REDUCERS, "How several values in one message become one."),
     "empty": setting(_LABEL, "The reading when a message leaves no value."),
@@ -42,8 +42,13 @@ _CHANNEL = {
 }
 SOURCE_KEYS = ("type", "field", "where", "reduce", "empty", "sector", "frame", "stamp", "qos")
 
-_SENSOR = {
+_SIGNAL = {
     **_CHANNEL,
+    "value": setting("string number", "In place of a topic: an expression over other readings."),
+}
+
+_SENSOR = {
+    **_SIGNAL,
     "weight": setting("number string", "An exponent on its likelihood. Default: 1."),
     "given": _GIVEN,
 }
@@ -97,6 +102,11 @@ def json_schema() -> Schema:
         "forget": setting(
             "number string", "The share of the belief that returns to the prior. Default: 0."
         ),
+        "signals": setting(
+            "object",
+            "Numbers for the sensors' values to use, by name.",
+            additionalProperties=section("A signal.", _SIGNAL),
+        ),
         "sensors": setting("object", "The sensors, by name.", additionalProperties=sensor),
         "actions": _ACTIONS,
         "decisions": setting("object", "The decisions, by name.", additionalProperties=_DECISION),
@@ -124,6 +134,9 @@ def validate(root: Entry) -> None:
     if error.validator == "additionalProperties":
         known = error.schema["properties"]
         key = next(key for key in error.instance if key not in known)
+        if any(_is_cut_short(entry.follow([each]).content) for each in ("value", "field")):
+            problem = "inside { }, a comma ends an expression: put the expression in quotes"
+            raise entry[key].error(f"in {place}, {problem}")
         raise entry[key].error(f"in {place}, {unknown('key', key, known)}")
     if error.validator == "enum":
         raise entry.error(unknown(place, error.instance, map(str, error.validator_value)))
@@ -132,3 +145,7 @@ def validate(root: Entry) -> None:
         found = "nothing" if error.instance is None else quote(error.instance)
         raise entry.error(f"{place} must be {wanted.replace('a int', 'an int')}, not {found}")
     raise entry.error(f"{place}: {error.message[:200]}")
+
+
+def _is_cut_short(expression: object) -> bool:
+    return isinstance(expression, str) and expression.count("(") > expression.count(")")

@@ -1,9 +1,9 @@
-"""One entry under `sensors` in the model file <-> a Sensor."""
+"""One entry under `sensors` or `signals` in the model file <-> a Sensor."""
 
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.entries import Entry, Tree
 from bayes_filter.errors import BadReading, ModelError, listing, quote, within
 from bayes_filter.labels import Names
-from bayes_filter.model.inputs import Sensor
+from bayes_filter.model.inputs import Sensor, Signal
 from bayes_filter.model.variables import JointStates
 from bayes_filter.modelfile import tables
 from bayes_filter.modelfile.schema import SOURCE_KEYS
@@ -21,6 +21,8 @@ from bayes_filter.probabilities import MAX_ENTRIES
 from bayes_filter.sensors import Categorical, Kind, Unfitted
 from bayes_filter.sensors.registry import kind_schemas, marks
 from bayes_filter.signals import Source, check_field, full_type
+
+_Channel = TypeVar("_Channel", bound=Sensor)
 
 
 def read_sensor(name: str, entry: Entry, states: Names | None, *, skeleton: bool) -> Sensor:
@@ -37,7 +39,12 @@ def read_sensor(name: str, entry: Entry, states: Names | None, *, skeleton: bool
         return Sensor(Unfitted(kind, **settings), **read_options(entry))
 
 
-def checked(sensor: Sensor) -> Sensor:
+def read_signal(name: str, entry: Entry) -> Signal:
+    with entry.blame(f"signal {quote(name)}: "):
+        return checked(Signal(**read_options(entry)))
+
+
+def checked(sensor: _Channel) -> _Channel:
     """The sensor, if it can take its own `empty`."""
     try:
         sensor.intake.encode(sensor.source.empty if sensor.source else None)
@@ -50,7 +57,9 @@ def read_options(entry: Entry) -> dict[str, Any]:
     """The arguments of a `Sensor`, other than its kind."""
     options: dict[str, Any] = {"source": _source(entry)}
     options |= {key: entry[key].number for key in ("weight", "timeout") if key in entry}
-    return options | {key: entry[key].text for key in ("per_step", "column") if key in entry}
+    return options | {
+        key: entry[key].text for key in ("per_step", "column", "value") if key in entry
+    }
 
 
 def _source(entry: Entry) -> Source | None:
@@ -85,9 +94,9 @@ def _source(entry: Entry) -> Source | None:
     return Source(entry["topic"].text, **options)
 
 
-def options_entry(sensor: Sensor, usual_per_step: str | None = "all") -> Tree:
+def options_entry(sensor: Sensor, usual_per_step: str | None) -> Tree:
     """What `read_options` reads, but for the weight."""
-    entry: Tree = {}
+    entry: Tree = {"value": sensor.value}
     if source := sensor.source:
         usual_path = "data" if source.sector is None else "ranges"
         entry = {
