@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 from bayes_filter.errors import BayesFilterError, DataError, LimitError, ModelError, SetAsideWarning
-from bayes_filter.model.filter import Filter, FilterBank
-from bayes_filter.model.inputs import Actions, Sensor
+from bayes_filter.model.bank import FilterBank
+from bayes_filter.model.filter import Filter
+from bayes_filter.model.inputs import Actions, Sensor, Signal
 from bayes_filter.model.model import Decision, Model
 from bayes_filter.modelfile.loading import load
 from bayes_filter.sensors import Binned, Categorical, Gaussian, Scores, Text
@@ -48,6 +49,7 @@ __all__ = [
     "Scores",
     "Sensor",
     "SetAsideWarning",
+    "Signal",
     "Text",
     "em",
     "em_step",
