@@ -28,18 +28,31 @@ def message_class(name: str) -> Any:
         raise ModelError(
             f"unknown message type {name!r}: the package {package} is not installed, or not sourced"
         ) from None
-    if not hasattr(getattr(module, short, None), "get_fields_and_field_types"):
-        known = [f"{package}/{folder}/{each}" for each in dir(module) if each[0].isupper()]
+    # The parts of a service or an action, such as X_Event, are only in the module that defines X.
+    if folder != "msg" and (whole := getattr(module, short.partition("_")[0], None)):
+        module = import_module(whole.__module__)
+    if not _is_message(getattr(module, short, None)):
+        usable = [each for each in dir(module) if _is_message(getattr(module, each))]
+        names = usable or [each for each in dir(module) if each[0].isupper()]
+        known = [f"{package}/{folder}/{each}" for each in names]
         raise ModelError(unknown("message type", name, known))
     return getattr(module, short)
 
 
+def _is_message(candidate: object) -> bool:
+    return hasattr(candidate, "get_fields_and_field_types")
+
+
 def describe(name: str) -> dict[str, Member]:
     members = {}
-    for field, text in message_class(name).get_fields_and_field_types().items():
+    fields = message_class(name).get_fields_and_field_types()
+    package, folder, short = name.split("/")
+    own_part = f"{package}/{short.partition('_')[0]}_"  # rclpy leaves out the folder
+    for field, text in fields.items():
         match = _FIELD_TYPE.match(text)
         assert match
-        members[field] = Member(full_type(match[2]), bool(match[1] or match[3]))
+        kind = match[2].replace("/", f"/{folder}/") if match[2].startswith(own_part) else match[2]
+        members[field] = Member(full_type(kind), bool(match[1] or match[3]))
     return members
 
 
