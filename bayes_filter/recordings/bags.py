@@ -19,6 +19,7 @@ from bayes_filter.errors import BayesFilterError, DataError, SetAsideWarning, li
 from bayes_filter.recordings.bag_files import METADATA, find_files, uncompressed
 from bayes_filter.recordings.message_types import TypeFiles, typestores
 from bayes_filter.recordings.storage import Record, Storage, Stream, open_storage
+from bayes_filter.signals import Mountings
 
 _UNDECODABLE = (SerdeError, zstandard.ZstdError, IndexError)
 _TRIALS = 5  # messages on which definitions are tried, since the first may be a damaged one
@@ -120,6 +121,7 @@ class Bag:
             cut = any(file.storage.damage for file in files)
             raise DataError(f"{path} is {'cut off' if cut else 'empty'}: it holds no messages")
         self.span = min(first for first, _ in spans), max(last for _, last in spans)  # received
+        self.size = sum(file.path.stat().st_size for file in files)  # bytes
         self._chosen: dict[str, str] = {}
         self._decoders: dict[Stream, _Decoder] = {}
 
@@ -169,6 +171,17 @@ class Bag:
         for topic, count in damaged.items():
             problem = f"{count:,} message(s) set aside, which are no whole {self.type_of(topic)}"
             warnings.warn(f"{topic}: {problem}", SetAsideWarning, stacklevel=2)
+
+    def mountings(self, topic: str = "/tf_static") -> Mountings:
+        """How the sensors are mounted, by that topic or else by the only one in a namespace."""
+        mountings, name = Mountings(), topic.lstrip("/")
+        found = [each for each in +self.counts if f"/{each}".endswith(f"/{name}")]
+        found = [each for each in found if each.lstrip("/") == name] or found
+        with suppress(DataError):  # A scan that needs its mounting will say that it is unknown.
+            if len(found) == 1 and self.type_of(found[0]).lower().endswith("/tfmessage"):
+                for *_, message in self.messages(found):
+                    mountings.add(message)
+        return mountings
 
     def _streams(self, topic: str) -> list[Stream]:
         wanted = topic, self.type_of(topic)
