@@ -55,5 +55,5 @@ def test_an_actions_feedback(robot, write):
 
 
 def test_a_service_itself_is_no_message_but_its_parts_are_named():
-    with pytest.raises(ModelError, match="choose from: .*std_srvs/srv/SetBool_Request"):
+    with pytest.raises(ModelError, match=r"choose from: .*std_srvs/srv/SetBool_Request"):
         message_class("std_srvs/srv/SetBool")
