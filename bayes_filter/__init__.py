@@ -17,6 +17,7 @@ from bayes_filter.sensors import Binned, Categorical, Gaussian, Scores, Text
 
 if TYPE_CHECKING:
     from bayes_filter.inference.hypotheses import Hypotheses
+    from bayes_filter.inspection import inspect
     from bayes_filter.learning.baum_welch import em, em_step
     from bayes_filter.learning.fitting import fit
     from bayes_filter.learning.scores import evaluate
@@ -29,6 +30,7 @@ _LATER = {
     "em_step": "learning.baum_welch",
     "evaluate": "learning.scores",
     "fit": "learning.fitting",
+    "inspect": "inspection",
     "save": "modelfile.saving",
 }
 
@@ -55,6 +57,7 @@ __all__ = [
     "em_step",
     "evaluate",
     "fit",
+    "inspect",
     "load",
     "save",
 ]
