@@ -8,8 +8,9 @@ import warnings
 from collections.abc import Sequence
 
 from bayes_filter import desk
-from bayes_filter.cli import check, evaluate, fit, replay, simulate
+from bayes_filter.cli import check, evaluate, fit, localize, replay, simulate
 from bayes_filter.errors import BayesFilterError
+from bayes_filter.inference.loading import sparing_small_work
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,14 +19,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         description="Check, replay and learn models of discrete state. Needs no ROS.",
     )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in check, replay, fit, evaluate, simulate:
+    for module in check, replay, fit, evaluate, simulate, localize:
         module.add_commands(commands)
     arguments = parser.parse_args(argv)
 
     # As an exception, SIGTERM leaves no draft of the output behind.
     terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), sparing_small_work():
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
             status = arguments.run(arguments) or 0

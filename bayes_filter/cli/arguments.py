@@ -34,13 +34,13 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_data(parser: argparse.ArgumentParser) -> None:
+def add_data(parser: argparse.ArgumentParser, *, several: bool = True) -> None:
     parser.add_argument(
         "data",
         type=Path,
-        nargs="+",
+        nargs="+" if several else 1,
         metavar="DATA",
-        help="tables, or bags: a folder, or a .mcap, .db3 or .bag file; each is its own sequence",
+        help="a table, or a bag: a folder, or a .mcap, .db3 or .bag file",
     )
     parser.add_argument(
         "--rows",
@@ -52,7 +52,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     tables = parser.add_argument_group("tables")
     tables.add_argument(
         "--time",
-        type=_names,
+        type=names,
         default=(),
         metavar="COL[,COL]",
         help="the time's column, or the date's and the time's; default: found by its name",
@@ -64,11 +64,11 @@ def add_data(parser: argparse.ArgumentParser) -> None:
         "--date-order", choices=["dmy", "mdy"], help="where the dates do not settle it"
     )
     tables.add_argument(
-        "--columns", type=_names, default=(), metavar="A,B,...", help="for a table with no header"
+        "--columns", type=_columns, default=(), metavar="A,B,...", help="for a table with no header"
     )
     tables.add_argument(
         "--long",
-        type=_names,
+        type=names,
         default=(),
         metavar="NAME,VALUE",
         help="for a table with a row per reading: the columns of its name and its value",
@@ -78,14 +78,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
         "--decimal", choices=".,", metavar="MARK", help=". or , where it is unclear"
     )
     bags = parser.add_argument_group("bags")
-    bags.add_argument(
-        "--remap",
-        type=_remap,
-        action="append",
-        default=[],
-        metavar="FROM:=TO",
-        help="read the model's topic FROM from the bag's topic TO",
-    )
+    add_remap(bags, "read the model's topic FROM from the bag's topic TO")
     bags.add_argument(
         "--types",
         type=Path,
@@ -103,9 +96,53 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_remap(parser: Any, meaning: str) -> None:
+    parser.add_argument(
+        "--remap", type=_remap, action="append", default=[], metavar="FROM:=TO", help=meaning
+    )
+
+
+def add_labels(parser: argparse.ArgumentParser, *, required: bool) -> None:
+    either = parser.add_mutually_exclusive_group(required=required)
+    either.add_argument(
+        "--label",
+        type=names,
+        metavar="COL",
+        help="the true state: a column, several to join (A,B), or a bag's /topic[:field]",
+    )
+    either.add_argument(
+        "--labels",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="the true states as rows of start,end,label, in seconds from the recording's start "
+        "or since 1970; give it once for each DATA",
+    )
+
+
+def add_states(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--states",
+        type=assignment,
+        nargs="+",
+        action="extend",
+        metavar="STATE=LABELS",
+        help="group labels into states, as in: empty=0 occupied=1,2,3",
+    )
+
+
+def label_groups(arguments: argparse.Namespace) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for state, labels in arguments.states or ():
+        groups.setdefault(state, []).extend(label.strip() for label in labels.split(","))
+    return groups
+
+
 def data_options(arguments: argparse.Namespace, **more: Any) -> recordings.Options:
     options = recordings.Options(
         rows=arguments.rows,
+        labels=getattr(arguments, "labels", None) or None,
         time=arguments.time,
         time_unit=arguments.time_unit,
         date_order=arguments.date_order,
@@ -151,7 +188,21 @@ def seconds(text: str) -> float:
     return value
 
 
-def _names(text: str) -> list[str]:
+def names(text: str) -> list[str]:
+    if not all(found := _columns(text)):
+        raise argparse.ArgumentTypeError(f"expected names with commas between, not {text!r}")
+    return found
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    if not (name and value):
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    return name, value
+
+
+def _columns(text: str) -> list[str]:
+    """Names, of which some may be empty."""
     return [name.strip() for name in text.split(",")]
 
 

@@ -27,8 +27,14 @@ def listed(data: Any) -> list[Any]:
     return items
 
 
-def label_columns(label: str | Sequence[str]) -> list[str]:
-    return [label] if isinstance(label, str) else list(label)
+def label_columns(label: str | Sequence[str] | None) -> list[str]:
+    return [label] if isinstance(label, str) else list(label or ())
+
+
+def with_spans(options: Options | None, labels: Any) -> Options:
+    """The options for reading data that is labelled by spans of time, if `labels` gives any."""
+    options = options or Options()
+    return options if labels is None else replace(options, labels=labels)
 
 
 def read(

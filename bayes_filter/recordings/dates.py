@@ -22,11 +22,15 @@ _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
 
 def from_clock(cells: Any) -> Ints:
     """Times of day, or hours, minutes and seconds since some start."""
-    cells, shift = _tidied(cells)
-    cells = cells.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True)
-    cells = cells.str.replace(r"^(\d+:\d\d\.\d+)$", r"0:\1", regex=True)
-    cells = cells.where(cells.str.contains(":"))  # or pandas would take it for nanoseconds
-    return _nanoseconds(pd.to_timedelta(cells, errors="coerce"), shift)
+    stamps = _from_iso("1970-01-01 " + cells, 0)  # far quicker than pandas' durations
+    # As ISO, "" would be midnight, "12" noon, and "12:30.5" not the minutes that it is.
+    if (other := (stamps == UNREADABLE) | [cell.count(":") != 2 for cell in cells.tolist()]).any():
+        cells, shift = _tidied(cells[other])
+        cells = _replaced(cells, r"^(\d+:\d\d)$", r"\1:00")
+        cells = _replaced(cells, r"^(\d+:\d\d\.\d+)$", r"0:\1")
+        cells = cells.where(cells.str.contains(":"))  # or pandas would take it for nanoseconds
+        stamps[other] = _nanoseconds(pd.to_timedelta(cells, errors="coerce"), shift)
+    return stamps
 
 
 def from_dates(cells: Any, order: str | None) -> Ints:
@@ -44,14 +48,20 @@ def from_dates(cells: Any, order: str | None) -> Ints:
 
 def _tidied(cells: Any) -> tuple[Any, Any]:
     """The cells with a point before the fraction and no AM or PM, and what those add."""
-    cells = cells.str.replace(r"(:\d\d:\d\d)[,:](?=\d)", r"\1.", regex=True)
-    cells = cells.str.replace(r" ?(UTC|GMT)\b", "", regex=True)
+    cells = _replaced(cells, r"(:\d\d:\d\d)[,:](?=\d)", r"\1.")
+    cells = _replaced(cells, r"(UTC|GMT)\b", "")
     half = r"(?i) ?\b(?<!\d)([ap])\.?m\b\.?|(?<=\d)([ap])m\b"
     if not re.search(half, " ".join(cells.head(100))):
         return cells, 0
     twelve = cells.str.contains(r"(?i)(?<![\d:])12:.*[ap]\.?m").to_numpy(int)
     afternoon = cells.str.contains(r"(?i)\d ?p\.?m").to_numpy(int)
     return cells.str.replace(half, "", regex=True), 12 * HOUR * (afternoon - twelve)
+
+
+def _replaced(cells: Any, pattern: str, new: str) -> Any:
+    """One search of the whole column is much quicker than one of each cell."""
+    needed = re.search(pattern, "\n".join(cells.tolist()), re.MULTILINE)
+    return cells.str.replace(pattern, new, regex=True).str.strip() if needed else cells
 
 
 def _year_first(dates: list[str], order: str | None) -> Any:

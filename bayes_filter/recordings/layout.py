@@ -35,6 +35,10 @@ class Layout:
         cells = self.sample(place)
         return 2 * sum(bool(NUMBER_START.match(cell)) for cell in cells) >= max(len(cells), 1)
 
+    def holds_few_words(self, place: int) -> bool:
+        cells = self.sample(place)
+        return 10 * len(set(cells)) < len(cells) and not any(map(NUMBER_START.match, set(cells)))
+
     def header_is_data(self) -> bool:
         """Whether the row that was taken for the header is much like those below it."""
         return all(

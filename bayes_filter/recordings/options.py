@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from bayes_filter.steps import MAX_DELAY
 
@@ -11,6 +12,7 @@ from bayes_filter.steps import MAX_DELAY
 class Options:
     rows: slice = field(default_factory=lambda: slice(None))  # of a table, or a bag's messages
     label: str | None = None  # the true state's column, or its `/topic[:field]`
+    labels: Any = None  # spans of time with their labels: a file, its rows, or a list of files
     by_time: bool = True  # False keeps each of a table's rows a step of its own
     progress: bool = False
 

@@ -12,7 +12,8 @@ from bayes_filter.arrays import Bools, Ints
 from bayes_filter.labels import is_absent, meaning
 from bayes_filter.recordings.layout import NUMBER_START, Layout, simplify
 
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average|avg)\b\W*", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\W*", re.IGNORECASE)
+_SUMMARY = re.compile(rf"{_TOTAL.pattern}|(mean|average|avg|min|max|count)\W*", re.IGNORECASE)
 _FAULT = re.compile(r"ovf|overflow|err.*|fail.*|timeout|invalid|#.*", re.IGNORECASE)
 _SENTENCE = re.compile(r"\S\s+\S|[:.!]$")
 _FOOTER = 5  # rows at the end that may hold totals
@@ -73,7 +74,7 @@ def find_strays(frame: Any, layout: Layout, widths: Ints | None, spilt: Bools) -
     if widths is not None:
         short = rows & (widths < len(places))
         status |= short & wordy & (widths == 1) & frame[0].notna().to_numpy()
-    totals = _totals(frame, rows) if numeric else nowhere
+    totals = _totals(frame, rows, numeric) if numeric else nowhere
     rows &= ~(units | status | totals)
     short, spilt = short & rows, spilt & rows
     skip_spilt = are_few(spilt.sum(), rows.sum())
@@ -130,12 +131,13 @@ def _units_rows(frame: Any, among: Bools, numeric: list[int]) -> Bools:
     return _all_cells(frame[numeric], among & ~no_readings, may_be_unit)
 
 
-def _totals(frame: Any, rows: Bools) -> Bools:
+def _totals(frame: Any, rows: Bools, numeric: list[int]) -> Bools:
     totals = np.zeros(len(frame), bool)
     footer = np.flatnonzero(rows)[1:][-_FOOTER:]
     for place in frame:
         if frame[place].dtype.kind == "O":
-            for row in footer[_cells_where(frame[place].iloc[footer], _TOTAL.fullmatch)]:
+            word = _SUMMARY if place in numeric else _TOTAL  # among names, "average" may be one
+            for row in footer[_cells_where(frame[place].iloc[footer], word.fullmatch)]:
                 totals[row] |= (frame[place] == frame[place].iloc[row]).sum() == 1
     # Totals come last. With data below it, such a word is a value like any other.
     totals[footer] = np.logical_and.accumulate(totals[footer][::-1])[::-1]

@@ -109,6 +109,7 @@ class Table:
         layout = self.layout
         body = self._text[len("".join(self._head[: layout.line])) :]
         body = without_cut_row(self.path, body, layout.separator, layout.line)
+        symbols = [*symbols, *filter(layout.holds_few_words, range(len(layout.names)))]
         types = dict.fromkeys(verbatim, object) | dict.fromkeys(symbols, "category")
         frame, widths, spilt = self._parse_ragged(body, types)
         lines = frame.index = frame.index + layout.line + 1

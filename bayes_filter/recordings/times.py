@@ -87,10 +87,12 @@ def _holds_numbers(table: Table, place: int) -> bool:
 
 
 def _joined(table: Table, places: Sequence[int]) -> Any:
-    columns = [table.text(place).astype(object).fillna("") for place in places]
-    parts = (map(str.strip, map(str, column.tolist())) for column in columns)
-    rows = [" ".join(row) if all(row) else "" for row in zip(*parts, strict=True)]
-    return pd.Series(rows, columns[0].index, object)
+    """Each row's cells as one text, which is empty if any of them is."""
+    columns = (table.text(place).to_numpy(object, na_value="").tolist() for place in places)
+    rows, *others = ([*map(str.strip, map(str, column))] for column in columns)
+    for other in others:
+        rows = [a and b and f"{a} {b}" for a, b in zip(rows, other, strict=True)]
+    return pd.Series(rows, table.frame.index, object)
 
 
 def _numbers(table: Table, place: int) -> Any:
