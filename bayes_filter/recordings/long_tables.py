@@ -67,7 +67,7 @@ def reading_names(path: Path, wanted: Sequence[str], options: Options) -> list[s
         return table.names[table.first_reading :]
     if not wanted or None in map(table.find, wanted):
         table.require_header()
-    if (pair := _seems_long(table)) and not {*wanted} & {*pair.strip('"').split(",")}:
+    if (pair := seems_long(table)) and not {*wanted} & {*pair.strip('"').split(",")}:
         raise DataError(
             f"{path} seems to have a row per reading; if so give --long {pair}, "
             "and if not, name the columns to learn from with --sensors"
@@ -75,7 +75,7 @@ def reading_names(path: Path, wanted: Sequence[str], options: Options) -> list[s
     return table.names
 
 
-def _seems_long(table: Table) -> str | None:
+def seems_long(table: Table) -> str | None:
     """What to give to --long, if the header is that of a table with a row per reading."""
     words = {time_columns.split_name(name)[0]: place for place, name in enumerate(table.names)}
     for word in "topic", "name", "sensor", "signal", "field", "key", "variable", "metric", "tag":
