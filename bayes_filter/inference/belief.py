@@ -45,12 +45,12 @@ class Belief:
     is truly above zero, shows that nothing can underflow, and in logs otherwise.
     """
 
-    __slots__ = ("_logs", "floor", "probabilities")
+    __slots__ = ("_in_logs", "_logs", "floor", "probabilities")
 
     def __init__(self, probabilities: Floats, floor: float = 0.0, logs: Floats | None = None):
         self.probabilities = probabilities
         self.floor = floor
-        self._logs = logs
+        self._logs, self._in_logs = logs, logs is not None
 
     @classmethod
     def from_logs(cls, logs: Floats) -> Belief:
@@ -62,11 +62,13 @@ class Belief:
 
     @property
     def logs(self) -> Floats:
-        return numerics.log(self.probabilities) if self._logs is None else self._logs
+        if self._logs is None:
+            self._logs = numerics.log(self.probabilities)
+        return self._logs
 
     def survives(self, factor: float) -> bool:
         """Whether every probability can be multiplied by `factor` with no loss."""
-        if self.floor * factor < TINY and self._logs is None:
+        if self.floor * factor < TINY and not self._in_logs:
             self.floor = numerics.least_positive(self.probabilities)
         return self.floor * factor >= TINY
 

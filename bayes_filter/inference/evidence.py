@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,7 @@ class Impossible(Exception):
     """Some step's readings leave no state possible. `screening` finds the ones to blame."""
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     """One sensor's readings, and how to score them."""
 
     score: Callable[[Array], Floats] | Floats  # readings -> states × readings, or a table of that
@@ -35,14 +34,9 @@ class Term:
             return slice(first, stop)
         return slice(*self.steps.searchsorted([first, stop]))
 
-    def without(self, dropped: Bools) -> Term:
-        steps = np.arange(len(dropped)) if self.steps is None else self.steps
-        return replace(self, readings=self.readings[~dropped], steps=steps[~dropped])
 
-
-@dataclass(frozen=True)
-class Evidence:
-    """Step t has the log-likelihoods `logs[:, columns[t]]`. The last column is silence.
+class Evidence(NamedTuple):
+    """Step t has the log-likelihoods `logs[:, columns[t]]`.
 
     Discrete sensors give few distinct columns, so exp and the like run on those alone.
     """
@@ -71,6 +65,12 @@ class Evidence:
                 _add(term, logs, block.start, block.stop)
         return cls(logs, np.arange(steps))
 
+    def spread(self, places: Ints, steps: int) -> Evidence:
+        """These steps at these places in a longer sequence, whose other steps are silent."""
+        columns = np.full(steps, self.logs.shape[1])
+        columns[places] = self.columns
+        return Evidence(np.hstack([self.logs, np.zeros((len(self.logs), 1))]), columns)
+
     def _joined(self, other: Evidence) -> Evidence:
         logs = self.logs[:, :, None] + other.logs[:, None, :]
         columns = self.columns * other.logs.shape[1]
@@ -82,13 +82,11 @@ def _tabulate(term: Term, steps: int) -> Evidence | None:
     """A term as a table with one column number per step, if it can be."""
     if not isinstance(term.score, np.ndarray):
         return None
-    columns = term.readings
-    if term.steps is not None:
-        if (term.steps[1:] == term.steps[:-1]).any():
-            return None
-        columns = np.full(steps, term.score.shape[1])
-        columns[term.steps] = term.readings
-    return Evidence(np.concatenate([term.score, np.zeros((len(term.score), 1))], axis=1), columns)
+    if term.steps is None:
+        return Evidence(term.score, term.readings)
+    if (term.steps[1:] == term.steps[:-1]).any():
+        return None
+    return Evidence(term.score, term.readings).spread(term.steps, steps)
 
 
 def _add(term: Term, logs: Floats, first: int, stop: int) -> None:

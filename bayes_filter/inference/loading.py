@@ -30,7 +30,7 @@ def sparing_small_work() -> Iterator[None]:
         _allowance = 0
 
 
-def compiled_for(steps: int, entries: int) -> Any:
+def compiled_for(steps: int = 0, entries: int = 0) -> Any:
     """The package `compiled`, or None if these steps are to be taken without it."""
     global _allowance, _done_without
     work = steps + steps * entries // 2000

@@ -133,6 +133,11 @@ class Dense(Matrix):
     def edges(self) -> Edges:  # type: ignore[override]
         return Edges.of(self.logs)
 
+    @lazy
+    def cells(self) -> Ints:
+        """Each edge's place in the flattened matrix."""
+        return self.edges.sources * self.size + self.edges.targets
+
     @property
     def thin(self) -> bool:
         """Whether it has so many zeros that a sweep is faster edge by edge."""
@@ -152,7 +157,7 @@ class Dense(Matrix):
 
     def with_chances(self, chances: Floats) -> Dense:
         matrix = np.zeros(self.matrix.shape)
-        matrix[self.edges[:2]] = chances
+        matrix.put(self.cells, chances)
         return Dense(matrix)
 
     def forward(self, beliefs: Array) -> Array:

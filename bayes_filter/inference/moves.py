@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.arrays import Bools, Floats, Ints
+from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.forgetting import Forgetful, forgetful
 from bayes_filter.inference.lazy import lazy
 from bayes_filter.inference.matrices import Matrix
@@ -22,9 +23,17 @@ class Moves:
         self.transitions, self.index = transitions, index
         self.unheard: Moves | None = None  # if these forget, the same without forgetting
         self.packed: Any = None  # kept here by the compiled sweeps, for their next call
+        self._first: tuple[Belief, Belief] | None = None
 
     def into(self, step: int) -> Transition:
         return self.transitions[0 if self.index is None else self.index[step]]
+
+    def first(self, prior: Belief) -> Belief:
+        """The belief that meets the first step's readings."""
+        known = self._first
+        if known is None or known[0] is not prior:
+            known = self._first = prior, prior.predict(self.into(0))
+        return known[1]
 
     def forgetting(self, share: float, prior: Floats, heard: Bools | None = None) -> Moves:
         """These moves, with `forget` in the steps that are `heard`. None is all of them."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Floats
+from bayes_filter.arrays import Floats, Ints
 
 TINY = 1e-300  # a product above this has lost no digits
 SAFE = 1e-100  # any three factors above this have a product above TINY
@@ -17,6 +17,10 @@ LOWEST = -1e308
 
 
 def log(probabilities: Any) -> Floats:
+    """The log of 0 is -inf, with no warning. Silencing one takes longer than a small log."""
+    size = getattr(probabilities, "size", FEW)
+    if size < FEW and np.count_nonzero(probabilities) == size:
+        return np.log(probabilities)  # type: ignore[no-any-return]
     with np.errstate(divide="ignore"):
         return np.log(probabilities)  # type: ignore[no-any-return]
 
@@ -89,6 +93,20 @@ def softmax(logs: Floats) -> Floats:
     np.exp(weights, out=weights)
     weights /= np.add.reduce(weights, axis=0)
     return weights
+
+
+def raised(chances: Floats, rows: Ints, least: Floats) -> Floats:
+    """The likeliest chances that are at least `least`, given the likeliest with no such bound.
+
+    `rows` says which distribution each belongs to. The others in its row make room.
+    """
+    held = np.zeros(len(chances), bool)
+    while (low := ~held & (chances < least)).any():
+        held |= low
+        room = 1 - np.bincount(rows, least * held)
+        free = np.maximum(np.bincount(rows, chances * ~held), TINY)
+        chances = np.where(held, least, chances * (room / free)[rows])
+    return chances
 
 
 def least_positive(values: Floats) -> float:

@@ -58,7 +58,7 @@ def log_likelihood(prior: Belief, moves: Moves, evidence: Evidence) -> float:
 
 def viterbi(prior: Belief, moves: Moves, evidence: Evidence) -> Ints:
     """The likeliest path. It runs through every step of a gap, as if each were written out."""
-    first = prior.predict(moves.into(0)).logs  # all that comes before the first step is summed
+    first = moves.first(prior).logs  # all that comes before the first step is summed
     sweeps, moves, evidence, steps = _prepare(moves, evidence)
     if isinstance(steps, np.ndarray) and (skipped := steps[0]):
         assert moves.index is not None
@@ -93,6 +93,4 @@ def _written_out(moves: Moves, evidence: Evidence) -> tuple[Moves, Evidence, Int
     length = int(moves.lengths(steps).sum())
     within(length * states, MAX_WRITTEN_OUT, "steps × states, counting those in gaps,")
     index, own = moves.written_out(steps)
-    columns = np.full(length, evidence.logs.shape[1] - 1)
-    columns[own] = evidence.columns
-    return Moves(moves.links, index), Evidence(evidence.logs, columns), own
+    return Moves(moves.links, index), evidence.spread(own, length), own

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Array, Floats
-from bayes_filter.inference import sequence
+from bayes_filter.arrays import Array, Floats, Ints
+from bayes_filter.inference import loading, sequence
 from bayes_filter.inference.evidence import Impossible
 from bayes_filter.inference.matrices import Matrix
 from bayes_filter.inference.numerics import TINY
@@ -71,7 +71,7 @@ def _step(model: Model, sequences: Sequence[Readings]) -> tuple[Model, float]:
     for name, sensor in model.sensors.items():
         learns = sensor.weight and not sensor.kind.needs_labels
         if learns and (heard := _heard(name, sequences, expected)):
-            kinds[name] = sensor.kind.fit(heard[0], BeliefWeights(heard[1].T))
+            kinds[name] = sensor.kind.fit(heard[0], _Weights(heard[1].T))
 
     def rebuilt(chances: dict[Matrix, Floats]) -> Model:
         tables = {old: old.with_chances(new) for old, new in chances.items()}
@@ -91,9 +91,18 @@ def _step(model: Model, sequences: Sequence[Readings]) -> tuple[Model, float]:
     return improved, likelihood
 
 
+class _Weights(BeliefWeights):
+    """The same, with a compiled loop for a table's counts."""
+
+    def counts(self, columns: Ints, width: int) -> Floats:
+        if compiled := loading.compiled_for():
+            return compiled.tally(self._beliefs.T, columns, width)  # type: ignore[no-any-return]
+        return super().counts(columns, width)
+
+
 def _heard(
     name: str, sequences: Sequence[Readings], expected: Sequence[sequence.Expected]
-) -> tuple[Array, Floats] | None:
+) -> tuple[Array, Floats, Ints] | None:
     """A sensor's readings, and the smoothed belief at each of them."""
     parts = [
         (column.values, each.beliefs if column.steps is None else each.beliefs[column.steps])

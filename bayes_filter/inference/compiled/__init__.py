@@ -12,12 +12,13 @@ from bayes_filter.arrays import Floats, Ints
 from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.compiled import best_path, scaled, wide
 from bayes_filter.inference.compiled.best_path import max_square
+from bayes_filter.inference.compiled.jit import unrolled
 from bayes_filter.inference.compiled.packing import Packed, rebased
 from bayes_filter.inference.evidence import Evidence, Impossible
 from bayes_filter.inference.moves import Moves
 from bayes_filter.inference.plain import Counts
 
-__all__ = ["expect", "filtered", "log_likelihood", "max_square", "smoothed", "viterbi"]
+__all__ = ["expect", "filtered", "log_likelihood", "max_square", "smoothed", "tally", "viterbi"]
 
 _NO_PAIRS, _NO_DEPTHS = np.empty((0, 0, 0)), np.empty((0, 0))
 
@@ -46,7 +47,7 @@ class _Sweep:
                 raise Impossible
 
     def log_likelihood(self) -> float:
-        return self._log_total + float(self._peaks.take(self._columns).sum())
+        return self._log_total + float(np.add.reduce(self._peaks.take(self._columns)))
 
     def smooth(self, *, counting: bool) -> list[Floats]:
         """If `counting`, gives each link's expected counts, and then the first move's."""
@@ -59,10 +60,8 @@ class _Sweep:
             return [*(counts[0, span] for span in spans), counts[1, spans[first]]] if spans else []
         pairs = np.zeros((len(links) + 1, *packed.tables.shape[1:])) if counting else _NO_PAIRS
         scaled.backward(packed.few, packed.transposed, *self._readings, pairs)
-        return [
-            (own * link.matrix)[link.edges[:2]]
-            for own, link in zip(pairs, [*links, links[first]], strict=False)
-        ]
+        ends = zip(pairs, [*links, links[first]], strict=False)
+        return [own.take(link.cells) * link.chances for own, link in ends]
 
 
 def filtered(prior: Belief, moves: Moves, evidence: Evidence) -> Floats:
@@ -100,3 +99,9 @@ def viterbi(first: Floats, moves: Moves, evidence: Evidence) -> Ints:
     if not len(path):
         raise Impossible
     return path
+
+
+def tally(beliefs: Floats, columns: Ints, width: int) -> Floats:
+    counts = np.zeros((width, beliefs.shape[1]))
+    scaled.tally(unrolled(beliefs.shape[1]), beliefs, columns, counts)
+    return counts.T.copy()

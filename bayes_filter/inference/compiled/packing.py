@@ -65,16 +65,19 @@ def _joined(tables: Sequence[Edges]) -> tuple[Array, Array, Floats]:
     return starts.astype(np.uint32), sources, np.concatenate([edges.logs for edges in tables])
 
 
-@loop
 def rebased(logs: Floats) -> tuple[Floats, Floats]:
     """From states × columns to columns × states, each shifted to peak at 0; and the peaks."""
-    states, columns = logs.shape
-    shifted, peaks = np.empty((columns, states)), np.empty(columns)
-    for column in range(columns):
+    shifted, peaks = np.empty(logs.shape[::-1]), np.empty(logs.shape[1])
+    _rebase(logs, shifted, peaks)
+    return shifted, peaks
+
+
+@loop
+def _rebase(logs: Floats, shifted: Floats, peaks: Floats) -> None:
+    for column in range(len(peaks)):
         peak = -1e308
-        for state in range(states):
+        for state in range(len(logs)):
             peak = max(peak, logs[state, column])
-        for state in range(states):
+        for state in range(len(logs)):
             shifted[column, state] = logs[state, column] - peak
         peaks[column] = peak
-    return shifted, peaks

@@ -83,6 +83,15 @@ def backward(
                 later[state] *= scale
 
 
+@reordering_loop
+def tally(few: Unrolled, beliefs: Floats, columns: Ints, counts: Floats) -> None:
+    """Add each step's belief to its column's row of `counts`."""
+    for step in range(len(columns)):
+        column = np.uint64(columns[step])
+        for state in range(len(few) or beliefs.shape[1]):
+            counts[column, state] += beliefs[step, state]
+
+
 @part
 def _multiply(few: Unrolled, vector: Floats, tables: Floats, table: Any, out: Floats) -> None:
     """out = vector @ tables[table]. Four rows at a time saves three passes over `out`."""
