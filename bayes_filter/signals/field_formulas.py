@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from bayes_filter.errors import BadReading, ModelError
 from bayes_filter.signals import functions
-from bayes_filter.signals.functions import ANGLES, TESTS, Evaluate, is_summary, spelled_out
+from bayes_filter.signals.functions import (
+    ANGLES,
+    ELEMENTWISE,
+    TESTS,
+    Evaluate,
+    is_summary,
+    spelled_out,
+)
 from bayes_filter.signals.gathering import ADDING, Gatherer
 from bayes_filter.signals.paths import EVERY, Describe, Part, Path
-from bayes_filter.signals.rangers import SCAN, is_ranger
+from bayes_filter.signals.rangers import SCAN, NoReturn, is_ranger
 from bayes_filter.signals.sectors import Sector
 from bayes_filter.signals.selection import Selection, depth_beside, not_beside
 from bayes_filter.signals.source import Source
+from bayes_filter.signals.statistics import NothingThere
 from bayes_filter.signals.syntax import Call, Name, Node, Pick, walk
 
 MAX_WORK = 50_000_000  # the elements of one array, times the parts of the expression
+_WALKED = 100  # how much more an element costs if it is not in a plain array of numbers
+_PARTLY_EMPTY = "one part of the field has no value but another has, so 'empty' does not apply"
 
 
 class Term(NamedTuple):
@@ -32,6 +44,7 @@ class FieldCompiler:
         self._source, self._type, self._describe = source, message_type, describe
         self._sector = sector
         self._paths: list[Path] = []
+        self._may_be_empty: list[Gatherer] = []
         self._most = MAX_WORK
 
     def path(self, name: Name) -> Path:
@@ -61,7 +74,22 @@ class FieldCompiler:
     def compile(self, tree: Node, use: str | None, clip: bool) -> Term:
         """`use` is the summary that the result goes into, and `clip` asks for finite distances."""
         self._most = MAX_WORK // sum(1 for _ in walk(tree))
-        return self._term(tree, use, clip)
+        evaluate, is_several = self._term(tree, use, clip)
+        if self._source.empty is None or len(gatherers := self._may_be_empty) < 2:
+            return Term(evaluate, is_several)
+
+        def unless_partly_empty(message: Any) -> Any:
+            """Open space on the left must not hide a wall on the right."""
+            try:
+                return evaluate(message)
+            except NothingThere:
+                for gatherer in gatherers:
+                    with suppress(NothingThere):
+                        if len(gatherer.numbers(message)):
+                            raise BadReading(_PARTLY_EMPTY) from None
+                raise
+
+        return Term(unless_partly_empty, is_several)
 
     def _term(self, node: Node, use: str | None, clip: bool) -> Term:
         if isinstance(node, float):
@@ -98,6 +126,10 @@ class FieldCompiler:
                 f"{path.name!r} is text, but numbers are needed; match it with 'where'"
             )
         gatherer, most = self.gatherer(path, use, clip), self._most
+        if _can_vanish(path):
+            self._may_be_empty.append(gatherer)
+        if path.is_byte or any(isinstance(part.pick, slice) for part in path.parts[:-1]):
+            most //= _WALKED
         if not path.is_several:
             read = gatherer.one if self._source.where else gatherer.shortcut(gatherer.one)
             return Term(lambda message: float(read(message)), False)
@@ -128,21 +160,48 @@ class FieldCompiler:
         terms = [self._term(argument, use, clip) for argument in arguments]
         arrays = sum(term.is_several for term in terms)
         combine = functions.paired if arrays > 1 else functions.elementwise
+        if name in ("lesser", "greater") and not arrays and all(map(self._can_vanish, arguments)):
+            combine = _either
         return Term(combine(name, [term.evaluate for term in terms]), arrays > 0)
+
+    def _can_vanish(self, node: Node) -> bool:
+        return any(_can_vanish(self.path(part)) for part in walk(node) if isinstance(part, Name))
 
     def _components(self, function: str, node: Node, letters: str) -> tuple[Node, ...]:
         """The fields x, y, z and perhaps w of the message that a node names."""
-        if isinstance(node, Name) and (path := self.path(node)).is_message:
-            members = self._describe(path.type)
-            if all(letter in members for letter in letters) and ("w" in members) == (
-                "w" in letters
-            ):
-                return tuple(Name((*path.parts, Part(letter))) for letter in letters)
+        if (
+            isinstance(node, Name)
+            and (path := self.path(node)).is_message
+            and self._describe(path.type).keys() & set("xyzw") == set(letters)
+        ):
+            return tuple(Name((*path.parts, Part(letter))) for letter in letters)
         example = "pose.orientation" if function in ANGLES else "twist.linear"
         raise ModelError(
             f"{function} takes a message with the fields {', '.join(letters)}, "
             f"as in {function}({example})"
         )
+
+
+def _can_vanish(path: Path) -> bool:
+    """Whether a sound message may have no value there."""
+    return is_ranger(path) or any(part.pick is not None for part in path.parts)
+
+
+def _either(name: str, operands: Sequence[Evaluate]) -> Evaluate:
+    """The lesser or the greater of two numbers, or the only one that is there."""
+    function, (left, right) = ELEMENTWISE[name], operands
+
+    def evaluate(message: Any) -> Any:
+        try:
+            first = left(message)
+        except (NothingThere, NoReturn):
+            return right(message)
+        try:
+            return function(first, right(message))
+        except (NothingThere, NoReturn):
+            return first
+
+    return evaluate
 
 
 def _is_beams(path: Path) -> bool:

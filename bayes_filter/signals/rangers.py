@@ -21,6 +21,10 @@ _LIMITS = {
 _MAX_WORDINGS = 8  # some drivers change their limits with every message
 
 
+class NoReturn(BadReading):
+    """No beam came back, and the model does not say what that means."""
+
+
 class Ranger:
     """Reads the distances in one kind of message. `holder` is the LaserScan or Range."""
 
@@ -69,8 +73,8 @@ class Ranger:
         if np.nan_to_num(raw).any():  # something may be too close, so `empty` is not safe
             raise BadReading(f"the range is below the ranger's limits, {self._word(holder)}")
 
-    def no_return(self, holder: Any) -> BadReading:
-        return BadReading(
+    def no_return(self, holder: Any) -> NoReturn:
+        return NoReturn(
             f"no return (NaN or 0) within the ranger's limits, {self._word(holder)}; if that is "
             "how its driver says that nothing is there, add 'empty' with the reading to use, "
             "as in 'empty: .inf'"

@@ -11,6 +11,7 @@ import numpy as np
 from bayes_filter.errors import BadReading, ModelError, quote, unknown
 from bayes_filter.labels import Labels, meaning
 from bayes_filter.signals.paths import EVERY, Describe, Path, getter, parse_path, unsigned
+from bayes_filter.signals.rangers import is_ranger
 from bayes_filter.signals.sectors import Sector
 
 # The message that holds some values, those values, and the `key` of each if one was asked for.
@@ -40,6 +41,14 @@ class Selection:
         self._neighbours: list[list[_Neighbour]] = [[] for _ in path.parts]  # at each depth
         for text, wanted in [*where.items(), *([(key, None)] if key else [])]:
             self._add_neighbour(text, wanted, describe)
+        # Where the rest of the path is plain fields, as after `points[*]`, it is read in one go.
+        self._rests = [
+            getter(path.parts[depth:])
+            if all(part.pick is None for part in path.parts[depth:])
+            and not (any(self._neighbours[depth:]) or key or path.is_byte or is_ranger(path))
+            else None
+            for depth in range(1, len(path.parts))
+        ]
 
     def _add_neighbour(self, text: str, wanted: str | None, describe: Describe) -> None:
         path = self._path
@@ -89,7 +98,10 @@ class Selection:
         elif pick is not EVERY:
             found = found[pick]
 
-        if depth + 1 < len(self._neighbours):
+        if depth < len(self._rests):
+            if rest := self._rests[depth]:
+                pieces.append((None, list(map(rest, found)), None))
+                return True
             whole = True
             for child in found:
                 whole &= self._collect(child, depth + 1, key, pieces)

@@ -67,6 +67,18 @@ def test_functions_agree_with_numpy_and_scipy(text, expected):
         assert read(array(x), text) == approx(expected(x))
 
 
+def test_open_space_on_one_side_hides_nothing_on_the_other():
+    nearest = "min(min(ranges[:2]), min(ranges[2:]))"
+    for ranges in [nan, 0, 0.5, 3], [0.5, 3, nan, 0]:
+        assert read(scan(ranges), nearest) == read(scan(ranges), nearest, empty=inf) == 0.5
+        with pytest.raises(BadReading, match="does not apply"):
+            read(scan(ranges), "min(ranges[:2]) < 1 or min(ranges[2:]) < 1", empty=0)
+    assert read(scan([nan] * 4), nearest, empty=inf) == inf
+    assert read(scan([nan] * 4), "max(min(ranges), range_min)", empty=inf) == inf
+    with pytest.raises(BadReading, match="below"):
+        read(scan([nan, nan, 0.01, nan]), nearest, empty=inf)
+
+
 def test_angles_agree_with_scipy():
     for quaternion in np.random.default_rng(0).normal(size=(50, 4)):
         message = pose(quaternion=quaternion)
