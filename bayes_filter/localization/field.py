@@ -12,9 +12,9 @@ from bayes_filter.localization.poses import turned
 
 STRAY = 0.1  # the likelihood of a beam that ends far from any wall, beside 1 on a wall
 EVIDENCE_WEIGHT = 0.5  # beams are far from independent, so each counts for this much
-LEVELS = 15  # a beam scores a whole number up to this, so that bytes can add up 17 beams
+MAX_POINTS = 60  # of a scan
+LEVELS = 255 // MAX_POINTS  # a beam scores a whole number up to this, so a scan's sum fits a byte
 NATS_PER_LEVEL = -EVIDENCE_WEIGHT * math.log(STRAY) / LEVELS
-_BEAMS_PER_BYTE = 255 // LEVELS
 
 
 def closeness(distance: Array, width: float) -> Array:
@@ -29,16 +29,16 @@ class LikelihoodField:
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
         levels = LEVELS * closeness(grid.at_cells(grid.clearance), grid.resolution)
-        self.levels = grid.laid_out(np.rint(levels).astype(np.uint8))
+        self._levels = grid.laid_out(np.rint(levels).astype(np.uint8))
 
     def score(self, points: Floats, states: Ints) -> Array:
         """The score of the points (n, 2) from each of these states."""
         offsets = self._offsets(points)
         headings, cells = np.divmod(states, self._grid.plane)
-        scores = np.empty(len(states), np.uint16)
+        scores = np.empty(len(states), np.uint8)
         for some in slices(len(states), 1000):  # so that the indices stay in the cache
             ends = offsets[headings[some]] + cells[some, None]
-            self.levels.take(ends).sum(axis=1, dtype=np.uint16, out=scores[some])
+            self._levels.take(ends).sum(axis=1, dtype=np.uint8, out=scores[some])
         return scores
 
     def score_everywhere(self, points: Floats) -> Array:
@@ -49,14 +49,12 @@ class LikelihoodField:
         """
         first, last = self._grid.free_cells[[0, -1]].tolist()
         free, length = self._grid.free_cells - first, last - first + 1
-        scores = np.zeros((HEADINGS, len(free)), np.uint16)
-        subtotal = np.empty(length, np.uint8)
+        scores, sums = np.empty((HEADINGS, len(free)), np.uint8), np.empty(length, np.uint8)
         for plane, starts in zip(scores, (first + self._offsets(points)).tolist(), strict=True):
-            for some in slices(len(starts), _BEAMS_PER_BYTE):
-                subtotal.fill(0)
-                for start in starts[some]:
-                    subtotal += self.levels[start : start + length]
-                plane += subtotal.take(free)
+            sums.fill(0)
+            for start in starts:
+                sums += self._levels[start : start + length]
+            sums.take(free, out=plane, mode="clip")  # this mode skips a copy
         return scores
 
     @staticmethod

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import DataError
 from bayes_filter.localization import shapes
+from bayes_filter.localization.field import MAX_POINTS
 from bayes_filter.localization.grid import Grid
 from bayes_filter.localization.maps import OccupancyMap
 from bayes_filter.localization.matching import fits, refined
@@ -21,7 +22,7 @@ from bayes_filter.localization.settings import Settings
 from bayes_filter.localization.trust import FAIR_FIT, WORST_FIT, Trust
 
 FORGET = 0.01  # the chance, at each update, that the robot has been carried
-MIN_POINTS, MAX_POINTS = 8, 60
+MIN_POINTS = 8  # a scan with fewer says too little
 _MISFIT = 0.15  # a fall in the fit by this much suggests that the robot is somewhere else
 _RETRY = 4  # a robot that stands in doubt searches again after this many scans
 _IN_THE_RUNNING = 0.001

@@ -52,7 +52,7 @@ class WrittenOut:
             column = np.floor((poses[:, 0] + cos * x - sin * y) / CELL).astype(int)
             row = np.floor((poses[:, 1] + sin * x + cos * y) / CELL).astype(int)
             hit = np.exp(-0.5 * (clearance[row + 30, column + 30].astype(float) / CELL) ** 2)
-            level = math.log(10) / 15
+            level = math.log(10) / 4
             total += 0.5 * level * np.rint(np.log(0.1 + 0.9 * hit) / level)
         return total
 
