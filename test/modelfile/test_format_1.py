@@ -1,0 +1,28 @@
+"""Files that version 0.1.0 wrote keep giving the numbers that it gave.
+
+`format_1/results.json` holds four made-up steps for each file, and what 0.1.0 made of them.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from bayes_filter import load, save
+
+FOLDER = Path(__file__).with_name("format_1")
+RESULTS = json.loads((FOLDER / "results.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_the_same_readings_give_the_same_numbers(name, tmp_path):
+    expected, data = RESULTS[name], RESULTS[name]["data"]
+    save(load(FOLDER / name), tmp_path / name)
+    for model in load(FOLDER / name), load(tmp_path / name):
+        assert model.classify(data)[-1] == approx(expected["classify"], rel=1e-9, abs=0)
+        if "filter" in expected:
+            assert model.filter(data)[-1] == approx(expected["filter"], rel=1e-9, abs=0)
+            assert model.smooth(data)[0] == approx(expected["smooth"], rel=1e-9, abs=0)
+            assert model.viterbi(data).tolist() == expected["viterbi"]
+            assert model.log_likelihood(data) == approx(expected["log_likelihood"], rel=1e-9)
