@@ -1,5 +1,7 @@
 """The model file's keys. The loader checks files against this JSON Schema."""
 
+from typing import Any
+
 from bayes_filter.entries import Entry, Schema, choice, section, setting
 from bayes_filter.errors import quote, unknown
 from bayes_filter.model.inputs import PER_STEP
@@ -125,7 +127,12 @@ def validate(root: Entry) -> None:
     """Check the keys and their types. What tables hold is left to the code that builds them."""
     from jsonschema import Draft7Validator
 
-    errors = list(Draft7Validator(json_schema()).iter_errors(root.plain(depth=4)))
+    def is_quoted_text(error: Any) -> bool:
+        wants_text = error.validator == "type" and "string" in error.validator_value
+        return wants_text and root.follow(error.path).quoted
+
+    found = Draft7Validator(json_schema()).iter_errors(root.plain(depth=4))
+    errors = [error for error in found if not is_quoted_text(error)]  # such as "null"
     if not errors:
         return
     # A newer format explains all else, and a misspelt key explains a missing one.
@@ -142,8 +149,8 @@ def validate(root: Entry) -> None:
         raise entry.error(unknown(place, error.instance, map(str, error.validator_value)))
     if error.validator == "type":
         wanted = " or ".join(_TYPE_WORDS.get(name, f"a {name}") for name in error.validator_value)
-        found = "nothing" if error.instance is None else quote(error.instance)
-        raise entry.error(f"{place} must be {wanted.replace('a int', 'an int')}, not {found}")
+        given = "nothing" if error.instance is None else quote(error.instance)
+        raise entry.error(f"{place} must be {wanted.replace('a int', 'an int')}, not {given}")
     raise entry.error(f"{place}: {error.message[:200]}")
 
 

@@ -32,6 +32,10 @@ class Remark(str):
     """A value whose key is written as a comment, for the user to fill in."""
 
 
+class _Quoted(str):
+    """Text that the user put in quotes."""
+
+
 def tree_of(entry: Entry) -> Any:
     """With aliases and merges written out, since fitted sensors no longer share their numbers."""
     if isinstance(entry.content, dict):
@@ -40,7 +44,9 @@ def tree_of(entry: Entry) -> Any:
             for each in entry.content.values()
         )
         return (Row if inline else dict)({k: tree_of(each) for k, each in entry.content.items()})
-    return entry.content if isinstance(entry.content, str) else list(map(tree_of, entry.content))
+    if isinstance(entry.content, list):
+        return list(map(tree_of, entry.content))
+    return _Quoted(entry.content) if entry.quoted else entry.content
 
 
 def scalar(value: object) -> str:
@@ -50,7 +56,8 @@ def scalar(value: object) -> str:
         text = repr(float(value)).removesuffix(".0").replace("inf", ".inf")
         return re.sub(r"^(-?\d+)e", r"\1.0e", text)  # as YAML 1.1 needs it
     text = str(value)
-    if _PLAIN.fullmatch(text) and text.lower() not in _NOT_TEXT_IN_OLD_YAML:
+    plain = _PLAIN.fullmatch(text) and text.lower() not in _NOT_TEXT_IN_OLD_YAML
+    if plain and not isinstance(value, _Quoted):
         return text
     quoted = json.dumps(text, ensure_ascii=False)
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)

@@ -68,7 +68,7 @@ def test_data_matches_the_value_it_plainly_means(model_of):
         ("[rain, dry]", "[rain, rain]", ":1: 'rain' is listed twice"),
         ("topic:", "topik:", ":7: in sensors.umbrella, unknown key 'topik'; did you mean 'topic'"),
         ("topic: umbrella", "field: data", ":7: .*'field' needs a 'topic'"),
-        ("topic: umbrella", "topic: u\n    field: a+b", ":8: cannot read 'a\\+b'"),
+        ("topic: umbrella", "topic: u\n    field: a+", ":8: .*'a\\+'"),
         ("topic: umbrella", "topic: u\n    empty: 3", ":8: .*empty: '3' is not one of its values"),
         ("topic: umbrella", "topic: u\n    sector: [-30, 30]", ":8: .*radians"),
         ("topic: umbrella", "weight: -1", ":7: .*weight must be"),
@@ -97,6 +97,13 @@ def test_errors_give_file_line_and_cause(model_of, old, new, message):
     with pytest.raises(ModelError, match=message) as caught:
         model_of(UMBRELLA.replace(old, new))
     assert str(caught.value).count("model.yaml:") == 1
+
+
+def test_a_word_in_quotes_is_a_name(model_of, tmp_path):
+    text = UMBRELLA.replace("topic: umbrella", 'topic: "true"\n    column: "null"')
+    bayes_filter.save(model_of(text), tmp_path / "saved.yaml", like=tmp_path / "model.yaml")
+    sensor = bayes_filter.load(tmp_path / "saved.yaml").sensors["umbrella"]
+    assert (sensor.column, sensor.source.topic) == ("null", "true")
 
 
 def test_a_transposed_table_that_is_not_square(model_of):
