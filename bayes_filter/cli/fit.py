@@ -11,6 +11,7 @@ from bayes_filter.cli import output
 from bayes_filter.errors import DataError, ModelError, listing
 from bayes_filter.model.model import Model
 from bayes_filter.modelfile.loading import load, locate
+from bayes_filter.signals import Source, full_type, has_elements
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
@@ -21,7 +22,8 @@ _NEED_LABELS = ("sensors", "kind", "states", "period", "smoothing")
 def add_commands(commands: Commands) -> None:
     parser = shared.add_command(commands, "fit", _fit, "Learn a model from a recording.")
     shared.add_data(parser)
-    add_labels(parser, required=False)
+    shared.add_labels(parser, required=False)
+    shared.add_states(parser)
     shared.add_output(parser)
     parser.add_argument(
         "--from",
@@ -30,10 +32,10 @@ def add_commands(commands: Commands) -> None:
         help="a model or a skeleton, whose settings and comments are kept; with no --label, "
         "its numbers are improved by Baum-Welch",
     )
-    parser.add_argument("--sensors", type=_names, metavar="A,B", help="default: every column")
+    parser.add_argument("--sensors", type=shared.names, metavar="A,B", help="default: every column")
     parser.add_argument(
         "--kind",
-        type=_assignment,
+        type=shared.assignment,
         nargs="+",
         action="extend",
         metavar="SENSOR=KIND",
@@ -44,6 +46,10 @@ def add_commands(commands: Commands) -> None:
         "--plain", action="store_true", help="the textbook estimator: no learned bins or weights"
     )
     parser.add_argument("--smoothing", type=float, metavar="N", help="added to counts; default: 1")
+    wiring = parser.add_argument_group("To run on a robot that publishes the columns as one array")
+    wiring.add_argument("--topic", metavar="T", help="its topic; the sensors read it in order")
+    wiring.add_argument("--type", metavar="TYPE", help="such as std_msgs/msg/Float32MultiArray")
+    wiring.add_argument("--field", metavar="PATH", help="the array in that type; default: data")
     unlabelled = parser.add_argument_group("Baum-Welch")
     unlabelled.add_argument(
         "--iterations", type=shared.count, metavar="N", help="at most; default: 100"
@@ -59,14 +65,14 @@ def add_commands(commands: Commands) -> None:
 def add_labels(parser: argparse.ArgumentParser, *, required: bool) -> None:
     parser.add_argument(
         "--label",
-        type=_names,
+        type=shared.names,
         required=required,
         metavar="COL",
         help="the true state: a column, several to join (A,B), or a bag's /topic[:field]",
     )
     parser.add_argument(
         "--states",
-        type=_assignment,
+        type=shared.assignment,
         nargs="+",
         action="extend",
         metavar="STATE=LABELS",
@@ -74,22 +80,53 @@ def add_labels(parser: argparse.ArgumentParser, *, required: bool) -> None:
     )
 
 
-def label_groups(arguments: argparse.Namespace) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = {}
-    for state, labels in arguments.states or ():
-        groups.setdefault(state, []).extend(label.strip() for label in labels.split(","))
-    return groups
+label_groups = shared.label_groups
 
 
 def _fit(arguments: argparse.Namespace) -> None:
     from bayes_filter.modelfile.saving import as_text
 
     start = [locate(arguments.start)] if arguments.start else []
-    shared.protect([*start, *arguments.data], arguments.output)
-    model = _with_labels(arguments) if arguments.label else _without_labels(arguments)
+    shared.protect([*start, *arguments.data, *arguments.labels], arguments.output)
+    array = _array(arguments)
+    labelled = arguments.label or arguments.labels
+    model = _with_labels(arguments) if labelled else _without_labels(arguments)
+    if array:
+        model = _wired(model, array)
     text = as_text(model, like=arguments.start)
     with output.opened(arguments.output) as file:
         file.write(text)
+
+
+def _array(arguments: argparse.Namespace) -> Source | None:
+    """The array that --topic names. It is checked now, before the time that fitting takes."""
+    if not (arguments.topic or arguments.type or arguments.field):
+        return None
+    from bayes_filter.recordings.message_types import describer, known_definitions
+
+    if not (arguments.topic and arguments.type):
+        raise DataError("to read the columns from an array, give both --topic and --type")
+    message_type = full_type(arguments.type)
+    array = Source(arguments.topic, message_type, arguments.field or "data")
+    definitions = known_definitions(message_type)
+    if definitions and not has_elements(array, message_type, describer(definitions)):
+        raise DataError(
+            f"{array.path!r} in {message_type} is not an array of numbers; name one with --field"
+        )
+    return array
+
+
+def _wired(model: Model, array: Source) -> Model:
+    from bayes_filter.learning.vectors import wired
+
+    before, model = model.inputs.observed, wired(model, array)
+    pairs = [
+        f"{channel.source.path} is {name}"
+        for name, channel in model.inputs.observed.items()
+        if channel.source and not before[name].source
+    ]
+    _say(f"{array.topic} has to hold {len(pairs)} numbers: {listing(pairs)}")
+    return model
 
 
 def _with_labels(arguments: argparse.Namespace) -> Model:
@@ -102,7 +139,7 @@ def _with_labels(arguments: argparse.Namespace) -> Model:
         arguments.label,
         sensors=arguments.sensors,
         kinds=dict(arguments.kind or ()),
-        states=label_groups(arguments),
+        states=shared.label_groups(arguments),
         start=arguments.start,
         period=arguments.period,
         plain=arguments.plain,
@@ -132,16 +169,3 @@ def _without_labels(arguments: argparse.Namespace) -> Model:
 
 def _say(line: str) -> None:
     print(line, file=sys.stderr)
-
-
-def _names(text: str) -> list[str]:
-    if not all(names := [name.strip() for name in text.split(",")]):
-        raise argparse.ArgumentTypeError(f"expected names with commas between, not {text!r}")
-    return names
-
-
-def _assignment(text: str) -> tuple[str, str]:
-    name, _, value = text.partition("=")
-    if not (name and value):
-        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
-    return name, value

@@ -42,6 +42,7 @@ class Readings:
     spans: Ints | None = None  # periods from the step before to each; None is 1 for all
     shown: Ints | None = None  # the steps that hold a row or a message; None is all
     labels: Column | None = None  # true states as the data spells them, for learning
+    origin: int | None = None  # the time that labels and plots count their seconds from
 
     def where_shown(self, per_step: Array) -> Array:
         return per_step if self.shown is None else per_step[self.shown]

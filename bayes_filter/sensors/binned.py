@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayes_filter.arrays import Array, Ints
+from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.entries import Entry, Schema, Tree, setting
 from bayes_filter.errors import ModelError
 from bayes_filter.labels import Names, names
 from bayes_filter.probabilities import numbers
-from bayes_filter.sensors.kind import ByState, Plotted
+from bayes_filter.sensors.kind import ByState, JointScorer, Plotted
 from bayes_filter.sensors.numeric import Numeric
 from bayes_filter.sensors.tabular import LIKELIHOOD, Tabular
+
+_WORTH_STACKING = 4  # sensors; fewer are quicker one by one
+_MOST_STACKED = 1_000_000  # entries
 
 
 class Binned(Tabular, Numeric):
@@ -35,6 +40,26 @@ class Binned(Tabular, Numeric):
 
     def column(self, readings: Any) -> Any:
         return self.bins.searchsorted(readings, "right")
+
+    @classmethod
+    def joint_scorer(cls, kinds: Sequence[Any], weights: Sequence[float]) -> JointScorer | None:
+        shape = len(kinds), max(len(kind.values) for kind in kinds), kinds[0].size
+        if len(kinds) < _WORTH_STACKING or math.prod(shape) > _MOST_STACKED or cls is not Binned:
+            return None
+        edges = np.full(shape[:2], np.nan)  # no reading is at or above a NaN
+        tables = np.zeros(shape)
+        for row, (kind, weight) in enumerate(zip(kinds, weights, strict=True)):
+            edges[row, : len(kind.bins)] = kind.bins
+            tables[row, : len(kind.values)] = weight * kind.logs.T
+        if tables.min() == -np.inf:
+            return None
+
+        def score(heard: list[int], readings: list[Any]) -> Floats:
+            rows = np.array(heard)
+            bins = np.add.reduce(edges[rows] <= np.array(readings)[:, None], axis=1)
+            return np.add.reduce(tables[rows, bins])  # type: ignore[no-any-return]
+
+        return score
 
     def typical(self, columns: Ints) -> Array:
         """The middle of each bin. The two outer bins are taken to be about as wide as the rest."""

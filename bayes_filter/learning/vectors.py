@@ -1,0 +1,129 @@
+"""Feature vectors: an array in a message, with a sensor for each of its elements."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count, islice, takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayes_filter import recordings, signals
+from bayes_filter.errors import BadReading, DataError, ModelError, quote, within
+from bayes_filter.learning import sources
+from bayes_filter.model.description import Description
+from bayes_filter.model.inputs import Sensor
+from bayes_filter.model.model import Model
+from bayes_filter.model.readings import Readings
+from bayes_filter.recordings import Options
+from bayes_filter.sensors import Unfitted
+
+if TYPE_CHECKING:
+    from bayes_filter.recordings.bags import Bag
+
+MAX_ELEMENTS = 2000
+_PEEKED = 100  # messages, of which the longest sets the number of elements
+
+
+def with_elements(skeleton: Description, data: Any, options: Options) -> Description:
+    """Replace each sensor whose field holds several numbers by NAME_0, NAME_1 and so on.
+
+    `data` shows how many there are: a bag by its messages, and a table by columns of those names.
+    """
+    candidates = {
+        name: sensor
+        for name, sensor in skeleton.sensors.items()
+        if sensor.source and isinstance(sensor.kind, Unfitted)
+    }
+    if not candidates or isinstance(data, Readings):
+        return skeleton
+    if hasattr(data, "keys") or not recordings.is_bag(data):
+        widths = _widths_in_table(candidates, data, options)
+    else:
+        widths = _widths_in_bag(candidates, Path(data), options)
+
+    sensors: dict[str, Sensor] = {}
+    fixed_weights, trigger = set(skeleton.fixed_weights), skeleton.trigger
+    for name, sensor in skeleton.sensors.items():
+        if not (widths.get(name) and sensor.source):
+            sensors[name] = sensor
+            continue
+        within(widths[name], MAX_ELEMENTS, f"elements of {quote(name)}")
+        for index in range(widths[name]):
+            if (own := f"{name}_{index}") in skeleton.inputs.channels:
+                raise ModelError(f"{quote(own)} is taken, so it cannot name an element of {name}")
+            column = sensor.column and f"{sensor.column}_{index}"
+            source = signals.element(sensor.source, index)
+            sensors[own] = replace(sensor, column=column, source=source)
+            if name in fixed_weights:
+                fixed_weights.add(own)
+        if name == trigger:
+            trigger = f"{name}_0"
+    return replace(
+        skeleton, sensors=sensors, trigger=trigger, fixed_weights=frozenset(fixed_weights)
+    )
+
+
+def wired(model: Model, array: signals.Source) -> Model:
+    """The model with its columns read from an array's elements, in order.
+
+    Sensors that have a topic or a `value` already are left as they are.
+    """
+    groups: dict[str, dict[str, Any]] = {}
+    index = count()
+    for group, channels in ("signals", model.signals), ("sensors", model.sensors):
+        groups[group] = dict(channels)
+        for name, channel in channels.items():
+            if channel.source or channel.value:
+                continue
+            try:
+                channel.kind.as_numbers(channel.kind.gather([]))
+            except ModelError as error:
+                raise DataError(f"{name} cannot be an element of an array: {error}") from None
+            groups[group][name] = replace(channel, source=signals.element(array, next(index)))
+    if not next(index):
+        raise DataError(f"every sensor has a topic already, so none can read {array.topic}")
+    return model.replace(**groups)
+
+
+def _widths_in_table(sensors: Mapping[str, Sensor], data: Any, options: Options) -> dict[str, int]:
+    header = set(sources.column_names(data, [], options))
+    columns = {name: sensor.column or name for name, sensor in sensors.items()}
+    return {
+        name: len(list(takewhile(header.__contains__, (f"{column}_{n}" for n in count()))))
+        for name, column in columns.items()
+        if column not in header
+    }
+
+
+def _widths_in_bag(sensors: Mapping[str, Sensor], path: Path, options: Options) -> dict[str, int]:
+    from bayes_filter.recordings.bags import open_bag
+
+    remap = {old.lstrip("/"): new for old, new in options.remap.items()}
+    widths = {}
+    with open_bag(path, options.types) as bag:
+        for name, sensor in sensors.items():
+            assert sensor.source
+            # Whatever is wrong here is said better when the whole bag is read.
+            with suppress(DataError, ModelError):
+                topic = bag.find(remap.get(sensor.source.topic.lstrip("/"), sensor.source.topic))
+                widths[name] = max(_lengths(bag, topic, sensor.source), default=0)
+    return widths
+
+
+def _lengths(bag: Bag, topic: str, source: signals.Source) -> Iterable[int]:
+    """How many numbers the field holds in the topic's first messages, if it holds several."""
+    from bayes_filter.recordings.message_types import describer
+
+    if source.type and source.type in bag.types[topic]:
+        bag.choose(topic, source.type)
+    message_type, describe = bag.type_of(topic), describer(bag.store(topic).fielddefs)
+    if signals.has_elements(source, message_type, describe):
+        read = signals.value_reader(source, message_type, describe, vector=True)
+        for _, _, message in islice(bag.messages([topic]), _PEEKED):
+            with suppress(BadReading):
+                if (values := read(message)) is not None:
+                    yield int(np.size(values))
