@@ -118,10 +118,9 @@ def compare(log, other):
     rectangle = len(grid.yaws) * grid.rows * grid.columns / grid.size
     print(f"\n{log.name}: {len(log.truth)} scans, {grid.size:,} poses in free space")
     print(f"tracking: {duration(tracking)} a scan; {PARTICLES:,} particles take {duration(plain)}")
-    print(
-        f"whole map: {duration(whole)}; a particle for each free pose takes {duration(everywhere)}"
-        f", {everywhere / whole:.0f}x ({rectangle * everywhere / whole:.0f}x with walls and unknown)"
-    )
+    print(f"whole map: {duration(whole)}; a particle for each such pose, {duration(everywhere)}")
+    ratio = everywhere / whole
+    print(f"=> {ratio:.0f}x, or {rectangle * ratio:.0f}x counting poses in walls and unknown space")
 
     # The particle filter gets as much time for each scan as we take in the same kind of work.
     counts = [round(PARTICLES * cost / plain) for cost in (tracking, from_anywhere(log, ours)[1])]

@@ -38,7 +38,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("bag", type=Path, metavar="BAG", help="a bag with /scan and /odom")
     shared.add_output(parser)
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the path on the map")
-    parser.add_argument("--remap", type=shared._remap, action="append", default=[])
+    shared.add_remap(parser, "read scan, odom or tf_static from the bag's topic TO")
     parser.add_argument(
         "--base-frame-id", default="", metavar="FRAME", help="default: the odometry's child frame"
     )
@@ -127,13 +127,12 @@ def _rows(localizer: GridLocalizer, scans: Iterable[Sighting | Unusable]) -> Arr
 
     rows: list[tuple[Any, ...]] = []
     problems: Counter[str] = Counter()
-    run = 0
     for each in scans:
         time, estimate = each.stamp or each.note, None
         if isinstance(each, Sighting):
-            if each.run != run:
+            if each.restarts:
                 localizer.reset()
-            run, estimate = each.run, localizer.update(each.odometry, each.scan)
+            estimate = localizer.update(each.odometry, each.scan)
         if estimate:
             rows.append((time, *estimate.pose, estimate.confidence, estimate.localized))
         else:

@@ -20,7 +20,7 @@ from bayes_filter.signals import Mounting, Mountings, scan_angles, scan_ranges
 TOO_LITTLE = "the scan shows too little to judge by; is the laser covered, or far from any wall?"
 _MOST_WAITING = 200  # scans
 _NOTICEABLE = 0.2  # metres plus radians, a move that must change a scan
-_RESTART = 2_000_000_000  # nanoseconds; scans that go back by more are a bag that starts again
+RESTART = 2_000_000_000  # nanoseconds; stamps that go back by more are a bag that starts again
 
 
 class Sighting(NamedTuple):
@@ -30,7 +30,7 @@ class Sighting(NamedTuple):
     note: Any  # whatever came with it to `add_scan`
     odometry: Pose
     scan: Scan
-    run: int  # how often time had started again by then
+    restarts: bool  # whether time has gone back, as when a bag loops
 
 
 class Unusable(NamedTuple):
@@ -54,7 +54,7 @@ class Feed:
         self.odom_frame = ""  # as the odometry names it
         self._base_frame, self._child_frame, self._laser = base_frame, "", laser
         self._waiting: deque[tuple[Any, Any]] = deque()
-        self._stamp = self._run = 0
+        self._stamp = 0  # of the last sighting
         self._view: tuple[bytes, Pose] | None = None  # the last ranges, and where they first came
 
     def add_odometry(self, message: Any) -> None:
@@ -113,12 +113,12 @@ class Feed:
     def _sighting(self, message: Any, note: Any) -> Sighting:
         odometry, laser = self._context(message, can_wait=False)
         stamp, ranges = stamp_of(message), scan_ranges(message)
-        if stamp < self._stamp - _RESTART:
-            self._run, self._view = self._run + 1, None
-        self._stamp = stamp
+        if restarts := stamp < self._stamp - RESTART:
+            self._view = None
         self._refuse_if_frozen(ranges, odometry)
         scan = Scan.from_ranges(ranges, laser.directions(scan_angles(message)), (*laser[:2], 0))
-        return Sighting(stamp, note, odometry, scan, self._run)
+        self._stamp = stamp
+        return Sighting(stamp, note, odometry, scan, restarts)
 
     def _refuse_if_frozen(self, ranges: Floats, odometry: Pose) -> None:
         """A driver may go on stamping its last scan anew. That would fit its old place well."""
