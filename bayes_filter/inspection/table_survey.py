@@ -9,7 +9,7 @@ from bayes_filter.errors import DataError
 from bayes_filter.inspection.survey import Field, Survey, Topic, summarise
 from bayes_filter.model.inputs import SECOND
 from bayes_filter.recordings import Options, time_columns
-from bayes_filter.recordings.long_tables import LongTable, open_table
+from bayes_filter.recordings.long_tables import LongTable, open_table, seems_long
 from bayes_filter.recordings.tables import Table
 from bayes_filter.recordings.timeline import find_runs
 from bayes_filter.recordings.times import read_times, too_fine_for_floats
@@ -24,6 +24,8 @@ def survey_table(path: Path, options: Options) -> Survey:
     elif len(times) == 1:
         times = time_columns.with_other_half(table.layout, times[0])
     rows = Topic("", "", table.load(verbatim=too_fine_for_floats(table, times)))
+    if not options.long and (pair := seems_long(table)):
+        rows.notes.append(f"it seems to have a row per reading; if so, give --long {pair}")
     first = table.first_reading if isinstance(table, LongTable) else 0
     rows.fields.extend(_column(table, p) for p in range(first, len(table.names)) if p not in times)
     if not times:

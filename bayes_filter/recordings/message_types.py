@@ -20,7 +20,7 @@ from bayes_filter.recordings.definitions import (
     parse_bundle,
     wrapper,
 )
-from bayes_filter.signals.fields import Describe, Member
+from bayes_filter.signals import Describe, Member
 
 _NEWEST = "kilted"
 _SUFFIXES = (".idl", ".msg", ".srv", ".action")

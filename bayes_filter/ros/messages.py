@@ -11,7 +11,7 @@ from bayes_filter.inference.numerics import entropy
 from bayes_filter.labels import Names
 from bayes_filter.model.inputs import SECOND
 from bayes_filter.msg import Belief
-from bayes_filter.signals.fields import Member, full_type
+from bayes_filter.signals import Member, full_type
 
 MAX_NAMED_STATES = 1000
 

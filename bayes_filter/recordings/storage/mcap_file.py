@@ -26,7 +26,7 @@ from rosbags.rosbag2 import Reader, ReaderError
 from zstandard import ZstdDecompressor, ZstdError
 
 from bayes_filter.recordings.storage import Record, Stream
-from bayes_filter.signals.fields import full_type
+from bayes_filter.signals import full_type
 
 _BLOCK = 1 << 20  # bytes, where the file has no chunks
 _PADDING = 512  # This many zeros at the end are disk that was never written, and no data.
