@@ -1,25 +1,25 @@
-"""The rules of time: which step a stamp falls in, and how a step's readings combine.
+"""Which step a stamp falls in, and what a step's readings come to.
 
 `place` applies them to a whole recording, and the tracker applies them to its window.
 Times are integer nanoseconds.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from bayes_filter.arrays import Array, Ints
-from bayes_filter.errors import within
-from bayes_filter.model.inputs import SECOND, STATISTICS, Inputs, Sensor
+from bayes_filter.errors import DataError, within
+from bayes_filter.model.inputs import STATISTICS, Inputs, Sensor
 from bayes_filter.model.readings import Column, Readings, set_aside
 from bayes_filter.sensors import Encoded
 
-MAX_DELAY = 2.0  # seconds, by default
-WILD = 60 * SECOND  # a lone stamp this far out is a fault, not a leap
-LOOP = 3  # this many stamps in a row from the past mean that a bag has started again
 MAX_HELD_STEPS = 50_000_000
+MAX_FOLLOWED = 10_000  # steps at the start of a gap in which a decision follows the silence
+NO_STD = "a step with one value has no std; make the steps longer than the time between messages"
+_NEVER = 1 << 62
 
 
 def period_end(stamp: Any, period: int) -> Any:
@@ -28,15 +28,29 @@ def period_end(stamp: Any, period: int) -> Any:
 
 
 def expiry(sensor: Sensor, heard: Any) -> Any:
-    """The last moment at which a sensor heard then is not stale, and its reading still holds."""
-    return heard + (sensor.timeout_ns or 1 << 62)
+    """The last moment at which a reading made then is fresh, and still holds."""
+    return heard + (sensor.timeout_ns or _NEVER)
+
+
+def resting_reading(sensor: Sensor) -> Any:
+    """What a held input reads once it has timed out, and before its first message; or None."""
+    if sensor.per_step != "hold" or not (sensor.timeout and sensor.source):
+        return None
+    return sensor.kind.encode(sensor.source.empty)
+
+
+def can_go_stale(sensor: Sensor) -> bool:
+    return bool(sensor.timeout) and resting_reading(sensor) is None
 
 
 def combine(sensor: Sensor, values: Array, starts: Ints) -> Encoded:
     """One reading for each step, whose own readings begin at `starts`."""
     counts = np.diff(starts, append=len(values))
     if sensor.per_step not in STATISTICS:
-        return Encoded(values[starts + counts - 1])
+        lasts = starts + counts - 1
+        if sensor.per_step == "hold" and sensor.kind.is_symbolic:
+            return Encoded(values[_keeping_blips(values, starts, lasts)])
+        return Encoded(values[lasts])
     with np.errstate(invalid="ignore", over="ignore"):
         if sensor.per_step in ("min", "max"):
             extreme = np.minimum if sensor.per_step == "min" else np.maximum
@@ -48,7 +62,19 @@ def combine(sensor: Sensor, values: Array, starts: Ints) -> Encoded:
         if sensor.per_step == "mean":
             return sensor.kind.encode_all(first + means)
         squares = np.add.reduceat((offsets - means.repeat(counts)) ** 2, starts)
-        return sensor.kind.encode_all(np.sqrt(squares / counts))
+        return sensor.kind.encode_all(np.where(counts > 1, np.sqrt(squares / counts), np.nan))
+
+
+def _keeping_blips(symbols: Array, starts: Ints, lasts: Ints) -> Ints:
+    """A symbol that comes and goes inside a step, as a short bump does, takes that step.
+
+    The last one is held, so it counts from the next step on.
+    """
+    counts = lasts - starts + 1
+    held = np.append(-1, symbols[lasts[:-1]])
+    blips = (symbols != held.repeat(counts)) & (symbols != symbols[lasts].repeat(counts))
+    latest = np.maximum.reduceat(np.where(blips, np.arange(len(symbols)), -1), starts)
+    return np.where(latest >= 0, latest, lasts)
 
 
 @dataclass(frozen=True)
@@ -57,6 +83,7 @@ class Feed:
 
     stamps: Ints
     columns: Mapping[str, Column]  # whose "steps" are still message numbers
+    is_table: bool = False
 
 
 def place(inputs: Inputs, feeds: Sequence[Feed], trigger: Feed | None = None) -> Readings:
@@ -68,30 +95,74 @@ def place(inputs: Inputs, feeds: Sequence[Feed], trigger: Feed | None = None) ->
     else:
         ends = _distinct([period_end(feed.stamps, period) for feed in feeds])
 
-    columns = {}
+    columns, final = {}, set[str]()
     for feed in feeds:
         if feed is trigger:  # its readings stay with their own message, even among equal stamps
             steps = feed.stamps.argsort(kind="stable").argsort()
         else:
             steps = ends.searchsorted(feed.stamps, "left" if period is None else "right")
+        # A table with one time in each step holds final values, like a table with no times.
+        if feed.is_table and len(_distinct([feed.stamps])) == len(ends):
+            final.update(feed.columns)
         for name, column in feed.columns.items():
             placed = Column(column.values, steps[column.at()], feed.stamps[column.at()])
-            columns[name] = _gather(name, inputs.channels[name], placed, len(ends))
+            columns[name] = _in_order(name, inputs.channels[name], placed, len(ends))
+    for name, sensor in inputs.channels.items():
+        if name not in columns and resting_reading(sensor) is not None:
+            columns[name] = Column(sensor.kind.gather([]), ends[:0], ends[:0])
 
+    start = min(int(feed.stamps.min()) for feed in feeds if len(feed.stamps))
+    readings = Readings(len(ends), columns, ends, start, _spans(ends, period))
     holding = [name for name in columns if inputs.channels[name].per_step == "hold"]
-    shown = None
     if period is not None and holding:
         held = [_held_ends(inputs.channels[n], columns[n], ends, period) for n in holding]
-        written, ends = ends, _distinct([ends, *held])
-        shown = ends.searchsorted(written)
-        columns = {n: Column(c.values, shown[c.at()], c.stamps) for n, c in columns.items()}
-    for name in holding:
-        columns[name] = _hold(inputs.channels[name], columns[name], ends)
+        readings = _with_steps(readings, held, period)
 
-    spans = None if period is None else np.diff(ends, prepend=ends[:1] - period) // period
-    start = min(int(feed.stamps.min()) for feed in feeds if len(feed.stamps))
-    gaps = spans is not None and spans.max() > 1
-    return Readings(len(ends), columns, ends, start, spans if gaps else None, shown)
+    columns = {}
+    for name, column in readings.columns.items():
+        sensor = inputs.channels[name]
+        if name in holding:
+            columns[name] = _hold(sensor, column, readings)
+        elif name in final and sensor.per_step == "std":
+            columns[name] = _combined(name, replace(sensor, per_step="mean"), column)
+        else:
+            columns[name] = _combined(name, sensor, column)
+    return replace(readings, columns=columns)
+
+
+def with_silent_steps(readings: Readings, period: int) -> Readings:
+    """Write out the steps of each gap: the first `MAX_FOLLOWED` of them, and the last."""
+    if readings.spans is None or readings.ends is None:
+        return readings
+    gaps = readings.spans > 1
+    spans, after = readings.spans[gaps], readings.ends[gaps] // period
+    counts = np.minimum(spans - 1, MAX_FOLLOWED)
+    within(int(counts.sum()), MAX_HELD_STEPS, "silent steps for 'follow_silence'")
+    silent = [_ranges(after - spans + 1, counts) * period, (after - 1) * period]
+    return _with_steps(readings, silent, period)
+
+
+def _with_steps(readings: Readings, more_ends: Sequence[Ints], period: int) -> Readings:
+    """Add steps that hold no message, and so are not shown."""
+    assert readings.ends is not None
+    ends = _distinct([readings.ends, *more_ends])
+    places = ends.searchsorted(readings.ends)
+    return replace(
+        readings,
+        count=len(ends),
+        columns={name: replace(c, steps=places[c.at()]) for name, c in readings.columns.items()},
+        ends=ends,
+        spans=_spans(ends, period),
+        shown=readings.where_shown(places),
+        labels=readings.labels and replace(readings.labels, steps=places[readings.labels.at()]),
+    )
+
+
+def _spans(ends: Ints, period: int | None) -> Ints | None:
+    if period is None:
+        return None
+    spans = np.diff(ends, prepend=ends[:1] - period) // period
+    return spans if spans.max() > 1 else None
 
 
 def _distinct(times: Sequence[Ints]) -> Ints:
@@ -99,25 +170,35 @@ def _distinct(times: Sequence[Ints]) -> Ints:
     return merged[np.diff(merged, prepend=merged[:1] - 1) > 0]
 
 
-def _gather(name: str, sensor: Sensor, column: Column, steps: int) -> Column:
-    """Put a channel's readings in stamp order, and combine those that share a step."""
+def _in_order(name: str, sensor: Sensor, column: Column, steps: int) -> Column:
+    """A channel's readings by their stamps, without those that fall in no step."""
     assert column.stamps is not None
     column = column.only(column.stamps.argsort(kind="stable"))
     if after := int((column.at() == steps).sum()):
         set_aside(name, after, "stamped after the trigger's last message, so in no step")
         column = column.only(column.at() < steps)
-    if not len(column.values):
-        return Column(sensor.kind.gather([]), column.steps, column.stamps)
-    if sensor.per_step == "all":
+    return column if len(column.values) else replace(column, values=sensor.kind.gather([]))
+
+
+def _lasts(column: Column) -> Column:
+    """The last reading of each step."""
+    return column.only(np.diff(column.at(), append=-1) != 0)
+
+
+def _combined(name: str, sensor: Sensor, column: Column) -> Column:
+    """Apply `per_step` to the readings that share a step."""
+    if sensor.per_step == "all" or not len(column.values):
         return column
     starts = np.flatnonzero(np.diff(column.at(), prepend=-1))
+    if sensor.per_step == "std":
+        alone = np.count_nonzero(np.diff(starts, append=len(column.values)) == 1)
+        if 2 * alone > len(starts):
+            raise DataError(f"{name}: in {alone:,} of {len(starts):,} steps, {NO_STD}")
     combined = combine(sensor, column.values, starts)
     if combined.bad:
         set_aside(name, combined.bad, combined.problem)
-    last = column.only(np.append(starts[1:], len(column.values)) - 1)
-    if combined.usable is not None:
-        last = last.only(combined.usable)
-    return Column(combined.readings, last.steps, last.stamps)
+    lasts = _lasts(column) if combined.usable is None else _lasts(column).only(combined.usable)
+    return replace(lasts, values=combined.readings)
 
 
 def _ranges(firsts: Ints, counts: Ints) -> Ints:
@@ -127,18 +208,30 @@ def _ranges(firsts: Ints, counts: Ints) -> Ints:
 
 def _held_ends(sensor: Sensor, column: Column, ends: Ints, period: int) -> Ints:
     """The ends of the steps that a held reading reaches, though no message falls in them."""
-    own = ends[column.at()]
-    until = np.minimum(np.append(own[1:], ends[-1])[: len(own)], expiry(sensor, column.stamps))
+    if resting_reading(sensor) is None:
+        own = ends[column.at()]
+        until = np.minimum(np.append(own[1:], ends[-1])[: len(own)], expiry(sensor, column.stamps))
+    else:
+        own, until = ends[:1], ends[-1:]
     counts = np.maximum((until - own) // period, 0)
-    within(int(counts.sum()), MAX_HELD_STEPS, "steps that hold a reading for want of a 'timeout'")
+    within(int(counts.sum()), MAX_HELD_STEPS, "steps in which a held reading counts")
     return _ranges(own // period + 1, counts) * period
 
 
-def _hold(sensor: Sensor, column: Column, ends: Ints) -> Column:
-    """Repeat each reading in the steps that follow, until it is replaced or times out."""
-    own = column.at()
-    expired = ends.searchsorted(expiry(sensor, column.stamps), "right")
-    counts = np.maximum(np.minimum(np.append(own[1:], len(ends))[: len(own)], expired) - own, 1)
-    repeated = column.only(np.arange(len(own)).repeat(counts))
-    steps = _ranges(own, counts)
-    return Column(repeated.values, steps, repeated.stamps, steps > repeated.at())
+def _hold(sensor: Sensor, column: Column, readings: Readings) -> Column:
+    """Repeat each step's last reading in the steps that follow, until replaced or timed out."""
+    assert readings.ends is not None
+    lasts = _lasts(column)
+    own = lasts.at()
+    expired = readings.ends.searchsorted(expiry(sensor, lasts.stamps), "right")
+    replaced = np.append(own[1:], readings.count)[: len(own)]
+    counts = np.maximum(np.minimum(replaced, expired) - own, 1)
+    held, steps = lasts.only(np.arange(len(own)).repeat(counts)), _ranges(own, counts)
+    carried = steps > held.at()
+    held.values[~carried] = _combined("", sensor, column).values
+    if (resting := resting_reading(sensor)) is None:
+        return Column(held.values, steps, held.stamps, carried)
+    values = sensor.kind.gather([resting]).repeat(readings.count, axis=0)
+    all_carried = np.ones(readings.count, bool)
+    values[steps], all_carried[steps] = held.values, carried
+    return Column(values, np.arange(readings.count), readings.ends, all_carried)

@@ -11,6 +11,7 @@ sensors:
     topic: scan
     type: sensor_msgs/msg/LaserScan
     sector: [-0.35, 0.35]       # radians; the reading is the nearest return within them
+    per_step: min               # a step's scans count as one, however fast they come
     bins: [0.5, 1.0]            # metres; a column of the likelihood for each of three bins
     likelihood:
       blocked: [0.6, 0.3, 0.1]
@@ -21,7 +22,7 @@ sensors:
     topic: left_sensor
     type: sensor_msgs/msg/Range
     field: range
-    per_step: min               # a step's readings count as one, however fast they come
+    per_step: min
     weight: 0.5                 # the two see much the same, so each counts half
     bins: [0.14]
     likelihood:
@@ -39,7 +40,7 @@ sensors:
     values: [true, false]
     likelihood:
       blocked: [0.1, 0.9]
-      clear: [0.0001, 0.9999]
+      clear: [1.0e-8, 0.99999999]  # so one touch outweighs all that the others can say
 
 decisions:
   blocked:                      # published as ~/decisions/blocked

@@ -19,12 +19,14 @@ sensors:
   motion:
     topic: motion
     type: std_msgs/msg/Bool
+    per_step: max               # any motion in a step counts once, however fast it is reported
     given: [person]             # the variables that the reading depends on
     values: [true, false]
     likelihood: {present: [0.7, 0.3], absent: [0.05, 0.95]}
   latch:
     topic: latch
     type: std_msgs/msg/String
+    per_step: latest
     given: [door]
     likelihood: identity        # it observes the door directly, and says "open" or "closed"
 

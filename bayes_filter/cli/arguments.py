@@ -12,7 +12,7 @@ from bayes_filter import recordings
 from bayes_filter.errors import DataError
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Readings
-from bayes_filter.steps import MAX_DELAY
+from bayes_filter.stamps import MAX_DELAY
 
 if TYPE_CHECKING:
     Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"

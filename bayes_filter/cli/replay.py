@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,7 +17,7 @@ from bayes_filter.model.inputs import STATISTICS
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.modelfile.loading import load
-from bayes_filter.tracking.decisions import decide
+from bayes_filter.tracking.decisions import replay as replay_decisions
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
@@ -81,15 +83,11 @@ def _replay(arguments: argparse.Namespace) -> None:
 
 
 def _run(model: Model, readings: Readings, arguments: argparse.Namespace) -> Replayed:
-    every = readings.showing_all()  # a decision may turn in a step that is not written
-    if arguments.smooth or arguments.viterbi:
-        beliefs = model.smooth(every)
-    else:
-        beliefs = (
-            model.predict(every, arguments.predict) if arguments.predict else model.filter(every)
-        )
-    decisions = {n: readings.where_shown(d) for n, d in decide(model, every, beliefs).items()}
-    beliefs = readings.where_shown(beliefs)
+    run: Callable[[Readings], Floats]
+    run = model.smooth if arguments.smooth or arguments.viterbi else model.filter
+    if arguments.predict:
+        run = partial(model.predict, steps=arguments.predict)
+    beliefs, decisions = replay_decisions(model, readings, run)
     states = model.viterbi(readings) if arguments.viterbi else beliefs.argmax(axis=1)
     return Replayed(readings, states, beliefs, decisions)
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bayes_filter import steps
-from bayes_filter.arrays import Ints
+from bayes_filter.arrays import Bools, Ints
 from bayes_filter.errors import BadReading, DataError, ModelError, SetAsideWarning, listing
 from bayes_filter.model.inputs import SECOND, Inputs, Sensor
 from bayes_filter.model.readings import Column, Readings, encode_column, set_aside
@@ -30,7 +30,11 @@ class _Topic:
     def __init__(self, bag: Bag, name: str, channels: dict[str, Sensor]) -> None:
         self.name, self._channels = name, channels
         message_type, describe = bag.type_of(name), describer(bag.store(name).fielddefs)
-        self._stamp = fields.stamp_reader(message_type, describe)
+        stamps = {sensor.source.stamp for sensor in channels.values() if sensor.source}
+        if len(stamps) > 1:
+            raise ModelError(f"the sensors on {name} must agree on 'stamp'")
+        stamp = stamps.pop()
+        self._stamp = fields.stamp_reader(message_type, describe, stamp)
         self._readers: list[tuple[str, Callable[[Any], Any], list[Any]]] = []
         for channel, sensor in channels.items():
             if sensor.source and sensor.source.type not in (None, message_type):
@@ -42,6 +46,7 @@ class _Topic:
                 self._readers.append((channel, sensor.reader(message_type, describe), []))
             except ModelError as error:
                 raise ModelError(f"{channel!r} on {name}: {error}") from None
+        self.holds = any(sensor.per_step == "hold" for sensor in channels.values())
         self._times = array("q")
         self._bad: Counter[tuple[str, str]] = Counter()
 
@@ -54,20 +59,32 @@ class _Topic:
                 values.append(None)
                 self._bad[channel, str(error)] += 1
 
-    def finish(self, arrival: Callable[[Ints], Ints], max_delay: int) -> None:
+    def finish(self, arrival: Callable[[Ints], Ints]) -> None:
+        """Give every message a time, and leave out the repeats."""
         for (channel, problem), count in self._bad.items():
             set_aside(channel, count, problem)
         self.stamps, self.received = np.array(self._times, np.int64).reshape(-1, 2).T
+        self._kept = np.arange(len(self.stamps))
+        repeats = clocks.repeats(
+            self.stamps,
+            lambda: arrival(self.received),
+            lambda place: [values[place] for *_, values in self._readers],
+        )
+        self._leave_out(repeats, "for repeating the one before, stamp and all")
         if (unstamped := self.stamps == 0).any():
             self.stamps[unstamped] = arrival(self.received[unstamped])
-        wild = clocks.wild(self.stamps, self.received)
-        if wild.any():
-            example = f"{self.stamps[wild][0] / SECOND:.3f} s"
-            problem = f"{wild.sum()} message(s) set aside for a wild stamp, such as {example}"
-            warnings.warn(f"{self.name}: {problem}", SetAsideWarning, stacklevel=2)
-        self._kept = np.flatnonzero(~wild)
-        self.stamps, self.received = self.stamps[self._kept], self.received[self._kept]
+
+    def find_passes(self, max_delay: int) -> None:
+        self._leave_out(clocks.wild(self.stamps, self.received, max_delay), "for a wild stamp")
         self.passes = clocks.passes(self.stamps, max_delay)
+
+    def _leave_out(self, which: Bools, why: str) -> None:
+        if which.any():
+            example = f"{self.stamps[which][0] / SECOND:.3f} s"
+            problem = f"{which.sum():,} message(s) set aside {why}, such as {example}"
+            warnings.warn(f"{self.name}: {problem}", SetAsideWarning, stacklevel=2)
+            self._kept, self.stamps = self._kept[~which], self.stamps[~which]
+            self.received = self.received[~which]
 
     def feed(self, number: int) -> steps.Feed:
         """One pass of the recording."""
@@ -76,7 +93,7 @@ class _Topic:
         columns = {
             name: encode_column(name, self._channels[name].intake, [values[at] for at in places])
             for name, _, values in self._readers
-            if self._channels[name].weight
+            if self._channels[name].is_read
         }
         return steps.Feed(self.stamps[chosen], columns)
 
@@ -85,7 +102,7 @@ def read_bag(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     if not inputs.topics:
         raise DataError(f"{path} is a bag, but no sensor of the model has a 'topic'")
     if unread := [
-        name for name, each in inputs.channels.items() if each.weight and not each.source
+        name for name, each in inputs.channels.items() if each.is_read and not each.source
     ]:
         warnings.warn(f"no 'topic', so not read from a bag: {listing(unread)}", stacklevel=2)
     remap = {old.lstrip("/"): new for old, new in options.remap.items()}
@@ -107,9 +124,18 @@ def read_bag(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
         everything = [*topics.values(), *([labels] if labels else [])]
         _collect(bag, everything, options)
         for each in everything:
-            each.finish(lambda received: _arrival(bag, received), max_delay)
+            each.finish(lambda received: _arrival(bag, received))
 
     heard = [each for each in everything if len(each.stamps)]
+    for each in heard:
+        if each.holds and each is not topics.get(trigger or ""):
+            busiest = max(heard, key=lambda other: (not other.holds, len(other.stamps)))
+            times = busiest.stamps, busiest.received
+            each.stamps[0] = clocks.latched_stamp(
+                each.stamps[0], each.received[0], times, max_delay
+            )
+    for each in everything:
+        each.find_passes(max_delay)
     if not any(len(each.stamps) for name, each in topics.items() if trigger in (None, name)):
         raise DataError(f"{path}: no message within --rows ends a step")
     if len(loops := {int(each.passes[-1]) for each in heard}) > 1:

@@ -1,25 +1,52 @@
-"""What can be wrong with a bag's stamps: wild ones, loops, and topics on different clocks."""
+"""A bag's stamps: repeats, wild ones, latched ones, loops, and topics on different clocks."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
 from bayes_filter.arrays import Bools, Ints
 from bayes_filter.errors import DataError
 from bayes_filter.model.inputs import SECOND
-from bayes_filter.steps import LOOP, WILD
+from bayes_filter.stamps import FAR, LOOP, ONE_CLOCK, Message, is_late, is_repeat, is_wild
 
 
-def wild(stamps: Ints, received: Ints) -> Bools:
-    """Lone stamps far from their neighbours', where the receive times show no such leap."""
+def repeats(stamps: Ints, arrivals: Callable[[], Ints], values: Callable[[int], Any]) -> Bools:
+    """Which of a topic's messages a frozen driver sent again. `values(n)` are the nth one's."""
+    found = np.zeros(len(stamps), bool)
+    if len(suspects := np.flatnonzero((np.diff(stamps) == 0) & (stamps[1:] != 0)) + 1):
+        clock = arrivals()
+        for place in suspects.tolist():
+            if not found[place - 1]:
+                first = Message(stamps[place - 1], clock[place - 1], values(place - 1))
+            found[place] = is_repeat(first, Message(stamps[place], clock[place], values(place)))
+    return found
+
+
+def wild(stamps: Ints, received: Ints, max_delay: int) -> Bools:
+    """Which of a topic's stamps are lone faults."""
+    found = np.zeros(len(stamps), bool)
     if len(stamps) < 3:
-        return np.zeros(len(stamps), bool)
+        return found
+    before, middle, after = slice(-2), slice(1, -1), slice(2, None)
+    threes = [[times[part] for part in (before, middle, after)] for times in (stamps, received)]
+    found[middle] = is_wild(threes[0], threes[1], max_delay)
+    # An end has neighbours on one side only. Unless it is out of order, it may be a real leap.
+    for three, pair in ([1, 0, 2], stamps[:2]), ([-3, -1, -2], stamps[-2:]):
+        limit = FAR if pair[0] <= pair[1] else max_delay
+        found[three[1]] = is_wild(stamps[three], received[three], limit)
+    return found
 
-    def stands_out(times: Ints) -> Bools:
-        middle = np.sort([times[:-2], times[1:-1], times[2:]], axis=0)[1]
-        return abs(times - np.pad(middle, 1, "edge")) > WILD  # type: ignore[no-any-return]
 
-    return stands_out(stamps) & stands_out(stamps - received)
+def latched_stamp(stamp: int, received: int, others: tuple[Ints, Ints], max_delay: int) -> int:
+    """A latched message counts from when it came, however old its stamp.
+
+    `others` are the stamps and receive times of messages that show what time it was then.
+    """
+    place = int(others[1].searchsorted(received))
+    lags = np.sort((others[1] - others[0])[max(0, place - 2) : place + 3])
+    time = received - int(lags[(len(lags) - 1) // 2])
+    return time if is_late(stamp, time, max_delay) else stamp
 
 
 def passes(stamps: Ints, max_delay: int) -> Ints:
@@ -41,8 +68,8 @@ def check_one_clock(topics: Mapping[str, tuple[Ints, Ints]], max_delay: int) -> 
         # Simulation time drifts from the wall's, and a latched message is old by design.
         close = during.sum() >= LOOP
         apart = abs(np.median(offsets[during] if close else offsets))
-        if apart > (max_delay if close else 60 * WILD):
+        if apart > (max_delay if close else 60 * FAR):
             raise DataError(
                 f"{topic} and {busiest} are on different clocks, {apart / SECOND:.4g} s apart; "
-                "record with the same use_sim_time everywhere and with /clock, or raise --max-delay"
+                f"{ONE_CLOCK}, or raise --max-delay"
             )

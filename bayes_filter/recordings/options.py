@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from bayes_filter.steps import MAX_DELAY
+from bayes_filter.stamps import MAX_DELAY
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Ints
 from bayes_filter.recordings.dates import HOUR, UNREADABLE
-from bayes_filter.steps import WILD
+from bayes_filter.stamps import FAR
 
 _DAY = 24 * HOUR
 
@@ -53,7 +53,7 @@ def find_order(stamps: Ints, below_header: Bools, max_delay: int) -> Order:
     wild, swapped = np.zeros((2, len(stamps)), bool)
     if (np.diff(stamps) < 0).any():
         usual = usual_step(stamps)
-        wild = _wild(stamps, max(WILD, 100 * usual)) & ~below_header
+        wild = _wild(stamps, max(FAR, 100 * usual)) & ~below_header
         restarts = _restarts(stamps[~wild], below_header[~wild], usual, max_delay)
         runs[~wild] = restarts.cumsum()
         swapped[~wild] = np.append(False, np.diff(stamps[~wild]) < 0) & ~restarts

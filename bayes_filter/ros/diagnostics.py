@@ -1,13 +1,12 @@
-"""Sensor health on /diagnostics."""
+"""Health on /diagnostics."""
 
 import time
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
-from bayes_filter.tracking.explain import sample_surprises
-from bayes_filter.tracking.tracker import Tracker
-from bayes_filter.tracking.window import Step
+from bayes_filter.tracking.faults import ERROR, Status
 
 _INTERVAL = 0.95  # seconds
 
@@ -17,17 +16,20 @@ class Diagnostics:
         self._node = node
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._reported = 0.0
-        self._judged: Step | None = None
 
-    def look(self, tracker: Tracker) -> None:
-        uptime = time.monotonic()
-        tracker.health.look(tracker.now, uptime)
-        if uptime - self._reported < _INTERVAL:
-            return
-        self._reported = uptime
-        for each in sample_surprises(tracker.window, self._judged):
-            tracker.health.note_surprise(each.name, each.surprise)
-        self._judged = tracker.window.newest()
+    def log(self, level: int, text: str) -> None:
+        # rclpy ties each line of code to one level.
+        if level == ERROR:
+            self._node.get_logger().error(text)
+        else:
+            self._node.get_logger().warning(text)
+
+    def is_due(self) -> bool:
+        return time.monotonic() - self._reported >= _INTERVAL
+
+    def report(self, statuses: Callable[[], Iterable[Status]]) -> None:
+        """`statuses` is called only if someone listens."""
+        self._reported = time.monotonic()
         if not self._publisher.get_subscription_count():
             return
         owner = self._node.get_fully_qualified_name()
@@ -41,6 +43,6 @@ class Diagnostics:
                 hardware_id=owner,
                 values=[KeyValue(key=key, value=value) for key, value in status.values.items()],
             )
-            for status in tracker.health.report(tracker.now)
+            for status in statuses()
         ]
         self._publisher.publish(message)

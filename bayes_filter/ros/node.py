@@ -1,37 +1,25 @@
-"""The node: its parameters and its lifecycle."""
+"""The node: its lifecycle, and changes of its model and parameters."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
-from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
+from rcl_interfaces.msg import SetParametersResult
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
-from bayes_filter.errors import BayesFilterError, DataError, ModelError, quote
-from bayes_filter.model.model import Model
-from bayes_filter.modelfile import loading
+from bayes_filter.errors import BayesFilterError, DataError
+from bayes_filter.model.model import Decision, Model
+from bayes_filter.ros import parameters, private
 from bayes_filter.ros.diagnostics import Diagnostics
-from bayes_filter.ros.inputs import Topic, plan_topics
+from bayes_filter.ros.errands import Errand, Errands
+from bayes_filter.ros.inputs import Loaded, load_classifier, load_model
 from bayes_filter.ros.outputs import Outputs
 from bayes_filter.ros.running import RunningFilter
 from bayes_filter.ros.services import offer_services
-from bayes_filter.steps import MAX_DELAY
 from bayes_filter.tracking.tracker import Tracker
-
-PARAMETERS: dict[str, tuple[Any, str]] = {
-    "model": ("", "The model file: a path or a package:// URL. Set it to swap the model."),
-    "classifier": ("", "Another model for ~/classify. Default: the same."),
-    "autostart": (True, "Whether to configure and activate at once."),
-    "max_delay": (MAX_DELAY, "Seconds by which a reading may be late or early."),
-    "frame_id": ("", "The frame_id of the published headers."),
-}
-
-
-class Loaded(NamedTuple):
-    model: Model
-    topics: list[Topic]
 
 
 class BayesFilterNode(LifecycleNode):
@@ -45,15 +33,22 @@ class BayesFilterNode(LifecycleNode):
         self._model: Model | None = None
         self._classifier: Model | None = None
         self._filter: RunningFilter | None = None
-        self._is_active = False
+        self._is_active = self._is_declaring = False
         self._failure: Exception | None = None
+        self._load: Callable[[str, str], Any] = self._load_now
         self._outputs, self._diagnostics = Outputs(self), Diagnostics(self)
-        offer_services(self)
-        # rclpy lets a request for an invalid transition kill the process.
-        if change := getattr(self, "_service_change_state", None):
-            change.callback = partial(_refusing_invalid, change.callback)
+        errands = Errands(self)
+        for service in self.services:
+            if "/set_parameters" in service.srv_name:
+                service.callback = partial(self._load_then_set, service.callback)
+                errands.allow(service)
+            elif service.srv_name.endswith("/change_state"):
+                service.callback = partial(private.refusing_invalid, service.callback)
+        offer_services(self, errands)
         try:
-            self._declare_parameters()
+            for name, (default, description) in parameters.PARAMETERS.items():
+                parameters.check(name, parameters.declare(self, name, default, description))
+            self.add_on_set_parameters_callback(self._on_parameters)
             if self._value("autostart"):
                 self.trigger_configure()
                 if self._failure:
@@ -87,14 +82,18 @@ class BayesFilterNode(LifecycleNode):
         """Publish the belief as it stands."""
         self._outputs.publish(self.tracker.stamp)
 
+    def fail_safe(self) -> None:
+        """Give each decision's `when_stale` answer, as the node is about to stop."""
+        self._outputs.fail_safe(wait=True)
+
     def on_configure(self, _: Any) -> Any:
         self._failure = None
         try:
-            self._classifier = self._load_classifier(self._value("classifier"))
-            self._install(self._load(self._value("model")), self._value("max_delay"), self.frame_id)
+            self._apply({name: self._value(name) for name in ("classifier", "model")})
         except Exception as error:  # rclpy would swallow it
             self._failure = error
             self.get_logger().error(str(error))
+            self.on_cleanup(None)
             return TransitionCallbackReturn.FAILURE
         return TransitionCallbackReturn.SUCCESS
 
@@ -114,6 +113,7 @@ class BayesFilterNode(LifecycleNode):
         self.on_deactivate(state)
         self._outputs.close()
         self._model = self._classifier = self._filter = None
+        parameters.forget_thresholds(self)
         return TransitionCallbackReturn.SUCCESS
 
     on_shutdown = on_error = on_cleanup
@@ -122,24 +122,37 @@ class BayesFilterNode(LifecycleNode):
         self.on_cleanup(None)
         super().destroy_node()
 
-    def _declare_parameters(self) -> None:
-        for name, (default, description) in PARAMETERS.items():
-            if not self.has_parameter(name):
-                # Typed by `_check`, so that `max_delay:=5` need not be written 5.0.
-                descriptor = ParameterDescriptor(description=description, dynamic_typing=True)
-                self.declare_parameter(name, default, descriptor)
-            _check(name, self._value(name))
-        self.add_on_set_parameters_callback(self._on_parameters)
-
     def _value(self, name: str) -> Any:
         return self.get_parameter(name).value
 
-    def _on_parameters(self, parameters: list[Any]) -> Any:
-        changes = {each.name: each.value for each in parameters if each.name in PARAMETERS}
+    def _load_now(self, name: str, path: str) -> Any:
+        return load_model(self, path) if name == "model" else load_classifier(path)
+
+    def _load_then_set(self, set_parameters: Any, request: Any, response: Any) -> Any:
+        """Serve a request to set parameters. Its files are loaded on another thread first."""
+        files = {
+            (each.name, each.value.string_value)
+            for each in request.parameters
+            if each.name in ("model", "classifier")
+        }
+        if not (files and self._model):
+            return set_parameters(request, response)
+
+        def finish(loaded: Future[dict[tuple[str, str], Any]]) -> Any:
+            self._load = lambda *file: loaded.result()[file]
+            try:
+                return set_parameters(request, response)
+            finally:
+                self._load = self._load_now
+
+        return Errand(lambda: {file: self._load_now(*file) for file in files}, finish)
+
+    def _on_parameters(self, changed: list[Any]) -> Any:
+        changes = {each.name: each.value for each in changed}
         try:
             for name, value in changes.items():
-                _check(name, value)
-            if self._model:
+                parameters.check(name, value)
+            if self._model and not self._is_declaring:
                 self._apply(changes)
         except BayesFilterError as error:
             self.get_logger().error(f"refused: {error}")
@@ -147,64 +160,49 @@ class BayesFilterNode(LifecycleNode):
         return SetParametersResult(successful=True)
 
     def _apply(self, changes: dict[str, Any]) -> None:
-        """Load all that can fail before changing anything."""
-        loaded = self._load(changes["model"]) if "model" in changes else None
+        """All that can fail is done before anything is changed."""
+        values = {name: self._value(name) for name in parameters.PARAMETERS} | changes
+        loaded = self._load("model", changes["model"]) if "model" in changes else None
+        classifier = self._classifier
         if "classifier" in changes:
-            self._classifier = self._load_classifier(changes["classifier"])
-        max_delay = changes.get("max_delay", self._value("max_delay"))
-        frame_id = changes.get("frame_id", self.frame_id)
+            classifier = self._load("classifier", changes["classifier"])
+        in_use = self._filter.tracker.decisions_in_use if self._filter else {}
+        decisions = parameters.tuned(loaded.model.decisions if loaded else in_use, changes)
         if loaded:
-            self._install(loaded, max_delay, frame_id)
+            decisions = self._declare_thresholds(decisions)
+
+        self._classifier = classifier
+        if loaded:
+            self._install(loaded, values)
+            self.get_logger().info(loaded.summary)
         elif self._filter:
-            self._filter.tracker.max_delay = round(max_delay * 1e9)
-            self._outputs.serve(self._filter.tracker, frame_id)
-
-    def _load(self, path: str) -> Loaded:
-        if not path:
-            raise ModelError(
-                "no model: set the 'model' parameter to a model file. In a parameter file, the "
-                f"node's name must be {self.get_fully_qualified_name()} or /**"
-            )
-        root = loading.read(path)
-        model = loading.build(root)
-        filters = model.transition is not None
-        return Loaded(model, plan_topics(self, model.inputs, root) if filters else [])
-
-    @staticmethod
-    def _load_classifier(path: str) -> Model | None:
-        return loading.load(path) if path else None
-
-    def _install(self, loaded: Loaded, max_delay: float, frame_id: str) -> None:
+            self._outputs.serve(self._filter.tracker, values["frame_id"])
+            if "state_file" in changes:
+                self._filter.keep_in(values["state_file"], restore=False)
         if self._filter:
-            self._filter.stop()
-        self._model, self._filter = loaded.model, None
-        if loaded.model.transition is None:
+            self._filter.tracker.max_delay = round(values["max_delay"] * 1e9)
+            self._filter.tracker.decisions_in_use.update(decisions)
+
+    def _declare_thresholds(self, decisions: dict[str, Decision]) -> dict[str, Decision]:
+        """The first model's thresholds may be overruled by what the node was started with."""
+        self._is_declaring = True  # or each would come back to us as a change
+        try:
+            values = parameters.declare_thresholds(self, decisions, afresh=bool(self._model))
+        finally:
+            self._is_declaring = False
+        return parameters.tuned(decisions, values)
+
+    def _install(self, loaded: Loaded, values: dict[str, Any]) -> None:
+        old, self._model, self._filter = self._filter, loaded.model, None
+        if not loaded.is_stepped:
+            if old:
+                old.stop()
             self._outputs.close()
-            self.get_logger().info("the model has no transition, so only ~/classify is served")
             return
-        if not loaded.topics:
-            self.get_logger().warning("no sensor of the model has a topic, so nothing is heard")
-        self._filter = RunningFilter(self, *loaded, self._outputs, self._diagnostics, max_delay)
-        self._outputs.serve(self._filter.tracker, frame_id)
-        if self._is_active:
+        self._filter = RunningFilter(self, loaded, self._outputs, self._diagnostics)
+        self._outputs.serve(self._filter.tracker, values["frame_id"])
+        self._filter.keep_in(values["state_file"], restore=not old)
+        if old:
+            self._filter.take_over(old)
+        elif self._is_active:
             self._filter.start()
-        topics = ", ".join(self.resolve_topic_name(topic.name) for topic in loaded.topics)
-        self.get_logger().info(
-            f"{len(loaded.model.states):,} states, reading {topics or 'nothing'}"
-        )
-
-
-def _check(name: str, value: Any) -> None:
-    if name == "max_delay":
-        if type(value) not in (int, float) or not 0 <= value <= 1e9:
-            raise DataError(f"max_delay must be from 0 to 1e9 seconds, not {quote(value)}")
-    elif not isinstance(value, kind := type(PARAMETERS[name][0])):
-        raise DataError(f"the parameter {name!r} must be a {kind.__name__}, not {quote(value)}")
-
-
-def _refusing_invalid(change_state: Any, request: Any, response: Any) -> Any:
-    try:
-        return change_state(request, response)
-    except _rclpy.RCLError:
-        response.success = False
-        return response

@@ -2,22 +2,13 @@
 
 from typing import Any
 
-from rclpy.qos import DurabilityPolicy, QoSProfile
-from std_msgs.msg import Bool, Float64MultiArray, String
+from std_msgs.msg import Float64MultiArray, String
 
 from bayes_filter.msg import Belief, Evidence, SensorEvidence
+from bayes_filter.ros.answers import LATCHED, Answers, advertise
 from bayes_filter.ros.messages import BeliefMessage
 from bayes_filter.tracking.explain import explain
 from bayes_filter.tracking.tracker import Tracker
-
-try:
-    from rclpy.event_handler import PublisherEventCallbacks
-except ImportError:  # Humble
-    from rclpy.qos_event import PublisherEventCallbacks
-
-# Depth 1, or a late subscriber would act on old decisions before it got the newest.
-_LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-_ANSWERS = Bool(data=False), Bool(data=True)
 
 
 class Outputs:
@@ -26,32 +17,29 @@ class Outputs:
     def __init__(self, node: Any) -> None:
         self._node = node
         self._publishers: dict[str, Any] = {}
+        self._answers = Answers(node)
         self._vector, self._name = Float64MultiArray(), String()
 
     def serve(self, tracker: Tracker, frame_id: str) -> None:
         model, spare = tracker.model, self._publishers
         self._tracker, self._publishers = tracker, {}
-        self._answered: list[bool] = []
         depth = max(1, min(1000, 1_000_000 // len(model.states)))
 
         def publisher(message_type: Any, name: str, qos: Any) -> Any:
-            self._publishers[name] = spare.pop(name, None) or self._node.create_publisher(
-                message_type,
-                f"~/{name}",
-                qos,
-                event_callbacks=PublisherEventCallbacks(use_default_callbacks=False),
+            self._publishers[name] = spare.pop(name, None) or advertise(
+                self._node, message_type, name, qos
             )
             return self._publishers[name]
 
-        self._belief = publisher(Belief, "belief", _LATCHED)
+        self._belief = publisher(Belief, "belief", LATCHED)
         self._message = BeliefMessage(model.states, frame_id)
         self._probabilities = publisher(Float64MultiArray, "probabilities", depth)
         self._state = publisher(String, "state", 1000)
         self._evidence = publisher(Evidence, "evidence", 100)
-        self._decisions = [publisher(Bool, f"decisions/{n}", _LATCHED) for n in model.decisions]
+        self._answers.serve({f"decisions/{n}": d.when_stale for n, d in model.decisions.items()})
         self._marginals = {
             name: (
-                publisher(Belief, f"marginals/{name}", _LATCHED),
+                publisher(Belief, f"marginals/{name}", LATCHED),
                 BeliefMessage(states, frame_id),
             )
             for name, states in model.variables.items()
@@ -60,14 +48,14 @@ class Outputs:
             self._node.destroy_publisher(unused)
 
     def close(self) -> None:
+        self._answers.close()
         while self._publishers:
             self._node.destroy_publisher(self._publishers.popitem()[1])
 
     def publish(self, time: int) -> None:
         tracker = self._tracker
         probabilities = tracker.window.newest().belief.probabilities
-        if self._decisions:
-            self.publish_decisions(always=True)
+        self.publish_decisions()
         belief = self._message.fill(probabilities, time)
         self._belief.publish(belief)
         if self._marginals:
@@ -86,9 +74,9 @@ class Outputs:
                 Evidence(header=belief.header, most_likely=belief.most_likely, sensors=sensors)
             )
 
-    def publish_decisions(self, *, always: bool = False) -> None:
-        answers = self._tracker.decisions()
-        if always or answers != self._answered:
-            for publisher, answer in zip(self._decisions, answers, strict=True):
-                publisher.publish(_ANSWERS[answer])
-        self._answered = answers
+    def publish_decisions(self, *, only_news: bool = False) -> None:
+        if self._tracker.model.decisions:
+            self._answers.publish(self._tracker.decisions(), only_news=only_news)
+
+    def fail_safe(self, *, wait: bool = False) -> None:
+        self._answers.fail_safe(wait=wait)

@@ -1,18 +1,23 @@
 """A model at work: the tracker, and the subscriptions and timers that feed it."""
 
+import time
+from pathlib import Path
 from typing import Any
 
-from rclpy.clock import Clock, ClockType
-
-from bayes_filter.model.model import Model
+from bayes_filter.ros import private
+from bayes_filter.ros.clocks import LOOK, SystemClock, steady_timer
 from bayes_filter.ros.diagnostics import Diagnostics
-from bayes_filter.ros.inputs import Subscriber, Topic
+from bayes_filter.ros.inputs import Feeder, Loaded
+from bayes_filter.ros.keeper import Keeper
 from bayes_filter.ros.outputs import Outputs
-from bayes_filter.tracking.health import ERROR, Health
+from bayes_filter.ros.subscriber import Subscriber
+from bayes_filter.tracking.explain import sample_surprises
+from bayes_filter.tracking.handover import hand_over
+from bayes_filter.tracking.health import Health
 from bayes_filter.tracking.periodic import PeriodicTracker
+from bayes_filter.tracking.step import Step
 from bayes_filter.tracking.triggered import TriggeredTracker
 
-_LOOK = 0.25  # seconds between looks at the graph and the sensors' health
 _SOONEST = 100_000  # nanoseconds; a shorter wait would starve the subscriptions
 
 
@@ -20,66 +25,109 @@ class RunningFilter:
     """Keeps its belief while stopped."""
 
     def __init__(
-        self,
-        node: Any,
-        model: Model,
-        topics: list[Topic],
-        outputs: Outputs,
-        diagnostics: Diagnostics,
-        max_delay: float,
+        self, node: Any, loaded: Loaded, outputs: Outputs, diagnostics: Diagnostics
     ) -> None:
-        self._node, self._topics = node, topics
+        self._node, self._loaded, model = node, loaded, loaded.model
         self._outputs, self._diagnostics = outputs, diagnostics
-        self._clock = node.get_clock()
+        self._clock, self._system_clock = node.get_clock(), SystemClock()
+        self._now = private.clock_reader(self._clock)
         self.tracker = (PeriodicTracker if model.period else TriggeredTracker)(
-            model,
-            lambda step: outputs.publish(step.end),
-            health=Health(model.inputs, self._log),
-            max_delay=max_delay,
+            model, self._publish, health=Health(model.inputs, diagnostics.log)
         )
-        self._subscribers: list[Subscriber] = []
+        self.keeper: Keeper | None = None
+        self._subscribers: dict[tuple[str, str, str], Subscriber] = {}
         self._timers: list[Any] = []
+        self._judged: Step | None = None  # the last step that was checked for surprises
+
+    def keep_in(self, path: str, *, restore: bool) -> None:
+        """Keep the belief in this file, if a path is given."""
+        self.keeper = (
+            Keeper(Path(path).expanduser(), self.tracker, self._loaded.states) if path else None
+        )
+        if self.keeper and restore:
+            self._follow_clock()
+            self.keeper.restore(self._node.get_logger())
 
     def start(self) -> None:
-        node, tracker = self._node, self.tracker
-        tracker.simulated = self._clock.ros_time_is_active
-        tracker.resume(self._now())
-        self._diagnostics.look(tracker)
-        self._subscribers = [Subscriber(node, topic, tracker, self._now) for topic in self._topics]
-        # On a clock of its own, so that it can tell when the node's has stopped.
-        steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self._timers = [node.create_timer(_LOOK, self._look, clock=steady)]
-        if tracker.next_tick() is not None:
-            self._timers.append(node.create_timer(1.0, self._tick))
-        self._outputs.publish(tracker.stamp)
-        self._tick()
+        self._follow_clock()
+        self.tracker.resume(self._now())
+        self._listen({})
 
     def stop(self) -> None:
+        if not self._timers:
+            return
+        self._outputs.fail_safe()
+        self._stop_timers()
         while self._subscribers:
-            self._subscribers.pop().close()
+            self._subscribers.popitem()[1].close()
+        if self.keeper:
+            self.keeper.flush()
+
+    def take_over(self, old: "RunningFilter") -> None:
+        """Replace another model. Its subscriptions stay where they can, so no message is lost."""
+        hand_over(old.tracker, self.tracker, same_states=old._loaded.states == self._loaded.states)
+        if old._timers:
+            old._stop_timers()
+            self._listen(old._subscribers)
+
+    def _listen(self, spare: dict[tuple[str, str, str], Subscriber]) -> None:
+        for topic in self._loaded.topics:
+            key = topic.name, topic.type, repr(topic.qos)
+            feeder = Feeder(topic, self.tracker, self._now)
+            if key in spare:
+                self._subscribers[key] = spare.pop(key)
+                self._subscribers[key].serve(feeder)
+            else:
+                self._subscribers[key] = Subscriber(self._node, *key[:2], topic.qos, feeder)
+        for unused in spare.values():
+            unused.close()
+        self._timers = [steady_timer(self._node, LOOK, self._look)]
+        if self.tracker.next_tick() is not None:
+            self._timers.append(self._node.create_timer(1.0, self._tick))
+        self._tick()
+        self._outputs.publish(self.tracker.stamp)
+        self._look_at_health()
+
+    def _stop_timers(self) -> None:
         while self._timers:
             self._node.destroy_timer(self._timers.pop())
 
-    def _now(self) -> int:
-        return self._clock.handle.get_now().nanoseconds  # type: ignore[no-any-return]
+    def _publish(self, step: Step) -> None:
+        if self._timers:
+            waits = [each.backlog.waited() for each in self._subscribers.values()]
+            self.tracker.backlog = max(waits, default=0)
+            self._outputs.publish(step.end)
+
+    def _follow_clock(self) -> None:
+        self.tracker.simulated = self._clock.ros_time_is_active
+        if self._system_clock.has_stepped() and not self.tracker.simulated:
+            self.tracker.clock_jumped()
+        self.tracker.tick(self._now())
 
     def _tick(self) -> None:
         self.tracker.tick(self._now())
-        self._outputs.publish_decisions()
+        self._outputs.publish_decisions(only_news=True)
         # A timer with a fixed period would fire anywhere within the step, not at its end.
         if len(self._timers) > 1 and (due := self.tracker.next_tick()):
             self._timers[1].timer_period_ns = max(_SOONEST, due - self._now())
             self._timers[1].reset()
 
     def _look(self) -> None:
-        self.tracker.simulated = self._clock.ros_time_is_active
-        self._tick()
-        for subscriber in self._subscribers:
+        self._follow_clock()
+        for subscriber in self._subscribers.values():
             subscriber.look()
-        self._diagnostics.look(self.tracker)
+        self._tick()
+        # Again, for a subscriber that is not latched, and for one that times out if we die.
+        self._outputs.publish_decisions()
+        self._look_at_health()
+        if self.keeper:
+            self.keeper.keep()
 
-    def _log(self, level: int, text: str) -> None:
-        if level == ERROR:
-            self._node.get_logger().error(text)
-        else:
-            self._node.get_logger().warning(text)
+    def _look_at_health(self) -> None:
+        tracker = self.tracker
+        tracker.health.look(tracker.now, time.monotonic(), tracker.stale())
+        if self._diagnostics.is_due():
+            for each in sample_surprises(tracker.window, self._judged):
+                tracker.health.note_surprise(each.name, each.surprise)
+            self._judged = tracker.window.newest()
+            self._diagnostics.report(lambda: tracker.health.report(tracker.now))

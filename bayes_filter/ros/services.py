@@ -9,42 +9,72 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from std_srvs.srv import Trigger
 
+from bayes_filter.arrays import Floats
 from bayes_filter.errors import BayesFilterError, DataError
+from bayes_filter.inference.belief import Belief
 from bayes_filter.model.features import by_sensor
+from bayes_filter.model.model import Model
 from bayes_filter.probabilities import distribution
+from bayes_filter.ros.errands import Errand, Errands
 from bayes_filter.ros.messages import BeliefMessage, doubles, listed
 from bayes_filter.srv import Classify, Estimate, SetBelief
+from bayes_filter.tracking import estimates
+from bayes_filter.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
     from bayes_filter.ros.node import BayesFilterNode
 
+_QUICK = 200_000  # states × features, plus characters, that are classified in a few milliseconds
 
-def offer_services(node: BayesFilterNode) -> None:
-    for service_type, name, handler in [
+Slow = tuple[Callable[[], Any], Callable[[Any], None]]  # work for another thread, and what follows
+
+
+def offer_services(node: BayesFilterNode, errands: Errands) -> None:
+    offered: list[tuple[Any, str, Callable[..., Slow | None]]] = [
         (Classify, "classify", _classify),
-        (Estimate, "predict", _predict),
-        (Estimate, "smooth", _smooth),
+        (Estimate, "predict", partial(_estimate, estimates.prediction)),
+        (Estimate, "smooth", partial(_estimate, estimates.smoothing)),
         (SetBelief, "set_belief", _set_belief),
         (Trigger, "reset", _reset),
-    ]:
-        node.create_service(service_type, f"~/{name}", partial(_answer, handler, node))
+    ]
+    for service_type, name, handler in offered:
+        errands.allow(
+            node.create_service(service_type, f"~/{name}", partial(_serve, handler, node))
+        )
 
 
-def _answer(
-    handler: Callable[..., None], node: BayesFilterNode, request: Any, response: Any
+def _serve(
+    handler: Callable[..., Slow | None], node: BayesFilterNode, request: Any, response: Any
 ) -> Any:
-    try:
-        handler(node, request, response)
-        response.success = True
-    except BayesFilterError as error:
-        response.message = str(error)
-    return response
+    """Give the response, or an errand that leads to it."""
+
+    def answer(act: Callable[[], Slow | None]) -> Any:
+        try:
+            slow = act()
+        except BayesFilterError as error:
+            response.message = str(error)
+            return response
+        if not slow:
+            response.success = True
+            return response
+        work, then = slow
+        return Errand(work, lambda outcome: answer(lambda: then(outcome.result())))
+
+    return answer(lambda: handler(node, request, response))
 
 
-def _classify(node: BayesFilterNode, request: Any, response: Any) -> None:
-    model = node.classifier
+def _classify(node: BayesFilterNode, request: Any, response: Any) -> Slow | None:
+    model, features = node.classifier, request.features or request.values
     if bool(request.features) == bool(request.values):
         raise DataError("give either 'features' or 'values', and not both")
+    work = partial(_fill_classification, model, request, response)
+    if (len(model.states) + 100) * len(features) + 10 * sum(map(len, request.values)) > _QUICK:
+        return work, lambda _: None
+    work()
+    return None
+
+
+def _fill_classification(model: Model, request: Any, response: Any) -> None:
     values = by_sensor(model, request.features or request.values, request.names)
     belief, problems = model.observe(model.start, values)
     best = int(belief.probabilities.argmax())
@@ -57,29 +87,39 @@ def _classify(node: BayesFilterNode, request: Any, response: Any) -> None:
     response.message = "; ".join(f"{name}: {problem}" for name, problem in problems.items())
 
 
-def _predict(node: BayesFilterNode, request: Any, response: Any) -> None:
-    tracker = node.tracker
-    probabilities = tracker.predict(request.steps)
-    time = tracker.stamp + request.steps * (tracker.model.inputs.period or 0)
-    response.belief = BeliefMessage(tracker.model.states, node.frame_id).fill(probabilities, time)
+def _estimate(
+    plan: Callable[[Tracker, int], estimates.Work],
+    node: BayesFilterNode,
+    request: Any,
+    response: Any,
+) -> Slow:
+    work, states = plan(node.tracker, request.steps), node.tracker.model.states
+
+    def fill(estimate: tuple[int, Floats]) -> None:
+        response.belief = BeliefMessage(states, node.frame_id).fill(estimate[1], estimate[0])
+
+    return work, fill
 
 
-def _smooth(node: BayesFilterNode, request: Any, response: Any) -> None:
-    tracker = node.tracker
-    end, probabilities = tracker.window.smooth(request.steps)
-    message = BeliefMessage(tracker.model.states, node.frame_id)
-    response.belief = message.fill(probabilities, max(end, 0))
+def _set_belief(node: BayesFilterNode, request: Any, _: Any) -> Slow:
+    states = node.tracker.model.states
 
+    def read() -> Belief:
+        given = np.array(request.probabilities)
+        if request.states:
+            places = [states.place(name) for name in request.states]
+            if not len(places) == len(set(places)) == len(given):
+                raise DataError("name each state once, and give as many probabilities as names")
+            given = np.bincount(places, given, len(states))
+        return Belief(distribution(given, len(states), "belief"))
 
-def _set_belief(node: BayesFilterNode, request: Any, _: Any) -> None:
-    states, given = node.tracker.model.states, np.array(request.probabilities)
-    if request.states:
-        places = [states.place(name) for name in request.states]
-        if not len(places) == len(set(places)) == len(given):
-            raise DataError("name each state once, and give as many probabilities as names")
-        given = np.bincount(places, given, len(states))
-    node.tracker.set_belief(distribution(given, len(states), "belief"))
-    node.announce()
+    def take(belief: Belief) -> None:
+        if node.tracker.model.states is not states:
+            raise DataError("the model was swapped meanwhile")
+        node.tracker.set_belief(belief)
+        node.announce()
+
+    return read, take
 
 
 def _reset(node: BayesFilterNode, *_: Any) -> None:

@@ -1,13 +1,13 @@
 """Spin on the fastest executor there is, and stop cleanly."""
 
 import signal
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import rclpy
-from rclpy import executors
-from rclpy.signals import SignalHandlerOptions
+from rclpy import executors, signals
 from rclpy.task import Future
 
 try:
@@ -15,35 +15,66 @@ try:
 except ImportError:  # before rclpy 7.1.4
     Executor = executors.SingleThreadedExecutor
 
+_SIGNALS = signal.SIGINT, signal.SIGTERM
+
 
 def spin(*nodes: Any, until: Callable[[], bool] = lambda: False) -> None:
-    """Serve these nodes until ROS shuts down, or `until()` is true."""
+    """Serve these nodes until ROS shuts down, a signal comes, or `until()` is true.
+
+    On a signal or an error, each node that has a `fail_safe` method gets a last word first.
+    """
     context = nodes[0].context
-    executor, never = Executor(context=context), Future()
+    executor, is_done = Executor(context=context), False
     for node in nodes:
         executor.add_node(node)
+    with _signals_held_back() as received:
+        try:
+            while context.ok() and not received and not (is_done := until()):
+                # EventsExecutor.spin() keeps a core busy while idle. The future is new each time,
+                # since older versions of rclpy add a callback to it and never take it away.
+                executor.spin_until_future_complete(Future(), 0.25)
+        finally:
+            for node in nodes:
+                executor.remove_node(node)
+                if not is_done and hasattr(node, "fail_safe"):
+                    node.fail_safe()
+
+
+@contextmanager
+def _signals_held_back() -> Iterator[list[int]]:
+    """rclpy shuts ROS down the moment that a signal comes, and then nothing can be published."""
+    received: list[int] = []
+    if threading.current_thread() is not threading.main_thread():
+        yield received
+        return
+    options = signals.get_current_signal_handlers_options()
+    signals.uninstall_signal_handlers()
+    usual = [signal.signal(number, lambda own, _: received.append(own)) for number in _SIGNALS]
     try:
-        # EventsExecutor.spin() keeps a core busy while idle. This does not.
-        while context.ok() and not until():
-            executor.spin_until_future_complete(never, 0.25)
+        yield received
     finally:
-        for node in nodes:
-            executor.remove_node(node)
+        for number, handler in zip(_SIGNALS, usual, strict=True):
+            signal.signal(number, handler)
+        signals.install_signal_handlers(options)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def run(make_node: Callable[[], Any]) -> None:
     """Be a process with one node. A signal ends it between callbacks, never inside one."""
-    signals: list[int] = []
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, lambda received, _: signals.append(received))
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    received: list[int] = []
+    for number in _SIGNALS:
+        signal.signal(number, lambda own, _: received.append(own))
+    rclpy.init(signal_handler_options=signals.SignalHandlerOptions.NO)
     try:
         node = make_node()
-        with suppress(executors.ExternalShutdownException):
-            spin(node, until=lambda: bool(signals))
-        node.destroy_node()
+        try:
+            with suppress(executors.ExternalShutdownException):
+                spin(node, until=lambda: bool(received))
+        finally:
+            node.destroy_node()
     finally:
         rclpy.try_shutdown()
         # ros2 launch repeats the terminal's Ctrl-C, and Python drops its handlers as it exits.
-        for number in signal.SIGINT, signal.SIGTERM:
+        for number in _SIGNALS:
             signal.signal(number, signal.SIG_IGN)

@@ -1,62 +1,108 @@
-"""Decisions with hysteresis, one step at a time and over a whole recording."""
+"""Decisions that have hysteresis and fail safe, one step at a time and over a whole recording."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayes_filter import steps
 from bayes_filter.arrays import Bools, Floats
 from bayes_filter.model.model import Decision, Model
-from bayes_filter.model.readings import Column, Readings
-from bayes_filter.steps import expiry
+from bayes_filter.model.readings import Readings
 
 
-def holding_is_hearing(model: Model) -> bool:
-    """Whether a held-over reading breaks the silence.
+class Verdict(NamedTuple):
+    """Where a decision stands. Each part is one truth value, or one for each step."""
+
+    value: Any
+    decided: Any  # whether a reading has settled it yet
+
+
+UNDECIDED = Verdict(False, False)
+
+
+def held_readings_are_news(model: Model) -> bool:
+    """Whether a reading held over from an earlier step can change a decision.
 
     Only if every sensor holds: a bumper's old "no" must not clear what a dead laser saw.
     """
     return all(sensor.per_step == "hold" for sensor in model.sensors.values() if sensor.weight)
 
 
-def _verdict(decision: Decision, beliefs: Floats, heard: Any) -> tuple[Any, Any]:
-    """Whether a belief settles the decision, and if so, which way."""
-    total = np.add.reduce(beliefs.take(decision.states, axis=-1), axis=-1)
+def _judge(decision: Decision, total: Any, news: Any) -> tuple[Any, Any, Any]:
+    """Whether a step sets the decision, the value that it would set, and whether it settles it."""
     enters = total >= decision.enter
-    return (enters | (total < decision.exit)) & (heard | decision.follow_silence), enters
+    beyond = enters | (total < decision.exit)
+    is_latch = decision.exit == 0  # no total is below that, so any reading has to settle it
+    return beyond & (news | decision.follow_silence), enters, (beyond | is_latch) & news
 
 
-def advance(decision: Decision, was: bool, belief: Floats, heard: bool) -> bool:
-    settled, value = _verdict(decision, belief, heard)
-    return bool(value) if settled else was
+def _total(decision: Decision, beliefs: Floats) -> Any:
+    return np.add.reduce(beliefs.take(decision.states, axis=-1), axis=-1)
 
 
-def answer(decision: Decision, value: Any, stale: Any) -> Any:
-    """What others are told. The decision itself goes on underneath."""
+def advance(decision: Decision, was: Verdict, belief: Floats, news: bool) -> Verdict:
+    """The verdict after one more step. `news` is whether a reading counted in it."""
+    sets, value, settles = _judge(decision, float(_total(decision, belief)), news)
+    return Verdict(value if sets else was.value, was.decided or settles)
+
+
+def answer(decision: Decision, verdict: Verdict, stale: Any) -> Any:
+    """What others are told. The verdict itself goes on underneath."""
     if decision.when_stale is None:
-        return value
-    return value | stale if decision.when_stale else value > stale
+        return verdict.value
+    trusted = verdict.decided > stale  # "and not", for one value or an array of them
+    return verdict.value >= trusted if decision.when_stale else verdict.value & trusted
 
 
-def decide(model: Model, readings: Readings, beliefs: Floats) -> dict[str, Bools]:
-    """Each decision at every step, from readings that have been screened."""
+def replay(
+    model: Model, readings: Readings, run: Callable[[Readings], Floats] | None = None
+) -> tuple[Floats, dict[str, Bools]]:
+    """The beliefs (steps × states) and each decision's answers, in the steps that are shown.
+
+    `run` gives the beliefs. By default it is the filter, so the answers are the node's.
+    """
+    run = run or model.filter
     if not model.decisions:
-        return {}
-    steps = np.arange(readings.count)
-    heard, stale = np.zeros((2, readings.count), bool)
-    for name, sensor in model.sensors.items():
-        if not sensor.weight:
-            continue
-        column = readings.columns.get(name, Column(steps[:0]))
-        counts = column.carried is None or holding_is_hearing(model)
-        heard[column.at() if counts else column.at()[~np.asarray(column.carried)]] = True
-        if sensor.timeout and readings.ends is not None and readings.start is not None:
-            stamps = readings.ends[column.at()] if column.stamps is None else column.stamps
-            latest = np.append(readings.start, stamps)[column.at().searchsorted(steps, "right")]
-            stale |= readings.ends > expiry(sensor, latest)
-
-    results = {}
+        return run(readings), {}
+    if model.inputs.period and any(each.follow_silence for each in model.decisions.values()):
+        readings = steps.with_silent_steps(readings, model.inputs.period)
+    readings = model.screened(model.readings(readings))
+    beliefs = run(readings.showing_all())  # a decision may turn in a step that is not shown
+    news, stale, places = _news(model, readings), _stale(model, readings), np.arange(len(beliefs))
+    answers = {}
     for name, decision in model.decisions.items():
-        settled, value = _verdict(decision, beliefs, heard)
-        last = np.maximum.accumulate(np.where(settled, steps, -1))
-        results[name] = answer(decision, value[last] & (last >= 0), stale)
-    return results
+        sets, values, settles = _judge(decision, _total(decision, beliefs), news)
+        last = np.maximum.accumulate(np.where(sets, places, -1))
+        verdict = Verdict(values[last] & (last >= 0), np.logical_or.accumulate(settles))
+        answers[name] = readings.where_shown(answer(decision, verdict, stale))
+    return readings.where_shown(beliefs), answers
+
+
+def _news(model: Model, readings: Readings) -> Bools:
+    news = np.zeros(readings.count, bool)
+    for name, sensor in model.sensors.items():
+        if sensor.weight and (column := readings.columns.get(name)):
+            if column.carried is not None and not held_readings_are_news(model):
+                column = column.only(~column.carried)
+            news[column.at()] = True
+    return news
+
+
+def _stale(model: Model, readings: Readings) -> Bools:
+    stale, places = np.zeros(readings.count, bool), np.arange(readings.count)
+    ends, period = readings.ends, model.inputs.period or 0
+    if ends is None and period:
+        ends = (places + 1) * period
+    for name, sensor in model.inputs.observed.items():
+        if not steps.can_go_stale(sensor):
+            continue
+        if not (column := readings.columns.get(name)) or not len(column.values):
+            return np.ones(readings.count, bool)
+        newest = column.at().searchsorted(places, "right") - 1
+        stale |= newest < 0
+        if ends is not None:
+            # With a period, a row that has no time of its own stands at the start of its step.
+            stamps = ends[column.at()] - period if column.stamps is None else column.stamps
+            stale |= ends > steps.expiry(sensor, stamps[newest])
+    return stale

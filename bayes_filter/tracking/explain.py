@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_filter.arrays import Floats
 from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.numerics import TINY, log_sum
-from bayes_filter.sensors import Gaussian, Kind, Tabular
-from bayes_filter.tracking.window import Step, Window
+from bayes_filter.tracking.step import Step
+from bayes_filter.tracking.window import Window
 
 _MOST_BITS = 1000.0  # stands in for certainty
 
@@ -28,19 +27,20 @@ def explain(window: Window, index: int = -1) -> list[Contribution]:
     if not step.counted:
         return []
     model = window.model
-    predicted = before.belief.predict(model.dynamics.move(step.actions, step.span))
+    predicted = before.belief.predict(model.move(step.actions, step.span, heard=True))
     readings: dict[str, list[Any]] = {}
-    for name, reading in step.counted:
+    for name, reading, _ in step.counted:
         readings.setdefault(name, []).append(reading)
+    sensors = model.filtering_sensors
     evidence = {
-        name: Likelihood(sum(model.sensors[name].likelihood(reading).logs for reading in own))  # type: ignore[arg-type]
+        name: Likelihood(np.add.reduce([sensors[name].likelihood(each).logs for each in own]))
         for name, own in readings.items()
     }
     best = int(step.belief.probabilities.argmax())
     contributions = []
     for name, own in readings.items():
         without = predicted.update([each for other, each in evidence.items() if other != name])[0]
-        chance = _chance(model.sensors[name].kind, own[-1], without.probabilities)
+        chance = model.sensors[name].kind.chance(own[-1], without.probabilities)
         contributions.append(
             Contribution(
                 name,
@@ -69,14 +69,3 @@ def _odds(belief: Belief, state: int) -> float:
     others = belief.logs.copy()
     own, others[state] = others[state], -np.inf
     return float(min(_MOST_BITS, max(-_MOST_BITS, (own - log_sum(others)) / math.log(2))))
-
-
-def _chance(kind: Kind, reading: Any, belief: Floats) -> float:
-    """Of a reading at least as unusual as this one."""
-    if isinstance(kind, Tabular):
-        expected = belief @ kind.likelihood
-        return float(expected[expected <= expected[kind.column(reading)]].sum())
-    if isinstance(kind, Gaussian):
-        distances, which = np.unique(abs(reading - kind.mean) / kind.std, return_inverse=True)
-        return float(belief @ np.array([math.erfc(z / math.sqrt(2)) for z in distances])[which])
-    return float(belief @ Likelihood(kind.score(reading)).scaled()[0] / belief.max())

@@ -3,34 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 from bayes_filter.model.inputs import SECOND, Inputs
-from bayes_filter.steps import LOOP, WILD, expiry
+from bayes_filter.stamps import FAR, LOOP, ONE_CLOCK
+from bayes_filter.steps import NO_STD, can_go_stale
+from bayes_filter.tracking.faults import CLOCK, ERROR, PASSING, WARN, Faults, Log, Status
 
-OK, WARN, ERROR = 0, 1, 2
-CLOCK = "\0clock"  # no sensor can have this name
-
-_SHOWN = 5.0  # seconds for which a passing fault stays in the report
-_EPISODE = 30.0  # a fault that comes back within this many seconds is not logged again
 _QUIET = 3 * SECOND  # with no timeout, silence shows after this or ten usual intervals
+_FEW = 6  # messages, which show no pattern
 _SURPRISED = 3.0  # mean bits; readings that fit the model average 1.44 at most
-
-
-class Status(NamedTuple):
-    name: str
-    level: int
-    message: str
-    values: dict[str, str]
-
-
-class _Fault(NamedTuple):
-    level: int
-    message: str
-    seen: float
-    until: float
 
 
 @dataclass
@@ -38,68 +22,69 @@ class TopicCounts:
     received: int = 0
     late: int = 0
     early: int = 0
+    repeats: int = 0
     lost: int = 0
     refused_in_a_row: int = 0
-
-
-def _shown(name: str) -> str:
-    return name.lstrip("\0")
 
 
 class Health:
     """`log(level, text)` hears of each fault once. `now` is the node's clock, in nanoseconds."""
 
-    def __init__(self, inputs: Inputs, log: Callable[[int, str], None] = lambda *_: None) -> None:
-        self._inputs, self._log = inputs, log
+    def __init__(self, inputs: Inputs, log: Log = lambda *_: None) -> None:
+        self._inputs, self.faults = inputs, Faults(log)
         self.topics = {topic: TopicCounts() for topic in inputs.topics}
+        self.timeouts = {  # the shortest on each topic that has one
+            topic: min(own)
+            for topic, names in inputs.topics.items()
+            if (own := [ns for name in names if (ns := inputs.channels[name].timeout_ns)])
+        }
         self.aside: Counter[str] = Counter()
         self.restarts = 0
-        self._watched = {
-            name: sensor
-            for name, sensor in inputs.sensors.items()
-            if sensor.timeout and sensor.weight and sensor.source
-        }
-        self._faults: dict[str, dict[str, _Fault]] = {n: {} for n in (*inputs.channels, CLOCK)}
         self._surprises = {name: deque[float](maxlen=30) for name in inputs.sensors}
-        self._history: deque[tuple[float, dict[str, int]]] = deque(maxlen=20)
-        self._uptime = 0.0
+        self._history: deque[tuple[float, dict[str, int]]] = deque(maxlen=25)
         self._clockless_since: float | None = None
+        self._stale: dict[str, int] = {}  # since when
         self.begin(0)
 
     def begin(self, now: int) -> None:
         """Silence is counted from here."""
         self._began = now
         self._before = {topic: counts.received for topic, counts in self.topics.items()}
-        self.heard = dict.fromkeys(self._inputs.channels, now)  # each one's last usable reading
+        self._heard = dict.fromkeys(self._inputs.channels, now)  # each one's last usable reading
 
-    def _silence(self, name: str, now: int) -> int:
-        if not now and self._clockless_since is not None:  # with no clock, nothing is trusted
-            return round((self._uptime - self._clockless_since) * SECOND)
-        return now - self.heard[name]
-
-    def _is_stale(self, name: str, now: int) -> bool:
-        return name in self._watched and self._silence(name, now) > expiry(self._watched[name], 0)
-
-    def any_stale(self, now: int) -> bool:
-        return any(self._is_stale(name, now) for name in self._watched)
-
-    def next_stale(self, now: int) -> int | None:
-        """The first moment at which a sensor could turn stale, even one that recovers first."""
-        return min(
-            (
-                1 + expiry(sensor, now if self._is_stale(name, now) else self.heard[name])
-                for name, sensor in self._watched.items()
-            ),
-            default=None,
-        )
+    def accept(self, topic: str, readings: Iterable[tuple[str, Any]], arrival: int) -> None:
+        self.topics[topic].refused_in_a_row = 0
+        heard = self._heard
+        for name, _ in readings:
+            if arrival > heard[name]:
+                heard[name] = arrival
 
     def set_aside(self, name: str, problem: str, count: int = 1) -> None:
         self.aside[name] += count
-        self.flag(name, "set aside", WARN, f"reading set aside: {problem}", _SHOWN)
+        source = self._inputs.channels[name].source
+        if problem != NO_STD:
+            self.faults.flag(name, "set aside", WARN, f"reading set aside: {problem}", PASSING)
+        elif source and 2 * self.aside[name] > self.topics[source.topic].received > _FEW:
+            self.faults.flag(name, "no std", ERROR, problem, PASSING)
 
-    def lose(self, topic: str, count: int, why: str) -> None:
+    def lose(self, topic: str, count: int, why: str, level: int = WARN) -> None:
         self.topics[topic].lost += count
-        self.flag_topic(topic, "lost", WARN, f"messages lost: {why}", _SHOWN)
+        self.flag_topic(topic, f"lost {level}", level, f"messages lost: {why}")
+
+    def note_repeat(self, topic: str) -> None:
+        self.topics[topic].repeats += 1
+        problem = "a message repeats the one before, stamp and all; is the driver frozen?"
+        self.flag_topic(topic, "repeat", WARN, problem)
+
+    def note_age(self, topic: str, age: int) -> None:
+        """A message was already this old when the node read it."""
+        if topic in self.timeouts and 2 * age > self.timeouts[topic]:
+            problem = (
+                f"behind: its messages take {age / SECOND:.3g} s longer than they did, so a queue "
+                "is backing up or its clock is slow; a bag that is paused or slowed needs "
+                "use_sim_time"
+            )
+            self.flag_topic(topic, "behind", ERROR, problem, lasting=1.0)
 
     def refuse(self, topic: str, offset: int) -> None:
         """A message was dropped because its stamp was this far ahead of the filter's time."""
@@ -109,98 +94,93 @@ class Health:
         counts.refused_in_a_row += 1
         word, way = ("early", "ahead") if offset > 0 else ("late", "behind")
         gap = f"{abs(offset) / SECOND:.4g} s {way}"
-        never = counts.late + counts.early == counts.received and abs(offset) > WILD
+        never = counts.late + counts.early == counts.received and abs(offset) > FAR
         if counts.refused_in_a_row > LOOP or never:
-            advice = "check use_sim_time here and at the publisher, or raise max_delay"
-            self.flag_topic(topic, "clock", ERROR, f"on another clock, {gap}: {advice}", _SHOWN)
+            problem = f"on another clock, {gap}: {ONE_CLOCK}, or raise max_delay"
+            self.flag_topic(topic, "clock", ERROR, problem)
         else:
-            problem = f"{word}: a message stamped {gap} is beyond max_delay"
-            self.flag_topic(topic, word, WARN, problem, _SHOWN)
+            self.flag_topic(
+                topic, word, WARN, f"{word}: a message stamped {gap} is beyond max_delay"
+            )
 
-    def pardon(self, topic: str) -> None:
-        """Undo the refusal of a late message."""
+    def withdraw_refusal(self, topic: str) -> None:
+        """A message that was refused as late turns out not to have been."""
         self.topics[topic].late -= 1
         for name in self._inputs.topics[topic]:
-            for kind in self._faults[name].keys() & {"late", "clock"}:
-                self._faults[name][kind] = self._faults[name][kind]._replace(until=-1.0)
+            self.faults.withdraw(name, "late", "clock")
 
     def note_restart(self, why: str = "time went back, as when a bag loops") -> None:
         self.restarts += 1
-        self.flag(CLOCK, "restart", WARN, f"restarted from the prior: {why}", _SHOWN)
+        self.faults.flag(CLOCK, "restart", WARN, f"restarted from the prior: {why}", PASSING)
 
     def note_surprise(self, name: str, bits: float) -> None:
         recent = self._surprises[name]
         recent.append(min(bits, 10.0))  # one outlier is not a pattern
         if len(recent) >= 12 and (mean := sum(recent) / len(recent)) > _SURPRISED:
             problem = f"the model keeps being surprised by its readings ({mean:.1f} bits each)"
-            self.flag(name, "surprise", WARN, problem, _SHOWN)
+            self.faults.flag(name, "surprise", WARN, problem, PASSING)
 
-    def flag_topic(self, topic: str, kind: str, level: int, message: str, lasting: float) -> None:
-        for name in self._inputs.topics[topic]:
-            self.flag(name, kind, level, message, lasting)
+    def flag_topic(
+        self, topic: str, kind: str, level: int, message: str, lasting: float = PASSING
+    ) -> None:
+        self.faults.flag_all(self._inputs.topics[topic], kind, level, message, lasting)
 
-    def flag(self, name: str, kind: str, level: int, message: str, lasting: float = 0.0) -> None:
-        earlier = self._faults[name].get(kind)
-        if earlier is None or self._uptime - earlier.seen > _EPISODE:
-            self._log(level, f"{_shown(name)}: {message}")
-        self._faults[name][kind] = _Fault(level, message, self._uptime, self._uptime + lasting)
-
-    def look(self, now: int, uptime: float) -> None:
+    def look(self, now: int, uptime: float, stale: Collection[str]) -> None:
         """Look for silence. `uptime` is in seconds, on a clock that never stops."""
-        self._uptime = uptime
+        self.faults.uptime = uptime
+        self._stale = {name: min(now, self._stale.get(name, now)) for name in stale}
         self._history.append((uptime, {topic: c.received for topic, c in self.topics.items()}))
         if now:
             self._clockless_since = None
         elif self._clockless_since is None:
             self._clockless_since = uptime
         elif uptime - self._clockless_since >= 1:
-            level = ERROR if self._inputs.period else WARN
-            self.flag(CLOCK, "none", level, "use_sim_time is set, but nothing has come on /clock")
-        for name, sensor in self._inputs.sensors.items():
-            if sensor.source and sensor.weight:
-                self._look_for_silence(name, sensor.source.topic, now)
+            level = ERROR if self._inputs.period or stale else WARN
+            problem = "use_sim_time is set, but nothing has come on /clock"
+            self.faults.flag(CLOCK, "none", level, problem)
+        for name in self._inputs.observed:
+            self._look_for_silence(name, now)
 
-    def _look_for_silence(self, name: str, topic: str, now: int) -> None:
-        sensor, silence = self._inputs.sensors[name], self._silence(name, now)
-        if sensor.timeout:
-            silent = self._is_stale(name, now)
-        else:
+    def _look_for_silence(self, name: str, now: int) -> None:
+        sensor, silence = self._inputs.observed[name], now - self._heard[name]
+        topic = sensor.source.topic if sensor.source else None
+        problem = f"no usable reading on {topic} for {silence / SECOND:.1f} s"
+        if name in self._stale:
+            timeout = sensor.timeout_ns or 0
+            if topic and silence > timeout:
+                self.faults.flag(name, "silent", ERROR, f"silent, so stale: {problem}")
+            elif now - self._stale[name] > timeout:  # all are stale at first, which is no fault
+                why = "no fresh reading has counted" if topic else "it has no 'topic'"
+                self.faults.flag(name, "stale", ERROR, f"stale: {why}")
+        elif topic and sensor.is_read and sensor.per_step != "hold" and not can_go_stale(sensor):
             heard = self.topics[topic].received - self._before[topic]
-            usual = (self.heard[name] - self._began) / heard if heard > 1 else 0
-            silent = sensor.per_step != "hold" and silence > max(_QUIET, 10 * usual)
-        if silent:
-            level, word = (ERROR, "silent, so stale") if sensor.timeout else (WARN, "silent")
-            problem = f"{word}: no usable reading on {topic} for {silence / SECOND:.1f} s"
-            self.flag(name, "silent", level, problem)
+            usual = (self._heard[name] - self._began) / heard if heard > 1 else 0
+            if silence > max(_QUIET, 10 * usual):
+                self.faults.flag(name, "silent", WARN, f"silent: {problem}")
 
     def report(self, now: int) -> list[Status]:
-        """Each channel and the clock, as of the last look."""
+        """Each channel that has a topic or a timeout, and the clock, as of the last look."""
         statuses = [
-            self._channel_status(name, topic, now)
-            for topic, names in self._inputs.topics.items()
-            for name in names
+            self.faults.status(name, self._figures(name, now))
+            for name, channel in self._inputs.channels.items()
+            if channel.source or channel.timeout
         ]
         clock = {"time": f"{now / SECOND:.3f}", "restarts": str(self.restarts)}
-        return [*statuses, self._status(CLOCK, clock)]
+        return [*statuses, self.faults.status(CLOCK, clock)]
 
-    def _channel_status(self, name: str, topic: str, now: int) -> Status:
-        counts, silence = self.topics[topic], self._silence(name, now)
-        since, received = self._history[0]
-        rate = (counts.received - received[topic]) / (self._uptime - since or 1.0)
-        values = {
-            "topic": topic,
+    def _figures(self, name: str, now: int) -> dict[str, str]:
+        figures = {"stale": str(name in self._stale).lower(), "set aside": str(self.aside[name])}
+        if not (source := self._inputs.channels[name].source):
+            return figures
+        counts, (since, received) = self.topics[source.topic], self._history[0]
+        rate = (counts.received - received[source.topic]) / (self.faults.uptime - since or 1.0)
+        return {
+            "topic": source.topic,
             "rate": f"{rate:.1f}",
-            "age": f"{silence / SECOND:.3f}",
-            "received": str(counts.received),
-            "late": str(counts.late),
-            "early": str(counts.early),
-            "set aside": str(self.aside[name]),
-            "lost": str(counts.lost),
+            "age": f"{(now - self._heard[name]) / SECOND:.3f}",
+            **{
+                key: str(getattr(counts, key))
+                for key in ("received", "late", "early", "repeats", "lost")
+            },
+            **figures,
         }
-        return self._status(name, values)
-
-    def _status(self, name: str, values: dict[str, str]) -> Status:
-        faults = [fault for fault in self._faults[name].values() if fault.until >= self._uptime]
-        faults.sort(key=lambda fault: -fault.level)
-        message = "; ".join(fault.message for fault in faults) or "OK"
-        return Status(_shown(name), faults[0].level if faults else OK, message, values)

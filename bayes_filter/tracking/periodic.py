@@ -5,9 +5,11 @@ from itertools import groupby
 from typing import Any
 
 from bayes_filter.errors import LimitError
+from bayes_filter.inference.belief import Belief
+from bayes_filter.stamps import is_late
 from bayes_filter.steps import period_end
+from bayes_filter.tracking.step import Event, Step
 from bayes_filter.tracking.tracker import Tracker, by_end
-from bayes_filter.tracking.window import Event, Step
 
 
 class PeriodicTracker(Tracker):
@@ -30,7 +32,7 @@ class PeriodicTracker(Tracker):
         if (edge := self._last_end()) <= self._edge:
             return
         steps = self.window.steps
-        due = self._take_waiting_before(edge)
+        due = self.waiting.take(before=edge)
         for end, events in groupby(due, lambda event: period_end(event.stamp, self._period)):
             steps.append(Step(end, list(events)))
         if steps[-1].end < edge:
@@ -39,44 +41,63 @@ class PeriodicTracker(Tracker):
         try:
             newest = self.window.newest()
         except LimitError as error:
-            self.window.clear()
+            self.window.abandon()
             self.health.note_restart(str(error))
             newest = self.window.newest()
         self._on_estimate(newest)
-        self.window.seal(edge - self.max_delay)
+        self.window.seal(edge - self.max_delay - self.backlog)
+
+    def take(self, event: Event) -> None:
+        window, end = self.window, period_end(event.stamp, self._period)
+        # Time in our own queue is not the sender's lateness.
+        edge_then = min(self._edge, event.arrival)
+        if not self.now:
+            self.waiting.add(event)
+        elif event.stamp > self.now + self.max_delay:
+            self.health.refuse(event.topic, event.stamp - self.now)
+        elif event.stamp >= self._edge:
+            self._accept(event)
+            self.waiting.add(event)
+        elif not is_late(event.stamp, edge_then, self.max_delay) and end > window.final_end:
+            index = bisect_left(window.steps, end, key=by_end)
+            if index == len(window.steps) or window.steps[index].end != end:
+                window.steps.insert(index, Step(end, []))
+            self._join(index, event)
+        elif self._is_last_word(event):
+            event.stamp = self.now
+            self.take(event)
+        else:
+            self._refuse_late(event)
+
+    def restore(self, belief: Belief, time: int) -> None:
+        """The next tick moves it by T over the time since."""
+        saved = time // self._period * self._period
+        self._edge = min(saved or self._edge, self._edge or saved)
+        self.set_belief(belief)
 
     def _last_end(self) -> int:
         return self.now // self._period * self._period
+
+    def _open_end(self) -> int:
+        return self._edge + self._period
 
     def _follow(self, now: int) -> None:
         was = self.now
         super()._follow(now)
         if now and not was:
-            self._edge = self._last_end()
-            for event in self._take_waiting(len(self._waiting)):
-                self._take(event._replace(stamp=event.stamp or now, arrival=now))
+            self._clock_began()
+
+    def _clock_began(self) -> None:
+        self._edge, origin = self._last_end(), self.window.steps[0]
+        if origin.span:  # a belief that was set with no time of its own holds from now
+            origin.end = self._edge = min(origin.end or self._edge, self._edge)
+        for event in self.waiting.take():
+            event.stamp, event.arrival = event.stamp or self.now, self.now
+            self.take(event)
 
     def _clock_went_back(self, was: int) -> None:
         self._edge = self._last_end()
         # Only what came just now can belong to the new pass.
         while self._refused and self._refused[0].arrival < was - self.max_delay:
             self._refused.popleft()
-        self._restart()
-
-    def _take(self, event: Event) -> None:
-        window, end = self.window, period_end(event.stamp, self._period)
-        if not self.now:
-            self._wait(event)
-        elif event.stamp > self.now + self.max_delay:
-            self.health.refuse(event.topic, event.stamp - self.now)
-        elif event.stamp >= self._edge:
-            self._accept(event)
-            self._wait(event)
-        elif event.stamp < self._edge - self.max_delay or end <= window.steps[window.sealed].end:
-            self._refuse_late(event)
-        else:
-            self._accept(event)
-            index = bisect_left(window.steps, end, key=by_end)
-            if index == len(window.steps) or window.steps[index].end != end:
-                window.steps.insert(index, Step(end, []))
-            self._join(index, event)
+        self._restart(was)

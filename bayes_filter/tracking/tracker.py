@@ -3,31 +3,34 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from bisect import bisect_left, insort
-from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from bisect import insort
+from collections import deque
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
 
-from bayes_filter.arrays import Floats
-from bayes_filter.errors import BadReading, within
+from bayes_filter.errors import BadReading
 from bayes_filter.inference.belief import Belief
 from bayes_filter.model.inputs import SECOND
 from bayes_filter.model.model import Model
-from bayes_filter.steps import MAX_DELAY
+from bayes_filter.stamps import MAX_DELAY, Message
 from bayes_filter.tracking import decisions
+from bayes_filter.tracking.freshness import Freshness
 from bayes_filter.tracking.health import Health
-from bayes_filter.tracking.window import BEGINNING, Event, Step, Window
+from bayes_filter.tracking.step import BEGINNING, Event, Reading, Step
+from bayes_filter.tracking.streams import Stream
+from bayes_filter.tracking.waiting import Waiting, by_stamp
+from bayes_filter.tracking.window import Window
 
-MAX_WAITING = 200_000  # messages of one topic that wait for their step to end
-MAX_PREDICTED = 10_000
 _MAX_REFUSED = 20_000  # late messages kept in case they begin a new pass of a bag
 
-by_stamp, by_end = attrgetter("stamp"), attrgetter("end")
+by_end = attrgetter("end")
 
 
 class Tracker(ABC):
     """`now` is the node's clock in nanoseconds. It is 0 while simulation time has not begun."""
+
+    steps_end = True  # whether a step is sure to end, or else a sensor to turn stale
 
     def __init__(
         self,
@@ -39,65 +42,137 @@ class Tracker(ABC):
     ) -> None:
         self.model, self._on_estimate = model, on_estimate
         self.health = health or Health(model.inputs)
-        self.window = Window(model, self.health)
+        self.window, self.waiting = Window(model, self.health), Waiting(self.health)
+        self.decisions_in_use = self.window.stepper.decisions  # change these to tune thresholds
+        self.freshness = Freshness(model.inputs.observed)
+        self.streams = {topic: Stream() for topic in model.inputs.topics}
         self.max_delay = round(max_delay * SECOND)
+        self.backlog = 0  # how long the oldest message that the node has yet to read has queued
         self.simulated = False  # whether the clock is simulation time
         self.now = 0
-        self._waiting: list[Event] = []
-        self._waiting_on: Counter[str] = Counter()
+        self._channels = model.inputs.channels
+        self._holding = {name for name, each in self._channels.items() if each.per_step == "hold"}
+        self._last: dict[str, Event] = {}  # each topic's newest stamped message
         self._refused: deque[Event] = deque(maxlen=_MAX_REFUSED)
 
-    def receive(self, topic: str, stamp: int, now: int, values: Iterable[tuple[str, Any]]) -> None:
-        """Take a message's value for each channel. With a stamp of 0, `now` stands in."""
+    def receive(
+        self, topic: str, stamp: int, now: int, values: Sequence[tuple[str, Any]], queued: int = 0
+    ) -> None:
+        """Take a message's value for each channel. With a stamp of 0, `now` stands in.
+
+        `queued` is how long ago it reached the node.
+        """
         self._follow(now)
+        self.health.topics[topic].received += 1
+        age = queued
+        if stamp:
+            stream, message = self.streams[topic], Message(stamp, now, values)
+            if stream.repeats(message):
+                return self.health.note_repeat(topic)
+            if stream.shows_last_wild(message, self.max_delay) and topic in self._last:
+                self._retract(self._last[topic], stamp)
+            age = max(age, stream.add(message, self.max_delay))
+        made, readings = self.freshness.now - age, self.encode(values)
+        event = Event(
+            topic, stamp or self.now, stamp != 0, self.now - queued, made, values, readings
+        )
+        if stamp:
+            self._last[topic] = event
+        if age:
+            self.health.note_age(topic, age)
+        return self.take(event)
+
+    def encode(self, values: Sequence[tuple[str, Any]]) -> list[tuple[str, Any]]:
         readings = []
         for name, value in values:
-            channel = self.model.inputs.channels[name]
+            channel = self._channels[name]
             try:
-                reading = channel.intake.encode(value) if channel.weight else None
+                reading = channel.intake.encode(value) if channel.is_read else None
             except BadReading as error:
                 self.health.set_aside(name, str(error))
                 continue
             if reading is not None:
                 readings.append((name, reading))
-        self.health.topics[topic].received += 1
-        self._take(Event(stamp or self.now, bool(stamp), self.now, topic, readings))
-
-    def resume(self, now: int) -> None:
-        """Start, or go on after a pause in which no sensor could be heard."""
-        self._follow(now)
-        self.health.begin(now)
+        return readings
 
     def tick(self, now: int) -> None:
         """Let time pass."""
         self._follow(now)
 
+    def resume(self, now: int) -> None:
+        """Start, or go on after a pause. The world may have changed, so nothing is trusted."""
+        self._follow(now)
+        self.health.begin(now)
+        newest = self.window.seal_all()
+        newest.heard = {}
+        newest.verdicts = [verdict._replace(decided=False) for verdict in newest.verdicts]
+
+    def clock_jumped(self) -> None:
+        """Ages cannot be told across a jump."""
+        self.freshness.distrust()
+        for stream in self.streams.values():
+            stream.start_over()
+
     def next_tick(self) -> int | None:
         """When time alone may next change an output."""
-        if all(decision.when_stale is None for decision in self.model.decisions.values()):
+        sensors = self.freshness.sensors
+        if not sensors:
             return None
-        return self.health.next_stale(self.now)
+        left = self._time_left()
+        # One that is stale now could recover at once, and be stale again a timeout later.
+        return self.now + min(left.get(n) or each.timeout_ns or 0 for n, each in sensors.items())
+
+    def stale(self) -> list[str]:
+        """The timed sensors that have no fresh reading which counted."""
+        fresh = self._time_left()
+        return [name for name in self.freshness.sensors if name not in fresh]
 
     def decisions(self) -> list[bool]:
         """Each decision's answer now, in the model's order."""
-        stale = self.health.any_stale(self.now)
-        pairs = zip(self.model.decisions.values(), self.window.newest().decided, strict=True)
-        return [decisions.answer(decision, value, stale) for decision, value in pairs]
+        stale = bool(self.stale())
+        pairs = zip(self.model.decisions.values(), self.window.newest().verdicts, strict=True)
+        return [decisions.answer(decision, verdict, stale) for decision, verdict in pairs]
 
-    def predict(self, steps: int) -> Floats:
-        if len(self.model.states) > 256:  # or the work would hold up the filter
-            within(steps, MAX_PREDICTED, "steps ahead, with over 256 states,")
-        return self.model.dynamics.move(span=steps).forward(
-            self.window.newest().belief.probabilities
-        )
+    def _time_left(self) -> dict[str, int]:
+        newest = self.window.newest()
+        left = self.freshness.time_left(newest.heard)
+        if len(left) < len(newest.heard) and self.waiting.events and self.steps_end:
+            # A timeout may be shorter than a step, so readings that are about to count do too.
+            due = [event for event in self.waiting.events if event.stamp <= self._open_end()]
+            self.window.stepper.work_out(newest, trial := Step(self._open_end(), due))
+            left = self.freshness.time_left({name: trial.heard[name] for name in newest.heard})
+        return left
 
-    def reset(self) -> None:
-        self.window.clear()
-        self._take_waiting(len(self._waiting))
+    def held(self) -> dict[str, Reading]:
+        """Each held channel's last reading, whether or not its step has ended."""
+        return {**self.window.newest().held} | {
+            name: (name, reading, event)
+            for event in self.waiting.events
+            for name, reading in event.readings
+            if name in self._holding
+        }
+
+    def reset(self, held: dict[str, Reading] | None = None) -> None:
+        """Go back to the prior. Held readings stay, since their sensors will not say it again."""
+        origin = self.window.stepper.origin()
+        origin.held = self.held() if held is None else held
+        self.window.begin(origin)
+        self.waiting.take()
         self._refused.clear()
 
-    def set_belief(self, probabilities: Floats) -> None:
-        self.window.overrule(Belief(probabilities), self.edge)
+    def set_belief(self, belief: Belief) -> None:
+        """Replace the belief. It may change a decision, but only a reading can settle one."""
+        newest = self.window.newest()
+        origin = newest.going_on(self.edge)
+        origin.belief, origin.span = belief, 1
+        self.window.stepper.decide(origin, news=True)
+        pairs = zip(origin.verdicts, newest.verdicts, strict=True)
+        origin.verdicts = [new._replace(decided=old.decided) for new, old in pairs]
+        self.window.begin(origin)
+
+    def restore(self, belief: Belief, time: int) -> None:
+        """Go on from a belief that was saved at that time."""
+        self.set_belief(belief)
 
     @property
     def stamp(self) -> int:
@@ -110,26 +185,54 @@ class Tracker(ABC):
         """The end of the newest step."""
 
     @abstractmethod
-    def _take(self, event: Event) -> None: ...
+    def take(self, event: Event) -> None:
+        """Put a message in its step, keep it for a later one, or refuse it."""
+
+    @abstractmethod
+    def _open_end(self) -> int:
+        """The end of the step in progress, as far as it is known."""
 
     @abstractmethod
     def _clock_went_back(self, was: int) -> None: ...
 
     def _follow(self, now: int) -> None:
+        self.freshness.follow(now)
         was = self.now
         if now < was and not self.simulated and was - now <= self.max_delay:
             return  # the wall clock was adjusted: wait for it
         self.now = now
         if now < was or (now and not was):
             self.health.begin(now)
+            self.clock_jumped()
         if now < was:
             self._clock_went_back(was)
 
     def _accept(self, event: Event) -> None:
-        self.health.topics[event.topic].refused_in_a_row = 0
-        heard = self.health.heard
-        for name, _ in event.readings:
-            heard[name] = max(heard[name], event.arrival)
+        self.health.accept(event.topic, event.readings, event.arrival)
+
+    def _join(self, index: int, event: Event) -> None:
+        self._accept(event)
+        insort(self.window.steps[index].events, event, key=by_stamp)
+        self.window.changed(index)
+
+    def _retract(self, wild: Event, next_stamp: int) -> None:
+        """Take a message out again, unless it was refused in the first place."""
+        if wild in self._refused:
+            return self._refused.remove(wild)
+        if wild in self.waiting.events:
+            self.waiting.remove([wild])
+            return self.health.refuse(wild.topic, wild.stamp - next_stamp)
+        for index in range(self.window.sealed + 1, len(steps := self.window.steps)):
+            if wild in steps[index].events:
+                steps[index].events.remove(wild)
+                self.window.changed(index)
+                self.health.refuse(wild.topic, wild.stamp - next_stamp)
+        return None
+
+    def _is_last_word(self, event: Event) -> bool:
+        """Whether a message is the newest on a held topic. Then it counts, however late it is."""
+        newest = event.stamp >= self.streams[event.topic].newest_stamp
+        return newest and any(name in self._holding for name, _ in event.readings)
 
     def _refuse_late(self, event: Event) -> None:
         self.health.refuse(event.topic, event.stamp - self.edge)
@@ -140,42 +243,25 @@ class Tracker(ABC):
         events = list(self._refused)
         self._refused.clear()
         for event in events:
-            self.health.pardon(event.topic)
+            self.health.withdraw_refusal(event.topic)
         return events
 
-    def _restart(self) -> None:
-        """A bag has looped: begin again from the prior, with the readings that gave it away."""
+    def _restart(self, was: int) -> None:
+        """Time has gone back from `was`: begin again, with the readings that gave it away."""
         events = self._take_back_refused()
-        self.reset()
+        # A bag says all again on each pass. A robot's sensor that has no timeout may never do so.
+        replayed = self.simulated or self.now >= was
+        self.reset(
+            {
+                name: reading
+                for name, reading in self.held().items()
+                if not (self.simulated or self._channels[name].timeout)
+                and not (replayed and reading[2].stamped)
+            }
+        )
+        self.clock_jumped()
         self.health.note_restart()
         for event in events:
-            self._take(event._replace(arrival=self.now))
-
-    def _join(self, index: int, event: Event) -> None:
-        insort(self.window.steps[index].events, event, key=by_stamp)
-        self.window.changed(index)
-
-    def _wait(self, event: Event) -> None:
-        waiting = self._waiting
-        if waiting and event.stamp < waiting[-1].stamp:
-            insort(waiting, event, key=by_stamp)
-        else:
-            waiting.append(event)
-        self._waiting_on[event.topic] += 1
-        if self._waiting_on[event.topic] > MAX_WAITING:
-            own = [other for other in waiting if other.topic == event.topic]
-            others = [other for other in waiting if other.topic != event.topic]
-            dropped = len(own) // 2
-            self._waiting = sorted(others + own[dropped:], key=by_stamp)
-            self._waiting_on[event.topic] -= dropped
-            self.health.lose(event.topic, dropped, "too many waited for a step to end")
-
-    def _take_waiting(self, count: int) -> list[Event]:
-        events = self._waiting[:count]
-        del self._waiting[:count]
-        for event in events:
-            self._waiting_on[event.topic] -= 1
-        return events
-
-    def _take_waiting_before(self, time: int) -> list[Event]:
-        return self._take_waiting(bisect_left(self._waiting, time, key=by_stamp))
+            event.made = self.freshness.now - max(0, was - event.arrival)
+            event.arrival = self.now
+            self.take(event)

@@ -13,8 +13,6 @@ from bayes_filter.srv import Classify, Estimate, SetBelief
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from pytest import approx
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import serialize_message
 from sensor_msgs.msg import LaserScan, Temperature
@@ -42,11 +40,6 @@ decisions:
   halt: {states: [blocked], enter: 0.9, exit: 0.1, when_stale: true}
   trusted: {states: [blocked], enter: 0.9, exit: 0.1, when_stale: false}
 """
-
-
-def set_parameter(robot, name, value):
-    parameters = [Parameter(name, value=value).to_parameter_msg()]
-    return robot.call("set_parameters", SetParameters, parameters=parameters).results[0]
 
 
 @pytest.mark.parametrize("stepping", ["period: 0.1", "trigger: left"])
@@ -138,9 +131,7 @@ def test_messages_that_a_best_effort_link_loses_are_counted(robot):
 def test_the_lifecycle_any_number_of_times(robot):
     robot.process = robot.launch(model=UMBRELLA, autostart=False)
 
-    def change(label):
-        return robot.call("change_state", ChangeState, transition=Transition(label=label)).success
-
+    change = robot.change_state
     assert robot.call("get_state", GetState).current_state.label == "unconfigured"
     invalid = Transition(id=Transition.TRANSITION_ACTIVATE)
     assert not robot.call("change_state", ChangeState, transition=invalid).success
@@ -164,7 +155,7 @@ def test_the_lifecycle_any_number_of_times(robot):
         assert change("deactivate") and change("cleanup")
         robot.until(lambda: not robot.node.count_publishers("bayes_filter/belief"))
 
-    assert set_parameter(robot, "model", "missing.yaml").successful  # it is read at configure
+    assert robot.set("model", "missing.yaml").successful  # it is read at configure
     assert not change("configure") and "missing.yaml" in robot.process.log
     assert change("shutdown") and robot.process.stop() == 0
 
@@ -181,12 +172,12 @@ def test_setting_the_model_swaps_it_and_a_bad_one_is_refused(robot, write):
         ("classifier", "missing.yaml", "cannot read"),
         ("max_delay", -1.0, "from 0"),
     ]:
-        result = set_parameter(robot, name, value)
+        result = robot.set(name, value)
         assert not result.successful and cause in result.reason
-    assert set_parameter(robot, "max_delay", 5).successful
+    assert robot.set("max_delay", 5).successful
     assert robot.step(umbrella, Bool(data=True))[0] == approx(FILTERED[1], abs=1e-6)
 
-    assert set_parameter(robot, "model", "package://bayes_filter/config/door.yaml").successful
+    assert robot.set("model", "package://bayes_filter/config/door.yaml").successful
     robot.until(lambda: robot.beliefs[-1].states == ["open", "closed"])
     assert robot.step(robot.publisher("door_seen", String), String(data="open"))[0] == approx(0.75)
     robot.until(lambda: not umbrella.get_subscription_count())

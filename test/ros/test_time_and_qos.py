@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
-from bayes_filter.srv import Estimate
+from bayes_filter.srv import Estimate, SetBelief
 from pytest import approx
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Temperature
 from std_msgs.msg import Bool, Float64MultiArray
+from std_srvs.srv import Trigger
 from support import BAGS, CONFIG, needs_data, real_bags
 from support.bag_player import BagPlayer, clock_at
 from support.live import counts, stamped
@@ -160,9 +161,9 @@ def test_a_burst_of_ten_thousand_all_count(robot, write, stepping):
     assert counts(robot.diagnostics()["s"])["received"] == "10000"
 
 
-def test_a_stamped_burst_all_counts_within_max_delay(robot, write):
+def test_a_stamped_burst_all_counts_however_long_it_queues(robot, write):
     model = COUNTER.replace("std_msgs/Bool", "sensor_msgs/Temperature, field: temperature")
-    robot.start(write("model.yaml", model + "period: 0.1"), max_delay=30)
+    robot.start(write("model.yaml", model + "period: 0.1"))
     publisher = robot.publisher("s", Temperature)
     for _ in range(10_000):
         publisher.publish(seen(True, time.time()))
@@ -177,3 +178,57 @@ def test_a_publisher_of_the_wrong_type_is_named(robot):
     robot.node.create_publisher(Temperature, "umbrella", 10)
     statuses = robot.diagnostics()
     robot.until(lambda: "published as sensor_msgs/msg/Temperature" in statuses["umbrella"].message)
+
+
+def test_an_idle_best_effort_publisher_that_comes_and_goes_costs_no_message(robot, write):
+    robot.start(write("model.yaml", COUNTER))
+    reliable, idle = robot.publisher("s", Bool), None
+    for number in range(3000):
+        if number % 1500 == 100:
+            idle = robot.node.create_publisher(Bool, "s", qos_profile_sensor_data)
+        elif number % 1500 == 500:
+            robot.node.destroy_publisher(idle)
+        reliable.publish(Bool(data=True))
+        robot.wait(0.0015)
+    robot.wait(1)
+    assert counted(robot) == 3000
+
+
+def test_two_sorts_of_publisher_at_once_each_count_once(robot, write):
+    robot.start(write("model.yaml", COUNTER))
+    publishers = [robot.publisher("s", Bool, qos) for qos in (100, qos_profile_sensor_data)]
+    robot.wait(0.5)
+    for publisher in publishers * 50:
+        publisher.publish(Bool(data=True))
+        robot.wait(0.005)
+    robot.until(lambda: counted(robot) >= 100)
+    robot.wait(0.3)
+    assert counted(robot) == 100
+
+
+def test_a_latched_held_reading_counts_however_old_and_outlives_a_reset(robot, write):
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    robot.node.create_publisher(Temperature, "s", latched).publish(seen(True, time.time() - 3600))
+    held = "sensor_msgs/Temperature, field: temperature, per_step: hold"
+    robot.start(write("model.yaml", COUNTER.replace("std_msgs/Bool", held) + "period: 0.05"))
+    robot.until(lambda: counted(robot) > 5)
+    assert robot.call("reset", Trigger).success
+    robot.until(lambda: counted(robot) > 5)
+
+
+def test_a_belief_set_before_the_clock_starts_is_kept(robot, write):
+    robot.start(write("model.yaml", STAMPED_UMBRELLA + "period: 1"), *OWN_CLOCK, use_sim_time=True)
+    assert robot.call("set_belief", SetBelief, probabilities=[1.0, 0.0]).success
+    clock = robot.publisher("clock", Clock)
+    clock.publish(clock_at(5000 * 10**9))
+    robot.wait(0.5)
+    assert robot.step(clock, clock_at(5001 * 10**9))[0] == approx(0.7)
+
+
+def test_stamp_arrival_lets_a_sensor_on_another_clock_count(robot, write):
+    own = "sensor_msgs/Temperature, field: temperature, stamp: arrival"
+    robot.start(write("model.yaml", COUNTER.replace("std_msgs/Bool", own) + "period: 0.05"))
+    publisher = robot.publisher("s", Temperature)
+    for _ in range(5):
+        publisher.publish(seen(True, 12.0))
+    robot.until(lambda: counted(robot) == 5)

@@ -10,7 +10,11 @@ import time
 import rclpy
 from bayes_filter.msg import Belief
 from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.srv import SetParameters
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 LATCHED = QoSProfile(depth=20_000, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -133,6 +137,18 @@ class Robot:
         future = self._clients[name].call_async(service_type.Request(**fields))
         self.until(future.done)
         return future.result()
+
+    def set(self, name, value):
+        """Set a parameter, and give the result."""
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        return self.call("set_parameters", SetParameters, parameters=parameters).results[0]
+
+    def change_state(self, label):
+        return self.call("change_state", ChangeState, transition=Transition(label=label)).success
+
+    def every(self, seconds, act):
+        """Do this over and over while we wait, until the timer that is returned is cancelled."""
+        return self.node.create_timer(seconds, act)
 
     def diagnostics(self):
         """A mapping that holds the newest status of each of the node's sensors."""

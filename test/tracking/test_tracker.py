@@ -12,15 +12,13 @@ from hypothesis import strategies as st
 from pytest import approx
 from support.oracles import forward
 from support.textbook import FILTERED, STAMPED_UMBRELLA, UMBRELLAS
+from support.tracking import Run, ns, replayed
 
-from bayes_filter import BayesFilterError, steps
-from bayes_filter.model.readings import encode_column
-from bayes_filter.tracking import tracker as tracker_module
-from bayes_filter.tracking.decisions import decide
+from bayes_filter import BayesFilterError
+from bayes_filter.inference.belief import Belief
+from bayes_filter.tracking import decisions, estimates, waiting
 from bayes_filter.tracking.explain import explain, sample_surprises
-from bayes_filter.tracking.health import ERROR, OK, WARN, Health
-from bayes_filter.tracking.periodic import PeriodicTracker
-from bayes_filter.tracking.triggered import TriggeredTracker
+from bayes_filter.tracking.faults import ERROR, OK, WARN
 
 T = [[0.9, 0.1], [0.3, 0.7]]
 FUSION = f"""
@@ -48,50 +46,6 @@ STEPPINGS = ["period: 0.25", "trigger: lead"]
 PER_STEPS = ["all", "latest", "hold", "mean", "std", "min", "max"]
 
 
-def ns(seconds):
-    return round(seconds * 1e9)
-
-
-class Run:
-    """A tracker, driven in seconds. Each topic has one channel, of the same name."""
-
-    def __init__(self, model, start=100, simulated=True):
-        self.estimates, self.logged = [], []
-        kind = PeriodicTracker if model.period else TriggeredTracker
-        health = Health(model.inputs, lambda _, text: self.logged.append(text))
-        self.tracker = kind(model, self._note, health=health)
-        self.tracker.simulated = simulated
-        self.tracker.resume(ns(start))
-
-    def _note(self, step):
-        self.estimates.append(step.belief.probabilities[0])
-
-    def send(self, topic, stamp, value, now=None):
-        now = self.tracker.now if now is None else ns(now)
-        self.tracker.receive(topic, ns(stamp), now, [(topic, value)])
-
-    def tick(self, now):
-        self.tracker.tick(ns(now))
-        return self.belief
-
-    @property
-    def belief(self):
-        return self.tracker.window.newest().belief.probabilities[0]
-
-    def status(self, name, uptime=0.0):
-        self.tracker.health.look(self.tracker.now, uptime)
-        return next(s for s in self.tracker.health.report(self.tracker.now) if s.name == name)
-
-
-def replayed(model, messages):
-    feeds = {}
-    for topic in model.inputs.topics:
-        own = [(ns(stamp), value) for name, stamp, value in messages if name == topic]
-        column = encode_column(topic, model.inputs.channels[topic].intake, [v for _, v in own])
-        feeds[topic] = steps.Feed(np.array([stamp for stamp, _ in own], np.int64), {topic: column})
-    return steps.place(model.inputs, list(feeds.values()), feeds.get(model.inputs.trigger_topic()))
-
-
 def fusion(model_of, stepping, per_step="all", actions="hold"):
     return model_of(FUSION.replace("PER_STEP", per_step).replace("ACTIONS", actions) + stepping)
 
@@ -102,7 +56,9 @@ def random_messages(seed):
     for _ in range(120):
         stamp += draw.choice([0.01, 0.03, 0.05, 0.25, 0.25, 3 * (draw.random() < 0.2) + 0.02])
         value = draw.random() if draw.random() < 0.9 else None
-        messages.append((draw.choice(["lead", "other", "other", "action"]), stamp, value))
+        messages.append((topic := draw.choice(["lead", "other", "other", "action"]), stamp, value))
+        for _ in range(2 * (topic == "other")):  # enough for most steps to have a std
+            messages.append((topic, stamp := stamp + 0.002, draw.random()))
     return [*messages, ("lead", stamp + 0.01, 0.2)]
 
 
@@ -129,10 +85,10 @@ def test_any_arrival_order_ends_as_stamp_order_does_and_as_replay_does(
         live = {step.end: step for step in window.steps}
         ends = [(index, end) for index, end in enumerate(readings.ends.tolist()) if end in live]
         assert ends[-1][0] == readings.count - 1 and len(ends) > 15
-        decided = decide(model, readings, beliefs)["plain"]
+        decided = decisions.replay(model, readings)[1]["plain"]
         for index, end in ends:
             assert live[end].belief.probabilities == approx(beliefs[index], abs=1e-12, rel=0)
-            assert live[end].decided[0] == decided[index]
+            assert live[end].verdicts[0].value == decided[index]
 
 
 @pytest.mark.parametrize("per_step", PER_STEPS)
@@ -192,7 +148,7 @@ def test_a_late_trigger_splits_a_step_and_one_too_late_is_counted(model_of):
     assert (status.level, status.values["late"]) == (WARN, "1")
 
 
-@pytest.mark.parametrize("wild", [1, 2e9])
+@pytest.mark.parametrize("wild", [1, 90, 150, 2e9])
 def test_a_lone_wild_trigger_stamp_costs_nothing_else(model_of, wild):
     model, messages = fusion(model_of, "trigger: lead"), random_messages(1)
     run = Run(model)
@@ -266,7 +222,7 @@ def test_a_topic_on_another_clock_is_an_error_and_does_not_count(model_of, stepp
 
 
 def test_memory_stays_bounded(model_of, monkeypatch):
-    monkeypatch.setattr(tracker_module, "MAX_WAITING", 100)
+    monkeypatch.setattr(waiting, "MAX_WAITING", 100)
     run = Run(fusion(model_of, "trigger: lead"))
     for step in range(5000):
         run.send("lead", 100 + step / 10, 0.2)
@@ -286,7 +242,7 @@ def test_smoothing_back_into_a_gap_agrees_with_the_whole_sequence(model_of):
     run.tick(101.5)
     whole = model.smooth({"lead": [0.1, *[None] * 4, 0.9], "action": [*[None] * 5, 0.9]})
     for back in range(6):
-        end, belief = run.tracker.window.smooth(back)
+        end, belief = estimates.smoothing(run.tracker, back)()
         assert (end, belief) == (ns(101.5 - back / 4), approx(whole[-1 - back], abs=1e-12))
 
 
@@ -311,18 +267,18 @@ def test_a_held_reading_changes_a_decision_only_if_all_sensors_hold(model_of, we
         run.send(*message, now=message[1])
     assert run.tick(131) < 0.1 and run.tracker.decisions() == [at_last]
     readings = replayed(model, messages).showing_all()
-    assert decide(model, readings, model.filter(readings))["blocked"][[0, -1]].tolist() == [
-        1,
-        at_last,
-    ]
+    assert decisions.replay(model, readings)[1]["blocked"][[0, -1]].tolist() == [1, at_last]
 
 
 @pytest.mark.parametrize("stepping", STEPPINGS)
 def test_the_tracker_asks_to_be_woken_as_a_sensor_turns_stale(model_of, stepping):
     run = Run(fusion(model_of, stepping))
-    while not run.tracker.decisions()[1]:
+    run.send("other", 100, 0.5)
+    run.send("lead", 100, 0.5)
+    run.tick(100.25)
+    while not run.tracker.stale():
         run.tracker.tick(run.tracker.next_tick())
-    assert run.tracker.now == ns(100.9) + 1
+    assert (run.tracker.now, run.tracker.stale()) == (ns(100.9) + 1, ["other"])
 
 
 def test_each_sensor_is_judged_against_the_others(model_of):
@@ -373,10 +329,10 @@ def test_every_belief_is_a_distribution_whatever_happens(model_of, stepping, per
         does = {
             "send": run.send,
             "tick": run.tick,
-            "predict": tracker.predict,
-            "smooth": lambda back: tracker.window.smooth(back)[1],
+            "predict": lambda ahead: estimates.prediction(tracker, ahead)()[1],
+            "smooth": lambda back: estimates.smoothing(tracker, back)()[1],
             "reset": tracker.reset,
-            "set_belief": lambda: tracker.set_belief(np.array([0.0, 1.0])),
+            "set_belief": lambda: tracker.set_belief(Belief(np.array([0.0, 1.0]))),
             "look": lambda: [run.status("lead"), *sample_surprises(tracker.window, None)],
         }
         for name, *arguments in calls:

@@ -1,0 +1,69 @@
+"""Keeps the belief in the `state_file`, without making the filter wait for the disk."""
+
+import time
+from pathlib import Path
+from threading import Thread
+from typing import Any
+
+from bayes_filter.errors import DataError
+from bayes_filter.inference.belief import Belief
+from bayes_filter.tracking import state_file
+from bayes_filter.tracking.faults import CLOCK, WARN
+from bayes_filter.tracking.tracker import Tracker
+
+_INTERVAL = 1.0  # seconds between writes, at least
+
+
+class Keeper:
+    def __init__(self, path: Path, tracker: Tracker, states: str) -> None:
+        """`states` is their fingerprint."""
+        self._path, self._tracker, self._states = path, tracker, states
+        self._writer: Thread | None = None
+        self._written: Belief | None = None
+        self._written_at = time.monotonic()
+        self._failure: OSError | None = None
+
+    def restore(self, logger: Any) -> None:
+        """Go on from the file, if there is one."""
+        if not self._path.is_file():
+            return
+        try:
+            self._tracker.restore(*state_file.read(self._path, self._states))
+        except DataError as error:
+            # It may be a file of the user's, named here by mistake.
+            spare = self._path.with_name(f"{self._path.name}.unused")
+            logger.warning(f"state_file: {error}; starting from the prior; it is now {spare}")
+            try:
+                self._path.replace(spare)
+            except OSError as failure:
+                self._failure = failure
+
+    def keep(self) -> None:
+        """Start to write, if it is time."""
+        if self._failure:
+            problem = f"cannot write the state_file {self._path}: {self._failure.strerror}"
+            self._tracker.health.faults.flag(CLOCK, "state file", WARN, problem)
+        is_due = time.monotonic() - self._written_at >= _INTERVAL
+        if is_due and not (self._writer and self._writer.is_alive()):
+            self._start_writing()
+
+    def flush(self) -> None:
+        """Write the belief as it stands, and wait until that is done."""
+        if self._writer:
+            self._writer.join()
+        self._start_writing()
+        if self._writer:
+            self._writer.join()
+
+    def _start_writing(self) -> None:
+        if (belief := self._tracker.window.newest().belief) is not self._written:
+            self._written_at = time.monotonic()
+            self._writer = Thread(target=self._write, args=(belief, self._tracker.stamp))
+            self._writer.start()
+
+    def _write(self, belief: Belief, stamp: int) -> None:
+        try:
+            state_file.write(self._path, self._states, belief, stamp)
+            self._written, self._failure = belief, None
+        except OSError as error:
+            self._failure = error

@@ -1,0 +1,55 @@
+"""The belief some steps ahead or some steps back.
+
+Each function copies what it needs from the window, and gives work that any thread can do.
+"""
+
+from collections.abc import Callable
+from copy import copy
+
+import numpy as np
+
+from bayes_filter.arrays import Floats
+from bayes_filter.errors import DataError, within
+from bayes_filter.inference.belief import Belief
+from bayes_filter.tracking.tracker import Tracker
+from bayes_filter.tracking.window import HISTORY
+
+MAX_PREDICTED = 10_000  # steps, with over 256 states
+
+Work = Callable[[], tuple[int, Floats]]  # gives the time that the belief stands for, and the belief
+
+
+def prediction(tracker: Tracker, ahead: int) -> Work:
+    """With no readings or actions."""
+    model, belief = tracker.model, tracker.window.newest().belief.probabilities
+    if len(model.states) > 256:
+        within(ahead, MAX_PREDICTED, "steps ahead, with over 256 states,")
+    time, dynamics = tracker.stamp + ahead * (model.inputs.period or 0), model.dynamics
+    return lambda: (time, dynamics.move(span=ahead).forward(belief))
+
+
+def smoothing(tracker: Tracker, back: int) -> Work:
+    """Given all the readings since."""
+    dynamics, period = tracker.model.dynamics, tracker.model.inputs.period or 0
+    tracker.window.newest()
+    steps = tracker.window.steps[-HISTORY - 1 :]
+    if back > (known := min(HISTORY, sum(step.span for step in steps[1:]))):
+        raise DataError(f"cannot look {back:,} steps back: {known:,} are kept, of {HISTORY:,}")
+    steps = list(map(copy, steps[-back - 1 :]))
+
+    def smooth() -> tuple[int, Floats]:
+        logs, end, left = steps[-1].belief.logs, steps[-1].end, back
+        while left:
+            step, before = steps.pop(), steps[-1]
+            earlier, end = before.belief, before.end
+            if left < step.span:  # the step asked for lies inside a gap
+                earlier = earlier.predict(dynamics.move(span=step.span - left))
+                end = step.end - left * period
+            move = dynamics.move(step.actions, min(left, step.span), step.forgets)
+            predicted = earlier.predict(move).logs
+            news = logs - np.where(predicted > -np.inf, predicted, 0.0)
+            logs = earlier.logs + move.backward_log(news)
+            left = max(0, left - step.span)
+        return max(end, 0), Belief.from_logs(logs).probabilities
+
+    return smooth

@@ -1,0 +1,126 @@
+"""Work out one live step from the step before it."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from bayes_filter import steps
+from bayes_filter.model.inputs import ACTION
+from bayes_filter.model.model import Model
+from bayes_filter.model.observer import IMPOSSIBLE
+from bayes_filter.tracking import decisions
+from bayes_filter.tracking.step import BEGINNING, Event, Reading, Step
+
+_ONE_STEP, _AFTER_HELD = np.array([0]), np.array([0, 1])
+_NO_MESSAGE = Event("", 0, False, 0, BEGINNING, (), [])
+
+Problems = list[tuple[str, str]]  # a channel, and why its reading was set aside
+
+
+class Stepper:
+    def __init__(self, model: Model) -> None:
+        self._model, self._channels = model, model.inputs.channels
+        self._period, self._advance = model.inputs.period, model.advance
+        self.decisions = dict(model.decisions)  # whose thresholds may be tuned
+        self._combining = [name for name, each in self._channels.items() if each.per_step != "all"]
+        self._timed = {n for n, each in model.inputs.observed.items() if steps.can_go_stale(each)}
+        self._weighed = {n: each for n, each in model.filtering_sensors.items() if each.weight}
+        self._resting: dict[str, Reading] = {
+            name: (name, reading, _NO_MESSAGE)
+            for name, each in self._channels.items()
+            if (reading := steps.resting_reading(each)) is not None
+        }
+        self._held_is_news = decisions.held_readings_are_news(model)
+        self._follows_silence = any(each.follow_silence for each in model.decisions.values())
+
+    def origin(self) -> Step:
+        """What comes before the first step: the prior, and no reading."""
+        step = Step(BEGINNING, [])
+        step.belief, step.span, step.actions = self._model.start, 0, ()
+        step.held, step.heard, step.verdicts = {}, {}, [decisions.UNDECIDED] * len(self.decisions)
+        return step
+
+    def can_skip(self, before: Step, end: int) -> bool:
+        """Whether a step with no message, ending then, is nothing but T."""
+        return not (self._follows_silence or self._carried(before, end))
+
+    def work_out(self, before: Step, step: Step) -> Counter[tuple[str, str]] | None:
+        """Fill in `step`, and count the readings that were set aside, if any."""
+        step.take_from(before)
+        if not (before.span or step.events or before.held):
+            return None
+        step.span = (step.end - before.end) // self._period if self._period and before.span else 1
+        readings = [(name, own, event) for event in step.events for name, own in event.readings]
+        carried: dict[str, Reading] = {}
+        problems: Problems = []
+        if self._combining:
+            readings, carried = self._combine(step, readings, problems)
+        if self._model.actions:
+            step.actions = [reading for name, reading, _ in readings if name == ACTION]
+
+        counted = [reading for reading in readings if reading[0] in self._weighed]
+        likelihoods = [self._weighed[name].likelihood(reading) for name, reading, _ in counted]
+        step.belief, blamed = self._advance(before.belief, step.actions, step.span, likelihoods)
+        if blamed is not None:
+            problems += [(counted[place][0], IMPOSSIBLE) for place in np.flatnonzero(blamed)]
+            counted = [counted[place] for place in np.flatnonzero(~blamed)]
+            readings = counted + [each for each in readings if each[0] not in self._weighed]
+        step.counted, step.forgets = counted, bool(counted)
+
+        if self._timed:
+            step.heard = heard = dict(before.heard)
+            for name, _, event in readings:
+                if name in self._timed:
+                    heard[name] = max(event.made, heard.get(name, event.made))
+        if self.decisions:
+            self.decide(step, any(self._held_is_news or each[0] not in carried for each in counted))
+        return Counter(problems) if problems else None
+
+    def decide(self, step: Step, news: bool) -> None:
+        """Take the step's verdicts on to its belief."""
+        step.verdicts = [
+            decisions.advance(decision, was, step.belief.probabilities, news)
+            for decision, was in zip(self.decisions.values(), step.verdicts, strict=True)
+        ]
+
+    def _carried(self, before: Step, end: int) -> dict[str, Reading]:
+        """The readings of a step that ends then, for held channels that have none of their own."""
+        return self._resting | {
+            name: reading
+            for name, reading in before.held.items()
+            if end <= steps.expiry(self._channels[name], reading[2].stamp)
+        }
+
+    def _combine(
+        self, step: Step, readings: list[Reading], problems: Problems
+    ) -> tuple[list[Reading], dict[str, Reading]]:
+        """Apply `per_step`. Gives all the step's readings, and those that are only held over."""
+        groups: dict[str, list[Reading]] = {name: [] for name in self._combining}
+        combined: list[Reading] = []
+        for reading in readings:
+            groups.get(reading[0], combined).append(reading)
+        carried = {n: each for n, each in self._carried(step, step.end).items() if not groups[n]}
+        for name, group in groups.items():
+            if not group:
+                continue
+            own = self._one_reading(name, group, step.held.get(name), problems)
+            combined += [(name, reading, group[-1][2]) for reading in own]
+            if self._channels[name].per_step == "hold":
+                step.held = {**step.held, name: group[-1]}
+        return [*combined, *carried.values()], carried
+
+    def _one_reading(
+        self, name: str, group: list[Reading], held: Reading | None, problems: Problems
+    ) -> Any:
+        """What a channel's readings in a step come to: a sequence of one reading, or of none."""
+        sensor = self._channels[name]
+        if len(group) == 1 and sensor.intake is sensor.kind:
+            return [group[0][1]]
+        if len(group) == 1 and sensor.per_step == "std":
+            problems.append((name, steps.NO_STD))
+        # Whether a symbol only came and went depends on what was held before it.
+        values = sensor.intake.gather([each[1] for each in ([held, *group] if held else group)])
+        combined = steps.combine(sensor, values, _AFTER_HELD if held else _ONE_STEP)
+        problems += [(name, combined.problem)] * combined.bad
+        return combined.readings[-1:]

@@ -1,0 +1,55 @@
+"""Drive the live tracker with no ROS, and place the same messages as a recording's."""
+
+import numpy as np
+
+from bayes_filter import steps
+from bayes_filter.model.readings import encode_column
+from bayes_filter.tracking.health import Health
+from bayes_filter.tracking.periodic import PeriodicTracker
+from bayes_filter.tracking.triggered import TriggeredTracker
+
+
+def ns(seconds):
+    return round(seconds * 1e9)
+
+
+class Run:
+    """A tracker, driven in seconds. Each topic has one channel, of the same name."""
+
+    def __init__(self, model, start=100, simulated=True):
+        self.estimates, self.logged = [], []
+        self.said = {}  # the belief and the decisions, as published at each step's end
+        kind = PeriodicTracker if model.period else TriggeredTracker
+        health = Health(model.inputs, lambda _, text: self.logged.append(text))
+        self.tracker = kind(model, self._note, health=health)
+        self.tracker.simulated = simulated
+        self.tracker.resume(ns(start))
+
+    def _note(self, step):
+        self.estimates.append(step.belief.probabilities[0])
+        self.said[step.end] = step.belief.probabilities, self.tracker.decisions()
+
+    def send(self, topic, stamp, value, now=None):
+        now = self.tracker.now if now is None else ns(now)
+        self.tracker.receive(topic, ns(stamp), now, [(topic, value)])
+
+    def tick(self, now):
+        self.tracker.tick(ns(now))
+        return self.belief
+
+    @property
+    def belief(self):
+        return self.tracker.window.newest().belief.probabilities[0]
+
+    def status(self, name, uptime=0.0):
+        self.tracker.health.look(self.tracker.now, uptime, self.tracker.stale())
+        return next(s for s in self.tracker.health.report(self.tracker.now) if s.name == name)
+
+
+def replayed(model, messages):
+    feeds = {}
+    for topic in model.inputs.topics:
+        own = [(ns(stamp), value) for name, stamp, value in messages if name == topic]
+        column = encode_column(topic, model.inputs.channels[topic].intake, [v for _, v in own])
+        feeds[topic] = steps.Feed(np.array([stamp for stamp, _ in own], np.int64), {topic: column})
+    return steps.place(model.inputs, list(feeds.values()), feeds.get(model.inputs.trigger_topic()))
