@@ -38,13 +38,14 @@ class Errands:
 
         def respond(response: Any, header: Any) -> None:
             if isinstance(response, Errand):
-                self._start(response, lambda finished: send(finished, header))
+                self.start(response, lambda finished: send(finished, header))
             else:
                 send(response, header)
 
         service.send_response = respond
 
-    def _start(self, errand: Errand, send: Callable[[Any], None]) -> None:
+    def start(self, errand: Errand, send: Callable[[Any], None] = lambda _: None) -> None:
+        """`send` gets what the errand finishes with."""
         outcome: Future[Any] = Future()
         if len(self._under_way) >= MAX_ERRANDS:
             outcome.set_exception(DataError(f"busy with {MAX_ERRANDS} other requests; ask again"))

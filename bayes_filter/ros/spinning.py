@@ -27,7 +27,7 @@ def spin(*nodes: Any, until: Callable[[], bool] = lambda: False) -> None:
     executor, is_done = Executor(context=context), False
     for node in nodes:
         executor.add_node(node)
-    with _signals_held_back() as received:
+    with _signals_held_back(executor.wake) as received:
         try:
             while context.ok() and not received and not (is_done := until()):
                 # EventsExecutor.spin() keeps a core busy while idle. The future is new each time,
@@ -41,15 +41,20 @@ def spin(*nodes: Any, until: Callable[[], bool] = lambda: False) -> None:
 
 
 @contextmanager
-def _signals_held_back() -> Iterator[list[int]]:
+def _signals_held_back(wake: Callable[[], None]) -> Iterator[list[int]]:
     """rclpy shuts ROS down the moment that a signal comes, and then nothing can be published."""
     received: list[int] = []
     if threading.current_thread() is not threading.main_thread():
         yield received
         return
+
+    def note(number: int, _: Any) -> None:
+        received.append(number)
+        wake()  # a busy executor overstays its timeout
+
     options = signals.get_current_signal_handlers_options()
     signals.uninstall_signal_handlers()
-    usual = [signal.signal(number, lambda own, _: received.append(own)) for number in _SIGNALS]
+    usual = [signal.signal(number, note) for number in _SIGNALS]
     try:
         yield received
     finally:

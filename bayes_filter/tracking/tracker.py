@@ -262,6 +262,7 @@ class Tracker(ABC):
         self.clock_jumped()
         self.health.note_restart()
         for event in events:
-            event.made = self.freshness.now - max(0, was - event.arrival)
+            if self.now >= was:  # otherwise its age cannot be told, so it refreshes nothing
+                event.made = self.freshness.now - (self.now - event.arrival)
             event.arrival = self.now
             self.take(event)

@@ -78,7 +78,7 @@ def test_an_unstamped_topic_takes_the_bags_clock(cli, write):
 def test_a_topic_with_no_messages_is_a_silent_sensor(cli):
     remaps = [f"--remap={topic}:=remove_urdf_robot" for topic in ("scan", "bumper")]
     outcome = cli("replay", CONFIG / "blocked_path.yaml", BAGS / "webots_range", *remaps)
-    assert outcome.column("blocked")[::100] == ["false", "true"]  # once the laser is stale
+    assert outcome.column("blocked")[::100] == ["true", "true"]  # the laser is never heard
     assert "/remove_urdf_robot holds no messages" in outcome.err
 
 
