@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
@@ -21,6 +20,7 @@ from bayes_filter.inference.moves import Moves
 from bayes_filter.inference.operators import Transition
 from bayes_filter.inference.screening import screen
 from bayes_filter.labels import Names, names
+from bayes_filter.model.checks import check_tuning, check_whole
 from bayes_filter.model.derived import sensor_values, with_values
 from bayes_filter.model.description import Decision, Description
 from bayes_filter.model.dynamics import Dynamics
@@ -29,7 +29,7 @@ from bayes_filter.model.observer import IMPOSSIBLE, Observer
 from bayes_filter.model.readings import Data, Readings, from_columns, set_aside, single_row
 from bayes_filter.model.variables import JointStates
 from bayes_filter.probabilities import MAX_STATES, distribution
-from bayes_filter.sensors import Kind, Unfitted
+from bayes_filter.sensors import Kind
 
 __all__ = ["MAX_BELIEFS", "Decision", "Model"]
 
@@ -93,13 +93,9 @@ class Model(Frozen):
         self.decisions: Mapping[str, Decision] = FrozenDict(
             (name, _placed(name, each, self.states)) for name, each in (decisions or {}).items()
         )
-        if not 0 < evidence_weight <= 100:
-            problem = f"must be above 0 and at most 100, not {evidence_weight:g}"
-            raise ModelError(f"'evidence_weight' {problem}", "evidence_weight")
-        if not 0 <= forget <= 1:
-            raise ModelError(f"'forget' must be from 0 to 1, not {forget:g}", "forget")
+        check_tuning(evidence_weight, forget, filters=transition is not None)
         self._dynamics, self.actions = self._moving_by(transition, actions)
-        _check(self)
+        check_whole(self.description, self.states)
 
     def _moving_by(
         self, transition: Any, actions: Actions | None
@@ -124,6 +120,7 @@ class Model(Frozen):
 
     @cached_property
     def description(self) -> Description:
+        """Its parts, in the form that saving and fitting take."""
         weighted = frozenset(name for name, each in self.sensors.items() if each.weight != 1)
         parts = {name: getattr(self, name) for name in _ARGUMENTS}
         return Description(**parts, fixed_weights=weighted)
@@ -142,7 +139,7 @@ class Model(Frozen):
         refitted = {name: replace(self.sensors[name], kind=kind) for name, kind in kinds.items()}
         actions = self.actions and self.actions.with_transitions(by_action)
         dynamics, actions = self._moving_by(transition, actions)
-        sensors = FrozenDict(self.sensors, **refitted)
+        sensors = FrozenDict({**self.sensors, **refitted})
         return self._changed(sensors=sensors, _dynamics=dynamics, actions=actions)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -160,6 +157,7 @@ class Model(Frozen):
 
     @property
     def dynamics(self) -> Dynamics:
+        """Its transitions. A classifier raises `ModelError`."""
         if not self._dynamics:
             raise ModelError(
                 "this model has no 'transition', so it can only classify; "
@@ -169,9 +167,11 @@ class Model(Frozen):
 
     @property
     def variables(self) -> Mapping[str, Names]:
+        """Each variable's own states. Empty for a model with plain `states`."""
         return self.states.variables if isinstance(self.states, JointStates) else {}
 
     def sensor(self, name: str) -> Sensor:
+        """As `sensors[name]`, but a wrong name gets a suggestion."""
         if name not in self.sensors:
             raise DataError(unknown("sensor", name, self.sensors))
         return self.sensors[name]
@@ -233,7 +233,7 @@ class Model(Frozen):
     def readings(self, data: Data) -> Readings:
         """The data, checked and encoded. Passing this to several methods saves them that work."""
         readings = data if isinstance(data, Readings) else from_columns(self.inputs, data)
-        within(readings.count * len(self.states), MAX_BELIEFS, "steps × states")
+        within(readings.count * len(self.prior), MAX_BELIEFS, "steps × states")
         return with_values(self.inputs, readings) if self.inputs.values else readings
 
     def evidence(self, readings: Readings) -> Evidence:
@@ -342,6 +342,7 @@ _ARGUMENTS = [each.name for each in fields(Description) if each.name != "fixed_w
 
 
 def terms_of(sensors: Mapping[str, Sensor], readings: Readings) -> dict[str, Term]:
+    """The evidence of each sensor that has a weight and a column."""
     return {
         name: sensor.term(column.values, column.steps)
         for name, sensor in sensors.items()
@@ -354,37 +355,3 @@ def _placed(name: str, decision: Decision, states: Names) -> Decision:
         return decision.among(states)
     except ModelError as error:
         raise ModelError(f"decision {quote(name)}: {error}", "decisions", name, "states") from None
-
-
-def _check(model: Model) -> None:
-    """Refuse a model whose parts do not go together."""
-    size, filters = len(model.states), model.transition is not None
-    for name, sensor in model.inputs.channels.items():
-        if isinstance(sensor.kind, Unfitted):
-            raise ModelError(f"{name!r} has no numbers yet", "sensors", name)
-    for name, signal in model.signals.items():
-        if not isinstance(signal, Signal):
-            raise ModelError(f"the signal {name!r} must be a Signal", "signals", name)
-    for name, sensor in model.sensors.items():
-        if isinstance(sensor, Signal):
-            raise ModelError(f"{name!r} has no likelihood, so it belongs in 'signals'")
-        if sensor.kind.size != size:
-            raise ModelError(f"{name!r} has {sensor.kind.size} rows, for {size} states")
-    if model.actions and not filters:
-        raise ModelError("'actions' needs a default 'transition' too", "actions")
-    if filters:
-        model.inputs.trigger_topic()
-    elif model.forget or model.evidence_weight != 1:
-        key = "forget" if model.forget else "evidence_weight"
-        raise ModelError(f"{key!r} is for filtering, so it needs a 'transition'", key)
-    for group, members in ("decisions", model.decisions), ("variables", model.variables):
-        for name in members:
-            if not re.fullmatch("[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*", name):
-                problem = "becomes part of a topic name: use ASCII letters, digits and _"
-                raise ModelError(f"{quote(name)} {problem}", group, name)
-    timeouts = any(sensor.timeout for sensor in model.inputs.observed.values())
-    for name, decision in model.decisions.items():
-        if decision.when_stale is not None and not timeouts:
-            raise ModelError(
-                "'when_stale' needs a sensor or a signal with a 'timeout'", "decisions", name
-            )

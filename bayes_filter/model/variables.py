@@ -8,6 +8,7 @@ import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import ModelError, unknown, within
+from bayes_filter.frozen import FrozenDict
 from bayes_filter.labels import Names, text_of
 from bayes_filter.probabilities import MAX_ENTRIES, MAX_STATES
 
@@ -16,7 +17,7 @@ class JointStates(Names):
     """Every combination of the variables' states, named as in `open/present`."""
 
     def __init__(self, variables: Mapping[str, Names]) -> None:
-        self.variables = dict(variables)
+        self.variables = FrozenDict(variables)
         self.shape = tuple(map(len, variables.values()))
         self._count = math.prod(self.shape)
         within(self._count, MAX_STATES, "joint states")

@@ -18,7 +18,7 @@ class Numeric(Kind):
     statistics = STATISTICS
 
     def encode(self, value: Any) -> float | None:
-        return number_of(value)
+        return value if type(value) is float and value == value else number_of(value)
 
     def encode_all(self, values: Any) -> Encoded:
         try:
