@@ -16,6 +16,12 @@ MAX_BYTES = 32_000_000
 MAX_DEPTH = 40
 MAX_VALUES = 2_000_000  # with every alias written out
 
+_SLIPS = {
+    b"\t": "a tab: indent with spaces, not tabs",
+    "\xa0".encode(): "a no-break space: type a plain one",
+    b"```": "a Markdown fence: remove it",
+}
+
 
 def read(path: Path) -> Entry:
     """The entries of a YAML file."""
@@ -36,10 +42,18 @@ def parse(content: bytes, path: Path) -> Entry:
     except YAMLError as error:
         if mark := getattr(error, "problem_mark", None):
             problem = getattr(error, "problem", "")
-            on_line = content.splitlines()[mark.line : mark.line + 1]
-            hint = "; indent with spaces, not tabs" if on_line and b"\t" in on_line[0] else ""
+            hint = _hint(content.splitlines(), mark.line)
             raise ModelError(f"{path}:{mark.line + 1}: not YAML: {problem}{hint}") from error
         raise ModelError(f"{path}: not UTF-8 text: {getattr(error, 'reason', error)}") from error
+
+
+def _hint(lines: list[bytes], place: int) -> str:
+    """Name what is hard to see, or came along with a paste. The parser may stop a line late."""
+    for number in range(max(place - 1, 0), min(place + 1, len(lines))):
+        for text, advice in _SLIPS.items():
+            if text in lines[number]:
+                return f"; line {number + 1} has {advice}"
+    return ""
 
 
 def _tree(stream: Iterable[Any], path: Path) -> Entry:

@@ -65,6 +65,8 @@ def test_data_matches_the_value_it_plainly_means(model_of):
         ("  dry: [0.3, 0.7]", "  dyr: [0.3, 0.7]", ":4: unknown state 'dyr'; did you mean 'dry'"),
         ("  dry: [0.3, 0.7]", "  rain: [0.3, 0.7]", ":4: the key 'rain' is repeated"),
         ("  dry: [0.3, 0.7]", "\tdry: [0.3, 0.7]", ":4: not YAML.*tabs"),
+        ("transition:\n  rain: [", "transition:\n  rain:\xa0[", "line 3 has a no-break space"),
+        ("states:", "```yaml\nstates:", ":1: not YAML.*Markdown fence"),
         ("[rain, dry]", "[rain, rain]", ":1: 'rain' is listed twice"),
         ("topic:", "topik:", ":7: in sensors.umbrella, unknown key 'topik'; did you mean 'topic'"),
         ("topic: umbrella", "field: data", ":7: .*'field' needs a 'topic'"),
