@@ -1,0 +1,33 @@
+"""A robot has only what apt has. There, a test that turns out to need more is skipped."""
+
+from importlib.util import find_spec
+
+import pytest
+
+from bayes_filter import desk
+
+LIBRARIES = {"lz4", "matplotlib", "mcap", "numba", "pandas", "rosbags", "tqdm", "zstandard"}
+AT_A_DESK = all(map(find_spec, LIBRARIES))  # Then no failure is ever taken for a skip.
+
+
+def skip_if_advised(failure):
+    """Takes what a command or an example printed as it failed."""
+    if desk.ADVICE in failure and not AT_A_DESK:
+        pytest.skip("needs the desk tools")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = (yield).get_result()
+    error = call.excinfo.value if report.failed and not AT_A_DESK else None
+    while error and not _lacks_library(error):
+        error = error.__context__
+    if error:
+        report.outcome = "skipped"
+        report.longrepr = item.location[0], item.location[1] + 1, "needs the desk tools"
+
+
+def _lacks_library(error):
+    if isinstance(error, ModuleNotFoundError):
+        return error.name in LIBRARIES
+    return isinstance(error, ValueError) and desk.ADVICE in str(error)
