@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 # Humble's pytest has no `pythonpath` setting.
 sys.path[:0] = [str(Path(__file__).parents[1]), str(Path(__file__).parent)]
 
-from support import CONFIG
+from support import CONFIG, without_desk
 
 import bayes_filter
 from bayes_filter.cli import main
@@ -36,6 +36,7 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
+    config.pluginmanager.register(without_desk)
     config.addinivalue_line("filterwarnings", "error::bayes_filter.SetAsideWarning")
 
 
@@ -78,7 +79,14 @@ class Outcome(NamedTuple):
 @pytest.fixture
 def cli(capsys):
     """cli(*arguments) -> what `bayes-filter` did."""
-    return lambda *arguments: Outcome(main([str(each) for each in arguments]), *capsys.readouterr())
+
+    def cli(*arguments):
+        outcome = Outcome(main([str(each) for each in arguments]), *capsys.readouterr())
+        if outcome.status:
+            without_desk.skip_if_advised(outcome.err)
+        return outcome
+
+    return cli
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from support import CONFIG, ROOT
+from support import CONFIG, ROOT, without_desk
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -37,8 +37,10 @@ def scratch(tmp_path, monkeypatch):
 @pytest.mark.parametrize("examples", blocks("pycon"))
 def test_python(scratch, examples):
     test = doctest.DocTestParser().get_doctest("\n".join(examples), {}, "docs", None, 0)
-    results = doctest.DocTestRunner().run(test)
-    assert results.attempted and not results.failed
+    failures = []
+    results = doctest.DocTestRunner().run(test, out=failures.append)
+    without_desk.skip_if_advised("".join(failures))
+    assert results.attempted and not results.failed, "".join(failures)
 
 
 @pytest.mark.parametrize("examples", blocks("yaml"))
