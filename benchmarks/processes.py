@@ -20,6 +20,10 @@ states: 2
 transition: [[0.9, 0.1], [0.1, 0.9]]
 sensors: {r: {topic: ranger, field: range, bins: [1], likelihood: [[0.8, 0.2], [0.1, 0.9]]}}
 """
+SKELETON = """
+period: 0.125
+sensors: {speed: {per_step: mean}, shake: {per_step: std}, trend: {value: "mean(last(speed, 20))"}}
+"""
 STORE = get_typestore(Stores.ROS2_JAZZY)
 
 
@@ -47,6 +51,20 @@ def time_replay(folder, timed):
     peer = seconds(lambda: process(Path(__file__).with_name("plain_replay.py"), data, theirs))
     agree(*(pd.read_csv(path)[["time", "p_rain"]] for path in (ours, theirs)))
     compare("replay, 1,000,000 rows" + ", timed" * timed, own, {"pandas and hmmlearn": peer})
+
+
+def time_extract(folder, rows):
+    """From a raw table, beside the same steps and window in pandas."""
+    skeleton, data, ours, theirs = folder / "skeleton.yaml", *(folder / f"{n}.csv" for n in "dot")
+    skeleton.write_text(SKELETON)
+    random = np.random.default_rng(0)
+    times = (17 * 10**11 + random.integers(5, 15, rows).cumsum()) / 1000
+    speed, shake = random.normal(size=(2, rows)).round(4)
+    pd.DataFrame({"time": times, "speed": speed, "shake": shake}).to_csv(data, index=False)
+    own = seconds(lambda: command("extract", skeleton, data, "-o", ours))
+    peer = seconds(lambda: process(Path(__file__).with_name("plain_extract.py"), data, theirs))
+    agree(*(pd.read_csv(path)[["speed", "shake", "trend"]] for path in (ours, theirs)))
+    compare(f"extract, {rows:,} timed rows", own, {"a pandas script": peer})
 
 
 def time_check():
@@ -117,6 +135,8 @@ def run():
         folder = Path(name)
         time_replay(folder, timed=False)
         time_replay(folder, timed=True)
+        for rows in 10_000, 1_000_000:
+            time_extract(folder, rows)
         time_check()
         for count in 5_000, 50_000:
             time_bag(folder, "obstacle.yaml", scan, count, 2000)

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 from bayes_filter import desk
-from bayes_filter.cli import check, evaluate, fit, inspect, localize, replay, simulate
+from bayes_filter.cli import check, evaluate, extract, fit, inspect, localize, replay, simulate
 from bayes_filter.errors import BayesFilterError
 from bayes_filter.inference.loading import sparing_small_work
 
@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         description="Check, replay and learn models of discrete state. Needs no ROS.",
     )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in inspect, check, replay, fit, evaluate, simulate, localize:
+    for module in inspect, extract, check, replay, fit, evaluate, simulate, localize:
         module.add_commands(commands)
     arguments = parser.parse_args(argv)
 

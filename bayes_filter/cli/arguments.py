@@ -153,6 +153,7 @@ def data_options(arguments: argparse.Namespace, **more: Any) -> recordings.Optio
         remap=dict(arguments.remap),
         types=arguments.types,
         max_delay=arguments.max_delay,
+        plotted=bool(getattr(arguments, "plot", None)),
         progress=sys.stderr.isatty(),
     )
     return replace(options, **more)

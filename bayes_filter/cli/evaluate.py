@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
-from bayes_filter.cli.fit import add_labels, label_groups
 from bayes_filter.modelfile.loading import load
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
 
+_MOST_STATES = 30  # with more, recall and precision are listed only for the worst
 _MOST_TABULATED = 10  # with more states, only the commonest confusions are listed
 
 
@@ -24,7 +24,8 @@ def add_commands(commands: Commands) -> None:
     parser = shared.add_command(commands, "eval", _evaluate, "Score a model on labelled data.")
     shared.add_model(parser)
     shared.add_data(parser)
-    add_labels(parser, required=True)
+    shared.add_labels(parser, required=True)
+    shared.add_states(parser)
     shared.add_output(parser)
     parser.add_argument("--json", action="store_true", help="every figure, for a program")
     parser.add_argument(
@@ -39,12 +40,13 @@ def add_commands(commands: Commands) -> None:
 def _evaluate(arguments: argparse.Namespace) -> int:
     from bayes_filter.learning.scores import MODES, evaluate
 
-    shared.protect([arguments.model, *arguments.data], arguments.output, arguments.plot)
+    given = [arguments.model, *arguments.data, *arguments.labels]
+    shared.protect(given, arguments.output, arguments.plot)
     report = evaluate(
         load(arguments.model),
         arguments.data,
         arguments.label,
-        states=label_groups(arguments),
+        states=shared.label_groups(arguments),
         options=shared.data_options(arguments),
     )
     modes = [mode for mode in MODES if mode in report]
@@ -77,7 +79,7 @@ def _describe(report: dict[str, Any], modes: Sequence[str]) -> Iterator[str]:
     ]
     for unit in "steps", "seconds":
         if any(each[unit] is not None for each in delays):
-            cells = ["-" if each[unit] is None else f"{each[unit]:.2f}" for each in delays]
+            cells = [_cell(each[unit], ".2f") for each in delays]
             rows.append([f"delay, {unit}", *cells])
     yield from output.aligned(
         [*rows, ["changes missed", *(f"{each['missed']:,}" for each in delays)]]
@@ -86,8 +88,55 @@ def _describe(report: dict[str, Any], modes: Sequence[str]) -> Iterator[str]:
         yield ""
         yield "Filtering does not help here: its log-loss is no lower than row by row."
     yield ""
+    yield from output.aligned(_each_state(report, modes))
+    if report["decisions"]:
+        yield ""
+        yield from output.aligned(_each_decision(report["decisions"]))
+    yield ""
     many = len(report["states"]) > _MOST_TABULATED
     yield from output.aligned((_commonest if many else _confusions)(report, modes))
+
+
+def _each_state(report: dict[str, Any], modes: Sequence[str]) -> list[list[str]]:
+    """Of many states, those that are missed most."""
+    states, recall = report["states"], report["filter" if "filter" in modes else modes[0]]["recall"]
+    if len(states) > _MOST_STATES:
+        labelled = [state for state in states if recall[state] is not None]
+        states = sorted(labelled, key=recall.get)[:_MOST_TABULATED]
+    rows = []
+    for figure in "recall", "precision":
+        rows.append([figure + " of the most missed" * (states is not report["states"]), *modes])
+        for state in states:
+            rows.append(
+                [f"  {state}", *(_cell(report[mode][figure][state], ".1%") for mode in modes)]
+            )
+    return rows
+
+
+def _each_decision(decisions: dict[str, Any]) -> list[list[str]]:
+    scores = decisions.values()
+    timed = any(each["false_alarms_per_hour"] is not None for each in scores)
+    unit = "seconds" if timed else "steps"
+    return [
+        ["decision", *decisions],
+        ["  events caught", *(f"{each['caught']:,} of {each['events']:,}" for each in scores)],
+        ["  events missed", *(f"{each['missed']:,}" for each in scores)],
+        [f"  mean delay, {unit}", *(_cell(each["delay"][unit], ".2f") for each in scores)],
+        [
+            f"  worst delay, {unit}",
+            *(_cell(each["delay"][f"worst_{unit}"], ".2f") for each in scores),
+        ],
+        ["  false alarms", *(f"{each['false_alarms']:,}" for each in scores)],
+        [
+            "  false alarms per hour",
+            *(_cell(each["false_alarms_per_hour"], ",.1f") for each in scores),
+        ],
+        ["  needlessly true", *(_cell(each["needlessly_true"], ".1%") for each in scores)],
+    ]
+
+
+def _cell(figure: float | None, form: str) -> str:
+    return "-" if figure is None else format(figure, form)
 
 
 def _confusions(report: dict[str, Any], modes: Sequence[str]) -> list[list[str]]:

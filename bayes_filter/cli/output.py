@@ -77,6 +77,16 @@ def numbers(values: Array) -> Iterable[str]:
     return map(repr, values.tolist())
 
 
+def numbers_or_gaps(values: Array) -> Iterable[str]:
+    """NaN is an empty cell."""
+    present = ~np.isnan(values)
+    if present.all():
+        return numbers(values)
+    cells = np.full(len(values), "", object)
+    cells[present] = list(numbers(values[present]))
+    return cells.tolist()  # type: ignore[no-any-return]
+
+
 def texts(values: Array) -> Iterable[str]:
     return map(cell, values.tolist())
 

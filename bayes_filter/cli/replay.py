@@ -95,7 +95,9 @@ def _run(model: Model, readings: Readings, arguments: argparse.Namespace) -> Rep
 def _classify(arguments: argparse.Namespace) -> None:
     shared.protect([arguments.model, *arguments.data], arguments.output)
     model = load(arguments.model)
-    by_time = arguments.time or any(each.per_step in STATISTICS for each in model.sensors.values())
+    # Each row gets its answer, unless a reading is made of all the rows in a period.
+    summed = any(each.per_step in STATISTICS for each in model.inputs.observed.values())
+    by_time = arguments.time or (summed and model.inputs.period)
     sequences = shared.read_data(arguments, model.inputs, by_time=bool(by_time))
     results = [model.classify(readings) for readings in sequences]
     blocks = (_belief_columns(model, beliefs.argmax(axis=1), beliefs) for beliefs in results)

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from bayes_filter import recordings
 from bayes_filter.errors import DataError, listing, unknown
 from bayes_filter.labels import text_of
+from bayes_filter.model.derived import with_values
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Column, Readings, encode_column, from_columns
 from bayes_filter.recordings import Options
@@ -44,16 +46,26 @@ def read(
     labels: Sequence[str] = (),
     joint: str = "_",
 ) -> list[Readings]:
-    """With several `labels`, a row's label is all of them, with `joint` between."""
-    sequences = []
-    for source in listed(data):
-        found = _read(source, inputs, options or Options(), labels[0] if labels else None)
+    """`labels` are columns or topics. With several, a row's label is all, with `joint` between."""
+    options, sources = options or Options(), listed(data)
+    if labels and options.labels is not None:
+        raise DataError("give either the label's column or a file of labels, not both")
+    each_source = []
+    for source in sources:
+        found = _read(source, inputs, options, labels[0] if labels else None)
         for label in labels[1:]:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # they were all given the first time
-                again = _read(source, inputs, options or Options(), label)
+                again = _read(source, inputs, options, label)
             found = [_joined(a, b, joint, labels) for a, b in zip(found, again, strict=True)]
-        sequences += [each for each in found if each.count]
+        each_source.append([each for each in found if each.count])
+    sequences = list(chain(*each_source))
+    if options.labels is not None:
+        from bayes_filter.recordings.spans import label_recordings
+
+        if any(hasattr(source, "keys") for source in sources):
+            raise DataError("labels by time need a table or a bag; in memory, add a label column")
+        sequences = label_recordings(each_source, inputs.period, options)
     if not any(len(column.values) for each in sequences for column in each.columns.values()):
         raise DataError("the data holds no usable reading")
     return sequences
@@ -82,7 +94,7 @@ def _read(source: Any, inputs: Inputs, options: Options, label: str | None) -> l
         return recordings.read(source, inputs, replace(options, label=label))
     columns: Mapping[str, Any] = {str(name): values for name, values in source.items()}
     if label is None:
-        return [from_columns(inputs, columns)]
+        return [with_values(inputs, from_columns(inputs, columns))]
     if label not in columns:
         raise DataError(unknown("column", label, columns))
     readings = from_columns(inputs, {name: own for name, own in columns.items() if name != label})
@@ -90,7 +102,7 @@ def _read(source: Any, inputs: Inputs, options: Options, label: str | None) -> l
         raise DataError(f"there are {count:,} labels for {readings.count:,} rows")
     # As objects, whole numbers stay whole.
     labels = encode_column(label, Unfitted(), np.array(columns[label], object))
-    return [replace(readings, labels=labels)]
+    return [replace(with_values(inputs, readings), labels=labels)]
 
 
 def _joined(first: Readings, second: Readings, joint: str, names: Sequence[str]) -> Readings:

@@ -71,6 +71,7 @@ def find_layout(lines: Sequence[str], wanted: Sequence[str]) -> Layout | None:
         return found, suits >= 0.5, split, sum(map(bool, layout.names)), suits
 
     layouts = (layout for each in SEPARATORS for layout in _layouts(lines, each, keys))
+    layouts = (each for each in layouts if each.separator != " " or each.suits() >= 0.5)
     return max(layouts, key=merit, default=None)
 
 

@@ -14,6 +14,7 @@ class Options:
     label: str | None = None  # the true state's column, or its `/topic[:field]`
     labels: Any = None  # spans of time with their labels: a file, its rows, or a list of files
     by_time: bool = True  # False keeps each of a table's rows a step of its own
+    plotted: bool = False  # whether the seconds from its start are wanted, even without labels
     progress: bool = False
 
     # Tables

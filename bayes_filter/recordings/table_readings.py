@@ -29,16 +29,8 @@ def read_table(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     wanted = {name: column_names(name, channel) for name, channel in channels.items()}
     labelled = [options.label] if options.label else []
     table = open_table(path, [*chain(*wanted.values()), *labelled, *options.time], options)
-    if inputs.has_actions and table.find(wanted[ACTION][0]) is None:
-        if options.by_time:
-            warnings.warn(
-                f"{path} has no column {wanted[ACTION][0]!r}, so no actions", stacklevel=2
-            )
-        del channels[ACTION], wanted[ACTION]
-    for name in [name for name, channel in channels.items() if not channel.weight]:
-        if table.find(wanted[name][0]) is None:  # it is only watched, and goes stale
-            del channels[name], wanted[name]
-    places = {name: [table.require(column) for column in own] for name, own in wanted.items()}
+    places = _places(table, inputs, wanted)
+    channels = {name: channels[name] for name in places}
     label_places = [table.require(label) for label in labelled]
     time_places = _time_places(table, channels, places, label_places)
     symbolic = [n for n, each in channels.items() if each.kind.cells != "numbers"]
@@ -69,9 +61,19 @@ def read_table(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
             sequences.append(
                 _by_period(inputs, run, own, own_labels)
                 if timed
-                else _by_row(table, run, own, own_labels)
+                else _by_row(table, inputs, run, own, own_labels)
             )
     return sequences
+
+
+def _places(table: Table, inputs: Inputs, wanted: Mapping[str, list[str]]) -> dict[str, list[int]]:
+    """Each channel's columns. One that the table lacks is an error only if a sensor needs it."""
+    present = [name for name, own in wanted.items() if table.find(own[0]) is not None]
+    if inputs.has_actions and ACTION not in present and table.options.by_time:
+        problem = f"has no column {wanted[ACTION][0]!r}, so no actions"
+        warnings.warn(f"{table.path} {problem}", stacklevel=2)
+    needed = {*present, *inputs.missing(present)}
+    return {name: list(map(table.require, own)) for name, own in wanted.items() if name in needed}
 
 
 def _time_places(
@@ -138,22 +140,55 @@ def _by_period(
     inputs: Inputs, run: Run, columns: Mapping[str, Column], labels: Column | None
 ) -> Readings:
     assert run.stamps is not None
-    readings = steps.place(inputs, [steps.Feed(run.stamps, columns)])
+    readings = steps.place(inputs, [steps.Feed(run.stamps, columns, is_table=True)])
     if labels and readings.ends is not None:
         labels = Column(labels.values, readings.ends.searchsorted(run.stamps[labels.at()], "right"))
     return replace(readings, labels=labels)
 
 
 def _by_row(
-    table: Table, run: Run, columns: Mapping[str, Column], labels: Column | None
+    table: Table, inputs: Inputs, run: Run, columns: Mapping[str, Column], labels: Column | None
 ) -> Readings:
+    """Each row is a step, and holds final values."""
     count, ends = len(run.rows), run.stamps
-    if isinstance(table, LongTable):
-        numbers = row_steps(table, run)
+    numbers = row_steps(table, run) if isinstance(table, LongTable) else None
+    if numbers is None and ends is not None:
+        numbers = _trigger_steps(inputs, ends, columns)
+    if numbers is not None:
         columns = {name: Column(own.values, numbers[own.at()]) for name, own in columns.items()}
         if labels:
             labelled, first = np.unique(numbers[labels.at()], return_index=True)
             labels = Column(labels.values[first], labelled)
         first = np.unique(numbers, return_index=True)[1]
         count, ends = len(first), None if ends is None else ends[first]
+    if table.options.by_time:
+        columns = {**columns, **_held(inputs, count, ends, columns)}
     return Readings(count, columns, ends, None if ends is None else int(ends[0]), labels=labels)
+
+
+def _trigger_steps(inputs: Inputs, stamps: Ints, columns: Mapping[str, Column]) -> Ints | None:
+    """Each row's step, where one with nothing from the trigger joins the next of the same time.
+
+    That is how `extract` writes what other topics sent while the trigger was awaited.
+    """
+    if not (joins := np.append(np.diff(stamps) == 0, False)).any():
+        return None
+    leaders = [inputs.trigger] if inputs.trigger else list(inputs.observed)
+    for name in columns.keys() & leaders:
+        joins[columns[name].at()] = False
+    others = columns.keys() - leaders
+    return np.append(0, (~joins[:-1]).cumsum()) if others and joins.any() else None
+
+
+def _held(
+    inputs: Inputs, count: int, ends: Ints | None, columns: Mapping[str, Column]
+) -> Mapping[str, Column]:
+    """The channels that hold their readings, with those repeated in the steps that follow."""
+    holding = {
+        name: own for name, own in columns.items() if inputs.channels[name].per_step == "hold"
+    }
+    if not holding:
+        return {}
+    # With neither times nor a period, no time passes, so nothing times out.
+    feed = steps.Feed(np.arange(count) * (inputs.period or 0) if ends is None else ends, holding)
+    return steps.place(inputs, [feed], None if inputs.period else feed).columns

@@ -60,12 +60,12 @@ class _Unclear(DataError):
 
 
 def _read(table: Table, places: Sequence[int], period: int | None) -> Ints:
-    if all(_holds_numbers(table, place) for place in places):
+    if all(holds_numbers(table, place) for place in places):
         if len(places) == 1:
             return _from_numbers(table, places[0], period)
-        whole, fraction = (_numbers(table, place) for place in places[:2])
+        whole, fraction = (exact_numbers(table, place) for place in places[:2])
         unit = time_columns.split_name(table.names[places[1]])[1] or "ns"
-        parts = _scaled(whole, SECOND), _scaled(fraction, NANOSECONDS[unit])
+        parts = scaled(whole, SECOND), scaled(fraction, NANOSECONDS[unit])
         return np.where(np.maximum(*parts) == UNREADABLE, UNREADABLE, parts[0] + parts[1])
     cells = _joined(table, places)
     if cells.head(100).str.match(r"\d+:").mean() > 0.5:
@@ -76,7 +76,8 @@ def _read(table: Table, places: Sequence[int], period: int | None) -> Ints:
         raise _Unclear(str(error)) from None
 
 
-def _holds_numbers(table: Table, place: int) -> bool:
+def holds_numbers(table: Table, place: int) -> bool:
+    """Whether a column's times are numbers, and not dates or times of day."""
     if (column := table.text(place)).dtype.kind in "iuf":
         return True
     cells = [decimals.split_unit(str(cell))[0] for cell in column.dropna().head(100)]
@@ -95,7 +96,7 @@ def _joined(table: Table, places: Sequence[int]) -> Any:
     return pd.Series(rows, table.frame.index, object)
 
 
-def _numbers(table: Table, place: int) -> Any:
+def exact_numbers(table: Table, place: int) -> Any:
     """A column of numbers, or of their text where a float cannot hold them."""
     column = table.text(place)
     if column.dtype.kind in "iuf":
@@ -108,22 +109,22 @@ def _numbers(table: Table, place: int) -> Any:
 
 
 def _from_numbers(table: Table, place: int, period: int | None) -> Ints:
-    numbers = _numbers(table, place)
+    numbers = exact_numbers(table, place)
     rough = numbers.to_numpy(float)
     if not len(rough := rough[np.isfinite(rough)]):
         return np.full(len(numbers), UNREADABLE)
     unit = (
         table.options.time_unit
-        or _stated_unit(table, place)
+        or stated_unit(table, place)
         or _evident_unit(rough, period, table.names[place])
     )
     if abs(middle := np.median(rough)) * NANOSECONDS[unit] >= UNREADABLE:
         raise _Unclear(f"{middle:.15g} {unit} is after the year 2115; {_SAY_UNIT}")
-    return _scaled(numbers, NANOSECONDS[unit])
+    return scaled(numbers, NANOSECONDS[unit])
 
 
-def _stated_unit(table: Table, place: int) -> str | None:
-    """From the cells, a row of units, or the header."""
+def stated_unit(table: Table, place: int) -> str | None:
+    """The unit of time that is named in the cells, a row of units, or the header."""
     in_cell = decimals.split_unit(str(table.text(place).dropna().iloc[0]))[1]
     words = in_cell, str(table.units.get(place, ""))
     stated = [*map(time_columns.unit_called, words), time_columns.split_name(table.names[place])[1]]
@@ -165,8 +166,8 @@ def _look_like_days(times: Floats) -> bool:
     return bool((abs(times * 86_400 - np.round(times * 86_400)) < 1e-3).all())
 
 
-def _scaled(numbers: Any, scale: int) -> Ints:
-    """Multiply exactly, or a time on the edge of a step could fall on the wrong side."""
+def scaled(numbers: Any, scale: int) -> Ints:
+    """Nanoseconds. They are exact, or a time on a step's edge could fall on the wrong side."""
     readable = abs(numbers.to_numpy(float)) < UNREADABLE / scale
     stamps, values = np.full(len(numbers), UNREADABLE), numbers.to_numpy()[readable]
     if values.dtype.kind in "iu":

@@ -75,3 +75,52 @@ def test_a_label_that_is_no_state_is_an_error_until_it_is_grouped(cli, write):
     assert (outcome.status, "'storm'" in outcome.err, "--states" in outcome.err) == (2, True, True)
     grouped = cli("eval", UMBRELLA, data, "--label", "sky", "--json", "--states", "rain=storm")
     assert json.loads(grouped.out)["classify"]["accuracy"] == 1
+
+
+ALARM = """
+states: [fine, slow, stuck]
+period: 60
+transition: [[0.4, 0.3, 0.3], [0.4, 0.3, 0.3], [0.4, 0.3, 0.3]]
+sensors: {seen: {values: [f, l, s], likelihood: identity}}
+decisions: {help: {states: [slow, stuck], enter: 0.9, exit: 0.1}}
+"""
+#       an event caught late, a false alarm, a missed event, and one whose alarm came early
+SEEN = "ffffssllffssffffffflsssfffffff"
+TRUE = "ffsssllfffffffssffffsssffff..."
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_recall_precision_and_a_decisions_events(cli, write, timed):
+    metrics = pytest.importorskip("sklearn.metrics")
+    names = {"f": "fine", "l": "slow", "s": "stuck", ".": ""}
+    rows = [f"{60 * row},{SEEN[row]},{names[label]}\n" for row, label in enumerate(TRUE)]
+    data = write("d.csv", f"{'time' if timed else 'other'},seen,truth\n" + "".join(rows))
+    command = "eval", write("m.yaml", ALARM), data, "--label", "truth"
+    report = json.loads(cli(*command, "--json").out)
+    precision, recall, *_ = metrics.precision_recall_fscore_support(
+        list(TRUE[:27]), list(SEEN[:27])
+    )
+    assert list(report["filter"]["recall"].values()) == approx(recall)
+    assert list(report["filter"]["precision"].values()) == approx(precision)
+    assert report["decisions"]["help"] == {
+        "events": 3,
+        "caught": 2,
+        "missed": 1,
+        "false_alarms": 1,
+        "false_alarms_per_hour": approx(60 / 27),
+        "needlessly_true": approx(4 / 17),
+        "delay": {"steps": 1, "seconds": 60, "worst_steps": 2, "worst_seconds": 120},
+    }
+    lines = [" ".join(line.split()) for line in cli(*command).out.splitlines()]
+    assert {"events caught 2 of 3", "false alarms per hour 2.2", "stuck 50.0% 50.0% 50.0%"} <= {
+        *lines
+    }
+
+
+def test_unlabelled_time_separates_events_and_holds_no_false_alarm(cli, write):
+    data = write("d.csv", "seen\n" + "\n".join("sssffsffffffsffff"))
+    labels = write("labels.csv", "0,180,stuck\n540,720,stuck\n840,1020,fine\n")
+    report = json.loads(cli("eval", write("m.yaml", ALARM), data, "--labels", labels, "--json").out)
+    scores = report["decisions"]["help"]
+    assert (scores["caught"], scores["missed"], scores["false_alarms_per_hour"]) == (1, 1, 0)
+    assert report["filter"]["recall"]["slow"] is None

@@ -1,5 +1,7 @@
 """Tables as people really save them."""
 
+import math
+
 import pytest
 from pytest import approx
 from support import DATA, needs_data
@@ -161,3 +163,40 @@ def test_real_tables(cli, write):
     rooms = DATA / "room_occupancy/Occupancy_Estimation.csv"
     times = cli("replay", model, rooms, "--time", "Date,Time").numbers("time")
     assert (len(times), times[0]) == (10_129, 1513939782)
+
+
+SIGNALS = """
+states: [a, b]
+period: 0.5
+transition: [[0.9, 0.1], [0.2, 0.8]]
+signals: {asked: {per_step: hold, timeout: 1.2}, speed: {}}
+sensors:
+  slip: {value: asked - speed, gaussian: [{mean: 0, std: 1}, {mean: 1, std: 1}]}
+  shake: {per_step: std, gaussian: [{mean: 0, std: 1}, {mean: 1, std: 1}]}
+"""
+
+
+@pytest.mark.parametrize("timed", [False, True])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["asked,speed,shake", "2,1,0.5", ",2,0.25", ",1,1", "0,1,2"],
+        ["slip,shake", "1,0.5", "0,0.25", ",1", "-1,2"],
+        ["slip,asked,speed,shake", "1,9,1,0.5", "0,9,1,0.25", ",9,1,1", "-1,9,1,2"],
+    ],
+    ids=["worked out", "given", "both"],
+)
+def test_final_values_give_one_result_with_or_without_times(cli, write, rows, timed):
+    if timed:
+        rows = [f"{time},{row}" for time, row in zip(["time", 0, 0.5, 1, 1.5], rows, strict=True)]
+    outcome = cli("replay", write("m.yaml", SIGNALS), write("d.csv", "\n".join(rows)))
+    # With means of 0 and 1, each reading multiplies the odds on b by exp(reading - 0.5).
+    readings = [[1, 0.5], [0, 0.25], [1], [-1, 2]]
+    likelihoods = [[1, math.exp(sum(own) - len(own) / 2)] for own in readings]
+    expected = forward([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], likelihoods)[:, 0]
+    assert outcome.numbers("p_a") == approx(expected, abs=1e-12)
+
+
+def test_a_signal_that_a_sensor_needs_must_be_there(cli, write):
+    outcome = cli("replay", write("m.yaml", SIGNALS), write("d.csv", "asked,sped,shake\n1,1,1\n"))
+    assert outcome.status == 2 and "unknown column 'speed'; did you mean 'sped'?" in outcome.err

@@ -1,0 +1,57 @@
+"""`extract`: a recording in, the values that the filter sees out."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayes_filter.cli import arguments as shared
+from bayes_filter.cli import output
+from bayes_filter.labels import text_of
+from bayes_filter.modelfile.loading import locate
+
+if TYPE_CHECKING:
+    from bayes_filter.cli.arguments import Commands
+
+
+def add_commands(commands: Commands) -> None:
+    summary = "Write each signal's and sensor's value in each step. Takes a skeleton too."
+    parser = shared.add_command(commands, "extract", _extract, summary)
+    shared.add_model(parser)
+    shared.add_data(parser, several=False)
+    shared.add_labels(parser, required=False)
+    shared.add_output(parser)
+    parser.add_argument(
+        "--plot", type=Path, metavar="F.png", help="draw them, over the seconds that --labels takes"
+    )
+
+
+def _extract(arguments: argparse.Namespace) -> None:
+    from bayes_filter.learning import extraction
+
+    given = [locate(arguments.model), *arguments.data, *arguments.labels]
+    shared.protect(given, arguments.output, arguments.plot)
+    options = shared.data_options(arguments)
+    extracted = extraction.read(arguments.model, arguments.data, arguments.label, options)
+    tables = list(extracted.tables())
+    if arguments.plot:
+        from bayes_filter.cli.plot_extract import plot_extract
+
+        plot_extract(extracted.inputs, extracted.sequences, arguments.data[0].name, arguments.plot)
+    write_time = output.seconds if extracted.is_timed else output.numbers
+    blocks = (
+        [(table["time"].to_numpy(), write_time), *(_cells(table[name]) for name in list(table)[1:])]
+        for table in tables
+    )
+    output.write_csv(arguments.output, list(tables[0]), blocks, sum(map(len, tables)))
+
+
+def _cells(column: Any) -> tuple[Any, output.Format]:
+    if column.dtype.kind == "f":
+        return column.to_numpy(), output.numbers_or_gaps
+    codes, distinct = column.factorize()
+    cells = np.array([*(output.cell(text_of(value)) for value in distinct), ""], object)
+    return codes, lambda codes: cells[codes].tolist()

@@ -1,0 +1,116 @@
+"""`extract`: a recording -> a table of the values that the filter sees."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_filter.arrays import Array, Ints
+from bayes_filter.errors import DataError
+from bayes_filter.learning import sources
+from bayes_filter.learning.vectors import with_elements
+from bayes_filter.model.inputs import SECOND, Inputs
+from bayes_filter.model.model import Model
+from bayes_filter.model.readings import Column, Readings, column_names
+from bayes_filter.modelfile.loading import load_skeleton
+from bayes_filter.recordings import Options
+from bayes_filter.recordings.seconds import step_bounds
+
+
+def extract(
+    model: Model | str | os.PathLike[str],
+    data: Any,
+    label: str | Sequence[str] | None = None,
+    *,
+    labels: Any = None,
+    options: Options | None = None,
+) -> Any:
+    """A pandas DataFrame of `time`, and each signal's and sensor's value in each step.
+
+    `model` is a model, or the path of a model or a skeleton. `data` is one table or bag.
+    `label` or `labels`, as in `fit`, adds the column `label`. `time` is when the step begins, in
+    seconds. A step takes several rows if a sensor has several readings in it.
+    """
+    extracted = read(model, data, label, sources.with_spans(options, labels))
+    frame = pd.concat(extracted.tables(), ignore_index=True)
+    return frame.assign(time=frame["time"] / SECOND) if extracted.is_timed else frame
+
+
+@dataclass(frozen=True)
+class Extracted:
+    inputs: Inputs
+    sequences: Sequence[Readings]
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.inputs.period) or self.sequences[0].ends is not None
+
+    def tables(self) -> Iterator[Any]:
+        """A DataFrame for each sequence, whose `time` is in nanoseconds or else counts steps."""
+        return map(self._table, self.sequences)
+
+    def _table(self, readings: Readings) -> Any:
+        columns = list(self._columns(readings))
+        name, count = Counter(["time", *(name for name, _ in columns)]).most_common(1)[0]
+        if count > 1:
+            raise DataError(f"two columns would be called {name!r}; give one another 'column'")
+        heights = np.ones(readings.count, np.int64)
+        for _, column in columns:
+            heights = np.maximum(heights, np.bincount(column.at(), minlength=readings.count))
+        bounds = step_bounds(readings, self.inputs.period)
+        times = np.arange(1, readings.count + 1) if bounds is None else bounds[0]
+        cells = {name: _in_rows(column, heights) for name, column in columns}
+        return pd.DataFrame({"time": times.repeat(heights), **cells})
+
+    def _columns(self, readings: Readings) -> Iterator[tuple[str, Column]]:
+        for name, channel in self.inputs.channels.items():
+            column = readings.columns.get(name, Column(np.empty(0)))
+            values: Array = column.values
+            if channel.kind.is_symbolic:
+                values = np.array(list(channel.kind.literals), object)[values.astype(np.int64)]
+            own = column_names(name, channel)
+            for part, cells in zip(own, values.reshape(-1, len(own)).T, strict=True):
+                yield part, Column(cells, column.steps)
+        if readings.labels:
+            yield "label", _label_of_each_step(readings, readings.labels)
+
+
+def read(
+    model: Model | str | os.PathLike[str],
+    data: Any,
+    label: str | Sequence[str] | None,
+    options: Options,
+) -> Extracted:
+    if len(sources.listed(data)) > 1:
+        raise DataError("extract takes one recording at a time")
+    description = model.description if isinstance(model, Model) else load_skeleton(model)
+    inputs = with_elements(description, sources.listed(data)[0], options).inputs
+    # Those that do not count yet are worth a look too.
+    channels = {name: replace(each, is_operand=True) for name, each in inputs.observed.items()}
+    reading = replace(inputs, channels={**inputs.channels, **channels})
+    columns = sources.label_columns(label)
+    return Extracted(inputs, sources.read(data, reading, options, columns))
+
+
+def _label_of_each_step(readings: Readings, labels: Column) -> Column:
+    """As `fit` takes them: a step's last, which holds in the steps that only hold a reading."""
+    places = np.full(readings.count, -1)
+    places[labels.at()] = np.arange(len(labels.values))
+    if readings.shown is not None:
+        latest = readings.shown.searchsorted(np.arange(readings.count), "right") - 1
+        places = places[readings.shown[latest]]
+    return Column(labels.values[places[places >= 0]], np.flatnonzero(places >= 0))
+
+
+def _in_rows(column: Column, heights: Ints) -> Any:
+    """A step's readings fill its last rows, given how many rows each step has."""
+    at = column.at()
+    from_last = at.searchsorted(at, "right") - np.arange(len(at))
+    values = pd.Series(column.values, heights.cumsum()[at] - from_last).infer_objects()
+    if values.dtype.kind in "iub" and len(values) < heights.sum():
+        values = values.convert_dtypes()  # or the gaps would make floats of them
+    return values.reindex(pd.RangeIndex(heights.sum()))
