@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from bayes_filter.inference.hypotheses import Hypotheses
     from bayes_filter.inspection import inspect
     from bayes_filter.learning.baum_welch import em, em_step
+    from bayes_filter.learning.extraction import extract
     from bayes_filter.learning.fitting import fit
     from bayes_filter.learning.scores import evaluate
     from bayes_filter.modelfile.saving import save
@@ -29,6 +30,7 @@ _LATER = {
     "em": "learning.baum_welch",
     "em_step": "learning.baum_welch",
     "evaluate": "learning.scores",
+    "extract": "learning.extraction",
     "fit": "learning.fitting",
     "inspect": "inspection",
     "save": "modelfile.saving",
@@ -56,6 +58,7 @@ __all__ = [
     "em",
     "em_step",
     "evaluate",
+    "extract",
     "fit",
     "inspect",
     "load",
