@@ -5,7 +5,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-GROUPS = ["node", "steps", "sequences", "classify", "processes", "bags", "large", "shapes"]
+GROUPS = [
+    "node",
+    "holdups",
+    "steps",
+    "sequences",
+    "classify",
+    "processes",
+    "bags",
+    "large",
+    "shapes",
+]
 ON_REQUEST = ["endurance"]  # takes over ten minutes
 
 

@@ -19,6 +19,8 @@ UMBRELLA = Path(__file__).parents[1] / "config" / "umbrella.yaml"
 GAUSSIANS = "states: [a, b, c]\nsensors:\n" + "".join(
     f"  x{n}: {{gaussian: {[{'mean': mean, 'std': 1} for mean in range(3)]}}}\n" for n in range(4)
 )
+DECISION = """    timeout: 5
+decisions: {wet: {states: rain, enter: 0.8, exit: 0.3, when_stale: true}}"""
 BURST, TRIPS = 10_000, 2_000
 
 
@@ -104,7 +106,11 @@ def side_by_side(measure, ours, theirs, peer):
 
 
 def run():
-    side_by_side(filtering, our_node(UMBRELLA), plain_node(), "plain node")
-    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as model:
-        print(GAUSSIANS, file=model, flush=True)
-        side_by_side(classifying, our_node(model.name), plain_node("classify"), "scikit-learn node")
+    with tempfile.TemporaryDirectory() as folder:
+        deciding, gaussians = Path(folder, "deciding.yaml"), Path(folder, "gaussians.yaml")
+        deciding.write_text(UMBRELLA.read_text() + DECISION)
+        gaussians.write_text(GAUSSIANS)
+        side_by_side(filtering, our_node(UMBRELLA), plain_node(), "plain node")
+        print("With a timeout and a decision, in both:")
+        side_by_side(filtering, our_node(deciding), plain_node("decide"), "plain node")
+        side_by_side(classifying, our_node(gaussians), plain_node("classify"), "scikit-learn node")

@@ -1,4 +1,4 @@
-"""The nodes that a user would write instead: plain_node.py [classify]"""
+"""The nodes that a user would write instead: plain_node.py [decide | classify]"""
 
 import sys
 
@@ -14,6 +14,7 @@ generated.__path__ = [f"{folder}/bayes_filter" for folder in sys.path]
 from bayes_filter.msg import Belief  # noqa: E402
 from bayes_filter.srv import Classify  # noqa: E402
 
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 STATES = ["rain", "dry"]
 T = np.array([[0.7, 0.3], [0.3, 0.7]])
 LIKELIHOODS = {True: np.array([0.9, 0.2]), False: np.array([0.1, 0.8])}
@@ -23,8 +24,7 @@ class PlainFilter(Node):
     def __init__(self):
         super().__init__("bayes_filter")
         self.belief = np.array([0.5, 0.5])
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self.publisher = self.create_publisher(Belief, "~/belief", latched)
+        self.publisher = self.create_publisher(Belief, "~/belief", LATCHED)
         self.create_subscription(Bool, "umbrella", self.step, 16_384)
         self.publish()
 
@@ -39,6 +39,26 @@ class PlainFilter(Node):
         message.most_likely = STATES[self.belief.argmax()]
         message.entropy = float(-self.belief @ np.log2(self.belief))
         self.publisher.publish(message)
+
+
+class PlainDecider(PlainFilter):
+    """With a decision that has hysteresis, and is true while the sensor is silent."""
+
+    def __init__(self):
+        super().__init__()
+        self.wet, self.heard = True, None
+        self.decision = self.create_publisher(Bool, "~/decisions/wet", LATCHED)
+        self.create_timer(0.2, self.decide)
+
+    def step(self, message):
+        super().step(message)
+        self.heard = self.get_clock().now()
+        self.wet = bool(self.belief[0] >= (0.3 if self.wet else 0.8))
+        self.decide()
+
+    def decide(self):
+        stale = not self.heard or (self.get_clock().now() - self.heard).nanoseconds > 5e9
+        self.decision.publish(Bool(data=self.wet or stale))
 
 
 class PlainClassifier(Node):
@@ -59,7 +79,7 @@ class PlainClassifier(Node):
 
 
 rclpy.init()
-node = PlainClassifier() if "classify" in sys.argv else PlainFilter()
+node = {"decide": PlainDecider, "classify": PlainClassifier}.get(sys.argv[-1], PlainFilter)()
 try:
     rclpy.spin(node)
 except Exception:
