@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from rclpy.exceptions import InvalidTopicNameException
 
-from bayes_filter.errors import BadReading, ModelError, quote
+from bayes_filter.errors import BadReading, ModelError, listing, quote
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.model import Model
 from bayes_filter.modelfile import loading
 from bayes_filter.modelfile.document import Entry
 from bayes_filter.modelfile.loading import channel_entry
 from bayes_filter.ros.messages import describe, message_class
-from bayes_filter.signals.fields import stamp_reader
+from bayes_filter.ros.transforms import require_transforms
+from bayes_filter.signals import Mountings, stamp_reader
 from bayes_filter.tracking.faults import ERROR
 from bayes_filter.tracking.state_file import fingerprint
 from bayes_filter.tracking.tracker import Tracker
@@ -38,6 +40,7 @@ class Loaded(NamedTuple):
     is_stepped: bool  # otherwise only ~/classify is served
     summary: str  # for the log
     states: str = ""  # their fingerprint
+    mountings: Mountings | None = None  # what the readers of sectors look at, if there are any
 
 
 def load_model(node: Any, path: str) -> Loaded:
@@ -48,20 +51,42 @@ def load_model(node: Any, path: str) -> Loaded:
         )
     root = loading.read(path)
     model = loading.build(root)
-    if model.transition is None:
+    sources = [channel.source for channel in model.inputs.channels.values() if channel.source]
+    mountings = Mountings() if any(source.sector for source in sources) else None
+    if model.transition is not None:
+        topics = _plan_topics(node, model.inputs, root, mountings)
+    elif not (topics := _classifier_topics(node, model.inputs, root, mountings)):
         return Loaded(model, [], False, "the model has no transition, so only ~/classify is served")
-    topics = _plan_topics(node, model.inputs, root)
     names = ", ".join(node.resolve_topic_name(topic.name) for topic in topics)
     reading = names or "nothing, as no sensor of the model has a topic"
     summary = f"{len(model.states):,} states, reading {reading}"
-    return Loaded(model, topics, True, summary, fingerprint(model))
+    return Loaded(model, topics, True, summary, fingerprint(model), mountings)
 
 
 def load_classifier(path: str) -> Model | None:
     return loading.load(path) if path else None
 
 
-def _plan_topics(node: Any, inputs: Inputs, root: Entry) -> list[Topic]:
+def _classifier_topics(
+    node: Any, inputs: Inputs, root: Entry, mountings: Mountings | None
+) -> list[Topic]:
+    """A classifier is of use without its topics, so one that cannot read them still starts."""
+    try:
+        inputs.trigger_topic()
+        topics = _plan_topics(node, inputs, root, mountings)
+    except ModelError as error:
+        node.get_logger().warning(f"not subscribing to the model's topics: {error}")
+        return []
+    if topics and (left_out := [n for n in inputs.sensors if n in inputs.values.with_past]):
+        node.get_logger().warning(
+            f"a model with no transition has no past, so it leaves out: {listing(left_out)}"
+        )
+    return topics
+
+
+def _plan_topics(
+    node: Any, inputs: Inputs, root: Entry, mountings: Mountings | None
+) -> list[Topic]:
     """Find all that could be wrong with the model's topics, before anything is changed."""
     topics: dict[str, Topic] = {}
     for name, channel in inputs.channels.items():
@@ -77,7 +102,12 @@ def _plan_topics(node: Any, inputs: Inputs, root: Entry) -> list[Topic]:
             if topic.type != source.type:
                 raise ModelError(f"another sensor reads {topic.name} as a {topic.type}")
         with entry.follow(["field"]).blame(subject):
-            topic.readers.append((name, channel.reader(source.type, describe)))
+            warn = partial(_warn, node, subject)
+            read = channel.reader(source.type, describe, mountings=mountings, warn=warn)
+            topic.readers.append((name, read))
+        if source.frame:
+            with entry["frame"].blame(subject):
+                require_transforms()
         try:
             node.resolve_topic_name(source.topic)
         except (RuntimeError, ValueError, InvalidTopicNameException):
@@ -87,6 +117,10 @@ def _plan_topics(node: Any, inputs: Inputs, root: Entry) -> list[Topic]:
         if any(topic.qos.setdefault(key, value) != value for key, value in source.qos.items()):
             raise entry["qos"].error(f"another sensor asks for other QoS on {topic.name}")
     return list(topics.values())
+
+
+def _warn(node: Any, subject: str, problem: str) -> None:
+    node.get_logger().warning(subject + problem)
 
 
 class Feeder:

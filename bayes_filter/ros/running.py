@@ -11,6 +11,7 @@ from bayes_filter.ros.inputs import Feeder, Loaded
 from bayes_filter.ros.keeper import Keeper
 from bayes_filter.ros.outputs import Outputs
 from bayes_filter.ros.subscriber import Subscriber
+from bayes_filter.ros.transforms import hear_transforms
 from bayes_filter.tracking.explain import sample_surprises
 from bayes_filter.tracking.handover import hand_over
 from bayes_filter.tracking.health import Health
@@ -37,6 +38,7 @@ class RunningFilter:
         self.keeper: Keeper | None = None
         self._subscribers: dict[tuple[str, str, str], Subscriber] = {}
         self._timers: list[Any] = []
+        self._transforms: Any = None  # the subscription to /tf_static
         self._judged: Step | None = None  # the last step that was checked for surprises
 
     def keep_in(self, path: str, *, restore: bool) -> None:
@@ -57,7 +59,7 @@ class RunningFilter:
         if not self._timers:
             return
         self._outputs.fail_safe()
-        self._stop_timers()
+        self._let_go()
         while self._subscribers:
             self._subscribers.popitem()[1].close()
         if self.keeper:
@@ -66,11 +68,15 @@ class RunningFilter:
     def take_over(self, old: "RunningFilter") -> None:
         """Replace another model. Its subscriptions stay where they can, so no message is lost."""
         hand_over(old.tracker, self.tracker, same_states=old._loaded.states == self._loaded.states)
+        if self._loaded.mountings and old._loaded.mountings:
+            self._loaded.mountings.update(old._loaded.mountings)
         if old._timers:
-            old._stop_timers()
+            old._let_go()
             self._listen(old._subscribers)
 
     def _listen(self, spare: dict[tuple[str, str, str], Subscriber]) -> None:
+        if self._loaded.mountings:
+            self._transforms = hear_transforms(self._node, self._loaded.mountings)
         for topic in self._loaded.topics:
             key = topic.name, topic.type, repr(topic.qos)
             feeder = Feeder(topic, self.tracker, self._now)
@@ -88,7 +94,11 @@ class RunningFilter:
         self._outputs.publish(self.tracker.stamp)
         self._look_at_health()
 
-    def _stop_timers(self) -> None:
+    def _let_go(self) -> None:
+        """Of all that no other model can take over."""
+        if self._transforms:
+            self._node.destroy_subscription(self._transforms)
+            self._transforms = None
         while self._timers:
             self._node.destroy_timer(self._timers.pop())
 

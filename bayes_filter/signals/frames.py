@@ -53,6 +53,11 @@ class Mountings:
                 self._links[child] = each.header.frame_id.lstrip("/"), pose
         self._found.clear()
 
+    def update(self, other: Mountings) -> None:
+        """Take in all that another has heard."""
+        self._links |= other._links
+        self._found.clear()
+
     def find(self, base: str, sensor: str) -> Mounting | None:
         """How the frame `sensor` lies in the frame `base`, or None if nothing joins them yet."""
         if (base, sensor) not in self._found:

@@ -37,15 +37,16 @@ class Sector:
     ) -> None:
         self._start, self._stop = angles
         self._frame, self._mountings = frame, mountings or Mountings()
-        self._warn = None if _is_whole(*angles) else warn
+        self._warn = None if frame or _is_whole(*angles) else warn
 
     def beams(self, scan: Any) -> Ints:
         """The numbers of the beams in the sector, from its start to its end."""
         mounting = _STRAIGHT
-        if self._frame:
+        if self._frame and scan.header.frame_id:  # a scan that names no frame is in that one
             if not (found := self._mountings.find(self._frame, scan.header.frame_id)):
                 raise BadReading(
-                    f"/tf_static has not said how the scan's frame is mounted on {self._frame!r}"
+                    f"/tf_static has not said how the scan's frame is mounted on {self._frame!r}; "
+                    "if it never will, remove 'frame' to measure from the scanner's own x axis"
                 )
             mounting = found
         elif self._warn and (turn := self._mountings.turn_of(scan.header.frame_id)):

@@ -27,7 +27,9 @@ def explain(window: Window, index: int = -1) -> list[Contribution]:
     if not step.counted:
         return []
     model = window.model
-    predicted = before.belief.predict(model.move(step.actions, step.span, heard=True))
+    predicted = model.start
+    if model.transition is not None:
+        predicted = before.belief.predict(model.move(step.actions, step.span, heard=True))
     readings: dict[str, list[Any]] = {}
     for name, reading, _ in step.counted:
         readings.setdefault(name, []).append(reading)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayes_filter.model.inputs import Inputs
 from bayes_filter.tracking.decisions import UNDECIDED, Verdict
 from bayes_filter.tracking.step import Event, Reading
 from bayes_filter.tracking.tracker import Tracker
@@ -11,7 +12,8 @@ from bayes_filter.tracking.tracker import Tracker
 
 def hand_over(old: Tracker, new: Tracker, *, same_states: bool) -> None:
     """Held readings stay with the sensors that stay. With the same states, so does the belief,
-    and the decisions that watch the same ones. Timed sensors are stale until heard again.
+    the decisions that watch the same ones, and the windows of `last` if they mean the same.
+    Timed sensors are stale until heard again.
     """
     new.simulated = old.simulated
     new.tick(old.now)
@@ -36,10 +38,22 @@ def hand_over(old: Tracker, new: Tracker, *, same_states: bool) -> None:
     newest = old.window.newest()
     if newest.span:
         new.set_belief(newest.belief)
+        if _windows(old.model.inputs) == _windows(new.model.inputs):
+            new.window.newest().past = newest.past
     new.window.newest().verdicts = [_verdict(old, new, name) for name in new.model.decisions]
     for event in old.waiting.events:
         if event.topic in new.streams:
             new.take(read_again(event, kept))
+
+
+def _windows(inputs: Inputs) -> object:
+    """All that the contents of a model's windows depend on."""
+    channels = [
+        (name, each.value, each.source, each.per_step)
+        for name, each in inputs.channels.items()
+        if name in inputs.operands
+    ]
+    return channels, inputs.period, inputs.trigger_topic()
 
 
 def _verdict(old: Tracker, new: Tracker, name: str) -> Verdict:

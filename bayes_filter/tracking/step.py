@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bayes_filter.inference.belief import Belief
+from bayes_filter.signals import Past
 from bayes_filter.tracking.decisions import Verdict
 
 BEGINNING = -(1 << 63)  # the end of the step before the first
@@ -45,6 +46,7 @@ class Step:
     held: Mapping[str, Reading] = field(init=False)  # each held channel's last, however old
     heard: Mapping[str, int] = field(init=False)  # when each timed sensor's newest was made
     verdicts: Sequence[Verdict] = field(init=False)
+    past: Past | None = field(init=False)  # what the windows of `last` hold
 
     def going_on(self, end: int) -> Step:
         """A step with no events, in which all stands as it does in this one."""
@@ -55,3 +57,4 @@ class Step:
     def take_from(self, other: Step) -> None:
         self.belief, self.span, self.actions = other.belief, other.span, ()
         self.held, self.heard, self.verdicts = other.held, other.heard, other.verdicts
+        self.past = other.past

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayes_filter import steps
+from bayes_filter.model.derived import step_values
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
 from bayes_filter.model.observer import IMPOSSIBLE
@@ -26,6 +27,11 @@ class Stepper:
         self._combining = [name for name, each in self._channels.items() if each.per_step != "all"]
         self._timed = {n for n, each in model.inputs.observed.items() if steps.can_go_stale(each)}
         self._weighed = {n: each for n, each in model.filtering_sensors.items() if each.weight}
+        self._values = model.inputs.values
+        if model.transition is None:  # as in `Model.classify`, which has no past
+            self._weighed = {
+                n: s for n, s in self._weighed.items() if n not in self._values.with_past
+            }
         self._resting: dict[str, Reading] = {
             name: (name, reading, _NO_MESSAGE)
             for name, each in self._channels.items()
@@ -39,6 +45,7 @@ class Stepper:
         step = Step(BEGINNING, [])
         step.belief, step.span, step.actions = self._model.start, 0, ()
         step.held, step.heard, step.verdicts = {}, {}, [decisions.UNDECIDED] * len(self.decisions)
+        step.past = None
         return step
 
     def can_skip(self, before: Step, end: int) -> bool:
@@ -56,6 +63,8 @@ class Stepper:
         problems: Problems = []
         if self._combining:
             readings, carried = self._combine(step, readings, problems)
+        if self._values:
+            readings += self._derive(step, readings, carried, problems)
         if self._model.actions:
             step.actions = [reading for name, reading, _ in readings if name == ACTION]
 
@@ -83,6 +92,20 @@ class Stepper:
             decisions.advance(decision, was, step.belief.probabilities, news)
             for decision, was in zip(self.decisions.values(), step.verdicts, strict=True)
         ]
+
+    def _derive(
+        self, step: Step, readings: list[Reading], carried: dict[str, Reading], problems: Problems
+    ) -> list[Reading]:
+        """The readings of the values. Those that rest only on held-over ones join `carried`."""
+        wrong: dict[str, str] = {}
+        latest = {name: reading for name, reading, _ in readings}
+        results, step.past = step_values(self._model.inputs, step.past, latest, wrong, step.span)
+        problems += wrong.items()
+        derived = [(name, reading, _NO_MESSAGE) for name, reading in results.items()]
+        if carried:
+            uses = self._values.uses
+            carried |= {each[0]: each for each in derived if carried.keys() >= uses[each[0]]}
+        return derived
 
     def _carried(self, before: Step, end: int) -> dict[str, Reading]:
         """The readings of a step that ends then, for held channels that have none of their own."""
