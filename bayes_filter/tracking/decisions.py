@@ -26,7 +26,9 @@ def held_readings_are_news(model: Model) -> bool:
 
     Only if every sensor holds: a bumper's old "no" must not clear what a dead laser saw.
     """
-    return all(sensor.per_step == "hold" for sensor in model.sensors.values() if sensor.weight)
+    inputs, weighed = model.inputs, [name for name, each in model.sensors.items() if each.weight]
+    heard = {source for name in weighed for source in inputs.values.uses.get(name, [name])}
+    return all(inputs.channels[name].per_step == "hold" for name in heard)
 
 
 def _judge(decision: Decision, total: Any, news: Any) -> tuple[Any, Any, Any]:
