@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_filter.arrays import Array, Bools, Floats, Ints, slices
+from bayes_filter.arrays import Array, Floats, Ints, slices
 
 _BLOCK = 1 << 15  # elements that stay in cache while every sensor is added
 
