@@ -1,12 +1,13 @@
 """Two filters and a node of your own in one process: python examples/compose.py [--threads N]"""
 
 import argparse
-from contextlib import suppress
+import signal
 
 import rclpy
-from rclpy.executors import ExternalShutdownException, MultiThreadedExecutor, SingleThreadedExecutor
+from rclpy.executors import MultiThreadedExecutor, SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
+from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import String
 
 from bayes_filter.ros import BayesFilterNode
@@ -41,15 +42,24 @@ def main():
     parser.add_argument("--threads", type=int, default=1)
     threads = parser.parse_known_args()[0].threads
 
-    rclpy.init()
+    # rclpy's own handlers would shut ROS down at once, before the filters' last, safe answers.
+    signals = []
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda received, _: signals.append(received))
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+
     executor = MultiThreadedExecutor(threads) if threads > 1 else SingleThreadedExecutor()
     nodes = [make_filter("weather", "umbrella.yaml"), make_filter("door", "door.yaml"), Planner()]
     for node in nodes:
         executor.add_node(node)
-    with suppress(KeyboardInterrupt, ExternalShutdownException):
-        executor.spin()
-    executor.shutdown()
-    rclpy.try_shutdown()
+    try:
+        while not signals:
+            executor.spin_once(timeout_sec=0.1)
+    finally:
+        executor.shutdown()
+        for node in nodes:
+            node.destroy_node()  # A filter publishes each decision's `when_stale` here.
+        rclpy.shutdown()
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from bayes_filter.inspection.survey import Field, Survey, Topic, summarise
 from bayes_filter.model.inputs import SECOND
 from bayes_filter.recordings import Options
 from bayes_filter.recordings.bags import Bag, open_bag
+from bayes_filter.recordings.clocks import CLOCK, CLOCK_TYPE, clock_time
 from bayes_filter.recordings.message_types import describer
 from bayes_filter.signals import Mountings, Source, stamp_reader, value_reader
 
@@ -25,7 +26,6 @@ MAX_BYTES = 50_000_000
 
 _ENOUGH = 100  # A topic is never sampled down to fewer messages.
 _EXAMPLES = 10
-_CLOCK = "/clock"
 # ROS's own traffic, which is counted but not read.
 _PLUMBING = ("tf2_msgs/", "tf/", "rcl_interfaces/", "rosbag2_interfaces/", "rosgraph_msgs/msg/Log")
 
@@ -47,7 +47,8 @@ class _Watcher:
             with suppress(ModelError):  # A name in the data may be one that no model can say.
                 read = value_reader(each.source, kind, describe, mountings=mountings)
                 self._readers.append((each, read, []))
-        self._stamp = _clock_time if name == _CLOCK else stamp_reader(kind, describe)
+        self._stamp = clock_time if kind == CLOCK_TYPE else stamp_reader(kind, describe)
+        self.is_clock = (name, kind) == (CLOCK, CLOCK_TYPE)
         self.stamps: list[int] = []
         self.received: list[int] = []
 
@@ -81,10 +82,10 @@ class _Watcher:
         ahead = float(np.median(stamps - now)) / SECOND
         # A latched message is old by design.
         if abs(ahead) <= max_delay or (ahead < 0 and self.topic.count == 1):
-            return _CLOCK if clock else "recorder"
+            return CLOCK if clock else "recorder"
         self.topic.notes.append(
             f"it is on another clock, {abs(ahead):,.1f} s {'ahead of' if ahead > 0 else 'behind'} "
-            f"{_CLOCK if clock else 'the recorder'}, so it needs 'stamp: arrival'"
+            f"{CLOCK if clock else 'the recorder'}, so it needs 'stamp: arrival'"
         )
         return "other"
 
@@ -94,10 +95,6 @@ class _Watcher:
                 column = np.array(values, object if isinstance(values[0], str | bool) else float)
                 stamp = "arrival" if by_arrival else source.stamp
                 yield summarise(name, column, source=replace(source, stamp=stamp))
-
-
-def _clock_time(message: Any) -> int:
-    return int(message.clock.sec * SECOND + message.clock.nanosec)
 
 
 def survey_bag(path: Path, options: Options) -> Survey:
@@ -124,9 +121,10 @@ def survey_bag(path: Path, options: Options) -> Survey:
         for every, names in plan.items():
             for name, received, message in bag.messages(names, every):
                 watchers[name].add(received, message)
+        clock = next((w for w in watchers.values() if w.is_clock), None)
         # The others' stamps are held against the clock's, so it is finished first.
-        for name in sorted(watchers, key=lambda name: name != _CLOCK):
-            topics.append(watchers[name].finish(bag, watchers.get(_CLOCK), options.max_delay))
+        for name in sorted(watchers, key=lambda name: name != CLOCK):
+            topics.append(watchers[name].finish(bag, clock, options.max_delay))
 
     first, last = bag.span
     read = sum(len(each.received) for each in watchers.values())

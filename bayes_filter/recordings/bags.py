@@ -133,9 +133,10 @@ class Bag:
         present = sorted(+self.counts)
         raise DataError(f"{self.path}: {unknown('topic', topic, present)}; or use --remap")
 
-    def choose(self, topic: str, message_type: str) -> None:
-        """From now on, read only this one of the topic's types, as a subscriber would."""
-        self._chosen[topic], self.counts[topic] = message_type, self.types[topic][message_type]
+    def choose(self, topic: str, message_type: str | None) -> None:
+        """If the topic has messages of this type, read only those, as a subscriber would."""
+        if message_type and (count := self.types[topic][message_type]):
+            self._chosen[topic], self.counts[topic] = message_type, count
 
     def type_of(self, topic: str) -> str:
         if topic in self._chosen:

@@ -1,14 +1,42 @@
 """A bag's stamps: repeats, wild ones, latched ones, loops, and topics on different clocks."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from bayes_filter.arrays import Bools, Ints
-from bayes_filter.errors import DataError
+from bayes_filter.errors import DataError, listing
 from bayes_filter.model.inputs import SECOND
-from bayes_filter.stamps import FAR, LOOP, ONE_CLOCK, Message, is_late, is_repeat, is_wild
+from bayes_filter.recordings.bags import Bag
+from bayes_filter.stamps import FAR, LOOP, Message, is_late, is_repeat, is_wild
+
+CLOCK, CLOCK_TYPE = "/clock", "rosgraph_msgs/msg/Clock"
+Arrival = Callable[[Ints], Ints]  # receive times -> what a node's clock showed then
+
+
+def clock_time(message: Any) -> int:
+    return int(message.clock.sec * SECOND + message.clock.nanosec)
+
+
+def arrival_in(bag: Bag) -> Arrival:
+    """The latest /clock at each receive time, if the bag has one; otherwise that time itself."""
+    if not bag.types.get(CLOCK, {}).get(CLOCK_TYPE):
+        return lambda received: received
+    bag.choose(CLOCK, CLOCK_TYPE)
+
+    @cache  # Most models never ask.
+    def ticks() -> Ints:
+        times = ((at, clock_time(message)) for _, at, message in bag.messages([CLOCK]))
+        return np.fromiter(chain.from_iterable(times), np.int64).reshape(-1, 2).T
+
+    def arrival(received: Ints) -> Ints:
+        heard, shown = ticks()
+        return np.take(shown, np.maximum(heard.searchsorted(received, "right") - 1, 0))
+
+    return arrival
 
 
 def repeats(stamps: Ints, arrivals: Callable[[], Ints], values: Callable[[int], Any]) -> Bools:
@@ -58,7 +86,9 @@ def passes(stamps: Ints, max_delay: int) -> Ints:
     return starts.cumsum()
 
 
-def check_one_clock(topics: Mapping[str, tuple[Ints, Ints]], max_delay: int) -> None:
+def check_one_clock(
+    topics: Mapping[str, tuple[Ints, Ints]], arrival: Arrival, max_delay: int
+) -> None:
     """Messages received together must be stamped together. Takes each topic's two times."""
     busiest = max(topics, key=lambda topic: len(topics[topic][0]))
     stamps, received = topics[busiest]
@@ -69,7 +99,13 @@ def check_one_clock(topics: Mapping[str, tuple[Ints, Ints]], max_delay: int) -> 
         close = during.sum() >= LOOP
         apart = abs(np.median(offsets[during] if close else offsets))
         if apart > (max_delay if close else 60 * FAR):
+            odd = [
+                name
+                for name, (stamped, heard) in topics.items()
+                if abs(np.median(stamped - arrival(heard))) > max_delay
+            ]
             raise DataError(
                 f"{topic} and {busiest} are on different clocks, {apart / SECOND:.4g} s apart; "
-                f"{ONE_CLOCK}, or raise --max-delay"
+                f"give the sensors on {listing(odd or [topic, busiest])} 'stamp: arrival'; "
+                "or record with /clock and the same use_sim_time on every node; or raise --max-delay"
             )

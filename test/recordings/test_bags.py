@@ -1,6 +1,7 @@
 """Bags: every message, or a message that says why not."""
 
 import hashlib
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -10,10 +11,20 @@ import pytest
 import yaml
 from pytest import approx
 from support import BAGS, CONFIG, needs_data, real_bags
-from support.bag_writer import DEFINITIONS, detections, header, make, temperature, write_bag
+from support.bag_writer import (
+    DEFINITIONS,
+    backwards,
+    detections,
+    header,
+    make,
+    scan,
+    temperature,
+    write_bag,
+)
 from support.oracles import forward
 from support.textbook import FILTERED, STAMPED_UMBRELLA, UMBRELLAS
 
+from bayes_filter import recordings
 from bayes_filter.recordings.bags import open_bag
 
 PUBLIC = sorted(path.name for path in BAGS.glob("*") if path.is_dir() and path.name != "empty_bag")
@@ -89,15 +100,21 @@ def test_a_topic_with_no_messages_is_a_silent_sensor(cli):
         ("empty_bag", [], "is empty"),
         ("webots_range", [], "unknown topic 'scan'; choose from: /cmd_vel, "),
         ("webots_range", ["--remap", "scan:=left_sensor"], "is a sensor_msgs/msg/Range"),
-        ("webots_range", ["--remap", "scan:=remove_urdf_robot"], "holds no messages"),
         ("webots_range", ["--remap", "laser:=x"], "the model reads scan"),
-        ("neato_person_follower", ["--remap", "scan:=bump"], "no definition of neato2_interfaces"),
+        ("neato_person_follower", ["--remap", "scan:=bump"], "is a neato2_interfaces/msg/Bump"),
         (".", [], "give one of the bags in it: cdr_test_mcap, "),
     ],
 )
 def test_errors(cli, bag, options, cause):
     outcome = cli("replay", CONFIG / "obstacle.yaml", BAGS / bag, *options)
     assert (outcome.status, outcome.out) == (2, "") and cause in outcome.err
+
+
+@needs_data
+def test_a_trigger_with_no_messages_is_an_error(cli, write):
+    model = write("model.yaml", real_bags.FIRST_BEAM.replace("type:", "# type:"))
+    outcome = cli("replay", model, BAGS / "webots_range", "--remap=scan:=remove_urdf_robot")
+    assert outcome.status == 2 and "holds no messages" in outcome.err
 
 
 def umbrellas(stamps, topic="/umbrella", start=0):
@@ -141,7 +158,85 @@ def test_a_lone_wild_stamp_is_reported(replay):
 def test_topics_on_different_clocks(replay, offset):
     model = STAMPED_UMBRELLA + "  other: {topic: other, field: variance, scores: [rain]}\nperiod: 1"
     messages = umbrellas(range(1, 100)) + umbrellas(offset + np.arange(1, 100), "/other")
-    assert "different clocks" in replay(messages, model=model).err
+    said = replay(messages, model=model).err
+    assert "different clocks" in said and "the sensors on /other 'stamp: arrival'" in said
+
+
+def test_stamps_can_be_ignored(replay):
+    messages = [
+        ("/umbrella", 100 + n, temperature(seen, 9 - n)) for n, seen in enumerate(UMBRELLAS)
+    ]
+    outcome = replay(
+        messages, model=STAMPED_UMBRELLA.replace("field:", "stamp: arrival\n    field:")
+    )
+    assert outcome.numbers("time") == [100, 101, 102, 103, 104]
+    assert outcome.numbers("p_rain") == approx(FILTERED, abs=1e-6)
+
+
+def test_the_models_type_says_which_of_two_to_read(replay, cli, write, tmp_path):
+    messages = [*umbrellas(range(1, 6)), ("/umbrella", 1.5, make("std_msgs/Bool", False))]
+    assert replay(messages).numbers("p_rain") == approx(FILTERED, abs=1e-6)
+    untyped = write("untyped.yaml", re.sub(r" *type: .*\n", "", STAMPED_UMBRELLA))
+    assert "say which to read with 'type'" in cli("replay", untyped, tmp_path / "bag").err
+
+
+def test_a_frozen_drivers_repeats_add_nothing(replay):
+    frozen = [("/umbrella", 4 + n / 10, temperature(UMBRELLAS[-1], 5)) for n in range(1, 4)]
+    outcome = replay([*umbrellas(range(1, 6)), *frozen])
+    assert outcome.numbers("p_rain") == approx(FILTERED, abs=1e-6)
+    assert "3 message(s) set aside for repeating" in outcome.err
+
+
+SECTOR = """
+states: [blocked, clear]
+transition: [[0.5, 0.5], [0.5, 0.5]]
+sensors:
+  laser: {topic: scan, sector: [-0.2, 0.2], bins: [1], likelihood: [[0.8, 0.2], [0.2, 0.8]], %s}
+"""
+
+
+@pytest.mark.parametrize(
+    ("frame", "topics", "options", "state"),
+    [
+        ("frame: base_link", ["/tf_static"], [], "blocked"),
+        ("frame: base_link", ["/one/tf_static"], [], "blocked"),
+        (
+            "frame: base_link",
+            ["/a/tf_static", "/b/tf_static"],
+            ["--remap=tf_static:=b/tf_static"],
+            "blocked",
+        ),
+        ("", ["/tf_static"], [], "clear"),
+    ],
+)
+def test_a_scanner_that_faces_backwards(replay, frame, topics, options, state):
+    laser = scan([5, 0.5], increment=np.pi)
+    laser.header = header(1, "laser")
+    messages = [("/scan", 1, laser), *((topic, 2, backwards("laser")) for topic in topics)]
+    outcome = replay(messages, *options, model=SECTOR % frame)
+    assert outcome.column("state") == [state]
+    assert ("add 'frame: base_link'" in outcome.err) == (not frame)
+
+
+def test_signals_are_read_and_values_worked_out(replay):
+    model = """
+    states: [rain, dry]
+    transition: [[0.7, 0.3], [0.3, 0.7]]
+    trigger: heat
+    signals:
+      heat: {topic: umbrella, field: temperature}
+    sensors:
+      seen: {value: 1 - heat, bins: [0.5], likelihood: [[0.9, 0.1], [0.2, 0.8]]}
+    """
+    outcome = replay(umbrellas(range(1, 6)), model=model)
+    assert outcome.numbers("p_rain") == approx(FILTERED, abs=1e-6) and not outcome.err
+
+
+def test_the_origin_is_when_the_recorder_began_whatever_is_read(model_of, tmp_path):
+    messages = [("/other", 97, temperature(0)), *umbrellas(range(11, 16), start=100)]
+    bag = write_bag(tmp_path / "bag", messages)
+    (readings,) = recordings.read(bag, model_of(STAMPED_UMBRELLA).inputs)
+    assert readings.origin == 8 * 10**9
 
 
 def test_a_person_detector_with_the_bags_definitions_or_the_users(cli, tmp_path):

@@ -50,6 +50,14 @@ def detections(*found, seconds=0):
     return make("vision_msgs/Detection2DArray", header(seconds), listed)
 
 
+def backwards(child):
+    """What /tf_static says of a frame that faces the robot's back."""
+    turn = make("geometry_msgs/Quaternion", 0.0, 0.0, 1.0, 0.0)
+    pose = make("geometry_msgs/Transform", make("geometry_msgs/Vector3", 0.0, 0.0, 0.0), turn)
+    link = make("geometry_msgs/TransformStamped", header(0, "base_link"), child, pose)
+    return make("tf2_msgs/TFMessage", [link])
+
+
 def write_bag(path, messages, storage="MCAP", compression=None):
     """`messages` holds (topic, seconds received, message). `compression` is FILE or MESSAGE."""
     writer = Writer(path, version=9, storage_plugin=StoragePlugin[storage])
