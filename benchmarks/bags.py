@@ -1,4 +1,4 @@
-"""A bag of 1 GB in each storage: `inspect` beside reading it all, and our reader beside rosbags."""
+"""A bag of 1 GB in each storage: reading it, `inspect`, and `extract` beside `replay`."""
 
 import time
 from collections import deque
@@ -10,6 +10,7 @@ from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
+from bayes_filter.cli import main
 from bayes_filter.inspection import inspect
 from bayes_filter.recordings.bags import open_bag
 from benchmarks.timing import compare
@@ -17,6 +18,14 @@ from benchmarks.timing import compare
 SECONDS = 1000
 RATES = {"/imu": 200, "/scan": 10, "/camera": 20}  # The camera's pictures are 44 kB each.
 STORE = get_typestore(Stores.ROS2_JAZZY)
+MODEL = """
+states: [rough, smooth]
+period: 0.1
+transition: [[0.99, 0.01], [0.01, 0.99]]
+sensors:
+  ahead: {topic: scan, sector: [-0.3, 0.3], bins: [1], likelihood: &weak [[0.4, 0.6], [0.6, 0.4]]}
+  bounce: {topic: imu, field: linear_acceleration.z, per_step: std, bins: [1], likelihood: *weak}
+"""
 
 
 def make(name, *values):
@@ -62,6 +71,14 @@ def read_rosbags(path):
             reader.deserialize(data, connection.msgtype)
 
 
+def command(name):
+    def run_on(path):
+        (model := path.with_name("model.yaml")).write_text(MODEL)
+        assert main([name, str(model), str(path), "-o", str(path.with_name("out.csv"))]) == 0
+
+    return run_on
+
+
 def best_of_two(work, path):
     times = []
     for _ in range(2):
@@ -80,3 +97,5 @@ def run():
             peer = {"rosbags, decoding it all": best_of_two(read_rosbags, path)}
             compare(f"decode every message, {bag}", best_of_two(read_ours, path), peer)
             compare(f"inspect, {bag}", best_of_two(inspect, path), peer)
+            replay = {"replay": best_of_two(command("replay"), path)}
+            compare(f"extract, {bag}", best_of_two(command("extract"), path), replay)

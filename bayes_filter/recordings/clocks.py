@@ -107,5 +107,5 @@ def check_one_clock(
             raise DataError(
                 f"{topic} and {busiest} are on different clocks, {apart / SECOND:.4g} s apart; "
                 f"give the sensors on {listing(odd or [topic, busiest])} 'stamp: arrival'; "
-                "or record with /clock and the same use_sim_time on every node; or raise --max-delay"
+                "or record with /clock and one use_sim_time on all nodes; or raise --max-delay"
             )
