@@ -1,6 +1,8 @@
 """The `bayes-filter` command. Exits 0 on success, 1 on a missed threshold, 2 on bad input."""
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -23,6 +25,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_commands(commands)
     arguments = parser.parse_args(argv)
 
+    if argv is None:  # the process is ours
+        # Looking for garbage among the libraries, as they load and at exit, takes half a second.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     # As an exception, SIGTERM leaves no draft of the output behind.
     terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

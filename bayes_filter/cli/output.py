@@ -4,7 +4,7 @@ import csv
 import io
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TextIO
@@ -74,6 +74,14 @@ def aligned(
 
 
 def numbers(values: Array) -> Iterable[str]:
+    """The fewest digits that read back as the same number."""
+    if values.dtype in (np.float64, np.int64) and np.isfinite(values).all():
+        # Python's own spelling would be most of a long replay's time. A robot may lack orjson.
+        with suppress(ImportError):
+            import orjson
+
+            array = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
+            return array.decode()[1:-1].split(",") if len(values) else ()
     return map(repr, values.tolist())
 
 
@@ -96,7 +104,10 @@ def named(names: Sequence[str]) -> Format:
 
 
 def seconds(nanoseconds: Ints) -> Iterable[str]:
-    """Exactly, which a float cannot do for times since 1970."""
+    """Exactly. For a time since 1970, a float can do that only down to the microsecond."""
+    microseconds, finer = np.divmod(nanoseconds, 1000)
+    if not finer.any():
+        return numbers(microseconds / 1e6)
     whole, parts = np.divmod(abs(nanoseconds), 10**9)
     spelled = _each_once(whole, str) + _each_once(parts, _decimals)
     spelled[nanoseconds < 0] = "-" + spelled[nanoseconds < 0]
