@@ -43,7 +43,12 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("--period", type=float, metavar="S", help="seconds in a step")
     parser.add_argument(
-        "--plain", action="store_true", help="the textbook estimator: no learned bins or weights"
+        "--plain",
+        action="store_true",
+        help="the textbook estimator: each sensor counted on its own",
+    )
+    parser.add_argument(
+        "--no-history", action="store_true", help="leave out sensors that use last(x, N)"
     )
     parser.add_argument("--smoothing", type=float, metavar="N", help="added to counts; default: 1")
     wiring = parser.add_argument_group("To run on a robot that publishes the columns as one array")
@@ -143,6 +148,7 @@ def _with_labels(arguments: argparse.Namespace) -> Model:
         start=arguments.start,
         period=arguments.period,
         plain=arguments.plain,
+        history=not arguments.no_history,
         smoothing=1.0 if arguments.smoothing is None else arguments.smoothing,
         options=shared.data_options(arguments),
         report=_say,
@@ -155,7 +161,8 @@ def _without_labels(arguments: argparse.Namespace) -> Model:
     if not arguments.start:
         raise DataError("give --label, the true states; or --from, a model to improve without them")
     given = {name: value for name, value in vars(arguments).items() if value is not None}
-    if stray := [f"--{name}" for name in _NEED_LABELS if name in given]:
+    stray = [f"--{name}" for name in _NEED_LABELS if name in given]
+    if stray := stray + ["--no-history"] * arguments.no_history:
         raise DataError(f"without --label, there is no use for {listing(stray)}")
     try:
         model = load(arguments.start)

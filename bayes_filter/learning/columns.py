@@ -1,10 +1,10 @@
-"""With no model to start from: which of a table's columns are sensors."""
+"""Which of a table's columns, or of a skeleton's entries, are sensors."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bayes_filter.errors import DataError, quote, unknown
+from bayes_filter.errors import DataError, listing, quote, unknown
 from bayes_filter.learning import sources
 from bayes_filter.learning.examples import Examples
 from bayes_filter.learning.sorts import sort_of
@@ -56,3 +56,35 @@ def without_strays(
         report(f"left out {ACTION}: it holds no symbols; a number needs 'bins' in a skeleton")
         action = None
     return replace(outline, sensors=sensors, actions=action)
+
+
+def without_label(
+    outline: Description, labels: Sequence[str], report: Callable[[str], object]
+) -> Description:
+    """A skeleton may list the label among its sensors, and would learn it from itself."""
+    own = [
+        name for name, each in outline.sensors.items() if any(_reads(name, each, n) for n in labels)
+    ]
+    return _without(outline, own, "it is the label", report)
+
+
+def without_history(outline: Description, report: Callable[[str], object]) -> Description:
+    own = [name for name in outline.sensors if name in outline.inputs.values.with_past]
+    return _without(outline, own, "it uses 'last'", report)
+
+
+def _reads(name: str, sensor: Sensor, label: str) -> bool:
+    topic, _, path = label.partition(":")
+    if (source := sensor.source) and source.topic.strip("/") == topic.strip("/"):
+        return source.path == (path or "data")
+    return simplify(sensor.column or name) == simplify(label)
+
+
+def _without(
+    outline: Description, names: Sequence[str], reason: str, report: Callable[[str], object]
+) -> Description:
+    for name in names:
+        report(f"left out {name}: {reason}")
+    if not (kept := [name for name in outline.sensors if name not in names]):
+        raise DataError(f"no sensor is left without {listing(names)}: {reason}")
+    return outline.only(kept)

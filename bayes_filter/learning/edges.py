@@ -6,18 +6,23 @@ import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.learning.estimators import tally
+from bayes_filter.sensors import Binned
 
 _CELLS = 1 << 13  # places to cut × states that are tried
+_SHARP_EDGES, _EVEN_BINS = 6, 16  # that a joint fit starts from
+_MOST_BINS = 12  # that it writes
+_UNLIKELY = 0.01  # below this, beside the states' mean, one likelihood is much like another
+_NEGLIGIBLE = 5e-4  # a mean squared change in a sensor's log-likelihoods
 
 
 def between(low: float, high: float) -> float:
-    """An edge for two neighbouring readings, at least one of them finite.
+    """An edge for two neighbouring readings.
 
     It is just short of halfway. Sensors that read in even steps often give the very midpoint,
     whose side would then hang on rounding, and so on the units.
     """
     if math.isinf(low):
-        return high - (abs(high) or 1.0)
+        return 0.0 if math.isinf(high) else high - (abs(high) or 1.0)
     if math.isinf(high):
         return low + (abs(low) or 1.0)
     gap = min(high - low, 1e308)
@@ -31,8 +36,6 @@ def best_edges(values: Floats, states: Ints, size: int, most: int) -> list[float
     They come in the order found, so the first n are the choice for n + 1 bins.
     """
     cuts = np.flatnonzero(values[1:] > values[:-1]) + 1
-    if len(cuts) and np.isinf(values[[cuts[0] - 1, cuts[0]]]).all():
-        return [0.0]
     if len(cuts) > (tried := max(256, _CELLS // size)):
         even = np.arange(tried) * len(values) // tried
         cuts = np.unique(cuts[np.minimum(cuts.searchsorted(even), len(cuts) - 1)])
@@ -61,3 +64,44 @@ def best_edges(values: Floats, states: Ints, size: int, most: int) -> list[float
         bins += [best_cut(first, cut), best_cut(cut, stop)]
         edges.append(between(float(values[cuts[cut - 1] - 1]), float(values[cuts[cut - 1]])))
     return edges
+
+
+def even_edges(values: Floats, bins: int) -> list[float]:
+    """Edges that cut sorted values into at most this many bins, of about equal counts."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        # A mean or a std of equal readings can differ in its last digits.
+        rounding = 1e-12 * np.minimum(abs(values[1:]), abs(values[:-1]))
+        cuts = np.flatnonzero(np.diff(values) > rounding) + 1
+    if not len(cuts):
+        return []
+    wanted = np.arange(1, bins) * len(values) // bins
+    cuts = np.unique(cuts[np.minimum(cuts.searchsorted(wanted), len(cuts) - 1)])
+    return [
+        between(*pair)
+        for pair in zip(values[cuts - 1].tolist(), values[cuts].tolist(), strict=True)
+    ]
+
+
+def fine_edges(values: Floats, states: Ints, size: int) -> list[float]:
+    """More edges than a table needs: where the state changes sharply, and evenly in between."""
+    order = values.argsort(kind="stable")
+    values = values[order]
+    sharp = best_edges(values, states[order], size, _SHARP_EDGES)
+    even = np.array(even_edges(values, _EVEN_BINS))
+    apart = abs(values.searchsorted(even)[:, None] - values.searchsorted(sharp))
+    return sorted([*sharp, *even[(apart > len(values) / _EVEN_BINS / 4).all(axis=1)].tolist()])
+
+
+def merged(kind: Binned) -> Binned:
+    """Join the neighbouring bins that say most nearly the same, until the table is short."""
+    bins, table = kind.bins, kind.likelihood
+    while len(bins):
+        shares = table.mean(axis=0)
+        moved = shares[1:] * shares[:-1] / (shares[1:] + shares[:-1])
+        costs = (moved * np.diff(np.log(table / shares + _UNLIKELY)).var(axis=0)).round(12)
+        edge = int(costs.argmin())
+        if costs[edge] > _NEGLIGIBLE and len(bins) < _MOST_BINS:
+            break
+        bins = np.delete(bins, edge)
+        table = np.add.reduceat(table, np.delete(np.arange(len(shares)), edge + 1), axis=1)
+    return Binned(bins, table)

@@ -12,7 +12,7 @@ from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import DataError
 from bayes_filter.model.readings import Column, Readings
 
-BLOCKS = 5
+BLOCKS = 3
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Examples:
     sequences: Sequence[Readings]
     states: Ints  # of each step, with the sequences laid end to end; -1 is no label
     size: int  # the number of states
+    timed: bool = False  # whether the user has said that rows are in order of time
 
     @classmethod
     def of(cls, sequences: Sequence[Readings], truths: Sequence[Column], size: int) -> Examples:
@@ -49,6 +50,30 @@ class Examples:
     @cached_property
     def prior(self) -> Floats:
         return self.counts / len(self.labelled)
+
+    @cached_property
+    def changes(self) -> int:
+        """How often the label differs from the one before, in whichever sequence."""
+        return int(np.count_nonzero(np.diff(self.states[self.labelled])))
+
+    @cached_property
+    def in_time_order(self) -> bool:
+        """Rows with no times are taken to be sorted by label if no state ever comes back."""
+        timed = self.timed or any(each.ends is not None for each in self.sequences)
+        return timed or self.changes >= self.size
+
+    @cached_property
+    def spans(self) -> Ints:
+        """The periods from the step before to each."""
+        return np.concatenate(
+            [np.ones(r.count, np.int64) if r.spans is None else r.spans for r in self.sequences]
+        )
+
+    def clock(self, apart: int) -> Ints:
+        """Each step's number, counting those in gaps, with the sequences this far `apart`."""
+        spans = self.spans.copy()
+        spans[self.starts] = apart
+        return spans.cumsum()
 
     @cached_property
     def blocks(self) -> Ints:

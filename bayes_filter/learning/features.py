@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -27,13 +27,15 @@ from bayes_filter.sensors import (
     Gaussian,
     Kind,
     LabelWeights,
+    Tabular,
     Text,
     Unfitted,
     Weights,
 )
 
 MAX_VALUES = 10_000  # of a categorical sensor
-BINS = (4, 2, 8, 16)
+BINS = (4, 2, 8, 16)  # that a sensor may have when it is fitted on its own
+_MOST_CELLS = 64  # of a table that is fitted together with others
 _BORROWED = 4.0  # readings of the mean variance, which steady a state that has few of its own
 _FLOOR = 1e-9  # of a sensor's variance over all states
 
@@ -42,9 +44,18 @@ Recipe = Callable[[int | None], Kind]  # the block to leave out, if any -> the f
 
 @dataclass(frozen=True)
 class Feature:
-    column: Column  # what the kinds score
-    recipes: dict[str, Recipe]  # by name, the plainest first
-    weight: float | None = None  # if the user has set it
+    column: Column  # its labelled readings, as the kinds score them
+    recipes: list[Recipe]  # the ways to fit it on its own, the textbook's first
+    weight: float | None = None  # if that is settled
+    blank: Tabular | None = None  # its cells, if it can be fitted together with others
+    learns_edges: bool = False  # whether those cells are bins that are still to be placed
+
+    @property
+    def plain_weight(self) -> float:
+        return 1.0 if self.weight is None else self.weight
+
+    def ignored(self) -> Feature:
+        return replace(self, weight=0.0)
 
 
 def category_names(name: str, values: Array) -> Names:
@@ -76,56 +87,55 @@ def prepare(
     if not len(column.values) or not sensor.kind.has_numbers:
         if isinstance(sensor.kind, Unfitted):
             raise DataError(f"{name}: no labelled step has a reading of it")
-        return Feature(column, {"numbers kept": lambda _: sensor.kind}, weight)
+        return Feature(column, [lambda _: sensor.kind], weight)
 
     wanted = Unfitted.like(sensor.kind)
-    kind, settings = wanted.becomes, wanted.settings
-    if kind is None:
-        sort = sort_of(column.values)
-        kind = None if sort == "number" else KINDS[sort]
-        reduced = sensor.source and sensor.source.reduce
-        truths = isinstance(column.values[0], bool | np.bool_) and sensor.per_step == "all"
-        if sensor.per_step in STATISTICS or (reduced and not truths):
-            kind = None  # a count or a mean can always take a value that it has not yet
-    maker = _Recipes(name, examples, plain, smoothing)
+    kind, settings = wanted.becomes or _kind_for(sensor, column.values), wanted.settings
+    maker = _Maker(name, examples, plain, smoothing)
     if kind is Categorical:
-        column, recipes = maker.categories(column, settings.get("values"))
+        feature = maker.categories(column, settings.get("values"))
     elif kind is Text:
-        column, recipes = maker.texts(column, settings.get("model"))
+        feature = maker.texts(column, settings.get("model"))
     elif kind is None or kind in (Binned, Gaussian):
-        column = encoded(name, Gaussian.blank(1) if kind is Gaussian else NUMBERS, column)
-        if not len(column.values):
-            raise DataError(f"{name}: none of its readings is a number")
-        recipes = maker.numbers(column, kind, settings.get("bins"))
+        feature = maker.numbers(column, kind, settings.get("bins"))
     else:
-        column, recipes = maker.own_fit(column, kind.blank(examples.size, **settings))
-    return Feature(column, recipes, weight)
+        feature = maker.own_fit(column, kind.blank(examples.size, **settings))
+    # A table that was fitted with the others would grow sharper to undo the user's weight.
+    if weight not in (None, 1) or (feature.blank and len(feature.blank.values) > _MOST_CELLS):
+        feature = replace(feature, blank=None)
+    return replace(feature, weight=weight)
+
+
+def _kind_for(sensor: Sensor, values: Array) -> type[Kind] | None:
+    """None is a number, for which either bins or a Gaussian will do."""
+    reduced = sensor.source and sensor.source.reduce
+    truths = isinstance(values[0], bool | np.bool_) and sensor.per_step == "all"
+    if sensor.value or sensor.per_step in STATISTICS or (reduced and not truths):
+        return None  # a count or a mean can always take a value that it has not yet
+    sort = sort_of(values)
+    return None if sort == "number" else KINDS[sort]
 
 
 @dataclass(frozen=True)
-class _Recipes:
-    """For each sort of sensor, its recipes by name."""
+class _Maker:
+    """Makes the feature for each sort of sensor."""
 
     name: str
     examples: Examples
     plain: bool
     smoothing: float
 
-    def own_fit(
-        self, column: Column, blank: Kind, **options: Any
-    ) -> tuple[Column, dict[str, Recipe]]:
+    def own_fit(self, column: Column, blank: Kind, **options: Any) -> Feature:
         column = encoded(self.name, blank, column)
         split = self._splitter(column)
-        return column, {
-            blank.name: lambda block: blank.fit(*self._weighed(split(block)), **options)
-        }
+        return Feature(column, [lambda block: blank.fit(*self._weighed(split(block)), **options)])
 
-    def categories(self, column: Column, values: Names | None) -> tuple[Column, dict[str, Recipe]]:
+    def categories(self, column: Column, values: Names | None) -> Feature:
         names = values or category_names(self.name, column.values)
         blank = Categorical.blank(self.examples.size, names)
-        return self.own_fit(column, blank, smoothing=self.smoothing)
+        return replace(self.own_fit(column, blank, smoothing=self.smoothing), blank=blank)
 
-    def texts(self, column: Column, model: str | None) -> tuple[Column, dict[str, Recipe]]:
+    def texts(self, column: Column, model: str | None) -> Feature:
         column = encoded(self.name, Text.blank(1), column)
         split = self._splitter(column)
 
@@ -139,56 +149,52 @@ class _Recipes:
 
             return fit
 
+        models = [model] if model else ["multinomial", "bernoulli"]
         amounts = [self.smoothing * share for share in (1, 0.3, 0.1)]
-        return column, {
-            f"{each} text, counts plus {amount:g}": recipe(each, amount)
-            for each in ([model] if model else ["multinomial", "bernoulli"])
-            for amount in amounts
-        }
+        return Feature(column, [recipe(each, amount) for each in models for amount in amounts])
 
-    def numbers(
-        self, column: Column, kind: type[Kind] | None, bins: list[float] | None
-    ) -> dict[str, Recipe]:
-        size = self.examples.size
-        ordered = column.only(column.values.argsort())
-        split = self._splitter(ordered)
+    def numbers(self, column: Column, kind: type[Kind] | None, bins: list[float] | None) -> Feature:
+        column = encoded(self.name, Gaussian.blank(1) if kind is Gaussian else NUMBERS, column)
+        if not len(column.values):
+            raise DataError(f"{self.name}: none of its readings is a number")
+        size, split = self.examples.size, self._splitter(column)
 
-        def binned(block: int | None, chosen: list[float]) -> Kind:
+        def cut_at(chosen: list[float]) -> Feature:
+            return Feature(column, [partial(binned, chosen)], blank=Binned.blank(size, chosen))
+
+        def binned(chosen: list[float], block: int | None) -> Kind:
             blank = Binned.blank(size, chosen)
             return blank.fit(*self._weighed(split(block)), smoothing=self.smoothing)
 
         @cache
         def found(block: int | None) -> list[float]:
-            return edges.best_edges(*split(block), size, max(BINS) - 1)
+            values, states = split(block)
+            order = values.argsort()
+            return edges.best_edges(values[order], states[order], size, max(BINS) - 1)
 
-        def learned(count: int) -> Recipe:
-            return lambda block: binned(block, sorted(found(block)[: count - 1]))
+        def learned(count: int, block: int | None) -> Kind:
+            return binned(sorted(found(block)[: count - 1]), block)
 
-        def normal(borrowed: float) -> Recipe:
-            def fit(block: int | None) -> Kind:
-                values, weights = self._weighed(split(block))
-                blank = Gaussian.blank(size, around=values)
-                return blank.fit(values, weights, borrowed=borrowed, floor=_FLOOR)
-
-            return fit
+        def normal(borrowed: float, block: int | None) -> Kind:
+            values, weights = self._weighed(split(block))
+            blank = Gaussian.blank(size, around=values)
+            return blank.fit(values, weights, borrowed=borrowed, floor=_FLOOR)
 
         if bins is not None:
-            return {"edges kept": lambda block: binned(block, bins)}
-        low, high = ordered.values[[0, -1]]
-        gaussians = {"gaussian": normal(0.0 if self.plain else _BORROWED)}
-        gaussians["gaussian, one spread"] = normal(np.inf)
+            return cut_at(bins)
+        borrowed = 0.0 if self.plain else _BORROWED
+        gaussians: list[Recipe] = [partial(normal, borrowed), partial(normal, np.inf)]
         if kind is Gaussian:
-            return gaussians
+            return Feature(column, gaussians)
+        low, high = column.values.min(), column.values.max()
         if low == high:
-            return {"constant": lambda block: binned(block, [])}
-        cuts = {f"{count} bins": learned(count) for count in BINS}
-        if kind is Binned or np.isinf([low, high]).any():
-            return cuts
-        if not self.plain and (few := few_values(column.values)) is not None:
-            # The same table as codes get, so that a change of units cannot change it.
-            steps = [edges.between(*pair) for pair in pairwise(few.tolist())]
-            return {"a bin for each value": lambda block: binned(block, steps)}
-        return gaussians | cuts
+            return cut_at([])
+        recipes: list[Recipe] = [partial(learned, count) for count in BINS]
+        if kind is None and np.isfinite([low, high]).all():
+            if not self.plain and (few := few_values(column.values)) is not None:
+                return cut_at([edges.between(*pair) for pair in pairwise(few.tolist())])
+            recipes = gaussians + recipes
+        return Feature(column, recipes, blank=Binned.blank(size), learns_edges=True)
 
     def _splitter(self, column: Column) -> Callable[[int | None], tuple[Any, Ints]]:
         """block -> the readings outside it, and their states."""

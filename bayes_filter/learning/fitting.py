@@ -2,62 +2,95 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Floats
 from bayes_filter.errors import DataError, ModelError, listing, quote, within
 from bayes_filter.labels import Labels, Names
-from bayes_filter.learning import blending, columns, estimators, features, labelling, sources
-from bayes_filter.learning.choosing import Choice, Chooser
-from bayes_filter.learning.examples import BLOCKS, Examples
+from bayes_filter.learning import (
+    columns,
+    estimators,
+    features,
+    labelling,
+    recipe,
+    sources,
+    summary,
+    vectors,
+)
+from bayes_filter.learning.examples import Examples
 from bayes_filter.learning.outline import read_outline, with_kinds, with_period
+from bayes_filter.learning.together import Advance
 from bayes_filter.learning.transitions import MoveCounts
-from bayes_filter.learning.validation import HeldOut
+from bayes_filter.model.derived import with_values
 from bayes_filter.model.description import Description
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.probabilities import is_identity
 from bayes_filter.recordings import Options
-from bayes_filter.sensors import Categorical, Tabular
 
 Report = Callable[[str], object]
 
 
 def fit(
     data: Any,
-    label: str | Sequence[str],
+    label: str | Sequence[str] | None = None,
     *,
+    labels: Any = None,
     sensors: Sequence[str] | None = None,
     kinds: Mapping[str, str] | None = None,
     states: labelling.Groups | None = None,
     start: Model | str | os.PathLike[str] | None = None,
     period: float | None = None,
     plain: bool = False,
+    history: bool = True,
     smoothing: float = 1.0,
     options: Options | None = None,
     report: Report = lambda _: None,
 ) -> Model:
     """Learn the prior, T and every sensor.
 
-    `data` is a mapping of columns, a DataFrame, or the path of a table or a bag; or a list
-    of those. `start` is a model or a skeleton, whose settings are kept. `report` is told
-    what was chosen, a line at a time.
+    Args:
+        data: A mapping of columns, a DataFrame, or the path of a table or a bag; or a list of
+            those, each a sequence of its own.
+        label: The column of true states, several to join, or a bag's `/topic[:field]`.
+        labels: In place of `label`: a file of start,end,label rows in seconds, a list of such
+            rows, or a file for each recording.
+        sensors: The columns to use. By default, all that have no other use.
+        kinds: A kind's name by sensor, such as {"speed": "gaussian"}.
+        states: Each state's labels, to group them.
+        start: A model or a skeleton, whose settings are kept.
+        period: The seconds in a step.
+        plain: Use the textbook estimator.
+        history: Whether the model may have sensors that use `last`.
+        smoothing: Added to every count.
+        options: How to read files, and whether to show progress.
+        report: Is told what was chosen, a line at a time.
     """
     if not (0 <= smoothing < np.inf and (smoothing or plain)):
         raise ModelError(f"the smoothing must be above 0, or 0 in a plain fit, not {smoothing:g}")
-    options, labels = options or Options(), sources.label_columns(label)
+    options, label_columns = sources.with_spans(options, labels), sources.label_columns(label)
+    first = sources.listed(data)[0]
     if start is None:
-        outline = columns.outline_of_table(sources.listed(data)[0], labels, sensors, options)
+        outline = columns.outline_of_table(first, label_columns, sensors, options)
     else:
         outline = read_outline(start)
         outline = outline.only(sensors) if sensors else outline
+        outline = columns.without_label(outline, label_columns, report)
     outline = with_period(with_kinds(outline, kinds or {}), period)
-    sequences = sources.read(data, outline.without_numbers().inputs, options, labels)
+    if start is not None:
+        outline = vectors.with_elements(outline, first, options)
+    if not history:
+        outline = columns.without_history(outline, report)
+    inputs = outline.without_numbers().inputs
+    sequences = [
+        with_values(inputs, each) for each in sources.read(data, inputs, options, label_columns)
+    ]
     names, examples = _label(sequences, outline, states, report)
+    examples = replace(examples, timed=start is not None or period is not None)
     if start is None:
         outline = columns.without_strays(outline, examples, report, [*(sensors or kinds or ())])
 
@@ -72,37 +105,31 @@ def fit(
         )
         for name, sensor in outline.sensors.items()
     }
-    moved = MoveCounts(examples, outline.actions, smoothing)
-    held_out = HeldOut(prepared, examples)
-    choice = Choice.plain(prepared) if plain else _choose(held_out, report)
+    moved = _count_moves(outline, examples, smoothing)
+    if plain:
+        found = recipe.plain(prepared)
+    else:
+        with _progress(options.progress) as advance:
+            found = recipe.default(outline, prepared, examples, moved, advance, history=history)
     tidy = np.asarray if plain else estimators.rounded
-    fitted = {}
-    for name, recipe in choice.recipes.items():
-        sensor, weight = outline.sensors[name], choice.weights[name]
-        kind = prepared[name].recipes[recipe](None)
-        if isinstance(kind, Tabular) and kind is not sensor.kind:
-            kind = kind.with_likelihood(tidy(kind.likelihood))
-        fitted[name] = replace(sensor, kind=kind, weight=weight)
-        kept = " kept" * (prepared[name].weight is not None)
-        values = f" ({listing(kind.values, 8)})" if isinstance(kind, Categorical) else ""
-        report(f"  {name}: {recipe}{values}" + f", weight {weight:g}{kept}" * (weight != 1))
-
-    tables = _count(outline, moved)
-    if tables and not plain and not is_identity(outline.transition):
-        timed = start is not None or period is not None
-        share = _share(held_out, choice, moved, report, timed=timed)
-        tables = blending.blend(tables, examples.prior, share)
-    return Model(
-        names,
-        fitted,
-        prior=tidy(examples.prior),
-        transition=tidy(tables[0]) if tables else None,
-        actions=moved.actions
-        and moved.actions.with_transitions(dict(enumerate(map(tidy, tables[1:])))),
-        period=outline.period,
-        trigger=outline.trigger,
-        decisions=outline.decisions,
-    )
+    outline = replace(outline, states=names, prior=tidy(examples.prior))
+    unordered = not (plain or examples.in_time_order)
+    if moved:
+        tables = moved.tables()
+        if unordered:
+            tables = [np.tile(examples.prior, (len(names), 1))] * len(tables)
+        by_action = dict(enumerate(map(tidy, tables[1:])))
+        actions = moved.actions and moved.actions.with_transitions(by_action)
+        outline = replace(outline, transition=tidy(tables[0]), actions=actions)
+    model = Model.of(found.written_into(outline, tidy))
+    for line in summary.lines(model, outline, found):
+        report(line)
+    if moved and unordered:
+        report(
+            "transition: the prior in every row, as the data seems sorted by label; "
+            "if it is in order of time, give --period"
+        )
+    return model
 
 
 def _label(
@@ -128,46 +155,26 @@ def _label(
     return names, examples
 
 
-def _choose(held_out: HeldOut, report: Report) -> Choice:
-    simplest, choice = Chooser(held_out).choose()
-    beside = (
-        "no extra does clearly better" if choice is simplest else f"{simplest.loss:.3f} without"
-    )
-    report(
-        f"sensors, with {choice.weighting} "
-        f"(log-loss on {BLOCKS} held-out blocks {choice.loss:.3f}; {beside}):"
-    )
-    return choice
-
-
-def _count(outline: Description, moved: MoveCounts) -> list[Floats]:
-    """The default T, then each action's. A classifier has none."""
+def _count_moves(outline: Description, examples: Examples, smoothing: float) -> MoveCounts | None:
+    """A classifier has none."""
     if outline.transition is None:
-        return []
-    tables = moved.tables()
-    if is_identity(outline.transition) and not moved.changes_unprompted:
-        tables[0] = np.eye(len(tables[0]))
-    elif is_identity(outline.transition):
+        return None
+    identity = is_identity(outline.transition)
+    moved = MoveCounts(examples, outline.actions, smoothing, identity=identity)
+    if identity and not moved.identity:
         warnings.warn("the state does change, so T is counted, not identity", stacklevel=3)
-    elif not moved.count:
+    elif not (identity or moved.count):
         warnings.warn("no two steps in a row have labels, so T says nothing", stacklevel=3)
-    return tables
+    return moved
 
 
-def _share(
-    held_out: HeldOut, choice: Choice, moved: MoveCounts, report: Report, *, timed: bool
-) -> float:
-    if not timed and blending.is_sorted_by_label(held_out.examples):
-        report(
-            "transition: the prior in every row, as the data seems sorted by label; "
-            "if it is in order of time, give --period"
-        )
-        return 0.0
-    share, losses = blending.choose_share(held_out, choice, moved)
-    what = f"{share:.0%} as counted, the rest the prior" if share < 1 else "as counted"
-    what = what if share else "the prior in every row, as filtering does not help"
-    report(
-        f"transition: {what} (held-out log-loss {losses[share]:.3f}; "
-        f"{losses[1.0]:.3f} as counted, {losses[0.0]:.3f} row by row)"
-    )
-    return share
+@contextmanager
+def _progress(shown: bool) -> Iterator[Advance]:
+    if not shown:
+        yield lambda: None
+        return
+    from tqdm import tqdm
+
+    shape = "{l_bar}{bar}| {elapsed}"  # the stages differ too much in length for a forecast
+    with tqdm(total=recipe.STAGES, desc="fitting", bar_format=shape, leave=False) as bar:
+        yield bar.update

@@ -1,17 +1,20 @@
 """T, counted on the steps that the filter takes."""
 
-from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
-from bayes_filter.arrays import Floats, Ints
+from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.errors import within
+from bayes_filter.inference.matrices import from_matrix
 from bayes_filter.inference.moves import Moves
+from bayes_filter.inference.operators import Transition
 from bayes_filter.labels import Numbered
 from bayes_filter.learning import estimators, features
-from bayes_filter.learning.examples import Examples
+from bayes_filter.learning.examples import BLOCKS, Examples
 from bayes_filter.model.dynamics import Dynamics
 from bayes_filter.model.inputs import ACTION, Actions
+from bayes_filter.model.readings import Column, Readings
 from bayes_filter.probabilities import MAX_ENTRIES
 
 _BREAK = 3  # a silence of more than this many times the usual is a break in the recording
@@ -24,14 +27,15 @@ class MoveCounts:
     them did what, so it is left out.
     """
 
-    def __init__(self, examples: Examples, action: Actions | None, smoothing: float) -> None:
-        self._smoothing, self._sequences = smoothing, list(examples.sequences)
+    def __init__(
+        self, examples: Examples, action: Actions | None, smoothing: float, *, identity: bool
+    ) -> None:
+        """With `identity`, the default T is the identity unless the labels contradict that."""
+        self._smoothing, self._examples = smoothing, examples
+        self._taken = Column(np.empty(0), np.empty(0, np.int64))  # the actions' readings
         self.actions: Actions | None = None  # as yet with no tables
         self._tables = 1  # the default T, and each action's
-        states = examples.states
-        spans = np.concatenate(
-            [np.ones(r.count, np.int64) if r.spans is None else r.spans for r in self._sequences]
-        )
+        states, spans = examples.states, examples.spans
         usable = (states >= 0) & (np.roll(states, 1) >= 0)
         usable[examples.starts] = False
         if usable.any():
@@ -43,8 +47,11 @@ class MoveCounts:
             usable &= np.bincount(steps, minlength=len(states)) <= 1
         steps = np.flatnonzero(usable)
         self.count, self._size = len(steps), examples.size
+        self.changes = int(np.count_nonzero(states[steps - 1] != states[steps]))
         self._moves = np.array([table[steps], states[steps - 1], states[steps], spans[steps] - 1])
         self._blocks = examples.blocks[steps]
+        unprompted = (table[steps] == 0) & (states[steps - 1] != states[steps])
+        self.identity = identity and not unprompted.any()
 
     def _read_actions(self, actions: Actions, examples: Examples) -> tuple[Ints, Ints]:
         """Each action's step, and its place among the values."""
@@ -53,18 +60,8 @@ class MoveCounts:
         self.actions = actions.with_values(values).with_transitions({})
         self._tables += len(values)
         kind = self.actions.kind
-        for place, each in enumerate(self._sequences):
-            if column := each.columns.get(ACTION):
-                columns = {ACTION: features.encoded(ACTION, kind, column)}
-                self._sequences[place] = replace(each, columns=columns)
-        column = replace(examples, sequences=self._sequences).column(ACTION)
-        return column.at(), kind.column(column.values).astype(np.int64)
-
-    @property
-    def changes_unprompted(self) -> bool:
-        """Whether the state ever changes in a step that has no action."""
-        table, before, after, _ = self._moves
-        return bool(((table == 0) & (before != after)).any())
+        self._taken = features.encoded(ACTION, kind, examples.column(ACTION))
+        return self._taken.at(), kind.column(self._taken.values).astype(np.int64)
 
     def tables(self, without_block: int | None = None) -> list[Floats]:
         """The default T, then each action's. An unused action gets the default, and an
@@ -76,9 +73,31 @@ class MoveCounts:
         counts[range(size), range(size)] += np.bincount(before, stays, size).astype(np.int64)
         counts = counts.reshape(-1, size, size)
         idle = counts[0] if counts[0].any() else counts.sum(axis=0)
-        return [estimators.shares(own if own.any() else idle, self._smoothing) for own in counts]
+        tables = [estimators.shares(own if own.any() else idle, self._smoothing) for own in counts]
+        return [np.eye(size), *tables[1:]] if self.identity else tables
 
-    def moves(self, tables: list[Floats]) -> list[Moves]:
-        """How the filter would go through each sequence, given these tables."""
-        actions = self.actions and self.actions.with_transitions(dict(enumerate(tables[1:])))
-        return list(map(Dynamics(tables[0], actions, Numbered(self._size)).moves, self._sequences))
+    def held_out_moves(self, steps: Ints, afresh: Bools) -> Moves:
+        """Into each of these steps in turn, by the T that was counted without its block.
+
+        Those marked `afresh` start from the prior.
+        """
+        examples = self._examples
+        places = np.full(len(examples.states), -1)
+        places[steps] = np.arange(len(steps))
+        taken = Column(self._taken.values, places[self._taken.at()])
+        taken = taken.only(taken.at() >= 0)
+        taken = taken.only(taken.at().argsort(kind="stable"))
+        readings = Readings(len(steps), {ACTION: taken}, spans=examples.spans[steps])
+
+        transitions: list[Transition] = []
+        index = np.zeros(len(steps), np.int64)
+        for block in range(BLOCKS):
+            default, *tables = self.tables(without_block=block)
+            actions = self.actions and self.actions.with_transitions(dict(enumerate(tables)))
+            moves = Dynamics(default, actions, Numbered(self._size)).moves(readings)
+            own = examples.blocks[steps] == block
+            index[own] = len(transitions) + cast(Ints, moves.index)[own]
+            transitions += moves.transitions
+        index[afresh] = len(transitions)
+        restart = from_matrix(np.tile(examples.prior, (self._size, 1)))
+        return Moves([*transitions, restart], index)

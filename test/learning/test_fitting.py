@@ -219,13 +219,16 @@ def test_the_default_adds_nothing_to_data_that_fits_the_textbook():
 def test_copies_of_a_sensor_count_once_between_them():
     data = simulated(Model(2, {"a": Gaussian([0, 2], [1, 1])}), 4000)
     model = fit(data.assign(b=data.a, c=data.a, d=data.a), "y")
-    assert sum(sensor.weight for sensor in model.sensors.values()) == approx(1, abs=0.1)
+    x = np.array([0.0, 0.5, 1.5, 2.0])
+    once = 1 / (1 + np.exp(2 - 2 * x))  # Bayes' rule for the one true sensor
+    assert model.classify(dict.fromkeys("abcd", x))[:, 1] == approx(once, abs=0.07)
 
 
 def test_bins_find_what_a_gaussian_cannot():
     x = np.random.default_rng(0).uniform(0, 4, 2000)
     model = fit({"x": x, "y": x.astype(int) % 2}, "y")
-    assert model.sensors["x"].kind.bins == approx([1, 2, 3], abs=0.01)
+    beside_the_edges = {"x": [0.98, 1.02, 1.98, 2.02, 2.98, 3.02]}
+    assert model.classify(beside_the_edges)[:, 1] == approx([0, 1, 1, 0, 0, 1], abs=0.05)
 
 
 def test_errors_that_last_do_not_make_the_filter_worse_than_no_filter():

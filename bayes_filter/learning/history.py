@@ -1,0 +1,126 @@
+"""Sensors that look back over the last steps: which there could be, and which are worth having."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from bayes_filter.arrays import Floats, slices
+from bayes_filter.errors import ModelError
+from bayes_filter.learning import edges, screening, together
+from bayes_filter.learning.counted import Learned
+from bayes_filter.learning.examples import Examples
+from bayes_filter.learning.sample import Sample
+from bayes_filter.model.description import Description
+from bayes_filter.model.readings import Column
+from bayes_filter.sensors import Binned, Categorical, Kind, Numeric, Tabular, Unfitted
+from bayes_filter.signals import Values, quoted
+
+_PENALTY = 15.0
+_MOST = 12  # sensors that are added
+_SHORT, _LONG = 5, 25  # steps in a window
+_PAIRS = 45  # of sensors that are tried together
+_BINS = 8
+_HUGE = 1e100  # beyond this, as with a ranger's infinities, a std or a product is no number
+_BATCH = 48  # expressions that are worked out at once
+
+
+def learn(
+    outline: Description, sample: Sample, others: Learned, advance: together.Advance
+) -> tuple[Learned, dict[str, str]]:
+    """The sensors that add most to what the `others` say, and the `value` of each."""
+    kinds = {name: signal.kind for name, signal in outline.signals.items()} | others.kinds
+    series = _series(kinds, sample.examples)
+    sampled = {name: numbers[sample.steps] for name, numbers in series.items()}
+    expressions = _candidates(sampled, outline.inputs.channels)
+    tables = _binned(expressions, series, sample)
+    advance()
+    if tables:
+        cells, every = together.cells_of(tables, sample), list(tables.items())
+        chosen = screening.most_telling(cells, sample, others.evidence, _PENALTY, _MOST)
+        tables = dict(every[place] for place in sorted(chosen))
+    if not tables:
+        return Learned.nothing(sample), {}
+    added = together.fit_tables(tables, sample, others, [_PENALTY], advance)
+    return added, {name: expressions[name] for name in tables if added.weights[name]}
+
+
+def _series(kinds: Mapping[str, Kind], examples: Examples) -> dict[str, Floats]:
+    """The channels that have a history: each one's number in every step, or NaN."""
+    found = {}
+    for name, kind in kinds.items():
+        is_flag = isinstance(kind, Categorical) and len(kind.values) == 2
+        if is_flag or isinstance(kind, Numeric):
+            with suppress(ModelError):  # a flag's two values may be words
+                kind.as_numbers(kind.gather([]))
+                column, found[name] = examples.column(name), np.full(len(examples.states), np.nan)
+                found[name][column.at()] = Unfitted().as_numbers(column.values)
+    return {
+        name: numbers
+        for name, numbers in found.items()
+        if -_HUGE < np.fmin.reduce(numbers) < np.fmax.reduce(numbers) < _HUGE
+    }
+
+
+def _candidates(sampled: Mapping[str, Floats], taken: Collection[str]) -> dict[str, str]:
+    """Expressions over the series that these numbers are from, by names that are not `taken`."""
+    found: dict[str, str] = {}
+    for name, expression in (*_of_each(sampled), *_of_pairs(sampled)):
+        while name in taken or name in found:
+            name += "_"
+        found[name] = expression
+    return found
+
+
+def _of_each(names: Collection[str]) -> Iterator[tuple[str, str]]:
+    for name in names:
+        yield f"{name}_mean{_SHORT}", _mean(name)
+        yield f"{name}_change", f"{quoted(name)} - {_mean(name)}"
+        for steps in _SHORT, _LONG:
+            yield f"{name}_std{steps}", f"std(last({quoted(name)}, {steps}))"
+
+
+def _of_pairs(sampled: Mapping[str, Floats]) -> Iterator[tuple[str, str]]:
+    """Tables add up, so they cannot see that a current is high for the speed. These can."""
+    names = [name for name, own in sampled.items() if np.fmin.reduce(own) < np.fmax.reduce(own)]
+    if len(names) < 2:
+        return
+    values = np.array([sampled[name] for name in names])
+    centres, spreads = np.nanmedian(values, axis=1).tolist(), np.nanstd(values, axis=1)
+    scores = np.nan_to_num(values - np.nanmean(values, axis=1)[:, None]) / spreads[:, None]
+    firsts, seconds = np.triu_indices(len(names), 1)
+    related = abs(scores @ scores.T)[firsts, seconds]
+    for pair in np.sort((-related.round(6)).argsort(kind="stable")[:_PAIRS]):
+        one, other = firsts[pair], seconds[pair]
+        a, b = names[one], names[other]
+        scaled = f"{spreads[one] / spreads[other]:.2g} * {_mean(b)}".removeprefix("1 * ")
+        yield f"{a}_plus_{b}", f"{_mean(a)} + {scaled}"
+        yield f"{a}_minus_{b}", f"{_mean(a)} - {scaled}"
+        factors = (_centred(names[each], centres[each], spreads[each]) for each in (one, other))
+        yield f"{a}_times_{b}", " * ".join(factors)
+
+
+def _mean(name: str) -> str:
+    return f"mean(last({quoted(name)}, {_SHORT}))"
+
+
+def _centred(name: str, centre: float, spread: float) -> str:
+    centre = round(float(centre), 1 - int(np.floor(np.log10(spread))))
+    return f"({_mean(name)} {'-+'[centre < 0]} {abs(centre):.12g})" if centre else _mean(name)
+
+
+def _binned(
+    expressions: Mapping[str, str], series: Mapping[str, Floats], sample: Sample
+) -> dict[str, tuple[Tabular, Column]]:
+    """The bins and the sampled readings of each expression that varies."""
+    tables: dict[str, tuple[Tabular, Column]] = {}
+    names, clock = list(expressions), sample.examples.clock(apart=_LONG)
+    for batch in slices(len(names), _BATCH):
+        values = Values({name: expressions[name] for name in names[batch]}, series)
+        for name, every in values.over(series, clock).values.items():
+            own = every[sample.steps]
+            cuts = edges.even_edges(np.sort(own[sample.fitted & np.isfinite(own)]), _BINS)
+            if cuts:
+                places = np.flatnonzero(~np.isnan(own))
+                tables[name] = Binned.blank(sample.examples.size, cuts), Column(own[places], places)
+    return tables

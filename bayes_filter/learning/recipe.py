@@ -1,0 +1,95 @@
+"""What `fit` learns beside the prior and T: the sensors, their history, and how to temper them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bayes_filter.arrays import Floats
+from bayes_filter.learning import counted, together
+from bayes_filter.learning import history as past
+from bayes_filter.learning.counted import Learned
+from bayes_filter.learning.examples import Examples
+from bayes_filter.learning.features import Feature
+from bayes_filter.learning.sample import Sample
+from bayes_filter.learning.together import Advance
+from bayes_filter.learning.transitions import MoveCounts
+from bayes_filter.learning.tuning import Tuner, Tuning
+from bayes_filter.model.description import Description
+from bayes_filter.model.inputs import Sensor
+from bayes_filter.sensors import Kind, Tabular, Unfitted
+
+STAGES = len(together.PENALTIES) + 4  # that a progress bar counts
+_FEWEST_STEPS = 30  # with fewer, nothing can be held out
+_HISTORY_GAIN = 0.01  # the share of the filter's loss that history has to save
+
+
+@dataclass(frozen=True)
+class Found:
+    kinds: Mapping[str, Kind]
+    weights: Mapping[str, float]
+    history: Mapping[str, str] = field(default_factory=dict)  # the added sensors' values
+    jointly: bool = False  # whether tables were fitted together
+    loss: float | None = None  # of `classify`, held out
+    tuning: Tuning | None = None
+
+    def written_into(self, outline: Description, tidy: Callable[[Floats], Floats]) -> Description:
+        """`tidy` rounds the tables that are new."""
+        added = {name: Sensor(Unfitted(), value=value) for name, value in self.history.items()}
+        sensors = {}
+        for name, sensor in {**outline.sensors, **added}.items():
+            kind = self.kinds[name]
+            if isinstance(kind, Tabular) and kind is not sensor.kind:
+                kind = kind.with_likelihood(tidy(kind.likelihood))
+            sensors[name] = replace(sensor, kind=kind, weight=self.weights[name])
+        weight, forget = (
+            (self.tuning.evidence_weight, self.tuning.forget) if self.tuning else (1.0, 0.0)
+        )
+        return replace(outline, sensors=sensors, evidence_weight=weight, forget=forget)
+
+
+def plain(features: Mapping[str, Feature]) -> Found:
+    kinds = {name: each.recipes[0](None) for name, each in features.items()}
+    return Found(kinds, {name: each.plain_weight for name, each in features.items()})
+
+
+def default(
+    outline: Description,
+    features: Mapping[str, Feature],
+    examples: Examples,
+    moved: MoveCounts | None,
+    advance: Advance,
+    *,
+    history: bool,
+) -> Found:
+    """Sensors that use `last` are fitted after the others, since `classify` goes without them."""
+    sample = Sample.of(examples, len(features))
+    if np.count_nonzero(sample.fitted) < _FEWEST_STEPS:
+        return plain(features)
+    remembering = {n: each for n, each in features.items() if n in outline.inputs.values.with_past}
+    present = {name: each for name, each in features.items() if name not in remembering}
+    now, jointly = together.learn(present, sample, Learned.nothing(sample), advance)
+    learned, also_jointly = together.learn(remembering, sample, now, advance)
+    found = Found(
+        learned.kinds, learned.weights, {}, jointly or also_jointly, sample.loss(now.held_out)
+    )
+    if not (moved and examples.in_time_order):
+        return found
+
+    tuner = Tuner(sample, moved, learned.held_out)
+    tuning = tuner.tune(learned.held_out)
+    advance()
+    if history and not remembering and together.is_enough(sample):
+        added, values = past.learn(outline, sample, learned, advance)
+        if values:
+            better = tuner.tune(learned.held_out + added.held_out)
+            if better.cost < tuning.cost * (1 - _HISTORY_GAIN) - counted.luck(sample):
+                learned += added
+                found, tuning = (
+                    replace(found, kinds=learned.kinds, weights=learned.weights, history=values),
+                    better,
+                )
+    advance()
+    return replace(found, tuning=tuning)

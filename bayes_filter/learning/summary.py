@@ -1,0 +1,43 @@
+"""What `fit` says of the model that it made. Sensors are described as they are written."""
+
+from collections.abc import Iterator
+
+from bayes_filter.errors import listing
+from bayes_filter.learning.examples import BLOCKS
+from bayes_filter.learning.recipe import Found
+from bayes_filter.model.description import Description
+from bayes_filter.model.model import Model
+from bayes_filter.sensors import Binned, Categorical, Kind, Text
+
+
+def lines(model: Model, outline: Description, found: Found) -> Iterator[str]:
+    """`outline` holds the sensors as they were before the fit."""
+    how = "with their tables fitted together" if found.jointly else "each fitted on its own"
+    held_out = f" (log-loss on {BLOCKS} held-out blocks {found.loss:.3f})" if found.loss else ""
+    yield f"sensors, {how}{held_out}:"
+    for name, before in outline.sensors.items():
+        sensor = model.sensors[name]
+        what = "numbers kept" if sensor.kind is before.kind else _described(sensor.kind)
+        why = " kept" if name in outline.fixed_weights else ""
+        if not (sensor.weight or why):
+            why = ", as it adds nothing"
+        yield f"  {name}: {what}" + f", weight {sensor.weight:g}{why}" * (sensor.weight != 1)
+    if found.history:
+        yield "history:"
+    for name, value in found.history.items():
+        yield f"  {name}: {_described(model.sensors[name].kind)} of {value}"
+    if found.tuning:
+        yield (
+            f"transition: as counted, with evidence_weight {model.evidence_weight:g} and forget "
+            f"{model.forget:g} (the filter's held-out log-loss {found.tuning.loss:.3f})"
+        )
+
+
+def _described(kind: Kind) -> str:
+    if isinstance(kind, Binned):
+        return f"{len(kind.values)} bins" if len(kind.bins) else "constant"
+    if isinstance(kind, Categorical):
+        return f"{kind.name} ({listing(kind.values, 8)})"
+    if isinstance(kind, Text):
+        return f"{kind.settings['model']} text, counts plus {kind.smoothing:g}"
+    return kind.name
