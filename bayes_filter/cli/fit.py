@@ -67,27 +67,6 @@ def add_commands(commands: Commands) -> None:
     )
 
 
-def add_labels(parser: argparse.ArgumentParser, *, required: bool) -> None:
-    parser.add_argument(
-        "--label",
-        type=shared.names,
-        required=required,
-        metavar="COL",
-        help="the true state: a column, several to join (A,B), or a bag's /topic[:field]",
-    )
-    parser.add_argument(
-        "--states",
-        type=shared.assignment,
-        nargs="+",
-        action="extend",
-        metavar="STATE=LABELS",
-        help="group labels into states, as in: empty=0 occupied=1,2,3",
-    )
-
-
-label_groups = shared.label_groups
-
-
 def _fit(arguments: argparse.Namespace) -> None:
     from bayes_filter.modelfile.saving import as_text
 

@@ -90,7 +90,7 @@ def prepare(
         return Feature(column, [lambda _: sensor.kind], weight)
 
     wanted = Unfitted.like(sensor.kind)
-    kind, settings = wanted.becomes or _kind_for(sensor, column.values), wanted.settings
+    kind, settings = wanted.becomes or kind_for(sensor, column.values), wanted.settings
     maker = _Maker(name, examples, plain, smoothing)
     if kind is Categorical:
         feature = maker.categories(column, settings.get("values"))
@@ -106,7 +106,7 @@ def prepare(
     return replace(feature, weight=weight)
 
 
-def _kind_for(sensor: Sensor, values: Array) -> type[Kind] | None:
+def kind_for(sensor: Sensor, values: Array) -> type[Kind] | None:
     """None is a number, for which either bins or a Gaussian will do."""
     reduced = sensor.source and sensor.source.reduce
     truths = isinstance(values[0], bool | np.bool_) and sensor.per_step == "all"
