@@ -12,7 +12,7 @@ _CELLS = 1 << 13  # places to cut × states that are tried
 _SHARP_EDGES, _EVEN_BINS = 6, 16  # that a joint fit starts from
 _MOST_BINS = 12  # that it writes
 _UNLIKELY = 0.01  # below this, beside the states' mean, one likelihood is much like another
-_NEGLIGIBLE = 5e-4  # a mean squared change in a sensor's log-likelihoods
+_NEGLIGIBLE = 1e-4  # a mean squared change in a sensor's log-likelihoods
 
 
 def between(low: float, high: float) -> float:

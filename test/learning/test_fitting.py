@@ -217,11 +217,12 @@ def test_the_default_adds_nothing_to_data_that_fits_the_textbook():
 
 
 def test_copies_of_a_sensor_count_once_between_them():
-    data = simulated(Model(2, {"a": Gaussian([0, 2], [1, 1])}), 4000)
-    model = fit(data.assign(b=data.a, c=data.a, d=data.a), "y")
-    x = np.array([0.0, 0.5, 1.5, 2.0])
-    once = 1 / (1 + np.exp(2 - 2 * x))  # Bayes' rule for the one true sensor
-    assert model.classify(dict.fromkeys("abcd", x))[:, 1] == approx(once, abs=0.07)
+    truth = Model(2, {"a": Gaussian([0, 2], [1, 1])})
+    train, test = (simulated(truth, 4000, seed) for seed in (0, 1))
+    best = evaluate(truth, test, "y")["classify"]["log_loss"]
+    train, test = (each.assign(b=each.a, c=each.a, d=each.a) for each in (train, test))
+    plain, default = (evaluate(fit(train, "y", plain=each), test, "y") for each in (True, False))
+    assert default["classify"]["log_loss"] < 1.05 * best < plain["classify"]["log_loss"] / 1.5
 
 
 def test_bins_find_what_a_gaussian_cannot():
