@@ -17,12 +17,12 @@ from bayes_filter.arrays import Array
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
 from bayes_filter.errors import BadReading, DataError, SetAsideWarning, listing
-from bayes_filter.localization.settings import Settings
+from bayes_filter.localization import GridLocalizer, Settings, load_map
+from bayes_filter.localization.feed import TOO_LITTLE, Feed, NoTransform, Sighting, Unusable
+from bayes_filter.signals import Mounting
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
-    from bayes_filter.localization import GridLocalizer
-    from bayes_filter.localization.feed import Feed, Sighting, Unusable
     from bayes_filter.recordings.bags import Bag
 
 _TYPES = {"scan": "sensor_msgs/msg/LaserScan", "odom": "nav_msgs/msg/Odometry"}
@@ -60,10 +60,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def _localize(arguments: argparse.Namespace) -> None:
-    from bayes_filter.localization import GridLocalizer, load_map
-    from bayes_filter.localization.feed import Feed
     from bayes_filter.recordings.bags import open_bag
-    from bayes_filter.signals import Mounting
 
     shared.protect([arguments.map, arguments.bag], arguments.output, arguments.plot)
     settings = Settings(**{each.name: getattr(arguments, each.name) for each in fields(Settings)})
@@ -91,10 +88,7 @@ def _scans(bag: Bag, remap: dict[str, str], feed: Feed) -> Iterator[Sighting | U
     if stray := remap.keys() - {*_TYPES, "tf_static"}:
         raise DataError(f"cannot remap {listing(stray)}: localize reads scan, odom and tf_static")
     scan, odom = (_find(bag, remap.get(name, name), kind) for name, kind in _TYPES.items())
-    if "tf_static" in remap or bag.counts["/tf_static"] or bag.counts["tf_static"]:
-        mountings = _find(bag, remap.get("tf_static", "tf_static"), "tf2_msgs/msg/TFMessage")
-        for _, _, message in bag.messages([mountings]):
-            feed.mountings.add(message)
+    feed.mountings = bag.mountings(remap.get("tf_static", "tf_static"))
 
     bad_odometry: Counter[str] = Counter()
     total, hidden = bag.counts[scan] + bag.counts[odom], not sys.stderr.isatty()
@@ -123,8 +117,6 @@ def _find(bag: Bag, topic: str, message_type: str) -> str:
 
 def _rows(localizer: GridLocalizer, scans: Iterable[Sighting | Unusable]) -> Array:
     """A row for each scan. One that cannot be used has no pose, and is not localized."""
-    from bayes_filter.localization.feed import TOO_LITTLE, Sighting
-
     rows: list[tuple[Any, ...]] = []
     problems: Counter[str] = Counter()
     for each in scans:
@@ -137,13 +129,17 @@ def _rows(localizer: GridLocalizer, scans: Iterable[Sighting | Unusable]) -> Arr
             rows.append((time, *estimate.pose, estimate.confidence, estimate.localized))
         else:
             rows.append((time, np.nan, np.nan, np.nan, np.nan, False))
-            problems[TOO_LITTLE if isinstance(each, Sighting) else each.problem] += 1
+            problems[TOO_LITTLE if isinstance(each, Sighting) else _explained(each.problem)] += 1
     if problems.total() == len(rows):
         problem = problems.most_common(1)[0][0] if problems else "none can be decoded"
-        advice = "; give the laser's place with --laser" if "/tf_static" in problem else ""
-        raise DataError(f"no scan can be used: {problem}{advice}")
+        raise DataError(f"no scan can be used: {problem}")
     _warn("scan", problems)
     return np.array(rows, _ROW)
+
+
+def _explained(problem: BadReading) -> str:
+    advice = "; give the laser's place with --laser" if isinstance(problem, NoTransform) else ""
+    return f"{problem}{advice}"
 
 
 def _warn(what: str, problems: Counter[str]) -> None:

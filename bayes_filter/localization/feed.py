@@ -15,12 +15,18 @@ from bayes_filter.errors import BadReading, quote
 from bayes_filter.localization.odometry import OdometryLog
 from bayes_filter.localization.poses import Pose
 from bayes_filter.localization.scans import Scan
+from bayes_filter.model.inputs import SECOND
 from bayes_filter.signals import Mounting, Mountings, scan_angles, scan_ranges
+from bayes_filter.stamps import MAX_DELAY, is_late
 
 TOO_LITTLE = "the scan shows too little to judge by; is the laser covered, or far from any wall?"
 _MOST_WAITING = 200  # scans
 _NOTICEABLE = 0.2  # metres plus radians, a move that must change a scan
-RESTART = 2_000_000_000  # nanoseconds; stamps that go back by more are a bag that starts again
+RESTART = round(MAX_DELAY * SECOND)  # stamps that go back by more are a bag that starts again
+
+
+class NoTransform(BadReading):
+    """Nothing in /tf_static joins two frames."""
 
 
 class Sighting(NamedTuple):
@@ -38,7 +44,7 @@ class Unusable(NamedTuple):
 
     stamp: int
     note: Any
-    problem: str
+    problem: BadReading
 
 
 class Feed:
@@ -74,15 +80,15 @@ class Feed:
             try:
                 yield self._sighting(message, note)
             except BadReading as error:
-                yield Unusable(stamp_of(message), note, str(error))
+                yield Unusable(stamp_of(message), note, error)
 
-    def holdup(self) -> str | None:
+    def holdup(self) -> BadReading | None:
         """Why the oldest scan is still waiting, if one is."""
         try:
             if self._waiting:
                 self._context(self._waiting[0][0], can_wait=True)
         except BadReading as error:
-            return str(error)
+            return error
         return None
 
     def _is_worth_waiting(self) -> bool:
@@ -107,13 +113,13 @@ class Feed:
 
     def _mounting(self, parent: str, child: str) -> Mounting:
         if (mounting := self.mountings.find(parent, child)) is None:
-            raise BadReading(f"no transform from {quote(parent)} to {quote(child)} in /tf_static")
+            raise NoTransform(f"no transform from {quote(parent)} to {quote(child)} in /tf_static")
         return mounting
 
     def _sighting(self, message: Any, note: Any) -> Sighting:
         odometry, laser = self._context(message, can_wait=False)
         stamp, ranges = stamp_of(message), scan_ranges(message)
-        if restarts := stamp < self._stamp - RESTART:
+        if restarts := is_late(stamp, self._stamp, RESTART):
             self._view = None
         self._refuse_if_frozen(ranges, odometry)
         scan = Scan.from_ranges(ranges, laser.directions(scan_angles(message)), (*laser[:2], 0))
@@ -131,4 +137,4 @@ class Feed:
 
 def stamp_of(message: Any) -> int:
     """A message's header stamp, in nanoseconds."""
-    return int(message.header.stamp.sec) * 1_000_000_000 + int(message.header.stamp.nanosec)
+    return int(message.header.stamp.sec) * SECOND + int(message.header.stamp.nanosec)

@@ -38,6 +38,7 @@ class Estimate(NamedTuple):
         confidence: the probability of the place at `pose`.
         fit: how well the scan lies on the map there. It is 1 if every beam ends on a wall.
         localized: whether one place holds the belief, and the scans fit there.
+        is_new_place: whether this scan put the robot somewhere that odometry does not explain.
         hypotheses: the places that were in the running at the last update, best first.
     """
 
@@ -46,6 +47,7 @@ class Estimate(NamedTuple):
     confidence: float
     fit: float
     localized: bool
+    is_new_place: bool
     hypotheses: list[Pose]
 
 
@@ -113,9 +115,10 @@ class GridLocalizer:
         elif estimate := self._follow(odometry, scan):
             return estimate
         # With no move, this scan takes the last one's place. So the same view never counts twice.
-        self._latest, places = self._weigh(self._previous, odometry, scan)
-        self._unweighed = 0
-        return self._estimate(places, places.poses[0], places.fits[0])
+        update, places = self._weigh(self._previous, odometry, scan)
+        is_new_place = not self._leads_to(self._latest, odometry, places)
+        self._latest, self._unweighed = update, 0
+        return self._estimate(places, places.poses[0], places.fits[0], is_new_place)
 
     def belief(self) -> Floats:
         """The probability of each cell, over all headings: (rows, columns).
@@ -146,10 +149,13 @@ class GridLocalizer:
         step = None if last.odometry is None else last.odometry.step_to(odometry)
         prior = last.belief if step is None else self._filter.predict(last.belief, step)
         belief, places = self._track(last, prior, scan) or self._search(prior, scan)
-        expected = last.pose_at(odometry)
-        same_place = expected is not None and len(near(self.grid, expected, places.poses[0])) > 0
-        trust = last.trust.after(places, step if same_place else None)
+        trust = last.trust.after(places, step if self._leads_to(last, odometry, places) else None)
         return _Update(self._filter.pruned(belief), odometry, trust, places), places
+
+    def _leads_to(self, last: _Update, odometry: Pose, places: Places) -> bool:
+        """Whether odometry takes an earlier update's best place to the best of these."""
+        expected = last.pose_at(odometry)
+        return expected is not None and len(near(self.grid, expected, places.poses[0])) > 0
 
     def _track(
         self, last: _Update, prior: GridBelief, scan: Scan
@@ -166,10 +172,14 @@ class GridLocalizer:
         self.searches += 1
         return weigh_places(self.grid, *self._filter.update_everywhere(prior, scan.points), scan)
 
-    def _estimate(self, places: Places, pose: Floats, fit: float) -> Estimate:
+    def _estimate(
+        self, places: Places, pose: Floats, fit: float, is_new_place: bool = False
+    ) -> Estimate:
         running = places.poses[places.probabilities >= places.probabilities[0] * _IN_THE_RUNNING]
         best, *hypotheses = (self.grid.origin.then(Pose(*p.tolist())) for p in [pose, *running])
         covariance = shapes.covariance(self.grid, self._latest.belief, places.poses[0])
         confidence = min(float(places.probabilities[0]), 1.0)
         localized = self._latest.trust.localized and bool(fit > WORST_FIT)
-        return Estimate(best, covariance, confidence, float(fit), localized, hypotheses)
+        return Estimate(
+            best, covariance, confidence, float(fit), localized, is_new_place, hypotheses
+        )

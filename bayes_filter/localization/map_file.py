@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from bayes_filter.arrays import Array
+from bayes_filter.entries import Entry
 from bayes_filter.errors import DataError, LimitError, ModelError, quote, unknown, within
 from bayes_filter.localization.maps import OccupancyMap
 from bayes_filter.localization.poses import Pose
 from bayes_filter.modelfile import document
-from bayes_filter.modelfile.document import Entry
 
 MAX_PIXELS = 80_000_000
 _MODES = ("trinary", "scale", "raw")

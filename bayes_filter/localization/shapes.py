@@ -56,11 +56,6 @@ def by_cell(grid: Grid, belief: GridBelief) -> Floats:
     return grid.without_margin(plane)
 
 
-def shades(cells: Floats) -> Floats:
-    """Probabilities for the eye: 1 at the highest, falling to 0 at a ten-thousandth of that."""
-    return np.asarray(1 + np.log10(np.maximum(cells / cells.max(), 1e-4)) / 4)
-
-
 def _half_a_cell(grid: Grid) -> Floats:
     return np.diag(np.array([grid.resolution, grid.resolution, math.tau / HEADINGS]) ** 2 / 4)
 

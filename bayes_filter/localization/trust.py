@@ -14,7 +14,7 @@ from bayes_filter.localization.poses import Pose
 FAIR_FIT = 0.65  # a better fit earns credit, and a worse one spends it
 WORST_FIT = 0.45  # at this or below, the robot is not localized, whatever its credit
 _ENOUGH_CREDIT, _MOST_CREDIT, _MOST_DEBT = 0.2, 0.5, 0.3
-_ENTER, _EXIT = 0.95, 0.8  # the best place's probability
+ENTER, _EXIT = 0.95, 0.8  # the best place's probability
 _FRESH_VIEW = 2.0  # metres plus radians, after which a scan is news and counts in full
 
 
@@ -32,7 +32,7 @@ class Trust(NamedTuple):
             credit = self.credit + news * (fit - FAIR_FIT)
         credit = min(max(credit, -_MOST_DEBT), _MOST_CREDIT)
 
-        enters = credit > _ENOUGH_CREDIT and probability >= _ENTER
+        enters = credit > _ENOUGH_CREDIT and probability >= ENTER
         stays = self.localized and step is not None and credit > 0 and probability >= _EXIT
         fits_here = fit > max(WORST_FIT, float(places.fits.max()) - 2 * TIE)
         return Trust(credit, fits_here and (enters or stays))

@@ -1,18 +1,20 @@
-"""The ROS 2 node. Nothing else imports rclpy."""
+"""The ROS 2 nodes. Nothing else imports rclpy."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bayes_filter.ros.localizer import GridLocalizerNode
     from bayes_filter.ros.node import BayesFilterNode
     from bayes_filter.ros.spinning import spin
 
-__all__ = ["BayesFilterNode", "spin"]
+__all__ = ["BayesFilterNode", "GridLocalizerNode", "spin"]
+
+_MODULES = {"BayesFilterNode": "node", "GridLocalizerNode": "localizer", "spin": "spinning"}
 
 
 def __getattr__(name: str) -> Any:
-    """Load rclpy on first use, so that the executable can say that ROS is missing."""
-    if name not in __all__:
+    """Load rclpy on first use, so that an executable can say that ROS is missing."""
+    if name not in _MODULES:
         raise AttributeError(name)
-    from bayes_filter.ros import node, spinning
-
-    return node.BayesFilterNode if name == "BayesFilterNode" else spinning.spin
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,17 +1,18 @@
-"""The `bayes_filter_node` executable."""
+"""The executables: `bayes_filter_node`, and any other that is one node."""
 
 import sys
 
+from bayes_filter import ros
 from bayes_filter.errors import BayesFilterError
 
 
-def main() -> int:
+def main(executable: str = "bayes_filter_node", node: str = "BayesFilterNode") -> int:
     try:
-        from bayes_filter.ros.node import BayesFilterNode
+        make_node = getattr(ros, node)
         from bayes_filter.ros.spinning import run
     except ImportError as error:
         print(
-            f"bayes_filter_node needs ROS 2 ({error}). Build this package with colcon and source "
+            f"{executable} needs ROS 2 ({error}). Build this package with colcon and source "
             "the workspace, or use scripts/run in a clone. The bayes-filter command needs no ROS.",
             file=sys.stderr,
         )
@@ -19,9 +20,9 @@ def main() -> int:
     except KeyboardInterrupt:
         return 0
     try:
-        run(BayesFilterNode)
+        run(make_node)
     except BayesFilterError as error:
-        print(f"bayes_filter_node: error: {error}", file=sys.stderr)
+        print(f"{executable}: error: {error}", file=sys.stderr)
         return 2
     return 0
 

@@ -18,7 +18,7 @@ def scan(seconds, frame="base_link"):
 
 def taken(feed, **options):
     """Each scan's odometry, or its problem."""
-    return [e.odometry if isinstance(e, Sighting) else e.problem for e in feed.take(**options)]
+    return [e.odometry if isinstance(e, Sighting) else str(e.problem) for e in feed.take(**options)]
 
 
 def with_odometry(*poses, **options):
@@ -31,7 +31,7 @@ def with_odometry(*poses, **options):
 def test_a_scan_waits_for_odometry_on_both_sides_and_the_turn_goes_the_short_way():
     feed = with_odometry((10, 0, 0, 3.0))
     feed.add_scan(scan(10.25))
-    assert taken(feed) == [] and "no odometry at the scan's stamp" in feed.holdup()
+    assert taken(feed) == [] and "no odometry at the scan's stamp" in str(feed.holdup())
     feed.add_odometry(odometry_message(11, (4, 8, -3.0)))
     assert taken(feed) == [approx((1, 2, 3 + (math.tau - 6) / 4))] and feed.holdup() is None
 
@@ -61,7 +61,7 @@ def test_without_stamps_the_newest_odometry_is_used():
 def test_the_robots_frame_need_not_be_the_odometrys():
     feed = with_odometry((10, 1, 1, math.pi / 2), base_frame="nose")
     feed.add_scan(scan(10, "laser"))
-    assert taken(feed) == [] and "'nose' to 'laser'" in feed.holdup()
+    assert taken(feed) == [] and "'nose' to 'laser'" in str(feed.holdup())
     feed.mountings.add(static_message(Link(Pose(0.5), child="nose"), Link(Pose(0.2), True)))
     [sighting] = feed.take()
     assert sighting.odometry == approx((1, 1.5, math.pi / 2))

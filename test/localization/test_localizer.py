@@ -3,7 +3,19 @@
 import numpy as np
 import pytest
 from pytest import approx
-from support.floors import ANGLES, FLAT, TOUR, Floor, box, is_found, odometry_of, path, with_people
+from support.floors import (
+    ANGLES,
+    FLAT,
+    LAPS,
+    TOUR,
+    Floor,
+    box,
+    is_found,
+    odometry_of,
+    path,
+    twins,
+    with_people,
+)
 
 from bayes_filter import DataError, LimitError
 from bayes_filter.localization import GridLocalizer, OccupancyMap, Pose, Scan, Settings
@@ -25,17 +37,6 @@ def localizer():
 def drive(localizer, floor, poses, random):
     steps = zip(odometry_of(poses, random), poses, strict=True)
     return [localizer.update(odometry, floor.scan(pose, random)) for odometry, pose in steps]
-
-
-def twins(shift, turn=0.0):
-    """A room, and its copy."""
-    room = [*box(0.52, 0.52, 7.52, 4.52), *box(1.02, 3.02, 2.52, 4.02), (6.02, 0.52, 7.52, 1.52)]
-    moved = Pose(*shift, turn)
-    copy = [(*moved.then(Pose(*w[:2]))[:2], *moved.then(Pose(*w[2:]))[:2]) for w in room]
-    return Floor(room + copy)
-
-
-LAPS = list(path(*[(2, 1.5), (5.5, 1.8), (6, 3.5), (3.5, 3)] * 3))
 
 
 def test_it_is_found_at_once_and_followed_without_searching_again(localizer, random):

@@ -70,6 +70,17 @@ def path(*corners, spacing=0.3):
 TOUR = list(path((2.5, 6), (3.5, 4.2), (9.6, 4.2), (9.6, 8), (13, 8)))
 
 
+def twins(shift, turn=0.0):
+    """A room, and its copy."""
+    room = [*box(0.52, 0.52, 7.52, 4.52), *box(1.02, 3.02, 2.52, 4.02), (6.02, 0.52, 7.52, 1.52)]
+    moved = Pose(*shift, turn)
+    copy = [(*moved.then(Pose(*w[:2]))[:2], *moved.then(Pose(*w[2:]))[:2]) for w in room]
+    return Floor(room + copy)
+
+
+LAPS = list(path(*[(2, 1.5), (5.5, 1.8), (6, 3.5), (3.5, 3)] * 3))
+
+
 def odometry_of(poses, random):
     """In a frame of its own, and drifting."""
     odometry = [Pose(-40.0, 17.0, 2.0)]

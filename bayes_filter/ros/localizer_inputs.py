@@ -1,0 +1,58 @@
+"""The topics that `grid_localizer` reads."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bayes_filter.arrays import Floats
+from bayes_filter.errors import BayesFilterError, DataError, quote
+from bayes_filter.localization import OccupancyMap, Pose
+from bayes_filter.localization.watch import Watch
+from bayes_filter.ros.localizer_outputs import PLANAR
+from bayes_filter.tracking.faults import ERROR, PASSING
+
+Hear = Callable[[Any, int], None]  # takes a message, and the nanoseconds that it has waited
+
+
+class Input:
+    """A `Subscriber`'s listener, which reports its troubles as those of one part of the node."""
+
+    def __init__(self, watch: Watch, part: str, hear: Hear) -> None:
+        self._watch, self._faults, self._part, self._hear = watch, watch.health.faults, part, hear
+        self.patience = watch.patience(part)
+
+    def hear(self, message: Any, waited: int) -> None:
+        try:
+            self._hear(message, waited)
+        except BayesFilterError as error:
+            self._watch.set_aside(self._part, str(error))
+
+    def lose(self, count: int, why: str, level: int) -> None:
+        self._faults.flag(self._part, "lost", level, f"messages lost: {why}", PASSING)
+
+    def complain(self, kind: str, problem: str) -> None:
+        self._faults.flag(self._part, kind, ERROR, problem, lasting=1.0)
+
+
+def read_map(message: Any, frame: str) -> OccupancyMap:
+    """From a nav_msgs/OccupancyGrid."""
+    _check_frame(message, frame, "map")
+    info, values = message.info, np.frombuffer(message.data, np.int8)
+    if len(values) != info.height * info.width:
+        raise DataError(f"a map of {info.width} by {info.height} has {len(values):,} values")
+    origin = Pose.from_message(info.origin)
+    return OccupancyMap.from_occupancy(
+        values.reshape(info.height, info.width), info.resolution, origin
+    )
+
+
+def read_pose(message: Any, frame: str) -> tuple[Pose, Floats]:
+    """The pose and its covariance (3, 3), from a geometry_msgs/PoseWithCovarianceStamped."""
+    _check_frame(message, frame, "initial pose")
+    return Pose.from_message(message.pose.pose), message.pose.covariance.reshape(6, 6)[PLANAR]
+
+
+def _check_frame(message: Any, frame: str, what: str) -> None:
+    if (given := message.header.frame_id.lstrip("/")) not in ("", frame):
+        raise DataError(f"the {what} is in {quote(given)}, but global_frame_id is {quote(frame)}")

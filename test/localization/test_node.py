@@ -1,0 +1,273 @@
+"""`grid_localizer` in a process of its own, over real DDS."""
+
+import itertools
+import signal
+import sys
+import time
+from array import array
+
+import numpy as np
+import pytest
+
+pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
+import yaml
+from geometry_msgs.msg import Pose as PoseMessage
+from geometry_msgs.msg import PoseArray, PoseWithCovarianceStamped
+from nav_msgs.msg import OccupancyGrid, Odometry
+from pytest import approx
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import LaserScan
+from std_msgs.msg import Bool
+from std_srvs.srv import Empty
+from support import CONFIG, ROOT, needs_data
+from support.bag_writer import STORE, write_bag
+from support.drives import Link, odometry_message, recorded, scan_message, static_message
+from support.floors import FLAT, LAPS, TOUR, Log, is_found, save_map, twins
+from support.live import LATCHED
+from tf2_msgs.msg import TFMessage
+
+from bayes_filter.localization import Pose
+from bayes_filter.localization.feed import stamp_of
+
+ERROR = b"\x02"
+LASER = Link(Pose(0.2, 0.1, 1.0))
+ODOMETRY = Pose(7, -3, 2)
+
+
+class Rig:
+    """A parked robot around the node. `tick` sends a scan and its odometry."""
+
+    def __init__(self, robot, *arguments, command=None, **parameters):
+        self.robot, self.floor, self.truth = robot, FLAT, TOUR[20]
+        self.random, self.delay = np.random.default_rng(0), 0
+        executable = [sys.executable, ROOT / "scripts" / "grid_localizer", "--ros-args"]
+        options = [word for pair in parameters.items() for word in ("-p", "{}:={}".format(*pair))]
+        own = [*executable, "-r", f"__ns:={robot.namespace}", *arguments, *options]
+        self.process = robot.run(*(command or own))
+        self.answers = robot.listen("grid_localizer/localized", Bool, LATCHED)
+        self.poses = robot.listen("grid_localizer/pose", PoseWithCovarianceStamped, LATCHED)
+        self.publishers = {
+            "/scan": robot.publisher("scan", LaserScan),
+            "/odom": robot.publisher("odom", Odometry),
+            "/tf_static": robot.publisher("/tf_static", TFMessage, LATCHED),
+        }
+
+    def send(self, topic, message):
+        self.publishers[topic].publish(bytes(STORE.serialize_cdr(message, message.__msgtype__)))
+
+    def now(self):
+        return time.time() - self.delay
+
+    def scan(self, seconds):
+        return scan_message(seconds, self.floor.ranges(self.truth.then(LASER.pose), self.random))
+
+    def tick(self, seconds=None):
+        seconds = seconds or self.now()
+        self.send("/odom", odometry_message(seconds, ODOMETRY))
+        self.send("/scan", self.scan(seconds))
+
+    def until(self, answer, meanwhile=None):
+        """Wait for a new message with this answer."""
+        count = len(self.answers)
+        said = lambda: len(self.answers) > count and self.answers[-1].data == answer  # noqa: E731
+        self.robot.until(said, meanwhile or self.tick)
+
+    def keeps(self, answer, meanwhile=None, seconds=1.0):
+        count, end = len(self.answers), time.monotonic() + seconds
+        self.robot.until(lambda: time.monotonic() > end, meanwhile or self.tick)
+        return {each.data for each in self.answers[count:]} == {answer}
+
+    def find(self):
+        self.send("/tf_static", static_message(LASER))
+        self.until(True)
+        return self
+
+    @property
+    def pose(self):
+        return Pose.from_message(self.poses[-1].pose.pose)
+
+
+@pytest.fixture
+def flat(tmp_path):
+    return save_map(FLAT.map(), tmp_path)
+
+
+def grid_message(floor):
+    message = OccupancyGrid(data=array("b", (100 * floor.occupied).astype(np.int8).tobytes()))
+    message.header.frame_id, message.info.resolution = "map", floor.resolution
+    message.info.height, message.info.width = floor.free.shape
+    return message
+
+
+def hint(pose, frame="map"):
+    message = PoseWithCovarianceStamped()
+    message.header.frame_id, place, turn = frame, message.pose.pose.position, pose.yaw / 2
+    place.x, place.y = float(pose.x), float(pose.y)
+    message.pose.pose.orientation.z, message.pose.pose.orientation.w = np.sin(turn), np.cos(turn)
+    message.pose.covariance = np.diag([0.25, 0.25, 0, 0, 0, 0.07]).ravel()
+    return message
+
+
+def as_pose(link):
+    pose = PoseMessage(orientation=link.transform.rotation)
+    pose.position.x, pose.position.y = link.transform.translation.x, link.transform.translation.y
+    return Pose.from_message(pose)
+
+
+def test_what_is_missing_is_named_until_it_comes(robot):
+    rig = Rig(robot)
+    statuses = robot.diagnostics()
+
+    def named(part, words, meanwhile=None):
+        robot.until(lambda: words in statuses[part].message, meanwhile)
+        return statuses[part].level == ERROR
+
+    assert named("map", "no map")
+    assert named("odom", "no odometry", lambda: rig.send("/scan", rig.scan(rig.now())))
+    assert named("transform", "no transform from 'base_link' to 'laser'", rig.tick)
+    maps, huge = robot.publisher("map", OccupancyGrid, LATCHED), grid_message(FLAT.map())
+    huge.info.resolution = 1.0
+    maps.publish(huge)
+    assert named("map", "would fit", rig.tick)
+    assert not any(each.data for each in rig.answers)
+
+    maps.publish(grid_message(FLAT.map()))
+    assert is_found(rig.find().pose, rig.truth, 0.05, 1)
+    maps.publish(grid_message(FLAT.map()))
+    assert rig.keeps(True)
+    robot.until(lambda: all(each.message == "OK" for each in statuses.values()), rig.tick)
+
+
+def test_localized_fails_safe(robot, flat):
+    rig = Rig(robot, map=flat, timeout=0.6).find()
+    assert not rig.answers[0].data
+
+    def sending(scan=None, odometry=None):
+        def send():
+            if odometry:
+                rig.send("/odom", odometry_message(odometry(), ODOMETRY))
+            if scan:
+                rig.send("/scan", scan())
+
+        return send
+
+    frozen_at, frozen_scan = rig.now(), rig.scan(rig.now())
+    faults = {
+        "a frozen laser": sending(lambda: frozen_scan, rig.now),
+        "no scans": sending(None, rig.now),
+        "no odometry": sending(lambda: rig.scan(rig.now())),
+        "a blind laser": sending(lambda: scan_message(rig.now(), [np.nan] * 181), rig.now),
+        "scans far behind": sending(lambda: rig.scan(rig.now() - 4), rig.now),
+        "odometry far behind": sending(lambda: rig.scan(rig.now()), lambda: rig.now() - 3),
+        "frozen odometry": sending(lambda: rig.scan(rig.now()), lambda: frozen_at),
+    }
+    for name, fault in faults.items():
+        started = time.monotonic()
+        rig.until(False, fault)
+        assert time.monotonic() - started < 3 and rig.keeps(False, fault), name
+        rig.until(True)
+
+    rig.delay = 4  # and now both, by a delay that stays the same
+    rig.until(False)
+    assert rig.keeps(False)
+    rig.delay = 0
+    rig.until(True)
+
+    assert rig.process.stop(signal.SIGTERM) == 0
+    robot.wait(0.2)
+    assert not rig.answers[-1].data and "Traceback" not in rig.process.log
+
+
+def test_twins_an_initial_pose_and_starting_again(robot, tmp_path):
+    floor, other = twins((9.1, 0.1)), Pose(9.1, 0.1).then(LAPS[0])
+    rig = Rig(robot, map=save_map(floor.map(), tmp_path), tf_broadcast=False)
+    rig.floor, rig.truth = floor, LAPS[0]
+    rig.send("/tf_static", static_message(LASER))
+    places = robot.listen("grid_localizer/hypotheses", PoseArray, LATCHED)
+    beliefs = robot.listen("grid_localizer/belief", OccupancyGrid, LATCHED)
+    robot.until(lambda: places and beliefs, rig.tick)
+    info, cells = beliefs[-1].info, np.array(beliefs[-1].data)
+    for truth in LAPS[0], other:
+        assert any(is_found(Pose.from_message(each), truth) for each in places[-1].poses)
+        x, y, _ = Pose.from_message(info.origin).step_to(truth)
+        assert cells[int(y / info.resolution) * info.width + int(x / info.resolution)] > 60
+    assert np.median(cells) == 0 and not robot.node.count_publishers("/tf")
+
+    hints = robot.publisher("initialpose", PoseWithCovarianceStamped)
+    for useless in hint(other, "odom"), hint(Pose(500, 0)):
+        hints.publish(useless)
+    assert rig.keeps(False)
+    hints.publish(hint(other))
+    rig.until(True)
+    assert is_found(rig.pose, other)
+    robot.call(f"{robot.namespace}/reinitialize_global_localization", Empty)
+    rig.until(False)
+    assert rig.keeps(False)
+
+    shown = yaml.safe_load((CONFIG / "grid_localizer.rviz").read_text())["Visualization Manager"]
+    for display in shown["Displays"]:
+        assert robot.node.count_publishers(f"{robot.namespace}/{display['Topic']['Value']}")
+
+
+def test_it_gives_another_localizer_each_new_start_once(robot, flat):
+    rig = Rig(robot, "-r", "~/found:=initialpose", map=flat).find()
+    starts = robot.listen("initialpose", PoseWithCovarianceStamped)
+    for count, truth in enumerate([TOUR[20], TOUR[40]], 1):
+        rig.truth = truth
+        robot.until(lambda count=count: len(starts) >= count, rig.tick)
+        assert rig.keeps(True) and len(starts) == count
+        assert is_found(Pose.from_message(starts[-1].pose.pose), truth)
+
+
+@pytest.mark.parametrize("simulated", [True, False])
+def test_a_bag_that_loops(robot, flat, simulated):
+    rig = Rig(robot, map=flat, use_sim_time=simulated)
+    clock = robot.node.create_publisher(Clock, "/clock", 10)
+    rig.send("/tf_static", static_message(LASER))
+
+    def play():
+        message, seconds = Clock(), rig.now()
+        message.clock.sec, message.clock.nanosec = divmod(round(seconds * 1e9), 10**9)
+        clock.publish(message)
+        rig.tick(seconds)
+
+    for truth in TOUR[40], TOUR[20]:
+        rig.truth, rig.delay = truth, rig.delay + 1000
+        robot.until(lambda: rig.poses and is_found(rig.pose, rig.truth), play)
+        rig.until(True, play)
+        assert rig.keeps(True, play)
+
+
+def test_a_map_file_that_cannot_be_used_ends_it(robot):
+    script = ROOT / "scripts" / "grid_localizer"
+    process = robot.run(sys.executable, script, "--ros-args", "-p", "map:=nowhere.yaml")
+    assert process.popen.wait(30) == 2
+    assert "grid_localizer: error: there is no map file nowhere.yaml" in process.log
+
+
+@needs_data
+def test_real_scans_under_ros2_launch_give_the_commands_poses(robot, cli, tmp_path):
+    pytest.importorskip("ros2launch", reason="launch_ros's ros2launch is not installed")
+    log, rows = Log.read("intel"), [*range(300, 320), *range(100, 110)]
+    messages = list(recorded(log, rows))
+    offline = cli("localize", log.map_file, write_bag(tmp_path / "bag", messages))
+
+    launch = sys.executable, "-c", "import sys, ros2cli.cli; sys.exit(ros2cli.cli.main())", "launch"
+    arguments = f"map:={log.map_file}", f"namespace:={robot.namespace}", "timeout:=30"
+    rig = Rig(robot, command=[*launch, "bayes_filter", "grid_localizer.launch.py", *arguments])
+    transforms, count = robot.listen("/tf", TFMessage), itertools.count(1)
+    for topic, _, message in messages:
+        rig.send(topic, message)
+        if topic == "/scan":
+            robot.until(lambda sent=next(count): len(rig.poses) == len(transforms) == sent)  # noqa: B008
+
+    expected = zip(*map(offline.numbers, ("x", "y", "yaw")), strict=True)
+    for row, pose, live, tf in zip(rows, expected, rig.poses, transforms, strict=True):
+        [link] = tf.transforms
+        assert Pose.from_message(live.pose.pose) == approx(pose, abs=1e-4)
+        assert as_pose(link).then(log.odometry[row]) == approx(pose, abs=1e-4)
+        assert (link.header.frame_id, link.child_frame_id) == ("map", "odom")
+        assert stamp_of(link) == stamp_of(live) + 10**9
+    rig.until(True, lambda: None)
+    assert is_found(rig.pose, log.truth[rows[-1]])
+    assert rig.process.stop() == 0 and "Traceback" not in rig.process.log

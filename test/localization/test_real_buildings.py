@@ -1,0 +1,40 @@
+"""The public logs of two buildings. The benchmark makes many more such trials."""
+
+import numpy as np
+import pytest
+from support import needs_data
+from support.floors import Log, is_found
+
+from bayes_filter.localization import GridLocalizer
+
+pytestmark = needs_data
+
+
+@pytest.fixture(scope="module", params=["intel", "csail"])
+def log(request):
+    return Log.read(request.param)
+
+
+def test_tracking(log):
+    localizer, rows = GridLocalizer(log.map()), range(100, 200)
+    estimates = [localizer.update(log.odometry[row], log.scan(row)) for row in rows]
+    errors = [log.truth[r].step_to(e.pose).distance for r, e in zip(rows, estimates, strict=True)]
+    assert np.median(errors) < 0.05 and max(errors[1:]) < 0.5
+    assert np.mean([each.localized for each in estimates]) > 0.95 and localizer.searches < 15
+
+
+def test_found_within_two_scans_each_time_it_is_carried(log):
+    localizer, odometry = GridLocalizer(log.map()), log.odometry[0]
+    for start in np.random.default_rng(3).integers(1, len(log.truth) - 2, 15):
+        for row in start, start + 1:
+            odometry = odometry.then(log.odometry[row - 1].step_to(log.odometry[row]))
+            estimate = localizer.update(odometry, log.scan(row))
+            assert is_found(estimate.pose, log.truth[row], 1, 30) or not estimate.localized
+        assert is_found(estimate.pose, log.truth[row])
+
+
+def test_the_other_buildings_map(log):
+    localizer = GridLocalizer(Log.read({"intel": "csail", "csail": "intel"}[log.name]).map())
+    assert not any(
+        localizer.update(log.odometry[r], log.scan(r)).localized for r in range(150, 180)
+    )
