@@ -22,7 +22,7 @@ install(DIRECTORY bayes_filter/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME
 install(DIRECTORY config launch resource DESTINATION share/${PROJECT_NAME}
   PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE)
 install(PROGRAMS scripts/bayes-filter scripts/bayes_filter_node scripts/demo_detector
-  DESTINATION lib/${PROJECT_NAME})
+  scripts/grid_localizer DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS scripts/bayes-filter scripts/bayes_filter_node DESTINATION bin)
 
 if(BUILD_TESTING)

@@ -15,6 +15,7 @@ GROUPS = [
     "bags",
     "large",
     "shapes",
+    "localization",
 ]
 ON_REQUEST = ["endurance"]  # takes over ten minutes
 
