@@ -1,6 +1,6 @@
 """One value per sensor -> likelihoods, with as few calls into numpy as can be."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bayes_filter.errors import BadReading, DataError, unknown
@@ -32,25 +32,33 @@ class Observer:
 
         Why any value cannot be used is added to `problems`.
         """
-        likelihoods, owners = [], []
-        together: dict[JointScorer, tuple[list[int], list[Any]]] = {}
+        readings = []
         for name, value in values.items():
             if (sensor := self._sensors.get(name)) is None:
                 raise DataError(unknown("sensor", name, self._sensors))
             try:
-                reading = sensor.kind.encode(value) if sensor.weight else None
+                if sensor.weight and (reading := sensor.kind.encode(value)) is not None:
+                    readings.append((name, reading))
             except BadReading as error:
                 problems[name] = str(error)
-                continue
-            if reading is None:
-                continue
-            if joint := self._joint.get(name):
-                places, readings = together.get(joint[0]) or together.setdefault(joint[0], ([], []))
-                places.append(joint[1])
-                readings.append(reading)
+        likelihoods, places = self.score(readings)
+        return likelihoods, [readings[place][0] for place in places]
+
+    def score(self, readings: Sequence[Sequence[Any]]) -> tuple[list[Likelihood], list[int]]:
+        """The likelihoods, and the places in `readings` that the first of them come from.
+
+        Each of `readings` begins with the name of a sensor that has a weight, and its reading.
+        """
+        likelihoods, places = [], []
+        together: dict[JointScorer, tuple[list[int], list[Any]]] = {}
+        for place, each in enumerate(readings):
+            if joint := self._joint.get(each[0]):
+                rows, own = together.get(joint[0]) or together.setdefault(joint[0], ([], []))
+                rows.append(joint[1])
+                own.append(each[1])
             else:
-                owners.append(name)
-                likelihoods.append(sensor.likelihood(reading))
+                places.append(place)
+                likelihoods.append(self._sensors[each[0]].likelihood(each[1]))
         for scorer, heard in together.items():
             likelihoods.append(Likelihood(scorer(*heard)))
-        return likelihoods, owners
+        return likelihoods, places

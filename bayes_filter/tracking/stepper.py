@@ -9,7 +9,7 @@ from bayes_filter import steps
 from bayes_filter.model.derived import step_values
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
-from bayes_filter.model.observer import IMPOSSIBLE
+from bayes_filter.model.observer import IMPOSSIBLE, Observer
 from bayes_filter.tracking import decisions
 from bayes_filter.tracking.step import BEGINNING, Event, Reading, Step
 
@@ -32,6 +32,7 @@ class Stepper:
             self._weighed = {
                 n: s for n, s in self._weighed.items() if n not in self._values.with_past
             }
+        self._score = Observer(self._weighed).score
         self._resting: dict[str, Reading] = {
             name: (name, reading, _NO_MESSAGE)
             for name, each in self._channels.items()
@@ -69,11 +70,12 @@ class Stepper:
             step.actions = [reading for name, reading, _ in readings if name == ACTION]
 
         counted = [reading for reading in readings if reading[0] in self._weighed]
-        likelihoods = [self._weighed[name].likelihood(reading) for name, reading, _ in counted]
+        likelihoods, places = self._score(counted)
         step.belief, blamed = self._advance(before.belief, step.actions, step.span, likelihoods)
         if blamed is not None:
-            problems += [(counted[place][0], IMPOSSIBLE) for place in np.flatnonzero(blamed)]
-            counted = [counted[place] for place in np.flatnonzero(~blamed)]
+            wrong = {places[at] for at in np.flatnonzero(blamed)}
+            problems += [(counted[place][0], IMPOSSIBLE) for place in wrong]
+            counted = [each for place, each in enumerate(counted) if place not in wrong]
             readings = counted + [each for each in readings if each[0] not in self._weighed]
         step.counted, step.forgets = counted, bool(counted)
 
