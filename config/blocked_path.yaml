@@ -11,6 +11,7 @@ sensors:
     topic: scan
     type: sensor_msgs/msg/LaserScan
     sector: [-0.35, 0.35]       # radians; the reading is the nearest return within them
+    frame: base_link            # from the robot's front, however the laser is mounted
     per_step: min               # a step's scans count as one, however fast they come
     bins: [0.5, 1.0]            # metres; a column of the likelihood for each of three bins
     likelihood:

@@ -13,6 +13,7 @@ sensors:
     type: sensor_msgs/msg/LaserScan
     field: ranges               # where in the message the values are
     sector: [-0.26, 0.26]       # only the beams within 15° of straight ahead, in radians
+    frame: base_link            # the robot's ahead, however /tf_static says the laser is mounted
     reduce: min                 # the nearest of them is the reading
     bins: [1.0]                 # metres: near is below 1, and far is the rest or no return
     likelihood:                 # a row per state: P(near), P(far)

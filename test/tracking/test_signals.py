@@ -5,8 +5,10 @@ import random
 import numpy as np
 import pytest
 from pytest import approx
+from support import CONFIG
 from support.tracking import Run, ns, replayed
 
+import bayes_filter
 from bayes_filter.tracking import decisions
 from bayes_filter.tracking.explain import explain
 from bayes_filter.tracking.handover import hand_over
@@ -136,6 +138,43 @@ def test_a_result_that_is_no_number_is_counted_once(model_of):
     run.send("x", 100.2, 4, now=101.1)
     assert run.tick(102) == 0.5
     assert run.tracker.health.aside["v"] == 1 and "not a number" in run.logged[0]
+
+
+@pytest.mark.parametrize("rate", [4, 50])
+@pytest.mark.parametrize("asked", [(0.2, 0), (0, 0.5)])
+def test_the_stuck_example(rate, asked):
+    run = Run(bayes_filter.load(CONFIG / "stuck.yaml"))
+
+    def drive(seconds, told, moves):
+        """Each answer meanwhile."""
+        answers = []
+        for _ in range(round(seconds * rate)):
+            now = run.tracker.now + ns(1 / rate)
+            if told:
+                command = list(zip(["asked_speed", "asked_turn"], asked, strict=True))
+                run.tracker.receive("cmd_vel", 0, now, command)
+            run.tracker.receive("odom", now, now, [("speed", asked[0] * moves)])
+            run.tracker.receive("imu", now, now, [("turn", asked[1] * moves)])
+            run.tracker.tick(now)
+            answers += run.tracker.decisions()
+        return answers
+
+    assert not drive(2, told=False, moves=0)[-1]
+    assert not any(drive(0.5, told=True, moves=0) + drive(3, told=True, moves=1))
+    assert drive(2, told=True, moves=0)[-1] and all(drive(5, told=True, moves=0))
+    assert not drive(3, told=False, moves=0)[-1]
+    run.tick(run.tracker.now / 1e9 + 1.5)
+    assert run.tracker.decisions() == [True]
+
+
+def test_impossible_readings_are_found_among_sensors_that_are_scored_together(model_of):
+    alike = "".join(f"  w{n}: {{value: x + {n}, bins: [99], {TABLE}}}\n" for n in range(4))
+    never = "  never: {value: x > 0, values: [0, 1], likelihood: [[1, 0], [1, 0]]}\n"
+    run = Run(model_of(WINDOW + alike + never))
+    run.send("x", 100.5, 1, now=100.5)
+    odds = 0.2 / 0.8 * (0.7 / 0.4) ** 4
+    assert run.tick(101) == approx(odds / (1 + odds))
+    assert run.tracker.health.aside == {"never": 1}
 
 
 def test_a_classifier_judges_each_step_alone(model_of):
