@@ -97,9 +97,7 @@ def draw_channel(
         for value, marker, height in (np.inf, "^", 1), (-np.inf, "v", 0):
             beyond = times[(heights == value).reshape(len(times), -1).any(axis=1)]
             rim = {"transform": panel.get_xaxis_transform(), "clip_on": False, "in_layout": False}
-            panel.plot(
-                beyond, [height] * len(beyond), marker, color="#8894a0", markersize=3, **rim
-            )
+            panel.plot(beyond, [height] * len(beyond), marker, color="#8894a0", markersize=3, **rim)
 
 
 def _as_they_are(values: Array) -> Plotted:

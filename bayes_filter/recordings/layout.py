@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from bayes_filter.labels import from_cell, is_absent
 
-SEPARATORS = ",;\t| "
+SEPARATORS = ";\t|, "  # where two fit, commas and spaces are likelier to be inside the cells
 NUMBER_START = re.compile(r"\s*[-+−]?[.,]?\d")  # as a date, a time and `2.1 m` begin too
 _MAX_TITLE = 50  # rows above the header
 
@@ -47,6 +47,11 @@ class Layout:
             if self.holds_numbers(place) or not any(map(NUMBER_START.match, self.names))
         )
 
+    def is_row(self, line: str) -> bool:
+        """Whether a line looks like one of its rows of numbers."""
+        cells = split_line(line, self.separator)
+        return len(cells) == len(self.names) and bool(NUMBER_START.match(cells[0]))
+
     def suits(self) -> float:
         """The share of the first rows that have a cell for each name, and no more."""
         width = len(self.names) + self.row_names
@@ -68,7 +73,7 @@ def find_layout(lines: Sequence[str], wanted: Sequence[str]) -> Layout | None:
         found, suits = len(keys.intersection(map(simplify, layout.names))), layout.suits()
         # Spaces come up in names and in text too, so any other separator goes first.
         split = layout.separator != " " and len(layout.names) > 1
-        return found, suits >= 0.5, split, sum(map(bool, layout.names)), suits
+        return found, suits >= 0.5, split, sum(map(bool, layout.names)), -layout.line, suits
 
     layouts = (layout for each in SEPARATORS for layout in _layouts(lines, each, keys))
     layouts = (each for each in layouts if each.separator != " " or each.suits() >= 0.5)

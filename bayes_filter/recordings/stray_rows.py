@@ -13,7 +13,6 @@ from bayes_filter.labels import is_absent, meaning
 from bayes_filter.recordings.layout import NUMBER_START, Layout, simplify
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\W*", re.IGNORECASE)
-_SUMMARY = re.compile(rf"{_TOTAL.pattern}|(mean|average|avg|min|max|count)\W*", re.IGNORECASE)
 _FAULT = re.compile(r"ovf|overflow|err.*|fail.*|timeout|invalid|#.*", re.IGNORECASE)
 _SENTENCE = re.compile(r"\S\s+\S|[:.!]$")
 _FOOTER = 5  # rows at the end that may hold totals
@@ -63,7 +62,7 @@ def find_strays(frame: Any, layout: Layout, widths: Ints | None, spilt: Bools) -
     for place in places:
         if place not in numeric and wordy.any():
             wordy &= (frame[place].isna() | ~frame[place].duplicated(keep=False)).to_numpy()
-    below_header = np.append(layout.line > 0, headers[~blank][:-1])[: (~blank).sum()]
+    below_header = np.append(True, headers[~blank][:-1])[: (~blank).sum()]
     first = nowhere.copy()
     first[~blank] = below_header
     units = _units_rows(frame, wordy & first, numeric)
@@ -74,14 +73,14 @@ def find_strays(frame: Any, layout: Layout, widths: Ints | None, spilt: Bools) -
     if widths is not None:
         short = rows & (widths < len(places))
         status |= short & wordy & (widths == 1) & frame[0].notna().to_numpy()
-    totals = _totals(frame, rows, numeric) if numeric else nowhere
+    totals = _totals(frame, rows, numeric) & ~(status | short) if numeric else nowhere
     rows &= ~(units | status | totals)
     short, spilt = short & rows, spilt & rows
     skip_spilt = are_few(spilt.sum(), rows.sum())
     skipped = {
         "of units": units,
         "of totals": totals & ~units,
-        "of text among the numbers": status & ~totals,
+        "of text among the numbers": status,
         "with too few cells": short & are_few(short.sum(), rows.sum()),
         "with too many cells": spilt & skip_spilt,
     }
@@ -131,13 +130,18 @@ def _units_rows(frame: Any, among: Bools, numeric: list[int]) -> Bools:
     return _all_cells(frame[numeric], among & ~no_readings, may_be_unit)
 
 
+def _is_caption(cell: str) -> bool:
+    return not (_is_number(cell) or is_absent(cell) or _FAULT.fullmatch(cell))
+
+
 def _totals(frame: Any, rows: Bools, numeric: list[int]) -> Bools:
     totals = np.zeros(len(frame), bool)
     footer = np.flatnonzero(rows)[1:][-_FOOTER:]
     for place in frame:
         if frame[place].dtype.kind == "O":
-            word = _SUMMARY if place in numeric else _TOTAL  # among names, "average" may be one
-            for row in footer[_cells_where(frame[place].iloc[footer], word.fullmatch)]:
+            # Where a row's first number should be, any word will do, in any language.
+            test = _is_caption if place == 0 == numeric[0] and numeric[1:] else _TOTAL.fullmatch
+            for row in footer[_cells_where(frame[place].iloc[footer], test)]:
                 totals[row] |= (frame[place] == frame[place].iloc[row]).sum() == 1
     # Totals come last. With data below it, such a word is a value like any other.
     totals[footer] = np.logical_and.accumulate(totals[footer][::-1])[::-1]

@@ -6,9 +6,11 @@ import warnings
 from pathlib import Path
 
 from bayes_filter.errors import DataError, SetAsideWarning, quote
+from bayes_filter.recordings.decimals import split_unit
 from bayes_filter.recordings.layout import split_line
 
 _TAIL = 20_000  # characters, in which to see what a whole row looks like
+_TIME_LENGTH = 8  # cells that are all this long, or longer, have a fixed format, as times do
 _ENOUGH_DIGITS = 10  # after the decimal marks of the rows above, to be sure of a fixed format
 
 
@@ -20,7 +22,7 @@ def read_text(path: Path, encoding: str) -> str:
     except UnicodeError:
         raise DataError(
             f"{path} is not {encoding.removesuffix('-sig')} text; save it as CSV in UTF-8, "
-            "or name its encoding, such as --encoding cp1252 or --encoding utf-16"
+            "or name its encoding, such as --encoding cp1252, latin-1 or utf-16"
         ) from None
     except (LookupError, TypeError):
         raise DataError(f"unknown encoding {quote(encoding)}") from None
@@ -59,10 +61,14 @@ def without_cut_row(path: Path, text: str, separator: str, lines_above: int) -> 
 
 def _is_cut(cell: str, above: list[str]) -> bool:
     """Whether a cell is only the beginning of what its column holds."""
-    if not cell or cell in above:
+    if not (cell and above) or cell in above:
         return False
     if cell[0].isalpha():
         return sum(each.startswith(cell) for each in above) >= 3
+    if len(lengths := set(map(len, above))) == 1 and min(lengths) >= _TIME_LENGTH:
+        return len(above) > 2 and len(cell) < min(lengths)
+    if len(units := {split_unit(each)[1] for each in above}) == 1 and any(units):
+        return split_unit(cell)[1] not in units
     decimals = [len(found[1]) for each in above if (found := re.search(r"[.,](\d+)$", each))]
     if not decimals or not (own := re.fullmatch(r"-?\d+(?:[.,](\d*))?", cell)):
         return False

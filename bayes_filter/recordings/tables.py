@@ -83,10 +83,14 @@ class Table:
         raise DataError(problem)
 
     def require_header(self) -> None:
-        if self.layout.line and self.layout.rows and self.layout.header_is_data():
+        layout = self.layout
+        if len(layout.names) == 1:  # that may be a title, with data right below it
+            below = find_layout(self._head[layout.line :], ())
+            layout = below if below and len(below.names) > 1 else layout
+        if self.layout.line and layout.rows and layout.header_is_data():
             raise DataError(
-                f"{self.path} seems to have no header, as it begins {listing(self.names, 8)}; "
-                f"name its {len(self.names)} columns with --columns A,B,…"
+                f"{self.path} seems to have no header, as it begins {listing(layout.names, 8)}; "
+                f"name its {len(layout.names)} columns with --columns A,B,…"
             )
 
     def long_columns(self, name: str) -> str | None:
@@ -107,6 +111,9 @@ class Table:
         The columns given stay as written: `symbols` have few values, and `verbatim` have many.
         """
         layout = self.layout
+        if above := sum(map(layout.is_row, self._head[: max(layout.line - 1, 0)])):
+            problem = f"skipped {above} row(s) of numbers above the header, on line {layout.line}"
+            warnings.warn(f"{self.path}: {problem}", SetAsideWarning, stacklevel=2)
         body = self._text[len("".join(self._head[: layout.line])) :]
         body = without_cut_row(self.path, body, layout.separator, layout.line)
         symbols = [*symbols, *filter(layout.holds_few_words, range(len(layout.names)))]

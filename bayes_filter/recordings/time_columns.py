@@ -14,6 +14,7 @@ _UNITS = {
     "ns": "ns|nsecs?|nanos|nanosec(ond)?s?",
     "min": "mins?|minutes?",
     "h": "h|hrs?|hours?",
+    "days": "days",
 }
 # Names without their unit, the best first. A message's own stamp is missing from some exports.
 _SURE = [

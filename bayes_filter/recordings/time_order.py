@@ -8,7 +8,7 @@ from bayes_filter.arrays import Array, Bools, Ints
 from bayes_filter.recordings.dates import HOUR, UNREADABLE
 from bayes_filter.stamps import FAR
 
-_DAY = 24 * HOUR
+_MINUTE, _DAY = HOUR // 60, 24 * HOUR
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,12 @@ def past_midnight(clock: Ints) -> Ints:
     if len(times := clock[known]) < 2 or times.max() >= _DAY:
         return clock
     steps = np.diff(times)
-    # A stopwatch that restarts after thirteen hours has not passed midnight.
     longest = steps[steps < _DAY // 2].max(initial=0)
-    wraps = abs(steps) > max(_DAY // 2, _DAY - max(HOUR, 3 * longest) - 1)
-    days = np.append(0, -np.sign(steps) * wraps).cumsum()
+    around_midnight = _DAY - abs(steps) <= max(HOUR, 3 * longest)
+    # A stopwatch that goes back to 0:00:00 after thirteen hours has only restarted.
+    next_day = (steps < -_DAY // 2) & (around_midnight | (times[1:] > _MINUTE))
+    swapped_back = (steps > _DAY // 2) & around_midnight
+    days = np.append(0, next_day.astype(np.int64) - swapped_back).cumsum()
     days = np.maximum(days, 0) if days[-1] < 0 else days
     clock = clock.copy()
     clock[known] += days * _DAY

@@ -17,7 +17,8 @@ from bayes_filter.recordings.dates import HOUR, UNREADABLE
 from bayes_filter.recordings.stray_rows import are_few
 from bayes_filter.recordings.tables import Table
 
-NANOSECONDS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1, "min": 60 * SECOND, "h": HOUR}
+NANOSECONDS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
+NANOSECONDS |= {"min": 60 * SECOND, "h": HOUR, "days": 24 * HOUR}
 _ORDERS = ("dmy", "mdy")
 _FORMS = "write seconds, or a year-first date such as 2024-03-01 14:30:00"
 _SAY_UNIT = "give --time-unit s, ms, us or ns"

@@ -21,7 +21,7 @@ STRAYS = {
     "many status lines": ("# tick\n".join(ROWS), "7 rows"),
     "units": ("s,m,V\n" + TOP + BOTTOM, "1 row of units"),
     "units in brackets": ("[s],[m],\n" + TOP + BOTTOM, "1 row of units"),
-    "totals": (TOP + BOTTOM + "Total,17,90\nAverage:,2.1,11.25\n", "2 rows of totals"),
+    "totals": (TOP + BOTTOM + "Total,17,90\nMittel,2.1,11.25\n", "2 rows of totals"),
     "two rows run together": (TOP + "11.7,1.11.9,2.25,10.75\n" + BOTTOM, "too many cells"),
     "a short row": (TOP + "11.7,1.\n" + BOTTOM, "too few cells"),
     "cut off between cells": (TOP + BOTTOM + "14,1.25", "cut off, line 10"),
@@ -47,6 +47,25 @@ def test_stray_rows_are_skipped_and_said(replay, kind, first_column):
     clean, outcome = replay(header + TOP + BOTTOM), replay(header + rows)
     assert (clean.err, len(clean.column("state"))) == ("", 8)
     assert outcome.out == clean.out and said in outcome.err
+
+
+def test_a_logger_that_boots_again_loses_no_run(replay):
+    outcome = replay(f"Booting v1.2\n{HEADER}{TOP}" * 2)
+    assert outcome.column("p_a") == 2 * replay(HEADER + TOP).column("p_a")
+
+
+def test_rows_above_the_header_are_said(replay):
+    assert "4 row(s) of numbers above the header" in replay(TOP + HEADER + BOTTOM).err
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "cut"),
+    [("time", "1700000001 1700000002 1700000003", "17000"), ("charge", "9% 10% 11%", "1")],
+)
+def test_a_last_cell_that_lacks_its_columns_form_is_cut_off(replay, name, cells, cut):
+    whole = f"range,volts,{name}\n" + "".join(f"1,12,{cell}\n" for cell in cells.split())
+    outcome = replay(f"{whole}2,11,{cut}")
+    assert outcome.out == replay(whole).out and "cut off" in outcome.err
 
 
 def test_a_whole_last_row_needs_no_line_end(replay):

@@ -125,7 +125,8 @@ def test_a_table_with_no_header_needs_its_columns_named(replay, separator):
     clean, text = replay("front_range,seen\n" + text), text.replace(",", separator)
     assert replay(text, "--columns", "front_range,seen") == clean
     assert replay("Booting\n" + text, "--columns", "front_range,seen").out == clean.out
-    assert "its 2 columns with --columns" in replay(text).err
+    for title in "", "Booting\n":
+        assert "its 2 columns with --columns" in replay(title + text).err
     assert "2 columns, but --columns names 3" in replay(text, "--columns", "a,b,c").err
 
 
