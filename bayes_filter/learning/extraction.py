@@ -13,12 +13,13 @@ from bayes_filter.arrays import Array, Ints
 from bayes_filter.errors import DataError
 from bayes_filter.learning import sources
 from bayes_filter.learning.vectors import with_elements
-from bayes_filter.model.inputs import SECOND, Inputs
+from bayes_filter.model.inputs import SECOND, Inputs, Sensor
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings, column_names
 from bayes_filter.modelfile.loading import load_skeleton
 from bayes_filter.recordings import Options
 from bayes_filter.recordings.seconds import step_bounds
+from bayes_filter.sensors import Unfitted
 
 
 def extract(
@@ -89,11 +90,17 @@ def read(
         raise DataError("extract takes one recording at a time")
     description = model.description if isinstance(model, Model) else load_skeleton(model)
     inputs = with_elements(description, sources.listed(data)[0], options).inputs
-    # Those that do not count yet are worth a look too.
-    channels = {name: replace(each, is_operand=True) for name, each in inputs.observed.items()}
-    reading = replace(inputs, channels={**inputs.channels, **channels})
-    columns = sources.label_columns(label)
-    return Extracted(inputs, sources.read(data, reading, options, columns))
+    inputs = replace(
+        inputs, channels={name: _shown(each) for name, each in inputs.channels.items()}
+    )
+    return Extracted(inputs, sources.read(data, inputs, options, sources.label_columns(label)))
+
+
+def _shown(channel: Sensor) -> Sensor:
+    """A channel that nothing depends on is worth a look too, so it is read as an operand is."""
+    if channel.is_read or channel.kind.elements:
+        return channel
+    return replace(channel, kind=Unfitted.like(channel.kind), is_operand=True)
 
 
 def _label_of_each_step(readings: Readings, labels: Column) -> Column:

@@ -48,6 +48,10 @@ class LongTable(Table):
         if (kept := np.isin(self._owners, places)).any():
             self.frame, self._owners = self.frame[kept], self._owners[kept]
 
+    def has_rows_of(self, name: str | None) -> bool:
+        """Whether a name is one of those that have rows of their own, and not a real column."""
+        return name is not None and self.require(name) >= self.first_reading
+
     def owners(self) -> Ints:
         """For each row, the place of the column that it has a reading of."""
         return self._owners

@@ -1,8 +1,6 @@
 """A CSV file, as people really save it."""
 
-import csv
 import io
-import re
 import warnings
 from collections.abc import Container, Sequence
 from itertools import islice
@@ -10,10 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from bayes_filter import desk
-from bayes_filter.arrays import Bools, Ints
+from bayes_filter.arrays import Bools
 from bayes_filter.errors import DataError, SetAsideWarning, listing, quote, unknown
 from bayes_filter.recordings import cells, decimals
 from bayes_filter.recordings.layout import (
@@ -24,13 +20,11 @@ from bayes_filter.recordings.layout import (
     split_line,
 )
 from bayes_filter.recordings.options import Options
+from bayes_filter.recordings.parsing import Parser, measure_rows
 from bayes_filter.recordings.stray_rows import find_strays
 from bayes_filter.recordings.table_text import read_text, without_cut_row
 
 _SAMPLE = 300  # lines
-# Before 3.1, pandas rounds the last digit unless asked, which can move a reading across an edge.
-_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
-_EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 _VALUE_NAMES = ("value", "val", "reading", "data", "measurement")
 
 
@@ -42,8 +36,6 @@ class Table:
 
     def __init__(self, path: Path, wanted: Sequence[str], options: Options) -> None:
         """`wanted` names some of its columns, which is how the header is told from a title."""
-        if _PANDAS < (2, 0):
-            raise DataError(desk.needs("pandas 2", "reading a table"))
         self.path, self.options = path, options
         self._text = read_text(path, options.encoding)
         self._head = list(islice(io.StringIO(self._text[:4_000_000]), _SAMPLE))
@@ -118,9 +110,10 @@ class Table:
         body = without_cut_row(self.path, body, layout.separator, layout.line)
         symbols = [*symbols, *filter(layout.holds_few_words, range(len(layout.names)))]
         types = dict.fromkeys(verbatim, object) | dict.fromkeys(symbols, "category")
-        frame, widths, spilt = self._parse_ragged(body, types)
+        parser = Parser(self.path, layout, types, self._mark)
+        frame = parser.parse(body)
         lines = frame.index = frame.index + layout.line + 1
-        strays = find_strays(frame, layout, widths, spilt)
+        strays = find_strays(frame, layout, *measure_rows(body, layout, len(frame)))
         if strays.overlong.any():
             raise DataError(
                 f"{self.path}:{lines[strays.overlong][0]}: more cells than the header has names "
@@ -134,7 +127,7 @@ class Table:
         if dropped.all():
             raise DataError(f"{self.path} has no rows")
         if (dropped & ~strays.blank).any():  # their words made text of the columns of numbers
-            frame = self._parse(body, types, skiprows=np.flatnonzero(dropped) + 1)
+            frame = parser.parse(body, without=np.flatnonzero(dropped))
             frame.index = lines[~dropped]
         elif dropped.any():
             frame = frame[~dropped]
@@ -142,47 +135,6 @@ class Table:
         if not len(self.frame):
             raise DataError(f"{self.path} has no rows within --rows, of its {len(frame):,}")
         return len(self.frame)
-
-    def _parse_ragged(self, body: str, types: dict[int, Any]) -> tuple[Any, Ints | None, Bools]:
-        """The cells, each row's width if some are short, and which rows hold too much."""
-        frame, separator = self._parse(body, types), self.layout.separator
-        width = len(self.layout.names) + self.layout.row_names
-        # pandas neither tells a missing cell from an empty one, nor says which rows it cropped.
-        whole_row = f"{separator * (width - 1)}\n".encode()
-        marks = body.encode().translate(None, bytes({*range(256)} - {ord(separator), ord("\n")}))
-        if marks.rstrip(b"\n") == (whole_row * len(frame)).rstrip(b"\n"):
-            return frame, None, np.zeros(len(frame), bool)
-        csv.field_size_limit(2**31 - 1)
-        rows = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True)
-        sizes = (-1 if len(r) > width and "".join(r[width:]).strip() else len(r) for r in rows)
-        widths = np.fromiter(sizes, np.int64)
-        return frame, np.where(widths < 0, width, widths) - self.layout.row_names, widths < 0
-
-    def _parse(self, body: str, types: dict[int, Any], **more: Any) -> Any:
-        places = range(-self.layout.row_names, len(self.layout.names))
-        header = self.layout.separator.join(map(str, places))
-        try:
-            frame = pd.read_csv(
-                io.BytesIO(f"{header}\n{body}".encode()),
-                sep=self.layout.separator,
-                usecols=range(self.layout.row_names, len(places)),
-                index_col=False,
-                dtype={str(place): kind for place, kind in types.items()},
-                decimal="," if self._mark == "," else ".",
-                keep_default_na=False,
-                na_values=[""],
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                low_memory=False,
-                **_EXACT_FLOATS,
-                **more,
-            )
-        except pd.errors.ParserError as error:
-            problem = re.sub(
-                r"row (\d+)", lambda n: f"line {int(n[1]) + self.layout.line}", str(error)
-            )
-            raise DataError(f"{self.path}: {problem.split('error: ')[-1].strip()}") from None
-        return frame.set_axis(range(len(self.layout.names)), axis=1)
 
     def report_skipped(self, rows: Bools, what: str) -> None:
         if count := int(rows.sum()):

@@ -23,7 +23,7 @@ _SURE = [
     "(unix|epoch|utc|iso|local|sim|ros|rosbag|log|receive|elapsed|system) ?time ?(stamp)?",
     "time ?(stamp)? (unix|epoch|utc|iso|local|elapsed|of day|since .*)",
 ]
-# These may name something else, as T does a temperature, so the column has to rise too.
+# These may name something else, so the column has to rise too.
 _LIKELY = "t|ts|date|elapsed|epoch|uptime|clock|created at|.* (time ?stamp|header stamp)|"
 _CLOCK = re.compile(r"\d\d?:\d\d\S*( ?[ap]\.?m\.?)?( ?(z|utc|[-+][\d:]+))?", re.IGNORECASE)
 
@@ -45,7 +45,7 @@ def split_name(name: str) -> tuple[str, str | None]:
 def rank(name: str) -> int | None:
     """How plainly a header names the time: 0 is best, and None is not at all."""
     words, unit = split_name(name)
-    if not words and unit not in ("s", "ms", "us", "ns"):
+    if name == "T" or not (words or unit in ("s", "ms", "us", "ns")):  # T is a temperature
         return None
     patterns = enumerate([*_SURE, _LIKELY])
     return next((place for place, pattern in patterns if re.fullmatch(pattern, words)), None)
@@ -56,17 +56,20 @@ def surely_names_time(name: str) -> bool:
 
 
 def find_time(layout: Layout, taken: Container[int]) -> list[int]:
-    """The places of the time's columns, if there are any, among those that are not taken."""
+    """The places of the time's columns, if there are any, among those that are not taken.
+
+    One with few gaps goes before one with a better name.
+    """
     ranked = [
-        (own, place)
+        (len(layout.sample(place)) < 0.8 * len(layout.rows), own, place)
         for place, name in enumerate(layout.names)
         if place not in taken and (own := rank(name)) is not None and layout.sample(place)
         if own < len(_SURE) or _rises(layout.sample(place))
     ]
     # Nanoseconds beside seconds are only the fraction.
-    fractions = {_fraction_of(layout, place) for _, place in ranked}
-    best = min((each for each in ranked if each[1] not in fractions), default=None)
-    return [] if best is None else with_other_half(layout, best[1])
+    fractions = {_fraction_of(layout, place) for *_, place in ranked}
+    best = min((each for each in ranked if each[-1] not in fractions), default=None)
+    return [] if best is None else with_other_half(layout, best[-1])
 
 
 def with_other_half(layout: Layout, place: int) -> list[int]:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from bayes_filter.arrays import Bools, Ints
 from bayes_filter.model.inputs import SECOND
@@ -52,16 +51,6 @@ def find_runs(table: Table, stamps: Ints | None) -> list[Run]:
     rows = rows[~wild[rows]]
     rows = rows[np.lexsort((stamps[rows], runs[rows]))]
     return [Run(own, stamps[own]) for own in _split(rows, runs[rows])]
-
-
-def row_steps(table: Table, run: Run) -> Ints:
-    """With no period, each row's step. In a long table, readings of one moment share a step."""
-    if not isinstance(table, LongTable):
-        return np.arange(len(run.rows))
-    moments = 0 if run.stamps is None else run.stamps
-    keys = pd.DataFrame({"moment": moments, "owner": table.owners()[run.rows]})
-    keys["repeat"] = keys.groupby(["moment", "owner"]).cumcount()
-    return keys.groupby(["moment", "repeat"]).ngroup().to_numpy()  # type: ignore[no-any-return]
 
 
 def _streams(table: Table, rows: Ints) -> Sequence[Ints]:

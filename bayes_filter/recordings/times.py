@@ -52,6 +52,8 @@ def read_times(table: Table, places: Sequence[int], period: int | None = None) -
     if wrong.any() and not are_few(wrong.sum(), len(wrong)):
         cell = _joined(table, places).iloc[wrong.argmax()]
         problem = f"cannot read the time {quote(cell)}; {_FORMS}" if cell else "the time is missing"
+        if period and not table.options.time:
+            problem += "; if another column holds the time, name it with --time"
         raise table.error(place, lines[wrong.argmax()], problem)
     return np.where(wrong, UNREADABLE, stamps)
 

@@ -64,6 +64,44 @@ def test_it_gives_each_steps_values(bag, skeleton, write):
     assert frame["bump"].dropna().tolist() == bumps
 
 
+@pytest.mark.parametrize("timing", ["period: 1", "period: 0.8", "trigger: mode"])
+def test_its_table_fits_and_replays_as_the_bag_does(cli, bag, write, tmp_path, timing):
+    skeleton = write("skeleton.yaml", SKELETON.replace("period: 1", timing))
+    labels, table, model = write("labels.csv", SPANS), tmp_path / "t.csv", tmp_path / "m.yaml"
+    assert cli("extract", skeleton, bag, "--labels", labels, "-o", table).status == 0
+    fit = "fit", "--from", skeleton, "--plain"
+    assert cli(*fit, bag, "--labels", labels, "-o", model).status == 0
+    assert cli(*fit, table, "--label", "label").out == model.read_text()
+    if "period" in timing:
+        assert cli(*fit, table, "--labels", labels).out == model.read_text()
+    replayed = [cli("replay", model, data) for data in (bag, table)]
+    assert replayed[0].column("time") == replayed[1].column("time")
+    assert replayed[0].numbers("p_low") == approx(replayed[1].numbers("p_low"), abs=1e-12)
+    assert cli("extract", model, bag, "--labels", labels).out == table.read_text()
+
+
+def test_what_the_filter_ignores_is_shown_too(cli, write):
+    model = """
+    states: 2
+    signals: {spare: {}}
+    sensors:
+      x: {values: [a, b], likelihood: identity}
+      y: {values: [c, d], likelihood: identity, weight: 0}
+    """
+    data = write("d.csv", "x,y,spare\na,d,1.5\n")
+    assert cli("extract", write("m.yaml", model), data).out == "time,spare,x,y\n1,1.5,a,d\n"
+
+
+def test_plots(cli, bag, skeleton, write, tmp_path):
+    labels, model = write("labels.csv", SPANS), tmp_path / "m.yaml"
+    cli("fit", bag, "--from", skeleton, "--labels", labels, "--plain", "-o", model)
+    cli("extract", skeleton, bag, "--labels", labels, "--plot", tmp_path / "extract.svg")
+    cli("replay", model, bag, "--plot", tmp_path / "replay.svg")
+    for name in "extract.svg", "replay.svg":
+        drawn = (tmp_path / name).read_text()
+        assert all(f"<!-- {text} -->" in drawn for text in ("asked", "slip", "low", "high", "35"))
+
+
 LEVEL = "{period: 1, sensors: {level: {per_step: mean}}}"
 TABLE = "time,level\n" + "".join(f"{START + second},{second}\n" for second in range(40))
 
@@ -130,6 +168,12 @@ def test_seconds_count_from_the_start_whatever_rows_are_read(labelled, table):
 def test_seconds_go_on_after_a_restart(labelled, skeleton):
     table = "time,level\n" + "".join(f"{5 + second % 15},1\n" for second in range(40))
     assert labelled(SPANS, table=table, skeleton=skeleton).column("label")[:32] == LABELS[:32]
+
+
+def test_seconds_count_from_a_bags_first_message_on_any_topic(tmp_path, skeleton):
+    write_bag(tmp_path / "bag", [("/other", START - 5, make("std_msgs/Bool", True)), *messages()])
+    frame = bayes_filter.extract(skeleton, tmp_path / "bag", labels=[(0, 7, "early")])
+    assert frame["time"][frame["label"] == "early"].tolist() == [START, START + 1]
 
 
 def test_labels_need_times(labelled):

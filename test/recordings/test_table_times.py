@@ -39,6 +39,7 @@ def scaled(factor, start=0):
         ("time", [f"{time} ms" for time in scaled(10**3)]),
         ("sec,nanosec", [f"{time // 10**9},{time % 10**9}" for time in scaled(10**9)]),
         ("stamp.nsecs,stamp.secs", [f"{time % 10**9},{time // 10**9}" for time in scaled(10**9)]),
+        ("header.stamp,receive time", ["20,20", *(f",{time}" for time in SECONDS[1:])]),
         ("header.stamp,time", [f",{time}" for time in SECONDS]),
         ("time", [f"00:00:{time}" for time in SECONDS]),
     ],
@@ -54,7 +55,7 @@ def test_a_row_of_units_names_it_too(replay):
     assert outcome.out == replay("time", SECONDS).out
 
 
-@pytest.mark.parametrize("name", ["T", "cycle time", "minutes"])
+@pytest.mark.parametrize("name", ["t", "cycle time", "minutes"])
 def test_with_no_time_column_rows_are_said_to_be_steps(replay, name):
     outcome = replay(name, [21, 20, 22, 19, 21, 20])
     assert outcome.column("time") == list("123456") and "rows are taken as steps" in outcome.err
