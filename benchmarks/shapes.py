@@ -6,7 +6,7 @@ import numpy as np
 
 from bayes_filter import Model, Sensor, evaluate, fit
 from bayes_filter.model.readings import Column, Readings
-from bayes_filter.signals.fields import Source
+from bayes_filter.signals import Source
 from bayes_filter.tracking.periodic import PeriodicTracker
 from benchmarks.timing import SHAPES, duration, note, random_model, sampled, seconds
 

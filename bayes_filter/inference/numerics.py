@@ -95,11 +95,13 @@ def softmax(logs: Floats) -> Floats:
     return weights
 
 
-def raised(chances: Floats, rows: Ints, least: Floats) -> Floats:
-    """The likeliest chances that are at least `least`, given the likeliest with no such bound.
+def raised(chances: Floats, rows: Ints, before: Floats, steps: float) -> Floats:
+    """Chances that were counted over some steps, with none left far below one in that many.
 
-    `rows` says which distribution each belongs to. The others in its row make room.
+    None is raised above what it was `before`, so zeros stay. `rows` says which distribution
+    each belongs to. The others in its row make room, which leaves the likeliest such table.
     """
+    least = np.minimum(before, min(1e-3, 0.1 / steps))
     held = np.zeros(len(chances), bool)
     while (low := ~held & (chances < least)).any():
         held |= low
