@@ -20,6 +20,7 @@ Schema = dict[str, Any]
 Tree = dict[str, Any]  # entries on their way to a file: mappings, lists, text and numbers
 
 _DECIMAL = r"[-+]?(?:\.[0-9]+|[0-9]+\.?[0-9]*)(?:[eE][-+]?[0-9]+)?"
+_SHORT_DECIMAL = re.compile(r"[0-9]{1,30}(?:\.[0-9]{1,30})?")  # as nearly all of a large table are
 _NUMBER = re.compile(rf"({_DECIMAL})(?:\s*/\s*({_DECIMAL}))?")
 _WORDS = {
     **dict.fromkeys(["", "~", "null", "Null", "NULL"]),
@@ -67,6 +68,8 @@ class Entry:
 
     @property
     def number(self) -> float:
+        if isinstance(self.content, str) and _SHORT_DECIMAL.fullmatch(self.content):
+            return float(self.content)
         if not isinstance(value := _scalar(self.text), float):
             hint = "; write decimals with a point" if "," in self.text else ""
             raise self.error(f"expected a number, but got {quote(self.text)}{hint}")
@@ -111,6 +114,17 @@ class Entry:
             except (KeyError, IndexError, TypeError):
                 break
         return entry
+
+    def dismantle(self) -> None:
+        """Free all that it holds, one entry at a time.
+
+        Python frees a whole tree in one go, and no other thread runs until it is done.
+        """
+        content = self.content
+        while content and not isinstance(content, str):
+            entry = content.popitem()[1] if isinstance(content, dict) else content.pop()
+            if not isinstance(entry.content, str):
+                entry.dismantle()
 
     def error(self, message: str) -> ModelError:
         return ModelError(message).at(f"{self.path}:{self.line}")

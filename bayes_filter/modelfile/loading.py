@@ -1,7 +1,8 @@
 """The model file -> a Description, or a Model."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -26,12 +27,23 @@ _NUMBERS = ("period", "evidence_weight", "forget")
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model file. Errors give the file, the line and the cause."""
-    return build(read(path))
+    with opened(path) as root:
+        return build(root)
 
 
 def load_skeleton(path: str | os.PathLike[str]) -> Description:
     """Read a model file that may lack its states and any of its numbers."""
     return describe(read(path), skeleton=True)
+
+
+@contextmanager
+def opened(path: str | os.PathLike[str]) -> Iterator[Entry]:
+    """What `read` gives, for a while. Freeing it afterwards holds up no other thread."""
+    root = read(path)
+    try:
+        yield root
+    finally:
+        root.dismantle()
 
 
 def read(path: str | os.PathLike[str]) -> Entry:

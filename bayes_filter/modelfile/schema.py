@@ -131,7 +131,7 @@ def validate(root: Entry) -> None:
         wants_text = error.validator == "type" and "string" in error.validator_value
         return wants_text and root.follow(error.path).quoted
 
-    found = Draft7Validator(json_schema()).iter_errors(root.plain(depth=4))
+    found = Draft7Validator(json_schema()).iter_errors(_outline(root))
     errors = [error for error in found if not is_quoted_text(error)]  # such as "null"
     if not errors:
         return
@@ -152,6 +152,14 @@ def validate(root: Entry) -> None:
         given = "nothing" if error.instance is None else quote(error.instance)
         raise entry.error(f"{place} must be {wanted.replace('a int', 'an int')}, not {given}")
     raise entry.error(f"{place}: {error.message[:200]}")
+
+
+def _outline(root: Entry) -> Any:
+    """The file as JSON would hold it, but no deeper than the schema looks."""
+    if not isinstance(root.content, dict):
+        return root.plain(depth=1)
+    tables = "prior", "transition", "dwell"
+    return {key: each.plain(depth=0 if key in tables else 3) for key, each in root.mapping.items()}
 
 
 def _is_cut_short(expression: object) -> bool:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -30,9 +29,11 @@ def read_sensor(name: str, entry: Entry, states: Names | None, *, skeleton: bool
     with entry.blame(f"sensor {quote(name)}: "):
         kind = _kind_class(entry)
         if states is not None:
-            lenient = skeleton and (kind is None or kind.has_numbers)
-            with suppress(*[ModelError] * lenient):
+            try:
                 return checked(Sensor(_read_kind(kind, entry, states), **read_options(entry)))
+            except ModelError:
+                if not skeleton or (kind and not kind.has_numbers):
+                    raise
         if kind and not kind.has_numbers:
             raise ModelError(f"{kind.name} need the 'states' to be listed")
         settings = kind.settings_in(entry) if kind else {}

@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from array import array
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -79,13 +80,15 @@ def table(entry: Entry, axes: Sequence[Names], columns: Names, what: str) -> Any
             f"the table looks transposed: write a row per state and a column per {what}"
         )
     named = list(rows(entry, axes))
-    found = [
-        (cell.number, row, column)
-        for row, (_, row_entry) in enumerate(named)
-        for column, cell in cells(row_entry, columns, what).items()
-    ]
-    values, at_rows, at_columns = map(list, zip(*found or [(0.0, 0, 0)], strict=True))
-    whole = probabilities.from_entries(values, at_rows, at_columns, shape)
+    # Typed arrays become numpy's at once. Lists would hold up other threads while they did.
+    values, at_columns, lengths = array("d"), array("q"), array("q")
+    for _, row in named:
+        found = cells(row, columns, what)
+        values.extend(cell.number for cell in found.values())
+        at_columns.extend(found)
+        lengths.append(len(found))
+    at_rows = np.arange(len(named)).repeat(np.asarray(lengths))
+    whole = probabilities.from_entries(np.asarray(values), at_rows, np.asarray(at_columns), shape)
     try:
         return probabilities.stochastic(whole, shape, [name for name, _ in named])
     except ModelError as error:
@@ -123,6 +126,6 @@ def _read_npz(path: Path, name: str) -> Any:
             return matrix
         if name not in arrays.files and (name or len(arrays.files) != 1):
             raise ModelError(f"write {path.name}:NAME, with one of: {listing(arrays.files)}")
-        array = arrays[name or arrays.files[0]]
-        within(array.size, MAX_ENTRIES, "entries in a table")
-        return array
+        chosen = arrays[name or arrays.files[0]]
+        within(chosen.size, MAX_ENTRIES, "entries in a table")
+        return chosen

@@ -154,15 +154,16 @@ class Text(Kind):
         elif "documents" in text:
             raise text["documents"].error("'documents' goes with 'model: bernoulli'")
         rows = by_state.each(text["counts"], _word_counts)
-        words = dict.fromkeys(chain.from_iterable(rows))
-        places = {word: place for place, word in enumerate(words)}
+        places: dict[str, int] = {}
+        for word in chain.from_iterable(rows):  # a loop lets other threads run meanwhile
+            places.setdefault(word, len(places))
         within(len(rows) * len(places), MAX_ENTRIES, "entries in a table")
         counts = np.zeros((len(rows), len(places)))
         for row, counted in zip(counts, rows, strict=True):
             row[[places[word] for word in counted]] = list(counted.values())
         smoothing = text["smoothing"].number if "smoothing" in text else 1.0
         with text.blame():
-            return cls(words, counts, documents=documents, smoothing=smoothing)
+            return cls(places, counts, documents=documents, smoothing=smoothing)
 
     @classmethod
     def settings_in(cls, entry: Entry) -> dict[str, Any]:
