@@ -12,6 +12,7 @@ from bayes_filter.inference.matrices import MAX_SQUARED_STATES, Matrix, from_mat
 
 MAX_STATES = 4_000_000
 MAX_ENTRIES = 50_000_000  # of one table; a sparse one counts those that are not zero
+NEGLIGIBLE = 1e-30  # a probability below this acts as a zero
 _TOLERANCE = 0.01 + 1e-12
 _TRANSPOSED = "the table looks transposed: write one row per state, each summing to 1"
 

@@ -22,6 +22,7 @@ from bayes_filter.model.inputs import Sensor
 from bayes_filter.model.model import Decision, Model
 from bayes_filter.modelfile import loading
 from bayes_filter.modelfile.schema import json_schema
+from bayes_filter.probabilities import NEGLIGIBLE
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
@@ -123,6 +124,11 @@ def _risks(model: Model) -> Iterator[str]:
         yield "no sensor has a topic, so the node would hear nothing."
     if unreached := listing((model.states[s] for s in properties.never_entered(model)[:6]), 5):
         yield f"no other state leads to {unreached}: once left or ruled out, that is for ever."
+    if count := properties.negligible_moves(model):
+        yield (
+            f"the transition has {count:,} chance(s) between 0 and {NEGLIGIBLE:g}, which act as "
+            "zeros: the filter will hardly ever believe in such a change."
+        )
     if model.decisions and not any(
         each.when_stale is not None for each in model.decisions.values()
     ):

@@ -5,7 +5,7 @@ import numpy as np
 from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.inference.matrices import Dense
 from bayes_filter.model.model import Model
-from bayes_filter.probabilities import dense
+from bayes_filter.probabilities import NEGLIGIBLE, dense
 
 _MOST_STATES = 512  # for what takes a dense states × states table
 
@@ -26,6 +26,14 @@ def never_entered(model: Model) -> Ints:
         ways = np.asarray((move.matrix > 0).sum(axis=0)).ravel()
         entered |= ways > (move.matrix.diagonal() > 0)
     return np.flatnonzero(~entered)
+
+
+def negligible_moves(model: Model) -> int:
+    """How many entries of the transitions are above 0, yet too small ever to matter."""
+    count = 0
+    for move in {model.dynamics.default, *model.dynamics.by_action}:
+        count += int((move.matrix > 0).sum() - (move.matrix >= NEGLIGIBLE).sum())
+    return count
 
 
 def ceiling(model: Model, inside: Bools) -> float:

@@ -69,7 +69,8 @@ class Categorical(Tabular):
         if not (values.dtype == np.int64 and values.ndim == 1 and self._counts_from_zero):
             return False
         # Seen as unsigned, a negative number is huge, so one pass checks both ends.
-        return bool(np.maximum.reduce(values.view(np.uint64)) < len(self.values))
+        unsigned = values.view(np.uint64)
+        return bool(unsigned.item(unsigned.argmax()) < len(self.values))
 
     @cached_property
     def _counts_from_zero(self) -> bool:

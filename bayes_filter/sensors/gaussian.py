@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,6 +20,8 @@ from bayes_filter.sensors.numeric import Numeric
 from bayes_filter.sensors.weights import Weights
 
 _MOST_STATES = 512  # for `information`, whose cost is their square
+_NARROWEST = 0.01  # a std that EM may leave, as a share of that of all the readings
+_SPIKE = 1e-3  # a std this much below another state's is as good as 0
 
 
 class Gaussian(Numeric):
@@ -113,6 +115,12 @@ class Gaussian(Numeric):
         std = np.maximum(np.sqrt(variance) * unit, least)
         return Gaussian(np.where(seen, mean * unit, self.mean), np.where(seen, std, self.std))
 
+    def blunted(self, before: Gaussian, readings: Array) -> Gaussian:
+        least = np.minimum(before.std, _NARROWEST * Gaussian.blank(1, readings).std)
+        if (self.std >= least).all():
+            return self
+        return Gaussian(self.mean, np.maximum(self.std, least))
+
     @classmethod
     def blank(cls, size: int, around: Floats | None = None) -> Gaussian:
         """Every state has the mean and std of the numbers `around`, or else 0 and 1."""
@@ -149,6 +157,15 @@ class Gaussian(Numeric):
             after = softmax(self.score(readings) + before)[state]
             bits += belief[state] * density @ np.log2(np.maximum(after, TINY) / belief[state])
         return abs(float(bits))
+
+    def risks(self, states: Names) -> Iterator[str]:
+        narrow, wide = int(self.std.argmin()), int(self.std.argmax())
+        if self.std[narrow] < _SPIKE * self.std[wide]:
+            yield (
+                f"has a std of {self.std[narrow]:.3g} in {states[narrow]}, "
+                f"but {self.std[wide]:.3g} in {states[wide]}: "
+                f"a reading that is a little off rules out {states[narrow]}."
+            )
 
 
 def _log_density(offsets: Floats, scale: Floats, peak: Floats) -> Floats:

@@ -165,6 +165,13 @@ class Kind(Frozen, ABC):
         """
         raise self._lacks("fit", "learned")
 
+    def blunted(self, before: Any, readings: Array) -> Kind:
+        """These freshly fitted numbers, widened where they are surer than any data can show.
+
+        They are never widened beyond those of the kind `before` the fit.
+        """
+        return self
+
     @classmethod
     def blank(cls, size: int) -> Kind:
         """One that tells nothing of `size` states, to be fitted. It also takes any `settings`."""

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.entries import Tree, setting
-from bayes_filter.inference.numerics import TINY, log
+from bayes_filter.inference.numerics import TINY, log, raised
 from bayes_filter.labels import Names
-from bayes_filter.probabilities import RowSampler, stochastic
+from bayes_filter.probabilities import NEGLIGIBLE, RowSampler, stochastic
 from bayes_filter.sensors.kind import Kind
 from bayes_filter.sensors.weights import Weights
 
@@ -63,6 +63,11 @@ class Tabular(Kind):
         table = np.divide(counts, totals, out=self.likelihood.copy(), where=totals > TINY)
         return self._with_rows(table)
 
+    def blunted(self, before: Tabular, readings: Array) -> Tabular:
+        rows = np.arange(self.size).repeat(len(self.values))
+        entries = raised(self.likelihood.ravel(), rows, before.likelihood.ravel(), len(readings))
+        return self._with_rows(entries.reshape(self.size, -1))
+
     def to_entry(self, states: Names) -> Tree:
         return {"likelihood": dict(zip(states, self.likelihood.tolist(), strict=True))}
 
@@ -76,9 +81,13 @@ class Tabular(Kind):
         return abs(float(belief @ (self.likelihood * gain).sum(axis=1)))
 
     def risks(self, states: Names) -> Iterator[str]:
-        rows, columns = np.nonzero(self.likelihood == 0)
+        rows, columns = np.nonzero(self.likelihood < NEGLIGIBLE)
         if len(rows):
+            nearly = f" or entries under {NEGLIGIBLE:g}" * bool(
+                self.likelihood[rows, columns].any()
+            )
             yield (
-                f"has {len(rows):,} zero(s): one wrong reading {self._column_phrase(columns[0])} "
-                f"rules out {states[rows[0]]} whatever the other sensors say."
+                f"has {len(rows):,} zero(s){nearly}: one wrong reading "
+                f"{self._column_phrase(columns[0])} rules out {states[rows[0]]} "
+                "whatever the other sensors say."
             )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,12 @@ from bayes_filter.inference.numerics import TINY
 class Weights(ABC):
     """Arguments hold one item for each reading, and results a row for each state."""
 
-    totals: Floats  # of each state's weights
+    _count: int  # of readings
+
+    @cached_property
+    def totals(self) -> Floats:
+        """The sum of the weights."""
+        return self.sums(np.ones(self._count))
 
     @abstractmethod
     def sums(self, values: Floats) -> Floats:
@@ -43,8 +49,7 @@ class LabelWeights(Weights):
 
     def __init__(self, states: Ints, size: int) -> None:
         """`states` holds each reading's state, from 0 to `size` - 1."""
-        self._states, self._size = states, size
-        self.totals = np.bincount(states, minlength=size).astype(float)
+        self._states, self._size, self._count = states, size, len(states)
 
     def sums(self, values: Floats) -> Floats:
         return np.bincount(self._states, values, self._size).astype(float)
@@ -65,17 +70,18 @@ class BeliefWeights(Weights):
 
     def __init__(self, beliefs: Floats) -> None:
         """`beliefs` is states × readings."""
-        self._beliefs = beliefs
-        size, count = beliefs.shape
-        self._blocks = slices(count, max(1024, (1 << 16) // size))  # that stay in cache
-        self.totals = self.sums(np.ones(count))
+        self._beliefs, self._count = beliefs, beliefs.shape[1]
+
+    def _blocks(self) -> list[slice]:
+        """Runs of readings whose beliefs stay in cache."""
+        return slices(self._count, max(1024, (1 << 16) // len(self._beliefs)))
 
     def sums(self, values: Floats) -> Floats:
         return self._beliefs @ values
 
     def squares(self, values: Floats, centres: Floats) -> Floats:
         squares = np.zeros(len(centres))
-        for block in self._blocks:
+        for block in self._blocks():
             offsets = np.subtract.outer(centres, values[block])
             offsets *= offsets
             squares += np.einsum("st,st->s", self._beliefs[:, block], offsets)
@@ -83,7 +89,7 @@ class BeliefWeights(Weights):
 
     def counts(self, columns: Ints, width: int) -> Floats:
         counts = np.zeros((len(self._beliefs), width))
-        for block in self._blocks:
+        for block in self._blocks():
             for row, belief in zip(counts, self._beliefs[:, block], strict=True):
                 row += np.bincount(columns[block], belief, width)
         return counts

@@ -187,3 +187,22 @@ def test_heavy_libraries_load_only_where_they_are_used():
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=ROOT).split()
     assert not {"pandas", "scipy", "matplotlib", "rosbags", "rclpy"} & set(loaded)
+
+
+def test_check_points_out_numbers_that_act_as_zeros(cli, write):
+    text = """
+        states: [a, b]
+        transition: [[1, 1e-40], [0.5, 0.5]]
+        sensors:
+          table: {values: 2, likelihood: [[1, 1e-40], [0.5, 0.5]]}
+          bell: {gaussian: [{mean: 0, std: 1e-40}, {mean: 1, std: 1}]}
+    """
+    notes = (
+        "transition has 1 chance(s)",
+        "table has 1 zero(s) or entries",
+        "bell has a std of 1e-40",
+    )
+    sharp = cli("check", write("model.yaml", text)).out
+    blunt = cli("check", write("model.yaml", text.replace("1e-40", "0.005"))).out
+    assert all(note in sharp for note in notes)
+    assert "zero" not in blunt and "has a std" not in blunt
