@@ -118,8 +118,7 @@ def _lengths(bag: Bag, topic: str, source: signals.Source) -> Iterable[int]:
     """How many numbers the field holds in the topic's first messages, if it holds several."""
     from bayes_filter.recordings.message_types import describer
 
-    if source.type and source.type in bag.types[topic]:
-        bag.choose(topic, source.type)
+    bag.choose(topic, source.type)
     message_type, describe = bag.type_of(topic), describer(bag.store(topic).fielddefs)
     if signals.has_elements(source, message_type, describe):
         read = signals.value_reader(source, message_type, describe, vector=True)

@@ -13,9 +13,10 @@ from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.evidence import Evidence
 from bayes_filter.model.derived import step_values, with_values
 from bayes_filter.model.filter import Filter
-from bayes_filter.model.model import MAX_BELIEFS, Model, terms_of
+from bayes_filter.model.model import MAX_BELIEFS, Model
 from bayes_filter.model.observer import IMPOSSIBLE
 from bayes_filter.model.readings import Column, Readings, encode_column
+from bayes_filter.model.sequences import terms_of
 
 
 class FilterBank(Filter):

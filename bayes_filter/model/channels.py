@@ -74,8 +74,8 @@ class Sensor:
 
     @property
     def is_read(self) -> bool:
-        """Whether anything depends on its readings."""
-        return bool(self.weight or self.timeout or self.is_operand)
+        """Whether anything may depend on its readings."""
+        return bool(self.weight or self.timeout or self.value or self.is_operand)
 
     @cached_property
     def intake(self) -> Kind:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,10 +15,9 @@ from bayes_filter.errors import DataError, ModelError, quote, unknown, within
 from bayes_filter.frozen import Frozen, FrozenDict, read_only
 from bayes_filter.inference import sequence
 from bayes_filter.inference.belief import Belief, Likelihood
-from bayes_filter.inference.evidence import Evidence, Impossible, Term
+from bayes_filter.inference.evidence import Evidence
 from bayes_filter.inference.moves import Moves
 from bayes_filter.inference.operators import Transition
-from bayes_filter.inference.screening import screen
 from bayes_filter.labels import Names, names
 from bayes_filter.model.checks import check_tuning, check_whole
 from bayes_filter.model.derived import sensor_values, with_values
@@ -27,6 +26,7 @@ from bayes_filter.model.dynamics import Dynamics
 from bayes_filter.model.inputs import Actions, Inputs, Sensor, Signal
 from bayes_filter.model.observer import IMPOSSIBLE, Observer
 from bayes_filter.model.readings import Data, Readings, from_columns, set_aside, single_row
+from bayes_filter.model.sequences import Runner
 from bayes_filter.model.variables import JointStates
 from bayes_filter.probabilities import MAX_STATES, distribution
 from bayes_filter.sensors import Kind
@@ -34,8 +34,6 @@ from bayes_filter.sensors import Kind
 __all__ = ["MAX_BELIEFS", "Decision", "Model"]
 
 MAX_BELIEFS = 500_000_000  # steps × states in one sequence
-
-Result = TypeVar("Result")
 
 
 class Model(Frozen):
@@ -201,14 +199,16 @@ class Model(Frozen):
         readings = self.readings(data)
         if not readings.count:
             return np.empty(0, np.int64)
-        return readings.where_shown(self._infer(sequence.viterbi, readings, tuned=True))
+        return readings.where_shown(self._filtering.run(sequence.viterbi, readings))
 
     def log_likelihood(self, data: Data) -> float:
         """Of all the readings that count, in nats. It ignores `evidence_weight` and `forget`."""
         readings = self.readings(data)
         if not readings.count:
             return 0.0
-        return self._infer(sequence.log_likelihood, readings, tuned=False)
+        return Runner(self.start, self.sensors, self.dynamics).run(
+            sequence.log_likelihood, readings
+        )
 
     def classify(self, data: Data) -> Floats:
         """Each step's belief given the prior and that step's readings alone, as steps × states.
@@ -224,11 +224,7 @@ class Model(Frozen):
         if past := self.inputs.values.with_past:
             present = {name: each for name, each in readings.columns.items() if name not in past}
             readings = replace(readings, columns=present)
-        try:
-            beliefs = sequence.classify(self.start, self.evidence(readings))
-        except Impossible:
-            beliefs = sequence.classify(self.start, self.evidence(self._screen(readings, None)))
-        return readings.where_shown(beliefs)
+        return readings.where_shown(Runner(self.start, self.sensors).classify(readings))
 
     def readings(self, data: Data) -> Readings:
         """The data, checked and encoded. Passing this to several methods saves them that work."""
@@ -238,18 +234,11 @@ class Model(Frozen):
 
     def evidence(self, readings: Readings) -> Evidence:
         """Each step's log-likelihoods, without `evidence_weight`."""
-        terms = terms_of(self.sensors, readings)
-        return Evidence.of(list(terms.values()), len(self.states), readings.count)
+        return Runner(self.start, self.sensors).evidence(readings)
 
     def screened(self, readings: Readings) -> Readings:
         """The readings that the filter counts: all but the impossible, which are reported."""
-        while True:
-            terms = terms_of(self.sensors, readings).values()
-            kept = self._screen(readings, self.dynamics.moves(readings, terms))
-            # A step that has lost its readings no longer forgets, which may rule out more.
-            if kept is readings or not self.forget:
-                return kept
-            readings = kept
+        return self._filtering.screened(readings)
 
     # One step at a time
 
@@ -303,51 +292,18 @@ class Model(Frozen):
     def _observer(self) -> Observer:
         return Observer(self.sensors)
 
-    def _screen(self, readings: Readings, moves: Moves | None) -> Readings:
-        terms, evidence = terms_of(self.sensors, readings), self.evidence(readings)
-        if evidence.logs.min() > -np.inf:
-            return readings
-        marks = screen(self.start, moves, list(terms.values()), evidence)
-        dropped = {name: each for name, each in zip(terms, marks, strict=True) if each.any()}
-        for name, each in dropped.items():
-            set_aside(name, int(each.sum()), IMPOSSIBLE)
-        return readings.without(dropped) if dropped else readings
-
-    def _infer(
-        self, run: Callable[[Belief, Moves, Evidence], Result], readings: Readings, *, tuned: bool
-    ) -> Result:
-        """`tuned` applies `evidence_weight` and `forget`."""
-        sensors = self.filtering_sensors if tuned else self.sensors
-
-        def run_on(readings: Readings) -> Result:
-            terms = list(terms_of(sensors, readings).values())
-            moves = self.dynamics.moves(readings, terms if tuned else ())
-            return run(self.start, moves, Evidence.of(terms, len(self.prior), readings.count))
-
-        try:
-            return run_on(readings)
-        except Impossible:
-            if tuned:
-                return run_on(self.screened(readings))
-            return run_on(self._screen(readings, self.dynamics.moves(readings)))
+    @cached_property
+    def _filtering(self) -> Runner:
+        return Runner(self.start, self.filtering_sensors, self.dynamics, forgets=self.forget > 0)
 
     def _per_step(self, run: Callable[[Belief, Moves, Evidence], Floats], data: Data) -> Floats:
         readings = self.readings(data)
         if not readings.count:
             return np.empty((0, len(self.states)))
-        return readings.where_shown(self._infer(run, readings, tuned=True))
+        return readings.where_shown(self._filtering.run(run, readings))
 
 
 _ARGUMENTS = [each.name for each in fields(Description) if each.name != "fixed_weights"]
-
-
-def terms_of(sensors: Mapping[str, Sensor], readings: Readings) -> dict[str, Term]:
-    """The evidence of each sensor that has a weight and a column."""
-    return {
-        name: sensor.term(column.values, column.steps)
-        for name, sensor in sensors.items()
-        if sensor.weight and (column := readings.columns.get(name))
-    }
 
 
 def _placed(name: str, decision: Decision, states: Names) -> Decision:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from pytest import approx
 
 from bayes_filter import load
 
@@ -45,3 +46,32 @@ def test_a_table_is_wired_to_an_array_and_then_runs_on_a_bag(cli, write, tmp_pat
 def test_wiring_that_cannot_work_is_refused(cli, write, options, message):
     outcome = cli("fit", write("walls.csv", TABLE), "--label", "move", "--plain", *options)
     assert outcome.status == 2 and message in outcome.err
+
+
+@pytest.mark.parametrize("source", ["bag", "table"])
+def test_a_skeletons_array_becomes_a_sensor_for_each_element(cli, write, tmp_path, source):
+    skeleton = write(
+        "skeleton.yaml",
+        f"""\
+        trigger: ring
+        sensors:
+          # all the way round
+          ring: {{topic: sonar, type: {ARRAY}, weight: 0.5, gaussian: {{}}}}
+          nearest: {{topic: sonar, type: {ARRAY}, reduce: min}}
+        """,
+    )
+    data, label = sonar_bag(tmp_path / "bag"), "/move"
+    if source == "table":
+        rows = [f"{line},{line.split(',')[0]}" for line in TABLE.splitlines()[1:]]
+        data, label = (
+            write("t.csv", "\n".join(["ring_0,ring_1,ring_2,move,nearest", *rows])),
+            "move",
+        )
+    path = tmp_path / "model.yaml"
+    outcome = cli("fit", data, "--label", label, "--from", skeleton, "--plain", "-o", path)
+    assert outcome.status == 0, outcome.err
+    model = load(path)
+    assert list(model.sensors) == ["ring_0", "ring_1", "ring_2", "nearest"]
+    last = model.sensors["ring_2"]
+    assert (last.source.path, last.weight, last.kind.mean) == ("data[2]", 0.5, approx([38, 8]))
+    assert model.trigger == "ring_0" and "# all the way round" in path.read_text()

@@ -14,6 +14,7 @@ from bayes_filter import (
     Model,
     ModelError,
     Sensor,
+    SetAsideWarning,
     load,
     save,
 )
@@ -94,3 +95,12 @@ def test_check_names_the_thresholds_that_cannot_be_reached(tmp_path, cli):
     found = re.findall(r"(\w+) cannot reach '(\w+)'.* ([\d.]+)\.", summary)
     assert [each[:2] for each in found] == [("far", "enter"), ("far", "exit")]
     assert [float(each[2]) for each in found] == approx([highest, lowest], abs=1e-4)
+
+
+def test_a_reading_that_is_set_aside_does_not_forget():
+    sensors = {"s": Categorical(3, [[0.8, 0.2, 0], [0.3, 0.7, 0]])}
+    tuned = model(forget=0.25).replace(sensors=sensors)
+    expected, live = tuned.filter({"s": [0, None, 1]}), Filter(tuned)
+    with pytest.warns(SetAsideWarning, match="impossible"):
+        assert tuned.filter({"s": [0, 2, 1]}) == approx(expected)
+        assert np.array([live.step({"s": each}) for each in (0, 2, 1)]) == approx(expected)

@@ -15,6 +15,7 @@ from bayes_filter import (
     Model,
     ModelError,
     SetAsideWarning,
+    fit,
     load,
     save,
 )
@@ -208,3 +209,37 @@ def test_check_and_simulate(write, cli):
     summary = cli("check", path).out
     assert "= std(last(speed, 3))" in summary and "odom: norm(twist.twist.linear)" in summary
     assert cli("simulate", path).out.startswith("state,bump,slip,shake")
+
+
+def test_a_table_gives_either_the_signals_or_the_values(write, cli):
+    pytest.importorskip("pandas")
+    by_row = STUCK.replace("period: 0.1", "trigger: speed").replace("per_step: hold, ", "")
+    path, data = write("model.yaml", by_row), drive(4)
+    lines = [",".join(data), *(",".join(map(str, row.values())) for row in rows_of(data))]
+    replayed = cli("replay", path, write("signals.csv", "\n".join(lines)))
+    assert replayed.numbers("p_stuck") == approx(filtered_by_hand(data)[:, 1], abs=1e-5)
+
+    simulated = cli("simulate", path, "--seed", 0)
+    columns = {name: simulated.column(name) for name in ("bump", "slip", "shake")}
+    replayed = cli("replay", path, write("values.csv", simulated.out))
+    assert replayed.numbers("p_stuck") == approx(load(path).filter(columns)[:, 1], abs=1e-5)
+
+    misspelt = cli("replay", path, write("slip.csv", "asked,sped,bump\n1,1,0"))
+    assert misspelt.status == 2 and "speed" in misspelt.err
+
+
+def test_fit_learns_the_sensors_that_a_skeleton_works_out(write, tmp_path):
+    skeleton = write(
+        "skeleton.yaml",
+        """\
+        signals: {asked: {}, speed: {}}
+        sensors: {slip: {value: asked - speed, gaussian: {}}}
+        """,
+    )
+    data = {"asked": [1, 2, 5, 9], "speed": [1, 0, 1, 3], "y": ["free", "free", "stuck", "stuck"]}
+    save(fit(data, "y", start=skeleton, plain=True), tmp_path / "model.yaml", like=skeleton)
+    model = load(tmp_path / "model.yaml")
+    assert (list(model.signals), model.sensors["slip"].kind.mean) == (
+        ["asked", "speed"],
+        approx([1, 5]),
+    )
