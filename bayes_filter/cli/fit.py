@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
@@ -15,8 +15,6 @@ from bayes_filter.signals import Source, full_type, has_elements
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
-
-_NEED_LABELS = ("sensors", "kind", "states", "period", "smoothing")
 
 
 def add_commands(commands: Commands) -> None:
@@ -55,7 +53,13 @@ def add_commands(commands: Commands) -> None:
     wiring.add_argument("--topic", metavar="T", help="its topic; the sensors read it in order")
     wiring.add_argument("--type", metavar="TYPE", help="such as std_msgs/msg/Float32MultiArray")
     wiring.add_argument("--field", metavar="PATH", help="the array in that type; default: data")
-    unlabelled = parser.add_argument_group("Baum-Welch")
+    unlabelled = parser.add_argument_group("With no labels: clusters, or Baum-Welch on a model")
+    unlabelled.add_argument(
+        "--clusters", type=shared.count, metavar="N", help="find this many states, to be named"
+    )
+    unlabelled.add_argument(
+        "--seed", type=shared.count, metavar="N", help="for other starts of --clusters; default: 0"
+    )
     unlabelled.add_argument(
         "--iterations", type=shared.count, metavar="N", help="at most; default: 100"
     )
@@ -63,7 +67,8 @@ def add_commands(commands: Commands) -> None:
         "--tolerance",
         type=float,
         metavar="NATS",
-        help="stop once an iteration gains less than this per step; default: 1e-7",
+        help="stop once an iteration gains less than this per step; "
+        "default: 1e-7, or 1e-4 with --clusters",
     )
 
 
@@ -73,8 +78,10 @@ def _fit(arguments: argparse.Namespace) -> None:
     start = [locate(arguments.start)] if arguments.start else []
     shared.protect([*start, *arguments.data, *arguments.labels], arguments.output)
     array = _array(arguments)
-    labelled = arguments.label or arguments.labels
-    model = _with_labels(arguments) if labelled else _without_labels(arguments)
+    if arguments.label or arguments.labels:
+        model = _with_labels(arguments)
+    else:
+        model = _baum_welch(arguments) if arguments.clusters is None else _clusters(arguments)
     if array:
         model = _wired(model, array)
     text = as_text(model, like=arguments.start)
@@ -118,6 +125,7 @@ def _with_labels(arguments: argparse.Namespace) -> Model:
 
     if arguments.iterations is not None or arguments.tolerance is not None:
         raise DataError("--iterations and --tolerance are for Baum-Welch, which takes no --label")
+    _refuse(arguments, "with labels", "clusters", "seed")
     return fit(
         arguments.data,
         arguments.label,
@@ -134,23 +142,66 @@ def _with_labels(arguments: argparse.Namespace) -> Model:
     )
 
 
-def _without_labels(arguments: argparse.Namespace) -> Model:
+def _clusters(arguments: argparse.Namespace) -> Model:
+    from bayes_filter.learning.clusters import cluster
+
+    _refuse(arguments, "with --clusters", "states", "smoothing", "plain", "no_history")
+    return cluster(
+        arguments.data,
+        arguments.clusters,
+        sensors=arguments.sensors,
+        kinds=dict(arguments.kind or ()),
+        start=arguments.start,
+        period=arguments.period,
+        options=shared.data_options(arguments),
+        report=_say,
+        **_given(arguments, "seed", "iterations", "tolerance"),
+    )
+
+
+def _baum_welch(arguments: argparse.Namespace) -> Model:
     from bayes_filter.learning.baum_welch import em
 
     if not arguments.start:
-        raise DataError("give --label, the true states; or --from, a model to improve without them")
-    given = {name: value for name, value in vars(arguments).items() if value is not None}
-    stray = [f"--{name}" for name in _NEED_LABELS if name in given]
-    if stray := stray + ["--no-history"] * arguments.no_history:
-        raise DataError(f"without --label, there is no use for {listing(stray)}")
+        raise DataError(
+            "give --label, the true states; --clusters, how many states to find; "
+            "or --from, a model to improve"
+        )
+    _refuse(
+        arguments,
+        "without --label",
+        "sensors",
+        "kind",
+        "states",
+        "period",
+        "smoothing",
+        "no_history",
+    )
+    _refuse(arguments, "without --clusters", "seed")
     try:
         model = load(arguments.start)
     except ModelError as error:
-        raise ModelError(f"{error}; without --label, --from takes a whole model") from error
-    limits = {name: given[name] for name in ("iterations", "tolerance") if name in given}
+        problem = "without --label or --clusters, --from takes a whole model"
+        raise ModelError(f"{error}; {problem}") from error
+    if model.variables:
+        raise ModelError(
+            f"{arguments.start}: Baum-Welch learns one table over the joint states, which cannot "
+            "be written back into 'variables'; list the joint 'states'"
+        )
+    limits = _given(arguments, "iterations", "tolerance")
     model, history = em(model, arguments.data, options=shared.data_options(arguments), **limits)
     _say(f"log-likelihood {history[0]:.6f} -> {history[-1]:.6f} in {len(history) - 1} iteration(s)")
     return model
+
+
+def _given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
+    values = {name: getattr(arguments, name) for name in names}
+    return {name: value for name, value in values.items() if not (value is None or value is False)}
+
+
+def _refuse(arguments: argparse.Namespace, when: str, *names: str) -> None:
+    if stray := [f"--{name.replace('_', '-')}" for name in _given(arguments, *names)]:
+        raise DataError(f"{when}, there is no use for {listing(stray)}")
 
 
 def _say(line: str) -> None:

@@ -9,7 +9,7 @@ from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.inference import loading, sequence
 from bayes_filter.inference.evidence import Impossible
 from bayes_filter.inference.matrices import Matrix
-from bayes_filter.inference.numerics import TINY
+from bayes_filter.inference.numerics import TINY, raised
 from bayes_filter.learning import sources
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
@@ -21,7 +21,11 @@ TOLERANCE = 1e-7  # nats per step
 
 
 def em_step(model: Model, data: Any) -> tuple[Model, float]:
-    """One step: the improved model, and the data's log-likelihood under the one given."""
+    """One textbook step: the improved model, and the data's log-likelihood under the one given.
+
+    `data` is a mapping of columns, a DataFrame, or the path of a table or a bag; or a list of
+    those. Unlike `em`, this lets a chance fall to 0 and a Gaussian grow very narrow.
+    """
     sequences = sources.read(data, model.inputs)
     try:
         return _step(model, sequences)
@@ -39,14 +43,15 @@ def em(
 ) -> tuple[Model, list[float]]:
     """Step until one gains less than `tolerance` nats per step of data.
 
-    Also gives the log-likelihood at the start and after each step.
+    Also gives the log-likelihood at the start and after each step. No chance falls below a
+    tenth of one in the number of steps, and no std below 1% of its sensor's, unless it began so.
     """
     model.dynamics  # noqa: B018  # a classifier is refused before the data is read
     sequences = _screened(model, sources.read(data, model.inputs, options))
     least_gain = tolerance * sum(each.count for each in sequences)
     history: list[float] = []
     for _ in range(iterations):
-        improved, likelihood = _step(model, sequences)
+        improved, likelihood = _step(model, sequences, wary=True)
         history.append(likelihood)
         if tolerance and len(history) > 1 and likelihood - history[-2] < least_gain:
             return model, history
@@ -59,7 +64,9 @@ def _screened(model: Model, sequences: Sequence[Readings]) -> list[Readings]:
     return list(map(model.replace(forget=0).screened, sequences))
 
 
-def _step(model: Model, sequences: Sequence[Readings]) -> tuple[Model, float]:
+def _step(
+    model: Model, sequences: Sequence[Readings], *, wary: bool = False
+) -> tuple[Model, float]:
     dynamics = model.dynamics
     expected = [
         sequence.expect(model.start, dynamics.moves(each, stepwise=True), model.evidence(each))
@@ -71,7 +78,15 @@ def _step(model: Model, sequences: Sequence[Readings]) -> tuple[Model, float]:
     for name, sensor in model.sensors.items():
         learns = sensor.weight and not sensor.kind.needs_labels
         if learns and (heard := _heard(name, sequences, expected)):
-            kinds[name] = sensor.kind.fit(heard[0], _Weights(heard[1].T))
+            kind = sensor.kind.fit(heard[0], _Weights(heard[1].T))
+            kinds[name] = kind.blunted(sensor.kind, heard[0]) if wary else kind
+
+    def chances_from(tally: dict[Matrix, Floats]) -> dict[Matrix, Floats]:
+        chances = {table: _chances(table, counts) for table, counts in tally.items()}
+        for table, own in chances.items() if wary else ():
+            steps = max(tally[table].sum(), 1.0)
+            chances[table] = raised(own, table.edges.sources, table.chances, steps)
+        return chances
 
     def rebuilt(chances: dict[Matrix, Floats]) -> Model:
         tables = {old: old.with_chances(new) for old, new in chances.items()}
@@ -83,11 +98,11 @@ def _step(model: Model, sequences: Sequence[Readings]) -> tuple[Model, float]:
     # first step, so in the rare case that the likelihood would fall, that move counts too.
     between = _summed([each.moves for each in expected])
     in_all = _summed([between, *(each.opening for each in expected)])
-    chances = {table: _chances(table, counts) for table, counts in between.items()}
+    chances = chances_from(between)
     improved = rebuilt(chances)
     least_gain = sum(_least_gain(table, new, in_all[table]) for table, new in chances.items())
     if least_gain < 0 and not _reaches(improved, sequences, likelihood):
-        improved = rebuilt({table: _chances(table, counts) for table, counts in in_all.items()})
+        improved = rebuilt(chances_from(in_all))
     return improved, likelihood
 
 
@@ -102,7 +117,7 @@ class _Weights(BeliefWeights):
 
 def _heard(
     name: str, sequences: Sequence[Readings], expected: Sequence[sequence.Expected]
-) -> tuple[Array, Floats, Ints] | None:
+) -> tuple[Array, Floats] | None:
     """A sensor's readings, and the smoothed belief at each of them."""
     parts = [
         (column.values, each.beliefs if column.steps is None else each.beliefs[column.steps])

@@ -147,3 +147,21 @@ def test_an_impossible_reading_is_set_aside():
         learned, _ = em_step(model, {"x": list("abcba")})
     expected, _ = em_step(model, {"x": ["a", "b", None, "b", "a"]})
     assert learned.transition == approx(expected.transition)
+
+
+def test_em_keeps_every_number_off_the_floor_but_a_step_is_the_textbooks():
+    """The robot stands quite still, then drives, and the third symbol never comes up."""
+    moving = np.repeat([0, 1], 500)
+    data = {"x": moving * np.random.default_rng(0).normal(1, 0.1, 1000), "y": moving}
+    table = [[0.6, 0.3, 0.1, 0], [0.3, 0.6, 0.1, 0]]
+    kinds = {"x": Gaussian([0.2, 0.8], [0.3, 0.3]), "y": Categorical(4, table)}
+    start = stepped = Model(2, kinds, transition=[[0.9, 0.1], [0.1, 0.9]])
+    model, history = em(start, data, iterations=30, tolerance=0)
+    assert np.diff(history).min() > -1e-9
+    assert model.sensors["x"].kind.std[0] == approx(0.01 * data["x"].std())
+    assert model.sensors["y"].kind.likelihood[0] == approx([0.9998, 1e-4, 1e-4, 0])
+    assert model.transition[1] == approx([1e-4, 0.9999], rel=0.01)
+    for _ in range(5):
+        stepped, _ = em_step(stepped, data)
+    assert stepped.transition[1, 0] < 1e-20
+    assert stepped.sensors["y"].kind.likelihood[0, 2] == 0
