@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from bayes_filter.inference.hypotheses import Hypotheses
     from bayes_filter.inspection import inspect
     from bayes_filter.learning.baum_welch import em, em_step
+    from bayes_filter.learning.clusters import cluster
     from bayes_filter.learning.extraction import extract
     from bayes_filter.learning.fitting import fit
     from bayes_filter.learning.scores import evaluate
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 # These load on first use, so that the node starts without them.
 _LATER = {
     "Hypotheses": "inference.hypotheses",
+    "cluster": "learning.clusters",
     "em": "learning.baum_welch",
     "em_step": "learning.baum_welch",
     "evaluate": "learning.scores",
@@ -55,6 +57,7 @@ __all__ = [
     "SetAsideWarning",
     "Signal",
     "Text",
+    "cluster",
     "em",
     "em_step",
     "evaluate",
