@@ -8,7 +8,7 @@ import pandas as pd
 from bayes_filter.signals import Values
 from benchmarks.timing import agree, compare, duration, note, seconds
 
-ROWS, MESSAGES = 1_000_000, 5_000
+ROWS, MESSAGES = 1_000_000, 4_000
 HEAD = "states: [a, b]\ntransition: [[0.9, 0.1], [0.1, 0.9]]\n"
 ARRAY = "topic: values, type: std_msgs/msg/Float64MultiArray"
 TABLE = "bins: [0.5], likelihood: [[0.6, 0.4], [0.4, 0.6]]"

@@ -49,7 +49,11 @@ def load_model(node: Any, path: str) -> Loaded:
             "no model: set the 'model' parameter to a model file. In a parameter file, the "
             f"node's name must be {node.get_fully_qualified_name()} or /**"
         )
-    root = loading.read(path)
+    with loading.opened(path) as root:
+        return _loaded(node, root)
+
+
+def _loaded(node: Any, root: Entry) -> Loaded:
     model = loading.build(root)
     sources = [channel.source for channel in model.inputs.channels.values() if channel.source]
     mountings = Mountings() if any(source.sector for source in sources) else None

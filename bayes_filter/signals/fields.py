@@ -14,26 +14,11 @@ from bayes_filter.signals.field_formulas import FieldCompiler
 from bayes_filter.signals.frames import Mountings
 from bayes_filter.signals.functions import NOT_A_NUMBER, TESTS, summary
 from bayes_filter.signals.gathering import only
-from bayes_filter.signals.paths import Describe, Member, Path, full_type, parse_path
+from bayes_filter.signals.paths import Describe, Path
 from bayes_filter.signals.sectors import Sector
 from bayes_filter.signals.source import REDUCERS, Source
-from bayes_filter.signals.stamps import stamp_reader
 from bayes_filter.signals.statistics import NothingThere
 from bayes_filter.signals.syntax import Call, Name, Node, parse
-
-__all__ = [
-    "REDUCERS",
-    "Describe",
-    "Member",
-    "Source",
-    "check_field",
-    "element",
-    "full_type",
-    "has_elements",
-    "parse_path",
-    "stamp_reader",
-    "value_reader",
-]
 
 Read = Callable[[Any], Any]
 

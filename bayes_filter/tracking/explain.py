@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayes_filter.arrays import Floats
 from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.numerics import TINY, log_sum
 from bayes_filter.tracking.step import Step
@@ -34,20 +35,20 @@ def explain(window: Window, index: int = -1) -> list[Contribution]:
     for name, reading, _ in step.counted:
         readings.setdefault(name, []).append(reading)
     sensors = model.filtering_sensors
-    evidence = {
-        name: Likelihood(np.add.reduce([sensors[name].likelihood(each).logs for each in own]))
+    evidence = [
+        np.add.reduce([sensors[name].likelihood(each).logs for each in own])
         for name, own in readings.items()
-    }
+    ]
     best = int(step.belief.probabilities.argmax())
-    contributions = []
-    for name, own in readings.items():
-        without = predicted.update([each for other, each in evidence.items() if other != name])[0]
+    odds, contributions = _odds(step.belief, best), []
+    for (name, own), others in zip(readings.items(), _all_but_each(evidence), strict=True):
+        without = predicted.update([Likelihood(others)])[0]
         chance = model.sensors[name].kind.chance(own[-1], without.probabilities)
         contributions.append(
             Contribution(
                 name,
                 len(own),
-                support=_odds(step.belief, best) - _odds(without, best),
+                support=odds - _odds(without, best),
                 shift=float(abs(step.belief.probabilities - without.probabilities).sum() / 2),
                 surprise=abs(math.log2(min(1.0, max(chance, TINY)))),
             )
@@ -65,6 +66,15 @@ def sample_surprises(window: Window, after: Step | None) -> Iterator[Contributio
         contributions = explain(window, index)
         budget -= len(contributions)
         yield from contributions
+
+
+def _all_but_each(logs: list[Floats]) -> Floats:
+    """Row i is the sum of all the rows but i. It only adds, since -inf cannot be taken off."""
+    sums = np.zeros((len(logs), len(logs[0])))
+    if len(logs) > 1:
+        sums[1:] += np.cumsum(logs[:-1], axis=0)
+        sums[:-1] += np.cumsum(logs[:0:-1], axis=0)[::-1]
+    return sums
 
 
 def _odds(belief: Belief, state: int) -> float:

@@ -175,6 +175,8 @@ def test_impossible_readings_are_found_among_sensors_that_are_scored_together(mo
     odds = 0.2 / 0.8 * (0.7 / 0.4) ** 4
     assert run.tick(101) == approx(odds / (1 + odds))
     assert run.tracker.health.aside == {"never": 1}
+    supports = {part.name: part.support for part in explain(run.tracker.window)}
+    assert supports == approx({"v": -2} | {f"w{n}": np.log2(0.7 / 0.4) for n in range(4)})
 
 
 def test_a_classifier_judges_each_step_alone(model_of):
