@@ -17,7 +17,7 @@ from hmmlearn.hmm import GaussianHMM
 
 from bayes_filter import cluster
 
-SETS = Path(__file__).parents[2] / "shared" / "data" / "labelled"
+SETS = Path(__file__).resolve().parents[2] / "shared" / "data" / "labelled"
 
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 
