@@ -11,6 +11,8 @@ GROUPS = [
     "signals",
     "steps",
     "sequences",
+    "long_sequences",
+    "clusters",
     "classify",
     "processes",
     "bags",
