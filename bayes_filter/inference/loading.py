@@ -10,7 +10,7 @@ from bayes_filter import desk
 
 # Work is counted in steps of a small model, which take some 20 µs each without numba.
 _SMALL_WORK = 10_000
-_LARGE_WORK = 100_000
+_LARGE_WORK = 40_000
 _allowance = 0  # how much more may be done without loading numba
 _done_without = 0
 

@@ -83,3 +83,28 @@ def path_weight(path, prior, transitions, logs):
     moves = [T[a, b] for T, a, b in zip(transitions[1:], path, path[1:], strict=False)]
     opening = (prior @ transitions[0])[path[0]]
     return np.log([opening, *moves]).sum() + logs[range(len(path)), path].sum()
+
+
+@np.errstate(divide="ignore")
+def best_weight_through(prior, transitions, logs, ends, path=None):
+    """`best_weight` over moves of which only `ends` are steps. A `path` fixes the state at those."""
+    logs = np.array(logs)
+    if path is not None:
+        logs[ends] += np.log(np.eye(len(prior))[path])
+    best = np.log(prior)
+    for at, (T, reading) in enumerate(zip(transitions, logs, strict=True)):
+        combine = np.logaddexp if at <= ends[0] else np.maximum  # the start is summed out
+        best = combine.reduce(best[:, None] + np.log(T)) + reading
+    return best.max()
+
+
+@np.errstate(divide="ignore")
+def expected_moves(prior, transitions, logs):
+    """The chance of each pair of states before and after each move: moves × states × states."""
+    tables = [np.log(T) + reading for T, reading in zip(transitions, logs, strict=True)]
+    before, after = [np.log(prior)], [np.zeros(len(prior))]
+    for forward, backward in zip(tables[:-1], tables[:0:-1], strict=True):
+        before.append(np.logaddexp.reduce(before[-1][:, None] + forward))
+        after.insert(0, np.logaddexp.reduce(backward + after[0], axis=1))
+    pairs = np.array(before)[:, :, None] + tables + np.array(after)[:, None]
+    return np.exp(pairs - logsumexp(pairs, axis=(1, 2), keepdims=True))

@@ -1,0 +1,12 @@
+import pytest
+
+from bayes_filter.inference import loading
+
+
+@pytest.fixture(params=["compiled", "plain"])
+def either_way(request, monkeypatch):
+    """Run a test with numba's loops, and again as where numba is absent."""
+    if request.param == "compiled":
+        pytest.importorskip("numba")
+    else:
+        monkeypatch.setattr(loading, "compiled_for", lambda *_: None)
