@@ -1,7 +1,7 @@
 """One value per sensor -> likelihoods, with as few calls into numpy as can be."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from bayes_filter.errors import BadReading, DataError, unknown
 from bayes_filter.inference.belief import Likelihood
@@ -11,6 +11,14 @@ from bayes_filter.sensors.kind import JointScorer, Kind
 IMPOSSIBLE = "impossible in every state that the belief and the other readings allow"
 
 
+class _Plan(NamedTuple):
+    """How to score the readings of some sensors. The same ones tend to be heard in every step."""
+
+    names: list[str]
+    alone: list[int]  # places among the readings
+    together: list[tuple[JointScorer, list[int], list[int]]]  # its rows, and their places
+
+
 class Observer:
     def __init__(self, sensors: Mapping[str, Sensor]) -> None:
         self._sensors = sensors
@@ -18,12 +26,13 @@ class Observer:
         for name, sensor in sensors.items():
             if sensor.weight:
                 alike.setdefault(type(sensor.kind), []).append(name)
-        # For the sensors that are scored together with others of their kind: by what, and where.
-        self._joint: dict[str, tuple[JointScorer, int]] = {}
+        # What scores several sensors of a kind together, and each one's row in it.
+        self._joint: list[tuple[JointScorer, dict[str, int]]] = []
         for kind, names in alike.items():
             kinds, weights = [sensors[n].kind for n in names], [sensors[n].weight for n in names]
             if scorer := kind.joint_scorer(kinds, weights):
-                self._joint |= {name: (scorer, place) for place, name in enumerate(names)}
+                self._joint.append((scorer, {name: row for row, name in enumerate(names)}))
+        self._plan = _Plan([], [], [])
 
     def __call__(
         self, values: Mapping[str, Any], problems: dict[str, str]
@@ -32,33 +41,36 @@ class Observer:
 
         Why any value cannot be used is added to `problems`.
         """
-        readings = []
+        names, readings = [], []
         for name, value in values.items():
             if (sensor := self._sensors.get(name)) is None:
                 raise DataError(unknown("sensor", name, self._sensors))
             try:
                 if sensor.weight and (reading := sensor.kind.encode(value)) is not None:
-                    readings.append((name, reading))
+                    names.append(name)
+                    readings.append(reading)
             except BadReading as error:
                 problems[name] = str(error)
-        likelihoods, places = self.score(readings)
-        return likelihoods, [readings[place][0] for place in places]
+        likelihoods, places = self.score(names, readings)
+        return likelihoods, [names[place] for place in places]
 
-    def score(self, readings: Sequence[Sequence[Any]]) -> tuple[list[Likelihood], list[int]]:
-        """The likelihoods, and the places in `readings` that the first of them come from.
+    def score(self, names: list[str], readings: list[Any]) -> tuple[list[Likelihood], list[int]]:
+        """The likelihoods, and the places of the readings that the first of them come from.
 
-        Each of `readings` begins with the name of a sensor that has a weight, and its reading.
+        `names` holds each reading's sensor, which must have a weight and may come more than once.
         """
-        likelihoods, places = [], []
-        together: dict[JointScorer, tuple[list[int], list[Any]]] = {}
-        for place, each in enumerate(readings):
-            if joint := self._joint.get(each[0]):
-                rows, own = together.get(joint[0]) or together.setdefault(joint[0], ([], []))
-                rows.append(joint[1])
-                own.append(each[1])
-            else:
-                places.append(place)
-                likelihoods.append(self._sensors[each[0]].likelihood(each[1]))
-        for scorer, heard in together.items():
-            likelihoods.append(Likelihood(scorer(*heard)))
-        return likelihoods, places
+        if (plan := self._plan).names != names:
+            plan = self._plan = self._planned(names)
+        likelihoods = [self._sensors[names[at]].likelihood(readings[at]) for at in plan.alone]
+        for scorer, rows, places in plan.together:
+            own = readings if len(places) == len(readings) else [readings[at] for at in places]
+            likelihoods.append(Likelihood(scorer(rows, own)))
+        return likelihoods, plan.alone
+
+    def _planned(self, names: list[str]) -> _Plan:
+        alone, together = list(range(len(names))), []
+        for scorer, rows in self._joint:
+            if places := [at for at in alone if names[at] in rows]:
+                together.append((scorer, [rows[names[at]] for at in places], places))
+                alone = [at for at in alone if names[at] not in rows]
+        return _Plan(names, alone, together)

@@ -32,7 +32,7 @@ def explain(window: Window, index: int = -1) -> list[Contribution]:
     if model.transition is not None:
         predicted = before.belief.predict(model.move(step.actions, step.span, heard=True))
     readings: dict[str, list[Any]] = {}
-    for name, reading, _ in step.counted:
+    for name, reading in zip(*step.counted, strict=True):
         readings.setdefault(name, []).append(reading)
     sensors = model.filtering_sensors
     evidence = [

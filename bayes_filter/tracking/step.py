@@ -36,7 +36,9 @@ class Step:
 
     end: int
     events: list[Event]
-    counted: Sequence[Reading] = ()
+    # The sensors that counted, and then their readings. Kept for thousands of steps, a tuple for
+    # each reading would keep the garbage collector busy.
+    counted: Sequence[Sequence[Any]] = ()
     forgets: bool = False  # whether any reading counted, which outlasts `counted`
     aside: Counter[tuple[str, str]] | None = None  # by channel and problem
 

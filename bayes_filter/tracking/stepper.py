@@ -70,14 +70,16 @@ class Stepper:
             step.actions = [reading for name, reading, _ in readings if name == ACTION]
 
         counted = [reading for reading in readings if reading[0] in self._weighed]
-        likelihoods, places = self._score(counted)
+        columns = _columns(counted)
+        likelihoods, places = self._score(*columns)
         step.belief, blamed = self._advance(before.belief, step.actions, step.span, likelihoods)
         if blamed is not None:
             wrong = {places[at] for at in np.flatnonzero(blamed)}
             problems += [(counted[place][0], IMPOSSIBLE) for place in wrong]
             counted = [each for place, each in enumerate(counted) if place not in wrong]
+            columns = _columns(counted)
             readings = counted + [each for each in readings if each[0] not in self._weighed]
-        step.counted, step.forgets = counted, bool(counted)
+        step.counted, step.forgets = columns if counted else (), bool(counted)
 
         if self._timed:
             step.heard = heard = dict(before.heard)
@@ -149,3 +151,7 @@ class Stepper:
         combined = steps.combine(sensor, values, _AFTER_HELD if held else _ONE_STEP)
         problems += [(name, combined.problem)] * combined.bad
         return combined.readings[-1:]
+
+
+def _columns(readings: list[Reading]) -> tuple[list[str], list[Any]]:
+    return [each[0] for each in readings], [each[1] for each in readings]
