@@ -1,6 +1,8 @@
 """Rows that are not data, and tables with a row per reading."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 MODEL = """
 states: [a, b]
@@ -120,3 +122,20 @@ def test_fit_on_a_row_per_reading(cli, write, label_has_rows):
     expected = cli("fit", write("wide.csv", wide), "--label", "floor", "--plain").out
     assert cli(*command, "--long", "name,value").out == expected != ""
     assert "--long name,value" in cli(*command).err
+
+
+PIECES = [*',,;\t \n\n\n"\0-:/.', "1", "25", "1e400", "nan", "m", "Total", HEADER, "2025-03-21 "]
+
+
+@settings(max_examples=300)
+@given(
+    edits=st.lists(st.tuples(st.integers(0, 150), st.integers(0, 20), st.sampled_from(PIECES))),
+    more=st.sampled_from(["", "period: 1"]),
+    options=st.sampled_from([[], ["--columns", "time,range,volts"], ["--long", "volts,range"]]),
+)
+def test_any_damage_gives_a_result_or_a_clear_error(replay, edits, more, options):
+    text = HEADER + TOP + BOTTOM
+    for at, length, piece in edits:
+        text = text[:at] + piece + text[at + length :]
+    outcome = replay(text, *options, more=more)
+    assert len(outcome.out.splitlines()) > 1 if outcome.status == 0 else "error: " in outcome.err
