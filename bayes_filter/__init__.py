@@ -13,7 +13,7 @@ from bayes_filter.model.filter import Filter
 from bayes_filter.model.inputs import Actions, Sensor, Signal
 from bayes_filter.model.model import Decision, Model
 from bayes_filter.modelfile.loading import load
-from bayes_filter.sensors import Binned, Categorical, Gaussian, Scores, Text
+from bayes_filter.sensors import Binned, Categorical, Gaussian, Kind, Scores, Text, register
 
 if TYPE_CHECKING:
     from bayes_filter.inference.hypotheses import Hypotheses
@@ -49,6 +49,7 @@ __all__ = [
     "FilterBank",
     "Gaussian",
     "Hypotheses",
+    "Kind",
     "LimitError",
     "Model",
     "ModelError",
@@ -65,6 +66,7 @@ __all__ = [
     "fit",
     "inspect",
     "load",
+    "register",
     "save",
 ]
 

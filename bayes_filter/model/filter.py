@@ -74,7 +74,7 @@ class Filter:
         if self._has_values:
             values, self._past = sensor_values(self.model.inputs, self._past, values, problems)
         likelihoods, owners = self._observer(values, problems)
-        self._belief, impossible = self.model.advance(self._belief, actions, 1, likelihoods)
+        self._belief, impossible = self._dynamics.step(self._belief, likelihoods, actions)
         if impossible is not None:
             problems |= {owners[place]: IMPOSSIBLE for place in np.flatnonzero(impossible)}
         for name, problem in problems.items():

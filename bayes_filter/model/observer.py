@@ -32,6 +32,7 @@ class Observer:
             kinds, weights = [sensors[n].kind for n in names], [sensors[n].weight for n in names]
             if scorer := kind.joint_scorer(kinds, weights):
                 self._joint.append((scorer, {name: row for row, name in enumerate(names)}))
+        self._scored_together = {name for _, rows in self._joint for name in rows}
         self._plan = _Plan([], [], [])
 
     def __call__(
@@ -41,18 +42,25 @@ class Observer:
 
         Why any value cannot be used is added to `problems`.
         """
-        names, readings = [], []
+        likelihoods, owners, alike, readings = [], [], [], []
         for name, value in values.items():
             if (sensor := self._sensors.get(name)) is None:
                 raise DataError(unknown("sensor", name, self._sensors))
             try:
-                if sensor.weight and (reading := sensor.kind.encode(value)) is not None:
-                    names.append(name)
-                    readings.append(reading)
+                if not sensor.weight or (reading := sensor.kind.encode(value)) is None:
+                    continue
             except BadReading as error:
                 problems[name] = str(error)
-        likelihoods, places = self.score(names, readings)
-        return likelihoods, [names[place] for place in places]
+                continue
+            if name in self._scored_together:
+                alike.append(name)
+                readings.append(reading)
+            else:
+                owners.append(name)
+                likelihoods.append(sensor.likelihood(reading))
+        if alike:
+            likelihoods += self.score(alike, readings)[0]
+        return likelihoods, owners
 
     def score(self, names: list[str], readings: list[Any]) -> tuple[list[Likelihood], list[int]]:
         """The likelihoods, and the places of the readings that the first of them come from.
