@@ -6,15 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from bayes_filter.localization import GridLocalizer, Pose
-from benchmarks.particles import ParticleFilter
-from benchmarks.timing import duration
+sys.path.append(str(Path(__file__).parents[1] / "test"))  # for its floors and its robot
 
-sys.path.append(str(Path(__file__).parents[1] / "test"))
 from support import DATA
 from support.floors import Log, is_found, with_people
 
-TRIALS = 60
+from bayes_filter.localization import GridLocalizer, Pose
+from benchmarks.large_floor import measure_node
+from benchmarks.particles import ParticleFilter
+from benchmarks.timing import duration
+
+TRIALS = 50
 PARTICLES = 20_000
 
 
@@ -132,6 +134,7 @@ def compare(log, other):
 
 
 def run():
+    measure_node()
     if not (DATA / "localization").is_dir():
         print("skipped: the public logs are not in ../shared/data/localization")
         return

@@ -27,8 +27,8 @@ def plot_path(floor: OccupancyMap, rows: Array, title: str, path: Path) -> None:
         _draw_map(plan, floor)
         _draw_path(plan, rows)
         sure = rows["localized"]
-        plan.set_title(f"{title}: localized at {sure.sum():,} of {len(rows):,} scans", loc="left")
-        figure.legend(loc="outside upper right", ncols=4, frameon=False)
+        figure.suptitle(f"{title}: localized at {sure.sum():,} of {len(rows):,} scans")
+        plan.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
 
         seconds = (rows["time"] - rows["time"][0]) / 1e9
         confidence = np.nan_to_num(rows["confidence"])

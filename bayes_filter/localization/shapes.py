@@ -14,7 +14,7 @@ from bayes_filter.localization.poses import Pose, offsets
 from bayes_filter.localization.selective import GridBelief
 
 _DOUBT = 0.01  # the chance that a pose which someone gives is simply wrong
-_MOST_CELLS = 3000  # around such a pose; what lies further out joins the rest
+_MOST_CELLS = 3000  # around such a pose, which is more than a belief can list
 
 
 def around(grid: Grid, pose: Pose, spread: ArrayLike) -> GridBelief:

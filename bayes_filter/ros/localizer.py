@@ -27,6 +27,7 @@ from bayes_filter.ros.localizer_worker import Worker
 from bayes_filter.ros.subscriber import Subscriber
 
 _MOST_SCANS = 5  # that wait for the localizer. Skipping one loses no motion.
+_DISCOVERY = 1.0  # seconds at the start in which a missing topic is no fault yet
 
 
 class GridLocalizerNode(Node):  # type: ignore[misc]
@@ -59,7 +60,9 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
             self._map.load(values["map"])
         self._subscribers = self._subscribe()
         self.create_service(Empty, "reinitialize_global_localization", self._reinitialize)
+        self._quiet_until = time.monotonic() + _DISCOVERY
         steady_timer(self, LOOK, self._look)
+        steady_timer(self, LOOK / 2, self._repeat_answer)  # twice as often, to outlast any hitch
 
     def _subscribe(self) -> list[Subscriber]:
         def listen(topic: str, type_name: str, part: str, hear: Hear) -> Subscriber:
@@ -119,6 +122,7 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
     def _on_map(self, floor: OccupancyMap | None) -> None:
         self._forget_estimate()
         if floor:
+            self.get_logger().info("ready, on a map of {:.0f} m by {:.0f} m".format(*floor.size))
             self._outputs.show_map(floor)
             if self._early_pose:
                 self._start_again(self._early_pose)
@@ -174,12 +178,17 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
     def _answer(self, *, only_news: bool = False) -> None:
         self._answers.publish([self._watch.is_localized()], only_news=only_news)
 
+    def _repeat_answer(self) -> None:
+        self._follow_clock()
+        self._answer()
+
     def _look(self) -> None:
         for subscriber in self._subscribers:
             subscriber.look()
         self._follow_clock()
-        self._answer()
         self._show_belief()
+        if time.monotonic() < self._quiet_until:
+            return
         self._watch.look(time.monotonic(), self._map.problem, self._feed.holdup())
         if self._diagnostics.is_due():
             self._diagnostics.report(lambda: self._watch.report(self._worker.skipped["scan"]))

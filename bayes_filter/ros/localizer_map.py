@@ -36,7 +36,7 @@ class MapHolder:
         content = info.width, info.resolution, info.origin, hash(message.data.tobytes())
         if content == self._content:
             return
-        self._content, self.localizer, self.problem = content, None, "the map is being prepared"
+        self._content, self.localizer, self.problem = content, None, ""
         self._on_change(None)
 
         def build() -> tuple[OccupancyMap, GridLocalizer]:

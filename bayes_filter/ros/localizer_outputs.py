@@ -92,7 +92,7 @@ class LocalizerOutputs:
         return message
 
     def _header(self, stamp: int) -> Any:
-        return Header(stamp=Time(nanoseconds=stamp).to_msg(), frame_id=self._frame)
+        return Header(stamp=Time(nanoseconds=max(stamp, 0)).to_msg(), frame_id=self._frame)
 
 
 def _message(pose: Pose) -> Any:

@@ -11,6 +11,7 @@ from support.floors import (
     Floor,
     box,
     is_found,
+    many_twins,
     odometry_of,
     path,
     twins,
@@ -121,6 +122,21 @@ def test_a_room_with_a_twin_however_it_lies_on_the_grid(random, shift, turn):
     for truth in LAPS[-1], Pose(*shift, turn).then(LAPS[-1]):
         assert any(is_found(each, truth) for each in estimates[-1].hypotheses)
     assert estimates[-1].covariance[0, 0] > 4
+
+
+def test_twenty_twins(random):
+    floor = many_twins()
+    estimates = drive(GridLocalizer(floor.map()), floor, LAPS[:30], random)
+    assert max(each.confidence for each in estimates) < 0.3
+
+
+def test_twin_corridors_until_a_difference_comes_into_view(random):
+    corridor = [*box(0.52, 0.52, 40.52, 2.52), *box(4, 0.52, 4.6, 0.9), *box(11, 0.52, 11.6, 0.9)]
+    floor = Floor([*corridor, *np.add(corridor, [0.13, 5.07] * 2), *box(33, 1.7, 36, 2.52)])
+    poses = list(path((2, 1.3), (32, 1.2), spacing=0.5))
+    estimates = drive(GridLocalizer(floor.map()), floor, poses, random)
+    assert not any(each.localized for each in estimates[:20])
+    assert estimates[-1].localized and is_found(estimates[-1].pose, poses[-1])
 
 
 def test_a_bare_corridor(random):

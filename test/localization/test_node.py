@@ -4,7 +4,6 @@ import itertools
 import signal
 import sys
 import time
-from array import array
 
 import numpy as np
 import pytest
@@ -13,90 +12,27 @@ pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package bui
 import yaml
 from geometry_msgs.msg import Pose as PoseMessage
 from geometry_msgs.msg import PoseArray, PoseWithCovarianceStamped
-from nav_msgs.msg import OccupancyGrid, Odometry
+from nav_msgs.msg import OccupancyGrid
 from pytest import approx
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import LaserScan
-from std_msgs.msg import Bool
 from std_srvs.srv import Empty
 from support import CONFIG, ROOT, needs_data
-from support.bag_writer import STORE, write_bag
-from support.drives import Link, odometry_message, recorded, scan_message, static_message
+from support.bag_writer import write_bag
+from support.drives import odometry_message, recorded, scan_message, static_message
 from support.floors import FLAT, LAPS, TOUR, Log, is_found, save_map, twins
 from support.live import LATCHED
+from support.rig import LASER, ODOMETRY, Rig, grid_message
 from tf2_msgs.msg import TFMessage
 
 from bayes_filter.localization import Pose
 from bayes_filter.localization.feed import stamp_of
 
 ERROR = b"\x02"
-LASER = Link(Pose(0.2, 0.1, 1.0))
-ODOMETRY = Pose(7, -3, 2)
-
-
-class Rig:
-    """A parked robot around the node. `tick` sends a scan and its odometry."""
-
-    def __init__(self, robot, *arguments, command=None, **parameters):
-        self.robot, self.floor, self.truth = robot, FLAT, TOUR[20]
-        self.random, self.delay = np.random.default_rng(0), 0
-        executable = [sys.executable, ROOT / "scripts" / "grid_localizer", "--ros-args"]
-        options = [word for pair in parameters.items() for word in ("-p", "{}:={}".format(*pair))]
-        own = [*executable, "-r", f"__ns:={robot.namespace}", *arguments, *options]
-        self.process = robot.run(*(command or own))
-        self.answers = robot.listen("grid_localizer/localized", Bool, LATCHED)
-        self.poses = robot.listen("grid_localizer/pose", PoseWithCovarianceStamped, LATCHED)
-        self.publishers = {
-            "/scan": robot.publisher("scan", LaserScan),
-            "/odom": robot.publisher("odom", Odometry),
-            "/tf_static": robot.publisher("/tf_static", TFMessage, LATCHED),
-        }
-
-    def send(self, topic, message):
-        self.publishers[topic].publish(bytes(STORE.serialize_cdr(message, message.__msgtype__)))
-
-    def now(self):
-        return time.time() - self.delay
-
-    def scan(self, seconds):
-        return scan_message(seconds, self.floor.ranges(self.truth.then(LASER.pose), self.random))
-
-    def tick(self, seconds=None):
-        seconds = seconds or self.now()
-        self.send("/odom", odometry_message(seconds, ODOMETRY))
-        self.send("/scan", self.scan(seconds))
-
-    def until(self, answer, meanwhile=None):
-        """Wait for a new message with this answer."""
-        count = len(self.answers)
-        said = lambda: len(self.answers) > count and self.answers[-1].data == answer  # noqa: E731
-        self.robot.until(said, meanwhile or self.tick)
-
-    def keeps(self, answer, meanwhile=None, seconds=1.0):
-        count, end = len(self.answers), time.monotonic() + seconds
-        self.robot.until(lambda: time.monotonic() > end, meanwhile or self.tick)
-        return {each.data for each in self.answers[count:]} == {answer}
-
-    def find(self):
-        self.send("/tf_static", static_message(LASER))
-        self.until(True)
-        return self
-
-    @property
-    def pose(self):
-        return Pose.from_message(self.poses[-1].pose.pose)
 
 
 @pytest.fixture
 def flat(tmp_path):
     return save_map(FLAT.map(), tmp_path)
-
-
-def grid_message(floor):
-    message = OccupancyGrid(data=array("b", (100 * floor.occupied).astype(np.int8).tobytes()))
-    message.header.frame_id, message.info.resolution = "map", floor.resolution
-    message.info.height, message.info.width = floor.free.shape
-    return message
 
 
 def hint(pose, frame="map"):

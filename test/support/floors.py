@@ -91,6 +91,12 @@ def odometry_of(poses, random):
     return odometry
 
 
+def many_twins():
+    """More copies of a room than the localizer looks at closely."""
+    shifts = [[7.63 * column, 4.71 * row] * 2 for column in range(4) for row in range(5)]
+    return Floor([np.add(wall, shift) for wall in twins((0, 0)).walls for shift in shifts])
+
+
 def with_people(ranges, angles, count, random):
     """The ranges, with people of 0.44 m across standing within 3 m."""
     ranges = ranges.copy()
