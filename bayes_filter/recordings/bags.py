@@ -86,7 +86,10 @@ def _in_order(files: list[_File]) -> list[_File]:
     files = sorted(files, key=lambda file: file.storage.span)
     heard = [{each.topic for each, count in file.storage.counts.items() if count} for file in files]
     for (one, topics), (other, others) in pairwise(zip(files, heard, strict=True)):
-        if topics & others and sum(other.storage.span) < 2 * one.storage.span[1]:
+        # Parts may overlap a little where they meet, so each is judged by its middle.
+        (first, last), (other_first, other_last) = one.storage.span, other.storage.span
+        overlap = 2 * other_first <= first + last and other_first + other_last <= 2 * last
+        if overlap and topics & others:
             raise DataError(
                 f"{one.path} and {other.path.name} cover the same time, so they are not parts "
                 "of one recording; give each file on its own"

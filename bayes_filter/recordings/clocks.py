@@ -23,7 +23,7 @@ def clock_time(message: Any) -> int:
 
 def arrival_in(bag: Bag) -> Arrival:
     """The latest /clock at each receive time, if the bag has one; otherwise that time itself."""
-    if not bag.types.get(CLOCK, {}).get(CLOCK_TYPE):
+    if not (CLOCK in bag.types and bag.types[CLOCK][CLOCK_TYPE]):
         return lambda received: received
     bag.choose(CLOCK, CLOCK_TYPE)
 
@@ -33,8 +33,8 @@ def arrival_in(bag: Bag) -> Arrival:
         return np.fromiter(chain.from_iterable(times), np.int64).reshape(-1, 2).T
 
     def arrival(received: Ints) -> Ints:
-        heard, shown = ticks()
-        return np.take(shown, np.maximum(heard.searchsorted(received, "right") - 1, 0))
+        latest = ticks()[0].searchsorted(received, "right") - 1
+        return ticks()[1, np.maximum(latest, 0)]
 
     return arrival
 

@@ -126,15 +126,33 @@ def test_sqlite_cut_anywhere_gives_the_messages_of_its_whole_pages(tmp_path, siz
             assert len(numbers) >= stored and "is cut off" in said
 
 
+INSERT = "INSERT INTO messages (topic_id, timestamp, data) VALUES (1, ?, ?)"
+
+
+def test_sqlite_with_no_journal_whose_last_write_was_torn(tmp_path):
+    """rosbag2's default. Some pages are as they were before that write, and some as after."""
+    sent = notes(range(400))
+    path = storage_file(write_bag(tmp_path / "bag", sent[:200], "SQLITE3"))
+    before = path.read_bytes()
+    with closing(sqlite3.connect(path)) as database, database:
+        database.executemany(INSERT, [(at * 10**9, serialized(each)) for _, at, each in sent[200:]])
+    after, chance = path.read_bytes(), random.Random(0)
+    for _ in range(30):
+        pages = [slice(start, start + 4096) for start in range(0, len(after), 4096)]
+        torn = (chance.choice([before[page] or after[page], after[page]]) for page in pages)
+        path.write_bytes(b"".join(torn))
+        numbers, _ = read(path)
+        assert numbers[:200] == list(range(200)) and numbers == sorted(set(numbers))
+
+
 def crash(bag, sent, journal_mode):
     """The files as they are while a recorder has `sent` in the bag, and more under way."""
-    insert = "INSERT INTO messages (topic_id, timestamp, data) VALUES (1, ?, ?)"
     with closing(sqlite3.connect(storage_file(bag))) as database:
         database.executescript(f"PRAGMA journal_mode = {journal_mode}; PRAGMA cache_size = 1")
         for _, received, message in sent:
             with database:
-                database.execute(insert, [received * 10**9, serialized(message)])
-        database.executemany(insert, [(10**12, bytes(3000))] * 50)
+                database.execute(INSERT, [received * 10**9, serialized(message)])
+        database.executemany(INSERT, [(10**12, bytes(3000))] * 50)
         ignored = shutil.ignore_patterns("*.yaml")
         return shutil.copytree(bag, bag.with_name("a crash #1?"), ignore=ignored)
 

@@ -1,5 +1,6 @@
 """The launch files, under the real launch system."""
 
+import os
 import sys
 
 import pytest
@@ -9,7 +10,7 @@ from bayes_filter.msg import Belief
 from bayes_filter.srv import Classify
 from pytest import approx
 from std_msgs.msg import Bool
-from support import CONFIG, ROOT
+from support import CONFIG, ROOT, without_desk
 from support.live import LATCHED, PATIENCE
 
 pytest.importorskip("launch_ros", reason="launch_ros is not installed")
@@ -21,6 +22,15 @@ ROS2_LAUNCH = (
     "import sys, ros2cli.cli; sys.exit(ros2cli.cli.main())",
     "launch",
 )
+
+
+@pytest.fixture(autouse=True)
+def only_what_apt_has(tmp_path, monkeypatch):
+    """The launched processes cannot import the desk's libraries."""
+    (folder := tmp_path / "absent").mkdir()
+    for name in without_desk.LIBRARIES:
+        (folder / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
 
 
 def belief_on(robot, topic):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 # A file's suffix -> the module that reads it, which is imported only then.
-FORMATS = {".db3": "sqlite_file", ".mcap": "mcap_file", ".bag": "ros1_file"}
+FORMATS = {".db3": "sqlite_file", ".mcap": "mcap_file", ".bag": "ros1_file", ".active": "ros1_file"}
 
 
 class Stream(NamedTuple):

@@ -23,27 +23,41 @@ def open_file(path: Path) -> Iterator["SqliteFile"]:
 def _open(path: Path, stack: ExitStack) -> "SqliteFile":
     beside = (path.with_name(path.name + ending) for ending in ("-wal", "-journal"))
     journals = [each for each in beside if each.is_file() and each.stat().st_size]
-    if not journals:
-        # Unless told that a file cannot change, sqlite makes others beside it, even to read.
-        database = sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)
-        stack.enter_context(closing(database))
-        with suppress(sqlite3.DatabaseError):
-            if path.stat().st_size % _page_size(database) == 0:
-                return SqliteFile(database)
+    if not journals and (whole := _if_sound(path, stack)):
+        return whole
 
-    # To take in a journal is to write, so that happens to a copy.
+    # To recover is to write, so that happens to a copy.
     folder = Path(stack.enter_context(TemporaryDirectory()))
     for each in path, *journals:
         shutil.copyfile(each, folder / each.name)
     copy = folder / path.name
-    with closing(_connect_leniently(copy)) as database:
-        page = _page_size(database)
+    with closing(_connect_leniently(copy)) as database:  # which takes in the journals
+        page = _pragma(database, "page_size")
+        _pragma(database, "schema_version")
+    if journals and (whole := _if_sound(copy, stack)):
+        whole.damage = f"was left open, with a {journals[0].name}"
+        return whole
+
     # sqlite would fill the rest of a part of a page with zeros, and hand them out as data.
     os.truncate(copy, copy.stat().st_size // page * page)
     database = stack.enter_context(closing(_connect_leniently(copy)))
-    if _hide_unreadable(database) and journals:
-        return SqliteFile(database, f"was left open, with a {journals[0].name}")
+    _hide_unreadable(database)
     return SqliteFile(database, "is cut off or damaged")
+
+
+def _if_sound(path: Path, stack: ExitStack) -> "SqliteFile | None":
+    """None if the file is cut, or a recorder died while it wrote, with no journal to undo that."""
+    # Unless told that a file cannot change, sqlite makes others beside it, even to read.
+    database = sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)
+    with suppress(sqlite3.DatabaseError):
+        if path.stat().st_size == _pragma(database, "page_size") * _pragma(database, "page_count"):
+            (by_index,) = database.execute("SELECT count(timestamp) FROM messages").fetchone()
+            storage = SqliteFile(database)
+            if storage.counts.total() == by_index:
+                stack.enter_context(closing(database))
+                return storage
+    database.close()
+    return None
 
 
 def _connect_leniently(path: Path) -> sqlite3.Connection:
@@ -52,23 +66,25 @@ def _connect_leniently(path: Path) -> sqlite3.Connection:
     return database
 
 
-def _page_size(database: sqlite3.Connection) -> int:
-    return int(database.execute("PRAGMA page_size").fetchone()[0])
+def _pragma(database: sqlite3.Connection, name: str) -> int:
+    return int(database.execute(f"PRAGMA {name}").fetchone()[0])
 
 
-def _hide_unreadable(database: sqlite3.Connection) -> bool:
-    """Let `messages` end before the first that cannot be read. Gives whether all can be."""
+def _hide_unreadable(database: sqlite3.Connection) -> None:
+    """Let `messages` end before the first that cannot be read, or that comes a second time."""
+    rows = "SELECT id, topic_id, timestamp, data FROM main.messages NOT INDEXED"
     whole, last = 0, -1
-    following = "SELECT id, data FROM messages WHERE id > ? ORDER BY id LIMIT 1"
     try:
-        # One by one, since a cursor looks ahead, and would lose the last good row to the error.
-        while row := database.execute(following, [last]).fetchone():
-            whole, last = whole + 1, row[0]
-        return True
+        for number, *_ in database.execute(rows):
+            if number <= last:
+                break
+            whole, last = whole + 1, number
     except sqlite3.DatabaseError:
-        return False
-    finally:  # This also keeps queries off the index of times, which may be the damaged part.
-        database.execute(f"CREATE TEMP VIEW messages AS SELECT * FROM main.messages LIMIT {whole}")
+        # A cursor looks ahead, so the error may have cost it one good row.
+        with suppress(sqlite3.DatabaseError):
+            whole += sum(row[0] > last for row in database.execute(f"{rows} LIMIT {whole}, 1"))
+    # This also keeps queries off the index of times, which may be the damaged part.
+    database.execute(f"CREATE TEMP VIEW messages AS {rows} LIMIT {whole}")
 
 
 class SqliteFile:
