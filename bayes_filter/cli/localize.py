@@ -19,6 +19,7 @@ from bayes_filter.cli import output
 from bayes_filter.errors import BadReading, DataError, SetAsideWarning, listing
 from bayes_filter.localization import GridLocalizer, Settings, load_map
 from bayes_filter.localization.feed import TOO_LITTLE, Feed, NoTransform, Sighting, Unusable
+from bayes_filter.localization.map_file import image_of
 from bayes_filter.signals import Mounting
 
 if TYPE_CHECKING:
@@ -62,9 +63,10 @@ def add_commands(commands: Commands) -> None:
 def _localize(arguments: argparse.Namespace) -> None:
     from bayes_filter.recordings.bags import open_bag
 
-    shared.protect([arguments.map, arguments.bag], arguments.output, arguments.plot)
     settings = Settings(**{each.name: getattr(arguments, each.name) for each in fields(Settings)})
     floor = load_map(arguments.map)
+    inputs = [arguments.map, image_of(arguments.map), arguments.bag]
+    shared.protect(inputs, arguments.output, arguments.plot)
     localizer = GridLocalizer(floor, settings)
     laser = arguments.laser and Mounting._make([*arguments.laser, False])
     feed = Feed(arguments.base_frame_id, laser)

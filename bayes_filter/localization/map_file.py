@@ -32,6 +32,12 @@ def load_map(path: str | os.PathLike[str]) -> OccupancyMap:
         raise DataError(str(error)) from None
 
 
+def image_of(path: Path) -> Path:
+    """The image of a map file that loads."""
+    path = path.expanduser()
+    return path.parent / document.read(path)["image"].text
+
+
 def _described(top: Entry, folder: Path) -> OccupancyMap:
     origin = [item.number for item in top["origin"].items]
     if len(origin) != 3:

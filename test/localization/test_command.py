@@ -46,6 +46,11 @@ def test_other_topics_and_a_laser_given_by_hand(localize):
     assert all_found(localize(renamed, *remap, "--laser", 0.3, -0.1, 2), POSES)
 
 
+def test_the_plot_does_not_replace_the_maps_image(localize, tmp_path):
+    outcome = localize(drive(POSES), "--plot", tmp_path / "map.pgm")
+    assert outcome.status == 2 and "map.pgm is an input" in outcome.err
+
+
 def test_a_recording_of_a_bag_that_looped(localize):
     again = [(topic, seconds + 20, message) for topic, seconds, message in drive(TOUR[:3])]
     assert all_found(localize([*drive(POSES), *again]), POSES + TOUR[:3])
