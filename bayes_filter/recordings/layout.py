@@ -27,17 +27,20 @@ class Layout:
 
     def sample(self, place: int) -> list[str]:
         """A column's first few cells, without those that say "no reading"."""
+        return [cell for cell in self._cells(place) if not is_absent(cell)]
+
+    def _cells(self, place: int) -> Iterator[str]:
         place += self.row_names
-        cells = (row[place].strip() for row in self.rows if place < len(row))
-        return [cell for cell in cells if not is_absent(cell)]
+        return (row[place].strip() for row in self.rows if place < len(row))
 
     def holds_numbers(self, place: int) -> bool:
         cells = self.sample(place)
         return 2 * sum(bool(NUMBER_START.match(cell)) for cell in cells) >= max(len(cells), 1)
 
     def holds_few_words(self, place: int) -> bool:
-        cells = self.sample(place)
-        return 10 * len(set(cells)) < len(cells) and not any(map(NUMBER_START.match, set(cells)))
+        if any(NUMBER_START.match(cell) for cell in self._cells(place)):
+            return False
+        return 10 * len(set(cells := self.sample(place))) < len(cells)
 
     def header_is_data(self) -> bool:
         """Whether the row that was taken for the header is much like those below it."""

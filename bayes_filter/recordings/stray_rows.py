@@ -45,12 +45,14 @@ def find_strays(frame: Any, layout: Layout, widths: Ints | None, spilt: Bools) -
     numeric = [
         place
         for place in places
-        if layout.holds_numbers(place) and not NUMBER_START.match(layout.names[place])
+        if (frame[place].dtype.kind in "if" or layout.holds_numbers(place))
+        and not NUMBER_START.match(layout.names[place])
     ]
     # Few rows have no number where the others do, and only those need a closer look.
     wordy = ~nowhere
     for place in sorted(numeric, key=lambda place: frame[place].dtype.kind == "O"):
-        wordy[wordy] = ~_starts_as_number(frame[place][wordy])
+        if wordy.any():
+            wordy[wordy] = ~_starts_as_number(frame[place][wordy])
     blank = _all_cells(frame, wordy & ~spilt, lambda _, cell: not cell)
     headers = _all_cells(
         frame, wordy & ~blank, lambda at, cell: simplify(cell) == simplify(layout.names[at])

@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Container, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,7 @@ class Table:
         self._head = list(islice(io.StringIO(self._text[:4_000_000]), _SAMPLE))
         self.layout = self._find_layout(wanted)
         self.names = list(self.layout.names)
-        sample = (decimals.split_unit(cell)[0] for row in self.layout.rows for cell in row)
+        sample = (decimals.split_unit(cell)[0] for cell in set(chain(*self.layout.rows)))
         self._mark = options.decimal or decimals.find_mark(sample)
 
     def _find_layout(self, wanted: Sequence[str]) -> Layout:

@@ -19,6 +19,7 @@ from bayes_filter.recordings.tables import Table
 
 NANOSECONDS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 NANOSECONDS |= {"min": 60 * SECOND, "h": HOUR, "days": 24 * HOUR}
+_SAMPLE = 20_000  # rows, by which the unit is judged
 _ORDERS = ("dmy", "mdy")
 _FORMS = "write seconds, or a year-first date such as 2024-03-01 14:30:00"
 _SAY_UNIT = "give --time-unit s, ms, us or ns"
@@ -113,7 +114,7 @@ def exact_numbers(table: Table, place: int) -> Any:
 
 def _from_numbers(table: Table, place: int, period: int | None) -> Ints:
     numbers = exact_numbers(table, place)
-    rough = numbers.to_numpy(float)
+    rough = numbers.dropna().head(_SAMPLE).to_numpy(float)
     if not len(rough := rough[np.isfinite(rough)]):
         return np.full(len(numbers), UNREADABLE)
     unit = (
