@@ -21,7 +21,7 @@ _MOST = 12  # sensors that are added
 _SHORT, _LONG = 5, 25  # steps in a window
 _PAIRS = 45  # of sensors that are tried together
 _BINS = 8
-_HUGE = 1e100  # beyond this, as with a ranger's infinities, a std or a product is no number
+_LONGEST_NAME = 200  # an expression has a limit on its length
 _BATCH = 48  # expressions that are worked out at once
 
 
@@ -31,14 +31,15 @@ def learn(
     """The sensors that add most to what the `others` say, and the `value` of each."""
     kinds = {name: signal.kind for name, signal in outline.signals.items()} | others.kinds
     series = _series(kinds, sample.examples)
-    sampled = {name: numbers[sample.steps] for name, numbers in series.items()}
+    few, places = sample.thinned()
+    sampled = {name: numbers[few.steps] for name, numbers in series.items()}
     expressions = _candidates(sampled, outline.inputs.channels)
-    tables = _binned(expressions, series, sample)
+    tables = _binned(expressions, series, few)
     advance()
     if tables:
-        cells, every = together.cells_of(tables, sample), list(tables.items())
-        chosen = screening.most_telling(cells, sample, others.evidence, _PENALTY, _MOST)
-        tables = dict(every[place] for place in sorted(chosen))
+        cells, names = together.cells_of(tables, few), list(tables)
+        best = screening.most_telling(cells, few, others.evidence[:, places], _PENALTY, _MOST)
+        tables = _binned({names[n]: expressions[names[n]] for n in sorted(best)}, series, sample)
     if not tables:
         return Learned.nothing(sample), {}
     added = together.fit_tables(tables, sample, others, [_PENALTY], advance)
@@ -55,11 +56,13 @@ def _series(kinds: Mapping[str, Kind], examples: Examples) -> dict[str, Floats]:
                 kind.as_numbers(kind.gather([]))
                 column, found[name] = examples.column(name), np.full(len(examples.states), np.nan)
                 found[name][column.at()] = Unfitted().as_numbers(column.values)
-    return {
-        name: numbers
-        for name, numbers in found.items()
-        if -_HUGE < np.fmin.reduce(numbers) < np.fmax.reduce(numbers) < _HUGE
-    }
+    return {n: each for n, each in found.items() if _varies(each) and len(n) <= _LONGEST_NAME}
+
+
+def _varies(numbers: Floats) -> bool:
+    """Whether they differ, at a size that can be squared. A ranger's infinities cannot."""
+    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    return bool(-1e100 < low and high < 1e100 and high - low > 1e-100)
 
 
 def _candidates(sampled: Mapping[str, Floats], taken: Collection[str]) -> dict[str, str]:
@@ -82,7 +85,7 @@ def _of_each(names: Collection[str]) -> Iterator[tuple[str, str]]:
 
 def _of_pairs(sampled: Mapping[str, Floats]) -> Iterator[tuple[str, str]]:
     """Tables add up, so they cannot see that a current is high for the speed. These can."""
-    names = [name for name, own in sampled.items() if np.fmin.reduce(own) < np.fmax.reduce(own)]
+    names = [name for name, own in sampled.items() if _varies(own)]
     if len(names) < 2:
         return
     values = np.array([sampled[name] for name in names])
@@ -115,10 +118,13 @@ def _binned(
     """The bins and the sampled readings of each expression that varies."""
     tables: dict[str, tuple[Tabular, Column]] = {}
     names, clock = list(expressions), sample.examples.clock(apart=_LONG)
+    needed = np.zeros(len(clock), bool)  # the steps that the sample's windows reach
+    needed[np.maximum(sample.steps[:, None] - np.arange(_LONG), 0)] = True
+    series, rows = {name: each[needed] for name, each in series.items()}, needed.cumsum() - 1
     for batch in slices(len(names), _BATCH):
         values = Values({name: expressions[name] for name in names[batch]}, series)
-        for name, every in values.over(series, clock).values.items():
-            own = every[sample.steps]
+        for name, every in values.over(series, clock[needed]).values.items():
+            own = every[rows[sample.steps]]
             cuts = edges.even_edges(np.sort(own[sample.fitted & np.isfinite(own)]), _BINS)
             if cuts:
                 places = np.flatnonzero(~np.isnan(own))

@@ -36,11 +36,18 @@ class Sample:
         wanted = min(max(_USUAL, len(labelled) // 4, 100 * examples.size), _MOST)
         most = max(_FEWEST, min(wanted, _WORK // (examples.size * sensors)))
         spread, counts_for = _spread(examples, most)
-        pieces = _pieces(examples, 2 * most)
+        pieces = _pieces(examples, 2 * min(most, 2 * _USUAL))
         steps = np.union1d(spread, np.concatenate(pieces))
         weights = np.zeros(len(steps))
         weights[steps.searchsorted(spread)] = counts_for
         return cls(examples, steps, weights, [steps.searchsorted(piece) for piece in pieces])
+
+    def thinned(self) -> tuple[Sample, Ints]:
+        """Few enough of the fitted steps to try many sensors on, and their places in this one."""
+        fitted = np.flatnonzero(self.fitted)
+        kept = min(len(fitted), _USUAL)
+        places = fitted[np.arange(kept) * len(fitted) // kept]
+        return Sample(self.examples, self.steps[places], self.weights[places], []), places
 
     @cached_property
     def truth(self) -> Ints:

@@ -35,10 +35,10 @@ def most_telling(
     One Newton step stands in for the fit of each table.
     """
     penalties, size = penalty * cells.penalties(), len(evidence)
-    fitted, chosen = cells.at(sample.fitted), list[int]()
+    chosen: list[int] = []
     while len(chosen) < most:
         errors, variances = _errors(sample, evidence)
-        sums = fitted.totals(np.vstack([errors, variances.sum(axis=0)])[:, sample.fitted])
+        sums = cells.totals(np.vstack([errors, variances.sum(axis=0)]))
         slopes, curvature = sums[..., :-1], sums[..., -1:] / (size - 1)
         tilts: Floats = np.linalg.solve(penalties + curvature * np.eye(sums.shape[1]), slopes)
         gains = (tilts * slopes).sum(axis=(1, 2)) / 2

@@ -9,12 +9,13 @@ from functools import cache
 
 import numpy as np
 
-from bayes_filter.arrays import Floats
+from bayes_filter.arrays import Floats, Ints
 from bayes_filter.inference import numerics, sequence
 from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.evidence import Evidence
 from bayes_filter.learning.sample import PIECE, Sample
 from bayes_filter.learning.transitions import MoveCounts
+from bayes_filter.sensors import LabelWeights
 
 WEIGHTS = (1.0, 0.85, 0.7, 0.55, 0.4, 0.3, 0.2, 0.15, 0.1, 0.05, 0.02)
 FORGETS = (0.0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1.0)
@@ -45,6 +46,7 @@ class Tuner:
         afresh = (np.diff(steps, prepend=-2) != 1) | np.isin(steps, examples.starts)
         self._moves = moved.held_out_moves(steps, afresh & (not spliced))
         self._modest = sample.log_beliefs(modest)[:, self._order]
+        self._lasting = _lasting(self._modest, sample.truth[self._order])
 
     def tune(self, held_out: Floats) -> Tuning:
         """The best two numbers for this evidence, which is states × the sample's steps."""
@@ -82,4 +84,17 @@ class Tuner:
         doubt = gains.std() * len(gains) ** 0.5 / count
         flips = np.count_nonzero(np.diff(beliefs.argmax(axis=1))) - np.count_nonzero(np.diff(truth))
         flicker = _FLICKER * max(flips, 0) / count
-        return loss, loss + self._sample.risk(logs, self._modest) + doubt + flicker
+        risk = self._sample.risk(logs, self._modest)
+        return loss, loss + self._lasting * (risk + doubt + flicker)
+
+
+def _lasting(log_beliefs: Floats, truth: Ints) -> float:
+    """How much of `classify`'s error carries over to the next step, from 0 to 1.
+
+    Where none does, the textbook's filter is right, and log-loss is all there is to judge.
+    """
+    errors = log_beliefs - log_beliefs.mean(axis=0)
+    weights = LabelWeights(truth, len(errors))
+    errors -= np.array([weights.means(row, np.zeros(len(errors)))[truth] for row in errors])
+    carried = (errors[:, 1:] * errors[:, :-1]).sum() / max((errors**2).sum(), numerics.TINY)
+    return max(float(carried), 0.0)

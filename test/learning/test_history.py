@@ -1,0 +1,114 @@
+"""The default fit's use of time: history, T, and the two numbers that temper the filter."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from support.rides import ride
+
+from bayes_filter import Gaussian, Model, evaluate, fit, load, save
+from bayes_filter.model.sampling import sample
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit(ride(0), "ground")
+
+
+def added(model):
+    return {name: each.value for name, each in model.sensors.items() if each.value}
+
+
+def test_history_finds_what_no_single_row_shows(model):
+    without = fit(ride(0), "ground", history=False)
+    assert list(without.sensors) == list(model.sensors)[:2] == ["shake", "current"]
+    assert added(model)["shake_std5"] == "std(last(shake, 5))"
+    ours, theirs = (evaluate(each, ride(1), "ground") for each in (model, without))
+    assert ours["classify"] == theirs["classify"]
+    assert ours["filter"]["log_loss"] < theirs["filter"]["log_loss"] / 2
+    assert ours["filter"]["flips"] < ours["classify"]["flips"] / 2
+
+
+def test_the_filter_beats_a_forest(model):
+    ensemble = pytest.importorskip("sklearn.ensemble")
+    train, test = (pd.DataFrame(ride(seed)) for seed in (0, 1))
+    forest = ensemble.RandomForestClassifier(20, min_samples_leaf=3, random_state=0)
+    theirs = forest.fit(train.iloc[:, :2], train.ground).score(test.iloc[:, :2], test.ground)
+    assert evaluate(model, test, "ground")["filter"]["accuracy"] > theirs + 0.15
+
+
+def test_t_is_as_counted(model):
+    labels = pd.Series(ride(0)["ground"])
+    counts = pd.crosstab(labels.shift(), labels).to_numpy() + 1
+    assert model.transition == approx(counts / counts.sum(axis=1, keepdims=True), rel=1e-3)
+
+
+def test_a_true_hidden_markov_model_gets_no_history_and_no_tempering():
+    truth = Model(2, {"x": Gaussian([0, 1], [1, 1])}, transition=[[0.98, 0.02], [0.02, 0.98]])
+    states, values = next(sample(truth, 10_000, 0))
+    fitted = fit({**values, "y": states}, "y")
+    assert list(fitted.sensors) == ["x"]
+    assert fitted.evidence_weight >= 0.85
+    assert fitted.forget <= 0.01
+
+
+def test_shuffled_rows_get_no_history():
+    rows = pd.DataFrame(ride(0)).sample(frac=1, random_state=0)
+    assert not added(fit(rows, "ground"))
+
+
+def test_recordings_of_one_state_each_give_a_filter_that_changes_its_mind():
+    model = fit([ride(seed, 1000, only=seed % 2) for seed in range(8)], "ground")
+    assert model.transition.diagonal().min() > 0.999
+    scores = evaluate(model, ride(9), "ground")["filter"]
+    assert scores["delay"]["missed"] == 0
+    assert scores["delay"]["steps"] < 25
+
+
+def test_a_t_with_zeros_never_forgets():
+    sensors = {name: Gaussian([0, 0], [1, 1]) for name in ("shake", "current")}
+    start = Model(["rough", "smooth"], sensors, transition="identity")
+    model = fit([ride(seed, 200, only=seed % 2) for seed in range(20)], "ground", start=start)
+    assert (model.transition == np.eye(2)).all()
+    assert model.forget == 0
+    assert model.evidence_weight < 1
+
+
+def test_odd_names_and_gaps_in_the_readings_survive_the_file(tmp_path):
+    data = ride(0)
+    data = {"Shake (m/s²)": data.pop("shake"), "Shake (m/s²)_std5": data.pop("current")} | data
+    data["Shake (m/s²)"][::7] = np.nan
+    model = fit(data, "ground")
+    assert added(model)["Shake (m/s²)_std5_"] == "std(last(`Shake (m/s²)`, 5))"
+    save(model, tmp_path / "model.yaml")
+    assert load(tmp_path / "model.yaml").filter(data) == approx(model.filter(data), abs=1e-12)
+
+
+def test_a_refit_keeps_the_history_and_adds_no_more(model):
+    again = fit(ride(2), "ground", start=model)
+    assert added(again) == added(model)
+    before, after = (evaluate(each, ride(1), "ground")["filter"] for each in (model, again))
+    assert after["log_loss"] < 1.3 * before["log_loss"]
+    assert not added(fit(ride(2), "ground", start=model, history=False))
+
+
+def test_a_skeleton_with_signals_and_values(cli, write, tmp_path):
+    skeleton = write(
+        "skeleton.yaml",
+        """
+        signals:
+          shake: {}
+        sensors:
+          current: {}
+          jolt: {value: abs(shake)}
+          ground: {}
+        """,
+    )
+    pd.DataFrame(ride(0)).to_csv(data := tmp_path / "ride.csv", index=False)
+    arguments = "fit", data, "--label", "ground", "--from", skeleton, "-o", tmp_path / "model.yaml"
+    assert "left out ground: it is the label" in cli(*arguments).err
+    model = load(tmp_path / "model.yaml")
+    assert (list(model.signals), list(model.sensors)[:2]) == (["shake"], ["current", "jolt"])
+    assert "shake_std5" in added(model)
+    assert cli(*arguments, "--no-history").status == 0
+    assert added(load(tmp_path / "model.yaml")) == {"jolt": "abs(shake)"}
