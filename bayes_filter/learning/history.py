@@ -62,7 +62,7 @@ def _series(kinds: Mapping[str, Kind], examples: Examples) -> dict[str, Floats]:
 def _varies(numbers: Floats) -> bool:
     """Whether they differ, at a size that can be squared. A ranger's infinities cannot."""
     low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-    return bool(-1e100 < low and high < 1e100 and high - low > 1e-100)
+    return bool(low > -1e100 and high < 1e100 and high - low > 1e-100)
 
 
 def _candidates(sampled: Mapping[str, Floats], taken: Collection[str]) -> dict[str, str]:

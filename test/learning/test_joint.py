@@ -62,7 +62,9 @@ def test_a_column_that_tells_nothing_alone_may_cancel_anothers_noise():
 
     alone = fit(recording(0), "y", sensors=["lux"])
     test = recording(1)
-    assert loss(fit(recording(0), "y"), test) < loss(alone, {n: test[n] for n in ("lux", "y")}) / 1.5
+    assert (
+        loss(fit(recording(0), "y"), test) < loss(alone, {n: test[n] for n in ("lux", "y")}) / 1.5
+    )
 
 
 def test_a_sensor_that_drifts_is_trusted_less_than_one_that_follows_the_state():

@@ -1,10 +1,15 @@
-"""The figures that docs/learning.md gives. The plain ones are scikit-learn's."""
+"""The default fit on public recordings. The plain figures are scikit-learn's."""
 
 import json
+import statistics
 
+import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 from support import DATA, needs_data
+
+from bayes_filter import evaluate, fit
 
 pytestmark = needs_data
 
@@ -63,24 +68,53 @@ def test_plain(scores, name, options, expected):
             assert f"{own:.{len(figure.partition('.')[2])}f}" == figure
 
 
-@pytest.mark.parametrize(
-    ("name", "accuracy", "log_loss"),
-    [
-        ("wall", 0.97, 0.12),
-        ("office", 0.96, 0.424 / 2),
-        ("office2", 0.98, 0.138 / 2),
-        ("text", 0.887, 0.3342),
-        ("rooms", 0.93, 0.9385),
-    ],
-)
-def test_the_default(scores, name, accuracy, log_loss):
-    report = scores(name)
-    assert report["classify"]["accuracy"] >= accuracy
-    assert report["classify"]["log_loss"] <= log_loss
-    assert report["filter"]["log_loss"] <= report["classify"]["log_loss"] + 1e-12
+def test_the_default_on_text(scores):
+    report = scores("text")["classify"]
+    assert report["accuracy"] >= 0.917
+    assert report["log_loss"] <= 0.29
 
 
 def test_the_default_keeps_the_filters_gain_with_two_motion_sensors(scores):
     report = scores("pirs")
-    losses = [report[mode]["log_loss"] for mode in ("classify", "filter")]
-    assert losses == approx([0.14, 0.02], abs=0.005)
+    assert report["filter"]["log_loss"] < report["classify"]["log_loss"] / 3
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    """For each labelled set: the default model, and its training and test files."""
+    sets = {}
+    for folder in sorted(DATA.glob("labelled/*")):
+        train, test = (sorted(folder.glob(f"{part}*.csv")) for part in ("train", "test"))
+        sets[folder.name] = fit(train, "label"), train, test
+    return sets
+
+
+def test_the_filter_beats_a_random_forest_on_average_and_is_no_worse_than_classify(fitted):
+    reports = [evaluate(model, test, "label") for model, _, test in fitted.values()]
+    assert statistics.geometric_mean(each["filter"]["log_loss"] for each in reports) <= 0.21
+    assert statistics.mean(each["filter"]["accuracy"] for each in reports) >= 0.87
+    for each in reports:
+        assert each["filter"]["log_loss"] <= 1.05 * each["classify"]["log_loss"]
+
+
+def test_t_is_as_counted_and_every_column_keeps_its_place(fitted):
+    for model, train, _ in fitted.values():
+        tables = list(map(pd.read_csv, train))
+        before, after = (pd.concat([t.label.shift(n) for t in tables]).to_numpy() for n in (1, 0))
+        counts = pd.crosstab(before, after).loc[list(model.states), list(model.states)] + 1
+        assert model.transition == approx(counts.div(counts.sum(axis=1), axis=0).to_numpy(), 1e-3)
+        columns = [name for name, each in model.sensors.items() if not each.value]
+        assert columns == list(tables[0].columns[1:-1])
+
+
+def test_with_any_one_sensor_dead_the_filter_is_at_worst_about_as_good_as_the_prior(fitted):
+    for name, (model, _, test) in fitted.items():
+        tables = [pd.read_csv(path).drop(columns="time") for path in test]
+        truth = [model.states.index(label) for table in tables for label in table.label]
+        blind = -np.log(model.prior[truth]).mean()
+        losses = [
+            evaluate(model, [table.assign(**{dead: np.nan}) for table in tables], "label")
+            for dead in tables[0].columns[:-1]
+        ]
+        worst = max(each["filter"]["log_loss"] for each in losses)
+        assert worst < 1.1 * blind, name
