@@ -110,7 +110,7 @@ class Matrix(Transition):
 
     @lazy
     def _square(self) -> Matrix:
-        return Square(self if isinstance(self, Dense) else Dense(self.matrix.toarray()))
+        return Square(self if isinstance(self, Dense) else Dense(self.matrix.toarray("C")))
 
 
 class Dense(Matrix):
@@ -203,7 +203,7 @@ class Square(Dense):
     def best_logs(self) -> Floats:
         half = self._half.best_logs
         if compiled := loading.compiled_for(self.size, self.entries):
-            return compiled.max_square(half)  # type: ignore[no-any-return]
+            return compiled.max_square(np.ascontiguousarray(half))  # type: ignore[no-any-return]
         return np.array([(row[:, None] + half).max(axis=0) for row in half])
 
     @lazy

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
@@ -44,10 +42,6 @@ class Transition(ABC):
     def forward_max(self, logs: Floats) -> tuple[Floats, Ints]:
         """Max-product in logs: the weight of the best way into each state, and its source."""
         raise NotImplementedError(f"{type(self).__name__} has no max-product")
-
-    @property
-    def reversed(self) -> Any:
-        return SimpleNamespace(forward_log=self.backward_log)
 
     def power(self, steps: int) -> Transition:
         """This transition, `steps` times over. The work is done when it is first used."""

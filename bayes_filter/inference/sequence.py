@@ -78,9 +78,13 @@ def expect(prior: Belief, moves: Moves, evidence: Evidence) -> Expected:
 def _prepare(moves: Moves, evidence: Evidence) -> tuple[Any, Moves, Evidence, Ints | slice]:
     """Which sweeps to use, what to give them, and which of their steps are the sequence's own."""
     steps, states = len(evidence.columns), len(evidence.logs)
-    length = int(moves.lengths(steps).sum()) if moves.chained else steps
-    fits = length == steps or length * states <= MAX_WRITTEN_OUT
-    if fits and moves.entries and (compiled := loading.compiled_for(length, moves.entries)):
+    length, suits = steps, moves.entries > 0
+    if moves.chained:
+        length = int(moves.lengths(steps).sum())
+        # Powers of a large T take longer to pack for the loops than to apply a few times.
+        few_uses = moves.entries > 100_000 and length < 50 * len(moves.links)
+        suits = suits and not few_uses and length * states <= MAX_WRITTEN_OUT
+    if suits and (compiled := loading.compiled_for(length, moves.entries)):
         return compiled, *_written_out(moves, evidence)
     return plain, moves, evidence, slice(None)
 

@@ -87,7 +87,7 @@ def path_weight(path, prior, transitions, logs):
 
 @np.errstate(divide="ignore")
 def best_weight_through(prior, transitions, logs, ends, path=None):
-    """`best_weight` over moves of which only `ends` are steps. A `path` fixes the state at those."""
+    """`best_weight` over moves of which only `ends` are steps. A `path` fixes those states."""
     logs = np.array(logs)
     if path is not None:
         logs[ends] += np.log(np.eye(len(prior))[path])
