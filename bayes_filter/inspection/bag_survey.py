@@ -104,9 +104,8 @@ def survey_bag(path: Path, options: Options) -> Survey:
         mountings, watchers, topics = bag.mountings(), {}, []
         for name, types in sorted(bag.types.items()):
             (kind, count), *others = types.most_common()
-            for other, number in others:
-                note = f"the topic's usual type is {kind}; a model's 'type' says which it reads"
-                topics += [Topic(name, other, number, notes=[note])] * bool(number)
+            note = f"the topic's usual type is {kind}; a model's 'type' says which it reads"
+            topics += [Topic(name, own, number, notes=[note]) for own, number in others if number]
             bag.choose(name, kind)
             try:
                 if count and not kind.startswith(_PLUMBING):

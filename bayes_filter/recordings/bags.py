@@ -44,10 +44,9 @@ def open_bag(path: Path, types: Sequence[Path] = ()) -> Iterator[Bag]:
         if not found.in_order:
             files = _in_order(files)
         bag = Bag(path, files, types)
-        for topic, count in (found.counts or {}).items():
-            if bag.counts[topic] < count:
-                shortfall = f"{bag.counts[topic]:,} of the {count:,} messages in {METADATA}"
-                warnings.warn(f"{path}: {topic} has only {shortfall}", stacklevel=2)
+        if found.counts and (missing := found.counts - bag.counts):
+            which = listing(f"{count:,} on {topic}" for topic, count in missing.items())
+            warnings.warn(f"{path} lacks messages that {METADATA} counts: {which}", stacklevel=2)
         yield bag
 
 
@@ -219,7 +218,7 @@ class Bag:
             )
         for _, _, data in islice(self._records([stream]), _TRIALS):
             for store in typestores(stream.type, stream.definition, self._type_files):
-                with suppress(*_UNDECODABLE):
+                with suppress(Exception):  # rosbags fails in many ways on a type beyond it
                     decode = _decoding(store, stream.encoding, data)
                     decode(data, stream.type)
                     return _Decoder(store, decode)

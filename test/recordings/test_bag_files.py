@@ -194,7 +194,7 @@ def test_a_compressed_file_that_is_cut_off(tmp_path, storage):
     plain = zstandard.ZstdDecompressor().decompressobj().decompress(path.read_bytes())
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     numbers, said = read(path.parent, sent)
-    assert len(numbers) > 100 and "is cut off" in said and "of the 500 messages in metadata" in said
+    assert len(numbers) > 100 and "is cut off" in said and "lacks messages" in said
 
     path.with_suffix("").write_bytes(plain)  # as when the recorder dies while it compresses
     assert read(path.parent) == (list(range(500)), "")
@@ -228,7 +228,7 @@ NAMES = [f"run_{part}.mcap" for part in range(12)]
         (metadata([f"run/{name}" for name in NAMES], 0), ""),
         (metadata(NAMES[:2], 4), ""),
         (metadata(["renamed_0.mcap"], 24), ""),
-        (metadata(NAMES, 30), "/notes has only 24 of the 30 messages"),
+        (metadata(NAMES, 30), "counts: 6 on /notes"),
         (metadata([*NAMES, "run_12.mcap"], 24), "without its missing run_12.mcap"),
         (metadata(NAMES, 24)[:120], "is damaged"),
         ("", "is damaged"),

@@ -113,6 +113,23 @@ def test_a_definition_that_does_not_fit(decoded):
         decoded(LEVEL, "std_msgs/msg/Bool", "", "")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "wstring name",
+        "Level inner",
+        "float64[4000000000] litres",
+        "module tank { module msg { struct Level { wstring name; }; }; };",
+        "module tank { module msg { struct Level { wchar a; long double b; }; }; };",
+        "module tank { module msg { struct Level { Missing a; }; }; };",
+        "module tank { module msg { struct Level { double",
+    ],
+)
+def test_a_definition_that_cannot_be_used_is_a_clear_error(decoded, text):
+    with pytest.raises(DataError, match=r"--types|not the name of a ROS message type"):
+        decoded(LEVEL, "tank/msg/Level", "unknown", text)
+
+
 def test_topics_that_are_not_read_never_matter(tmp_path):
     schemas = {
         "/feedback": ("tank/action/Drain_FeedbackMessage", "unknown", ""),

@@ -8,7 +8,10 @@ import pytest
 pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
 from bayes_filter.msg import Belief
 from bayes_filter.srv import Classify
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from nav_msgs.msg import Odometry
 from pytest import approx
+from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Bool
 from support import CONFIG, ROOT, without_desk
 from support.live import LATCHED, PATIENCE
@@ -67,6 +70,32 @@ def test_a_remapping_with_no_target_starts_nothing(robot):
     launch = robot.run(*ROS2_LAUNCH, "bayes_filter", "bayes_filter.launch.py", "remappings:=scan")
     assert launch.popen.wait(PATIENCE) != 0
     assert "expected FROM:=TO, not 'scan'" in launch.log and "process started" not in launch.log
+
+
+def test_the_localizer(robot, write):
+    pytest.importorskip("tf2_msgs")
+    write("room.pgm", b"P5 20 20 255\n" + bytes(20) + bytes([254] * 360) + bytes(20))
+    keys = "resolution: 0.2\norigin: [0, 0, 0]\nnegate: 0\noccupied_thresh: 0.65\nfree_thresh: 0.2"
+    room = write("room.yaml", f"image: room.pgm\n{keys}")
+    launch = robot.run(
+        *(*ROS2_LAUNCH, "bayes_filter", "grid_localizer.launch.py"),
+        *(f"map:={room}", f"namespace:={robot.namespace}", "remappings:=scan:=laser odom:=wheels"),
+    )
+    localized = robot.listen("grid_localizer/localized", Bool, LATCHED)
+    laser, wheels = robot.publisher("laser", LaserScan), robot.publisher("wheels", Odometry)
+    poses = robot.listen("grid_localizer/pose", PoseWithCovarianceStamped)
+    scan = LaserScan(angle_increment=0.1, range_max=9.0, ranges=[1.0] * 60)
+    odometry = Odometry(child_frame_id="base_footprint")
+    scan.header.frame_id, odometry.header.frame_id = "base_footprint", "odom"
+
+    def drive():
+        scan.header.stamp = odometry.header.stamp = robot.node.get_clock().now().to_msg()
+        wheels.publish(odometry)
+        laser.publish(scan)
+
+    robot.until(lambda: poses and localized, drive)
+    assert not localized[-1].data  # No place in this room has walls all round.
+    assert launch.stop() == 0 and "Traceback" not in launch.log
 
 
 def test_the_demo(robot):

@@ -22,7 +22,7 @@ from mcap.opcode import Opcode
 from mcap.reader import SeekingReader
 from mcap.records import Channel, Chunk, DataEnd, McapRecord, Message, Schema
 from mcap.stream_reader import StreamReader, breakup_chunk
-from rosbags.rosbag2 import Reader, ReaderError
+from rosbags.rosbag2 import Reader
 from zstandard import ZstdDecompressor, ZstdError
 
 from bayes_filter.recordings.storage import Record, Stream
@@ -50,7 +50,7 @@ def open_file(path: Path) -> Iterator["McapFile"]:
     with ExitStack() as stack:
         storage = McapFile(stack.enter_context(path.open("rb")))
         if storage.is_indexed:
-            with suppress(ReaderError, LookupError, ValueError):  # at any topic that it finds odd
+            with suppress(Exception):  # It fails in many ways, at any topic that it finds odd.
                 storage.rosbags = stack.enter_context(Reader(path))
         yield storage
 
