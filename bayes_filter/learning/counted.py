@@ -29,6 +29,7 @@ class Learned:
     held_out: Floats  # the same, with each step scored by a fit that never saw its block
     kinds: dict[str, Kind] = field(default_factory=dict)
     weights: dict[str, float] = field(default_factory=dict)
+    jointly: bool = False  # whether any tables were fitted together
 
     @classmethod
     def nothing(cls, sample: Sample) -> Learned:
@@ -40,6 +41,7 @@ class Learned:
             self.held_out + other.held_out,
             self.kinds | other.kinds,
             self.weights | other.weights,
+            self.jointly or other.jointly,
         )
 
 

@@ -25,7 +25,6 @@ from bayes_filter.learning.examples import Examples
 from bayes_filter.learning.outline import read_outline, with_kinds, with_period
 from bayes_filter.learning.together import Advance
 from bayes_filter.learning.transitions import MoveCounts
-from bayes_filter.model.derived import with_values
 from bayes_filter.model.description import Description
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
@@ -85,10 +84,7 @@ def fit(
         outline = vectors.with_elements(outline, first, options)
     if not history:
         outline = columns.without_history(outline, report)
-    inputs = outline.without_numbers().inputs
-    sequences = [
-        with_values(inputs, each) for each in sources.read(data, inputs, options, label_columns)
-    ]
+    sequences = sources.read(data, outline.without_numbers().inputs, options, label_columns)
     names, examples = _label(sequences, outline, states, report)
     examples = replace(examples, timed=start is not None or period is not None)
     if start is None:
@@ -118,17 +114,12 @@ def fit(
         tables = moved.tables()
         if unordered:
             tables = [np.tile(examples.prior, (len(names), 1))] * len(tables)
-        by_action = dict(enumerate(map(tidy, tables[1:])))
-        actions = moved.actions and moved.actions.with_transitions(by_action)
-        outline = replace(outline, transition=tidy(tables[0]), actions=actions)
+        default, *others = map(tidy, tables)
+        actions = moved.actions and moved.actions.with_transitions(dict(enumerate(others)))
+        outline = replace(outline, transition=default, actions=actions)
     model = Model.of(found.written_into(outline, tidy))
-    for line in summary.lines(model, outline, found):
+    for line in summary.lines(model, outline, found, unordered=unordered):
         report(line)
-    if moved and unordered:
-        report(
-            "transition: the prior in every row, as the data seems sorted by label; "
-            "if it is in order of time, give --period"
-        )
     return model
 
 

@@ -43,7 +43,7 @@ def learn(
     if not tables:
         return Learned.nothing(sample), {}
     added = together.fit_tables(tables, sample, others, [_PENALTY], advance)
-    return added, {name: expressions[name] for name in tables if added.weights[name]}
+    return added, {n: expressions[n] for n in tables if not together.is_flat(added.kinds[n])}
 
 
 def _series(kinds: Mapping[str, Kind], examples: Examples) -> dict[str, Floats]:

@@ -28,6 +28,8 @@ _HISTORY_GAIN = 0.01  # the share of the filter's loss that history has to save
 
 @dataclass(frozen=True)
 class Found:
+    """The sensors' numbers, and what `fit` reports of how they were chosen."""
+
     kinds: Mapping[str, Kind]
     weights: Mapping[str, float]
     history: Mapping[str, str] = field(default_factory=dict)  # the added sensors' values
@@ -44,13 +46,13 @@ class Found:
             if isinstance(kind, Tabular) and kind is not sensor.kind:
                 kind = kind.with_likelihood(tidy(kind.likelihood))
             sensors[name] = replace(sensor, kind=kind, weight=self.weights[name])
-        weight, forget = (
-            (self.tuning.evidence_weight, self.tuning.forget) if self.tuning else (1.0, 0.0)
-        )
+        tuning = self.tuning
+        weight, forget = (tuning.evidence_weight, tuning.forget) if tuning else (1.0, 0.0)
         return replace(outline, sensors=sensors, evidence_weight=weight, forget=forget)
 
 
 def plain(features: Mapping[str, Feature]) -> Found:
+    """The textbook's estimates."""
     kinds = {name: each.recipes[0](None) for name, each in features.items()}
     return Found(kinds, {name: each.plain_weight for name, each in features.items()})
 
@@ -70,26 +72,19 @@ def default(
         return plain(features)
     remembering = {n: each for n, each in features.items() if n in outline.inputs.values.with_past}
     present = {name: each for name, each in features.items() if name not in remembering}
-    now, jointly = together.learn(present, sample, Learned.nothing(sample), advance)
-    learned, also_jointly = together.learn(remembering, sample, now, advance)
-    found = Found(
-        learned.kinds, learned.weights, {}, jointly or also_jointly, sample.loss(now.held_out)
-    )
-    if not (moved and examples.in_time_order):
-        return found
+    classifier = together.learn(present, sample, Learned.nothing(sample), advance)
+    learned = together.learn(remembering, sample, classifier, advance)
 
-    tuner = Tuner(sample, moved, learned.held_out)
-    tuning = tuner.tune(learned.held_out)
-    advance()
-    if history and not remembering and together.is_enough(sample):
-        added, values = past.learn(outline, sample, learned, advance)
-        if values:
-            better = tuner.tune(learned.held_out + added.held_out)
+    tuning, values = None, dict[str, str]()
+    if moved and examples.in_time_order:
+        tuner = Tuner(sample, moved, learned.held_out)
+        tuning = tuner.tune(learned.held_out)
+        advance()
+        if history and not remembering and together.is_enough(sample):
+            added, offered = past.learn(outline, sample, learned, advance)
+            better = tuner.tune(learned.held_out + added.held_out) if offered else tuning
             if better.cost < tuning.cost * (1 - _HISTORY_GAIN) - counted.luck(sample):
-                learned += added
-                found, tuning = (
-                    replace(found, kinds=learned.kinds, weights=learned.weights, history=values),
-                    better,
-                )
-    advance()
-    return replace(found, tuning=tuning)
+                learned, values, tuning = learned + added, offered, better
+        advance()
+    loss = sample.loss(classifier.held_out)
+    return Found(learned.kinds, learned.weights, values, classifier.jointly, loss, tuning)

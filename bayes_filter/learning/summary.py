@@ -10,7 +10,7 @@ from bayes_filter.model.model import Model
 from bayes_filter.sensors import Binned, Categorical, Kind, Text
 
 
-def lines(model: Model, outline: Description, found: Found) -> Iterator[str]:
+def lines(model: Model, outline: Description, found: Found, *, unordered: bool) -> Iterator[str]:
     """`outline` holds the sensors as they were before the fit."""
     how = "with their tables fitted together" if found.jointly else "each fitted on its own"
     held_out = f" (log-loss on {BLOCKS} held-out blocks {found.loss:.3f})" if found.loss else ""
@@ -30,6 +30,13 @@ def lines(model: Model, outline: Description, found: Found) -> Iterator[str]:
         yield (
             f"transition: as counted, with evidence_weight {model.evidence_weight:g} and forget "
             f"{model.forget:g} (the filter's held-out log-loss {found.tuning.loss:.3f})"
+        )
+        if model.forget == 1:
+            yield "  carrying the belief on did not help, so T serves only gaps and predictions"
+    elif unordered and model.transition is not None:
+        yield (
+            "transition: the prior in every row, as the data seems sorted by label; "
+            "if it is in order of time, give --period"
         )
 
 

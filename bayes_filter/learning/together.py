@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
-from bayes_filter.arrays import Bools, Floats
+from bayes_filter.arrays import Bools
 from bayes_filter.learning import counted, edges, screening
 from bayes_filter.learning.counted import Learned
 from bayes_filter.learning.examples import BLOCKS
@@ -12,32 +12,29 @@ from bayes_filter.learning.features import Feature
 from bayes_filter.learning.joint import Cells, JointFit
 from bayes_filter.learning.sample import Sample
 from bayes_filter.model.readings import Column
-from bayes_filter.sensors import Binned, Tabular
+from bayes_filter.sensors import Binned, Kind, Tabular
 
 PENALTIES = (30.0, 10.0, 3.0, 1.0, 0.3)  # tried in turn, until one is no clear gain
 _STEPS_A_STATE = 10  # with fewer, there is too little to fit tables together
 _SHARE, _NATS = 0.02, 0.005  # a clear gain is this share of the loss, and this much a step
-_TEXTBOOK_RISK = (
-    0.1  # a Gaussian's tails are rightly surer than any bin, so their risk is discounted
-)
-_TEST_BINS = 6
+_TEXTBOOK_RISK = 0.1  # the share that counts, as a Gaussian's tails are rightly surer than a bin
+_FEWEST_READINGS = 200  # of a sensor in the sample, unless those are all that it has
+_TEST_BINS = 6  # for testing whether a sensor tells anything
 
 Tables = Mapping[str, tuple[Tabular, Column]]  # each sensor's cells, and its sampled readings
 Advance = Callable[[], object]  # moves a progress bar
 
 
 def is_enough(sample: Sample) -> bool:
+    """Whether it has the steps to fit tables together."""
     return bool(np.count_nonzero(sample.fitted) >= _STEPS_A_STATE * sample.examples.size)
 
 
 def learn(
-    features: Mapping[str, Feature],
-    sample: Sample,
-    others: Learned,
-    advance: Advance,
-) -> tuple[Learned, bool]:
-    """The `others` and these sensors; and whether any tables were fitted together."""
-    tabular = {name: each for name, each in features.items() if each.blank and is_enough(sample)}
+    features: Mapping[str, Feature], sample: Sample, others: Learned, advance: Advance
+) -> Learned:
+    """The `others`, and these sensors fitted to add to them."""
+    tabular = {name: each for name, each in features.items() if _can_join(each, sample)}
     idle = _idle(tabular, sample, others) if len(tabular) > 1 else []
     others += counted.textbook({name: features[name].ignored() for name in idle}, sample)
     features = {name: each for name, each in features.items() if name not in idle}
@@ -47,16 +44,19 @@ def learn(
     if tables := {n: _table(each, sample) for n, each in features.items() if n in tabular}:
         kept_edges = [name for name in tables if not features[name].learns_edges]
         learned += fit_tables(tables, sample, learned, PENALTIES, advance, kept_edges)
-        flat = {name: features[name].ignored() for name in tables if not learned.weights[name]}
-        learned += counted.textbook(flat, sample)
+        flat = [n for n in tables if is_flat(learned.kinds[n]) and features[n].weight is None]
+        learned += counted.textbook({name: features[name].ignored() for name in flat}, sample)
 
     # Where sensors are as independent as the textbook has it, counts are the truer numbers.
     plain = others + counted.textbook(features, sample)
     risk = sample.risk(sample.log_beliefs(plain.held_out), sample.log_beliefs(learned.held_out))
     allowed = sample.loss(learned.held_out) * (1 + _SHARE) + counted.luck(sample)
-    if sample.loss(plain.held_out) + _TEXTBOOK_RISK * risk <= allowed:
-        return plain, False
-    return learned, bool(tables)
+    return plain if sample.loss(plain.held_out) + _TEXTBOOK_RISK * risk <= allowed else learned
+
+
+def is_flat(kind: Kind) -> bool:
+    """Whether all its bins have been joined into one, which says nothing."""
+    return isinstance(kind, Binned) and not len(kind.bins)
 
 
 def fit_tables(
@@ -74,30 +74,28 @@ def fit_tables(
         return JointFit(cells.at(steps), sample.truth[steps], sample.weights[steps], base[:, steps])
 
     blocks = [sample.blocks == block for block in range(BLOCKS)]
-    without = [start(sample.fitted & ~block) for block in blocks if block.any()]
+    without = [start(sample.fitted & ~block) for block in blocks]
     whole, least = start(sample.fitted), np.inf
     for penalty in penalties:
         tried = sample.silence()
-        for block, fit in zip(filter(np.any, blocks), without, strict=True):
+        for block, fit in zip(blocks, without, strict=True):
             tried[:, block] = cells.evidence(fit.refine(penalty))[:, block]
         advance()
         if (loss := sample.loss(others.held_out + tried)) > least * (1 - _SHARE) - _NATS:
             break
         least, held_out, logs = loss, tried, whole.refine(penalty)
 
-    learned = Learned(cells.evidence(logs), held_out)
+    kinds: dict[str, Kind] = {}
     for (name, (blank, _)), own in zip(tables.items(), logs, strict=True):
-        kind = blank.with_likelihood(_rows(own[: len(blank.values)]))
+        table = np.exp(own[: len(blank.values)].T)
+        kinds[name] = kind = blank.with_likelihood(table / table.sum(axis=1, keepdims=True))
         if isinstance(kind, Binned) and name not in kept_edges:
-            kind = edges.merged(kind)
-        learned.kinds[name], learned.weights[name] = (
-            kind,
-            float(len(kind.values) > 1 or name in kept_edges),
-        )
-    return learned
+            kinds[name] = edges.merged(kind)
+    return Learned(cells.evidence(logs), held_out, kinds, dict.fromkeys(kinds, 1.0), jointly=True)
 
 
 def cells_of(tables: Tables, sample: Sample) -> Cells:
+    """The tables' readings, in the form that a joint fit takes."""
     readings = [(own.at(), kind.column(own.values)) for kind, own in tables.values()]
     latest = np.full((len(tables), len(sample.steps)), -1)
     for row, (steps, cells) in zip(latest, readings, strict=True):
@@ -107,9 +105,11 @@ def cells_of(tables: Tables, sample: Sample) -> Cells:
     return Cells.of(readings, len(sample.steps), widths, ordered, sample.slowness(latest))
 
 
-def _rows(logs: Floats) -> Floats:
-    table = np.exp(logs.T)
-    return table / table.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+def _can_join(feature: Feature, sample: Sample) -> bool:
+    """A sensor that seldom reports is better counted, since that takes in all its readings."""
+    sampled = np.count_nonzero(sample.fitted[sample.within(feature.column).at()])
+    well_sampled = sampled >= min(_FEWEST_READINGS, len(feature.column.values))
+    return bool(feature.blank and well_sampled and is_enough(sample))
 
 
 def _table(feature: Feature, sample: Sample, even_bins: int = 0) -> tuple[Tabular, Column]:

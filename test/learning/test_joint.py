@@ -110,6 +110,16 @@ def test_edges_kinds_and_weights_from_the_start_are_kept():
     assert len(fitted["d"].kind.bins) > 1
 
 
+def test_a_sensor_that_seldom_reports_keeps_all_its_readings():
+    data = echoes(0, rows=40_000, states=2)
+    heard = np.arange(0, 40_000, 1000)
+    data["tag"] = np.full(40_000, None)
+    data["tag"][heard] = np.array(["in", "out"])[data["y"][heard]]
+    tag, counts = fit(data, "y", history=False).sensors["tag"], np.bincount(data["y"][heard])
+    assert tag.kind.likelihood.diagonal() == approx((counts + 1) / (counts + 2), abs=1e-3)
+    assert tag.weight > 0.9
+
+
 def test_many_symbols_and_many_states_are_counted():
     random = np.random.default_rng(0)
     y = random.integers(120, size=900)
