@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, deque
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from bayes_filter.model.inputs import SECOND, Inputs
+from bayes_filter.sensors import Kind
 from bayes_filter.stamps import FAR, LOOP, ONE_CLOCK
 from bayes_filter.steps import NO_STD, can_go_stale
 from bayes_filter.tracking.faults import CLOCK, ERROR, PASSING, WARN, Faults, Log, Status
@@ -15,6 +17,11 @@ from bayes_filter.tracking.faults import CLOCK, ERROR, PASSING, WARN, Faults, Lo
 _QUIET = 3 * SECOND  # with no timeout, silence shows after this or ten usual intervals
 _FEW = 6  # messages, which show no pattern
 _SURPRISED = 3.0  # mean bits; readings that fit the model average 1.44 at most
+
+
+def _too_surprising(kind: Kind) -> float:
+    """In mean bits. A healthy sensor can rest in one bin, and the more bins, the rarer each is."""
+    return _SURPRISED if kind.logs is None else min(2 + 2 * math.log2(kind.logs.shape[1]), 9.0)
 
 
 @dataclass
@@ -41,6 +48,7 @@ class Health:
         self.aside: Counter[str] = Counter()
         self.restarts = 0
         self._surprises = {name: deque[float](maxlen=30) for name in inputs.sensors}
+        self._surprised = {n: _too_surprising(each.kind) for n, each in inputs.sensors.items()}
         self._history: deque[tuple[float, dict[str, int]]] = deque(maxlen=25)
         self._clockless_since: float | None = None
         self._stale: dict[str, int] = {}  # since when
@@ -116,7 +124,7 @@ class Health:
     def note_surprise(self, name: str, bits: float) -> None:
         recent = self._surprises[name]
         recent.append(min(bits, 10.0))  # one outlier is not a pattern
-        if len(recent) >= 12 and (mean := sum(recent) / len(recent)) > _SURPRISED:
+        if len(recent) >= 12 and (mean := sum(recent) / len(recent)) > self._surprised[name]:
             problem = f"the model keeps being surprised by its readings ({mean:.1f} bits each)"
             self.faults.flag(name, "surprise", WARN, problem, PASSING)
 
