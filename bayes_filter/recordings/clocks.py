@@ -34,7 +34,7 @@ def arrival_in(bag: Bag) -> Arrival:
 
     def arrival(received: Ints) -> Ints:
         latest = ticks()[0].searchsorted(received, "right") - 1
-        return ticks()[1, np.maximum(latest, 0)]
+        return np.asarray(ticks()[1, np.maximum(latest, 0)])
 
     return arrival
 
