@@ -40,7 +40,7 @@ def most_telling(
         errors, variances = _errors(sample, evidence)
         sums = cells.totals(np.vstack([errors, variances.sum(axis=0)]))
         slopes, curvature = sums[..., :-1], sums[..., -1:] / (size - 1)
-        tilts: Floats = np.linalg.solve(penalties + curvature * np.eye(sums.shape[1]), slopes)
+        tilts = np.linalg.solve(penalties + curvature * np.eye(sums.shape[1]), slopes).astype(float)
         gains = (tilts * slopes).sum(axis=(1, 2)) / 2
         gains[chosen] = 0
         best = int(gains.argmax())

@@ -83,7 +83,7 @@ class Tuner:
         gains = np.add.reduceat(logs[true] - self._modest[true], np.arange(0, count, PIECE))
         doubt = gains.std() * len(gains) ** 0.5 / count
         flips = np.count_nonzero(np.diff(beliefs.argmax(axis=1))) - np.count_nonzero(np.diff(truth))
-        flicker = _FLICKER * max(flips, 0) / count
+        flicker = _FLICKER * max(int(flips), 0) / count
         risk = self._sample.risk(logs, self._modest)
         return loss, loss + self._lasting * (risk + doubt + flicker)
 

@@ -1,11 +1,15 @@
 """A fitted model, with its history, on the robot."""
 
+import math
+
 import pandas as pd
 import pytest
 from pytest import approx
 from support.rides import ride
+from support.tracking import Run, ns
 
 from bayes_filter import load
+from bayes_filter.tracking.explain import explain
 
 
 @pytest.fixture
@@ -31,3 +35,33 @@ def test_the_node_gives_replays_beliefs(path, cli, robot, tmp_path):
     live = [robot.step(values, Float64MultiArray(data=row))[0] for row in rows.to_numpy().tolist()]
     replayed = cli("replay", path, tmp_path / "friday.csv").numbers("p_rough")
     assert live == approx(replayed, abs=1e-9)
+
+
+def heard(model, rows):
+    """The tracker after each row, as the node would drive it."""
+    run = Run(model)
+    for step, row in enumerate(rows):
+        run.tracker.receive("values", ns(100 + step), ns(100 + step), list(row.items()))
+        yield run
+
+
+def test_healthy_sensors_draw_no_warning_on_their_training_data(path):
+    rows = pd.DataFrame(ride(0))[["shake", "current"]][:1000].to_dict("records")
+    for run in heard(load(path), rows):
+        for each in explain(run.tracker.window):
+            run.tracker.health.note_surprise(each.name, each.surprise)
+    assert not run.logged
+
+
+def test_the_evidence_is_what_each_sensor_really_added(path):
+    model, rows = load(path), pd.DataFrame(ride(1, 100))[["shake", "current"]][:40]
+    *_, run = heard(model, rows.to_dict("records"))
+    best = int(run.belief < 0.5)
+    readings = model.readings(rows).columns
+    contributions = explain(run.tracker.window)
+    assert {each.name for each in contributions} == set(model.sensors)
+    for each in contributions:
+        kind = model.sensors[each.name].kind
+        chances = kind.likelihood[:, kind.column(readings[each.name].values[-1])]
+        bits = math.log2(chances[best] / chances[1 - best])
+        assert each.support == approx(model.evidence_weight * bits)
