@@ -34,6 +34,8 @@ class Edges(NamedTuple):
     def log_sums(self, logs: Floats) -> Floats:
         """For each state, the sum over its edges of chance × source's weight, all in logs."""
         terms = (logs.take(self.sources, axis=0).T + self.logs).T
+        if terms.size < FEW or len(terms) <= 2 * len(logs):  # so there are few sums to do
+            return self._per_target(np.logaddexp, terms, -np.inf)
         peaks = np.maximum(self._per_target(np.maximum, terms, -np.inf), LOWEST)
         terms -= peaks.take(self.targets, axis=0)
         return log(self._per_target(np.add, np.exp(terms, out=terms), 0.0)) + peaks
@@ -47,6 +49,8 @@ class Edges(NamedTuple):
 
     def _per_target(self, how: np.ufunc, terms: Array, if_none: float) -> Array:
         entered = self.starts[:-1] < self.starts[1:]
+        if np.count_nonzero(entered) == len(entered):
+            return how.reduceat(terms, self.starts[:-1])
         results = np.full((len(entered), *terms.shape[1:]), if_none)
         results[entered] = how.reduceat(terms, self.starts[:-1][entered])
         return results
@@ -166,6 +170,8 @@ class Dense(Matrix):
     def forward_log(self, logs: Floats) -> Floats:
         if logs.ndim == 1 and self.size**2 < FEW:
             return numerics.log_sum(logs[:, None] + self.logs)  # type: ignore[no-any-return]
+        if self.entries <= 2 * self.size:
+            return super().forward_log(logs)
         shifted, peak = rebase(logs)
         moved = self.forward(np.exp(shifted))
         return np.log(moved) + peak if moved.min() >= CLEAR else super().forward_log(logs)

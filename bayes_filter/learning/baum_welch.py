@@ -18,6 +18,7 @@ from bayes_filter.sensors import BeliefWeights
 
 ITERATIONS = 100
 TOLERANCE = 1e-7  # nats per step
+_OPTIONS = Options()
 
 
 def em_step(model: Model, data: Any) -> tuple[Model, float]:
@@ -26,7 +27,7 @@ def em_step(model: Model, data: Any) -> tuple[Model, float]:
     `data` is a mapping of columns, a DataFrame, or the path of a table or a bag; or a list of
     those. Unlike `em`, this lets a chance fall to 0 and a Gaussian grow very narrow.
     """
-    sequences = sources.read(data, model.inputs)
+    sequences = sources.read(data, model.inputs, _OPTIONS)
     try:
         return _step(model, sequences)
     except Impossible:

@@ -16,11 +16,12 @@ from bayes_filter.inference.compiled.jit import unrolled
 from bayes_filter.inference.compiled.packing import Packed, rebased
 from bayes_filter.inference.evidence import Evidence, Impossible
 from bayes_filter.inference.moves import Moves
+from bayes_filter.inference.numerics import SAFE
 from bayes_filter.inference.plain import Counts
 
 __all__ = ["expect", "filtered", "log_likelihood", "max_square", "smoothed", "tally", "viterbi"]
 
-_NO_PAIRS, _NO_DEPTHS = np.empty((0, 0, 0)), np.empty((0, 0))
+_NO_PAIRS, _NO_DEPTHS = np.empty((0, 0, 0)), np.empty((0, 0), np.float32)
 
 
 class _Sweep:
@@ -28,17 +29,20 @@ class _Sweep:
 
     def __init__(self, prior: Belief, moves: Moves, evidence: Evidence, *, both: bool) -> None:
         packed = self._packed = Packed.of(moves)
-        logs, self._peaks = rebased(evidence.logs)
+        logs, self._peaks, least = rebased(evidence.logs)
         columns = self._columns = evidence.columns
         rows = self._rows = np.empty((len(columns) + 1, logs.shape[1]))
         self.beliefs, self._scaled = rows[1:], packed.full
+        moderate = min(least, packed.floor) >= scaled.SAFE_FACTOR and prior.survives(SAFE**2)
         if self._scaled:
             rows[0] = prior.probabilities
             self._readings = packed.index, np.exp(logs), columns, rows
-            self._log_total = scaled.forward(packed.few, packed.tables, *self._readings)
+            self._log_total = scaled.forward(packed.few, packed.tables, *self._readings, moderate)
             self._scaled = not math.isnan(self._log_total)
         if not self._scaled:
-            self._depths = np.empty_like(self.beliefs) if both else _NO_DEPTHS
+            # Moderate factors add under 3 to a depth each step, so a float32 holds it exactly.
+            kind = np.float32 if moderate and len(columns) < 1 << 22 else np.float64
+            self._depths = np.empty(self.beliefs.shape, kind) if both else _NO_DEPTHS
             rows[0] = prior.logs
             self._log_total = wide.forward(
                 packed.few, *packed.graph, packed.index, logs, columns, rows, self._depths

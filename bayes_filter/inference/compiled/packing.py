@@ -1,5 +1,6 @@
 """Moves and evidence as the bare arrays that the loops take."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,6 +35,10 @@ class Packed:
         return moves.packed  # type: ignore[no-any-return]
 
     @lazy
+    def floor(self) -> float:
+        return min(link.floor for link in self.links)  # type: ignore[no-any-return]
+
+    @lazy
     def tables(self) -> Floats:
         return np.array([link.matrix for link in self.links])
 
@@ -65,19 +70,25 @@ def _joined(tables: Sequence[Edges]) -> tuple[Array, Array, Floats]:
     return starts.astype(np.uint32), sources, np.concatenate([edges.logs for edges in tables])
 
 
-def rebased(logs: Floats) -> tuple[Floats, Floats]:
-    """From states × columns to columns × states, each shifted to peak at 0; and the peaks."""
+def rebased(logs: Floats) -> tuple[Floats, Floats, float]:
+    """From states × columns to columns × states, each shifted to peak at 0.
+
+    Also gives the peaks, and the least likelihood that is truly above zero after the shift.
+    """
     shifted, peaks = np.empty(logs.shape[::-1]), np.empty(logs.shape[1])
-    _rebase(logs, shifted, peaks)
-    return shifted, peaks
+    return shifted, peaks, _rebase(logs, shifted, peaks)
 
 
 @loop
-def _rebase(logs: Floats, shifted: Floats, peaks: Floats) -> None:
+def _rebase(logs: Floats, shifted: Floats, peaks: Floats) -> float:
+    lowest = 0.0
     for column in range(len(peaks)):
         peak = -1e308
         for state in range(len(logs)):
             peak = max(peak, logs[state, column])
         for state in range(len(logs)):
-            shifted[column, state] = logs[state, column] - peak
+            log = shifted[column, state] = logs[state, column] - peak
+            if -math.inf < log < lowest:
+                lowest = log
         peaks[column] = peak
+    return math.exp(lowest)

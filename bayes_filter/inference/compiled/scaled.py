@@ -14,22 +14,32 @@ from bayes_filter.inference.compiled.jit import Unrolled, part, reordering_loop
 
 _LEAST = 1e-100  # a predicted share above this owes nothing to terms that underflowed
 _RESCALE = 1e-20
+SAFE_FACTOR = 1e-80  # two such, times the least share of the least total, do not underflow
 
 
 @reordering_loop
 def forward(
-    few: Unrolled, tables: Floats, index: Ints, likelihoods: Floats, columns: Ints, beliefs: Floats
+    few: Unrolled,
+    tables: Floats,
+    index: Ints,
+    likelihoods: Floats,
+    columns: Ints,
+    beliefs: Floats,
+    zeros_are_true: bool,
 ) -> float:
-    """The filter. Gives the log-likelihood, or NaN if some state became too unlikely to keep."""
+    """The filter. Gives the log-likelihood, or NaN if some state became too unlikely to keep.
+
+    A zero counts as too unlikely, unless no factor is so small that it could be an underflow.
+    """
     states = len(few) or beliefs.shape[1]
     weights, predicted = beliefs[0].copy(), np.empty(states)
-    total, log_scale = 1.0, 0.0
+    total, log_scale, spared = 1.0, 0.0, 0.0 if zeros_are_true else -1.0
     for step in range(len(columns)):
         table, column = np.uint64(index[step] if len(index) else 0), np.uint64(columns[step])
         _multiply(few, weights, tables, table, predicted)
         least, total, lost = _LEAST * total, 0.0, False
         for state in range(states):
-            lost |= predicted[state] < least
+            lost |= (predicted[state] < least) & (predicted[state] > spared)
             weights[state] = predicted[state] * likelihoods[column, state]
             total += weights[state]
         if lost or total == 0:
@@ -68,7 +78,9 @@ def backward(
             ahead[state] = later[state] * likelihoods[column, state]
         _multiply(few, ahead, transposed, table, later)
         for state in range(states):
-            total += beliefs[step, state] * later[state]
+            belief, message = beliefs[step, state], later[state]
+            later[state] = message if belief > 0 else 0.0  # or it could grow without bound
+            total += belief * message
         scale = 1 / total
         if len(pairs):
             tally = table if step else np.uint64(len(pairs) - 1)

@@ -31,7 +31,7 @@ def forward(
     logs: Floats,
     columns: Ints,
     beliefs: Floats,
-    all_depths: Floats,
+    all_depths: Array,
 ) -> float:
     """The filter. Gives the log-likelihood, or NaN if some step leaves no state possible.
 
@@ -79,7 +79,7 @@ def backward(
     edges: Array,
     index: Ints,
     beliefs: Floats,
-    all_depths: Floats,
+    all_depths: Array,
     counts: Floats,
 ) -> None:
     """Smooth `beliefs` in place, by sharing each state's probability among the edges into it.
