@@ -16,7 +16,7 @@ from bayes_filter.inspection.survey import Field, Survey, Topic, summarise
 from bayes_filter.model.inputs import SECOND
 from bayes_filter.recordings import Options
 from bayes_filter.recordings.bags import Bag, open_bag
-from bayes_filter.recordings.clocks import CLOCK, CLOCK_TYPE, clock_time
+from bayes_filter.recordings.bags.clocks import CLOCK, CLOCK_TYPE, clock_time
 from bayes_filter.recordings.message_types import describer
 from bayes_filter.signals import Mountings, Source, stamp_reader, value_reader
 

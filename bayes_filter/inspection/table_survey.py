@@ -8,11 +8,12 @@ import numpy as np
 from bayes_filter.errors import DataError
 from bayes_filter.inspection.survey import Field, Survey, Topic, summarise
 from bayes_filter.model.inputs import SECOND
-from bayes_filter.recordings import Options, time_columns
-from bayes_filter.recordings.long_tables import LongTable, open_table, seems_long
-from bayes_filter.recordings.tables import Table
-from bayes_filter.recordings.timeline import find_runs
-from bayes_filter.recordings.times import read_times, too_fine_for_floats
+from bayes_filter.recordings import Options
+from bayes_filter.recordings.tables import time_columns
+from bayes_filter.recordings.tables.long_table import LongTable, open_table, seems_long
+from bayes_filter.recordings.tables.table import Table
+from bayes_filter.recordings.tables.timeline import find_runs
+from bayes_filter.recordings.tables.times import read_times, too_fine_for_floats
 
 
 def survey_table(path: Path, options: Options) -> Survey:

@@ -80,7 +80,7 @@ def column_names(source: Any, wanted: Sequence[str], options: Options) -> list[s
             "to fit on a bag, say which topics and fields to read: "
             "give --from a model, or a skeleton that has them and no numbers"
         )
-    from bayes_filter.recordings.long_tables import reading_names
+    from bayes_filter.recordings.tables.long_table import reading_names
 
     if not Path(source).exists():
         raise DataError(f"{source}: no such file or folder")

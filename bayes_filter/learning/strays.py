@@ -10,7 +10,7 @@ import numpy as np
 from bayes_filter.arrays import Array, Floats
 from bayes_filter.labels import is_absent, meaning
 from bayes_filter.learning.sorts import MAX_CODES, sort_of
-from bayes_filter.recordings import decimals, time_columns
+from bayes_filter.recordings.tables import decimals, time_columns
 from bayes_filter.sensors import factorise
 
 _ENOUGH_ROWS = 10  # for it to mean something that they all differ, or all rise

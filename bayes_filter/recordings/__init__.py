@@ -9,9 +9,9 @@ from bayes_filter.errors import DataError
 from bayes_filter.model.derived import with_values
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Readings
-from bayes_filter.recordings.bag_files import is_bag
 from bayes_filter.recordings.options import Options
 from bayes_filter.recordings.seconds import end_to_end
+from bayes_filter.recordings.storage.folder import is_bag
 
 __all__ = ["Options", "is_bag", "read"]
 
@@ -35,10 +35,10 @@ def read(
 
 def _read(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     if is_bag(path):
-        from bayes_filter.recordings.bag_readings import read_bag
+        from bayes_filter.recordings.bags.readings import read_bag
 
         return read_bag(path, inputs, options)
-    from bayes_filter.recordings.table_readings import read_table
+    from bayes_filter.recordings.tables.readings import read_table
 
     if not (sequences := read_table(path, inputs, options)):
         raise DataError(f"{path} holds no usable reading")

@@ -17,13 +17,13 @@ from bayes_filter.errors import DataError, listing, quote
 from bayes_filter.labels import is_missing, meaning
 from bayes_filter.model.inputs import SECOND
 from bayes_filter.model.readings import Column, Readings
-from bayes_filter.recordings import times
-from bayes_filter.recordings.dates import UNREADABLE
-from bayes_filter.recordings.layout import NUMBER_START
 from bayes_filter.recordings.options import Options
 from bayes_filter.recordings.seconds import step_bounds
-from bayes_filter.recordings.tables import Table
-from bayes_filter.recordings.time_columns import split_name
+from bayes_filter.recordings.tables import times
+from bayes_filter.recordings.tables.dates import UNREADABLE
+from bayes_filter.recordings.tables.layout import NUMBER_START
+from bayes_filter.recordings.tables.table import Table
+from bayes_filter.recordings.tables.time_columns import split_name
 
 _NAMES = {
     "start": "(start|begin|from|onset)( time)?",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Ints
-from bayes_filter.recordings.dates import HOUR, UNREADABLE
+from bayes_filter.recordings.tables.dates import HOUR, UNREADABLE
 from bayes_filter.stamps import FAR
 
 _MINUTE, _DAY = HOUR // 60, 24 * HOUR

@@ -16,9 +16,9 @@ from rosbags.serde import SerdeError
 from rosbags.typesys.store import Typestore
 
 from bayes_filter.errors import BayesFilterError, DataError, SetAsideWarning, listing, unknown
-from bayes_filter.recordings.bag_files import METADATA, find_files, uncompressed
 from bayes_filter.recordings.message_types import TypeFiles, typestores
 from bayes_filter.recordings.storage import Record, Storage, Stream, open_storage
+from bayes_filter.recordings.storage.folder import METADATA, find_files, uncompressed
 from bayes_filter.signals import Mountings
 
 _UNDECODABLE = (SerdeError, zstandard.ZstdError, IndexError)

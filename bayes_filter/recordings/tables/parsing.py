@@ -14,7 +14,7 @@ import pandas as pd
 from bayes_filter import desk
 from bayes_filter.arrays import Bools, Ints
 from bayes_filter.errors import DataError
-from bayes_filter.recordings.layout import Layout
+from bayes_filter.recordings.tables.layout import Layout
 
 # Before 3.1, pandas rounds the last digit unless asked, which can move a reading across an edge.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))

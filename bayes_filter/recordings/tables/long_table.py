@@ -10,9 +10,9 @@ import pandas as pd
 
 from bayes_filter.arrays import Ints
 from bayes_filter.errors import DataError, listing, within
-from bayes_filter.recordings import time_columns
 from bayes_filter.recordings.options import Options
-from bayes_filter.recordings.tables import Table
+from bayes_filter.recordings.tables import time_columns
+from bayes_filter.recordings.tables.table import Table
 
 MAX_NAMES = 10_000
 

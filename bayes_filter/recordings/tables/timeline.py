@@ -8,10 +8,10 @@ import numpy as np
 
 from bayes_filter.arrays import Bools, Ints
 from bayes_filter.model.inputs import SECOND
-from bayes_filter.recordings import time_order
-from bayes_filter.recordings.dates import UNREADABLE
-from bayes_filter.recordings.long_tables import LongTable
-from bayes_filter.recordings.tables import Table
+from bayes_filter.recordings.tables import time_order
+from bayes_filter.recordings.tables.dates import UNREADABLE
+from bayes_filter.recordings.tables.long_table import LongTable
+from bayes_filter.recordings.tables.table import Table
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ import pandas as pd
 
 from bayes_filter.errors import DataError, listing, quote
 from bayes_filter.labels import is_absent, meaning
-from bayes_filter.recordings import decimals
-from bayes_filter.recordings.layout import NUMBER_START
-from bayes_filter.recordings.stray_rows import are_few
+from bayes_filter.recordings.tables import decimals
+from bayes_filter.recordings.tables.layout import NUMBER_START
+from bayes_filter.recordings.tables.stray_rows import are_few
 
 _MANY = 10  # more distinct cells than this are measurements, and not names such as 1st and 2nd
 

@@ -6,8 +6,8 @@ import warnings
 from pathlib import Path
 
 from bayes_filter.errors import DataError, SetAsideWarning, quote
-from bayes_filter.recordings.decimals import split_unit
-from bayes_filter.recordings.layout import split_line
+from bayes_filter.recordings.tables.decimals import split_unit
+from bayes_filter.recordings.tables.layout import split_line
 
 _TAIL = 20_000  # characters, in which to see what a whole row looks like
 _TIME_LENGTH = 8  # cells that are all this long, or longer, have a fixed format, as times do

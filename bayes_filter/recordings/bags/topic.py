@@ -13,8 +13,7 @@ from bayes_filter.arrays import Bools
 from bayes_filter.errors import BadReading, DataError, ModelError, SetAsideWarning
 from bayes_filter.model.inputs import SECOND, Sensor
 from bayes_filter.model.readings import encode_column, set_aside
-from bayes_filter.recordings import clocks
-from bayes_filter.recordings.bags import Bag
+from bayes_filter.recordings.bags import Bag, clocks
 from bayes_filter.recordings.message_types import describer
 from bayes_filter.signals import Mountings, stamp_reader
 

@@ -13,9 +13,8 @@ from bayes_filter import steps
 from bayes_filter.errors import DataError, listing
 from bayes_filter.model.inputs import SECOND, Inputs, Sensor
 from bayes_filter.model.readings import Column, Readings
-from bayes_filter.recordings import clocks
-from bayes_filter.recordings.bag_topic import BagTopic
-from bayes_filter.recordings.bags import Bag, open_bag
+from bayes_filter.recordings.bags import Bag, clocks, open_bag
+from bayes_filter.recordings.bags.topic import BagTopic
 from bayes_filter.recordings.options import Options
 from bayes_filter.sensors import Unfitted
 from bayes_filter.signals import Mountings, Source

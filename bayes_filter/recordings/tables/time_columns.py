@@ -5,7 +5,7 @@ from collections.abc import Container
 from itertools import pairwise
 
 from bayes_filter.labels import meaning
-from bayes_filter.recordings.layout import Layout
+from bayes_filter.recordings.tables.layout import Layout
 
 _UNITS = {
     "s": "s|secs?|seconds?",

@@ -10,9 +10,9 @@ from bayes_filter import steps
 from bayes_filter.arrays import Ints
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Column, Readings
-from bayes_filter.recordings.long_tables import LongTable
-from bayes_filter.recordings.tables import Table
-from bayes_filter.recordings.timeline import Run
+from bayes_filter.recordings.tables.long_table import LongTable
+from bayes_filter.recordings.tables.table import Table
+from bayes_filter.recordings.tables.timeline import Run
 
 
 def in_steps(

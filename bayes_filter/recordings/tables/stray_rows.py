@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayes_filter.arrays import Bools, Ints
 from bayes_filter.labels import is_absent, meaning
-from bayes_filter.recordings.layout import NUMBER_START, Layout, simplify
+from bayes_filter.recordings.tables.layout import NUMBER_START, Layout, simplify
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\W*", re.IGNORECASE)
 _FAULT = re.compile(r"ovf|overflow|err.*|fail.*|timeout|invalid|#.*", re.IGNORECASE)

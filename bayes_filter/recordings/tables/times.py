@@ -12,10 +12,10 @@ import pandas as pd
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import DataError, quote, unknown
 from bayes_filter.model.inputs import SECOND
-from bayes_filter.recordings import dates, decimals, time_columns, time_order
-from bayes_filter.recordings.dates import HOUR, UNREADABLE
-from bayes_filter.recordings.stray_rows import are_few
-from bayes_filter.recordings.tables import Table
+from bayes_filter.recordings.tables import dates, decimals, time_columns, time_order
+from bayes_filter.recordings.tables.dates import HOUR, UNREADABLE
+from bayes_filter.recordings.tables.stray_rows import are_few
+from bayes_filter.recordings.tables.table import Table
 
 NANOSECONDS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 NANOSECONDS |= {"min": 60 * SECOND, "h": HOUR, "days": 24 * HOUR}

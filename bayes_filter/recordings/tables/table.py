@@ -11,18 +11,18 @@ import numpy as np
 
 from bayes_filter.arrays import Bools
 from bayes_filter.errors import DataError, SetAsideWarning, listing, quote, unknown
-from bayes_filter.recordings import cells, decimals
-from bayes_filter.recordings.layout import (
+from bayes_filter.recordings.options import Options
+from bayes_filter.recordings.tables import cells, decimals
+from bayes_filter.recordings.tables.layout import (
     Layout,
     find_layout,
     layout_without_header,
     simplify,
     split_line,
 )
-from bayes_filter.recordings.options import Options
-from bayes_filter.recordings.parsing import Parser, measure_rows
-from bayes_filter.recordings.stray_rows import find_strays
-from bayes_filter.recordings.table_text import read_text, without_cut_row
+from bayes_filter.recordings.tables.parsing import Parser, measure_rows
+from bayes_filter.recordings.tables.stray_rows import find_strays
+from bayes_filter.recordings.tables.text import read_text, without_cut_row
 
 _SAMPLE = 300  # lines
 _VALUE_NAMES = ("value", "val", "reading", "data", "measurement")

@@ -10,13 +10,13 @@ from bayes_filter.arrays import Ints
 from bayes_filter.errors import DataError
 from bayes_filter.model.inputs import ACTION, Inputs, Sensor
 from bayes_filter.model.readings import Readings, column_names, encode_column
-from bayes_filter.recordings import time_columns
-from bayes_filter.recordings.long_tables import LongTable, open_table
 from bayes_filter.recordings.options import Options
-from bayes_filter.recordings.table_steps import in_steps
-from bayes_filter.recordings.tables import Table
-from bayes_filter.recordings.timeline import find_runs
-from bayes_filter.recordings.times import read_times, too_fine_for_floats
+from bayes_filter.recordings.tables import time_columns
+from bayes_filter.recordings.tables.in_steps import in_steps
+from bayes_filter.recordings.tables.long_table import LongTable, open_table
+from bayes_filter.recordings.tables.table import Table
+from bayes_filter.recordings.tables.timeline import find_runs
+from bayes_filter.recordings.tables.times import read_times, too_fine_for_floats
 from bayes_filter.sensors import Kind, Unfitted
 
 
