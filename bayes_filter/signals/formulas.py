@@ -129,20 +129,21 @@ def _window(node: Call | Pick) -> tuple[Window, list[Node]]:
         row = len(inputs)
         if part is not node and _length(part) is None:
             inputs.append(part)
-            return lambda places: places[row, -1]
+            return lambda places: places.inputs[row, :, -1:]
         if isinstance(part, Pick):
-            return functions.picked(part.pick, over_places(part.of))
+            whole, pick = over_places(part.of), part.pick
+            return lambda places: places.picked(pick, whole(places))
         assert isinstance(part, Call)
         if part.function == "last":
             inputs.append(part.arguments[0])
             lengths.append(length := _window_length(part))
-            return lambda places: places[row, -length:]
+            return lambda places: places.inputs[row, :, -length:]
         if (simpler := spelled_out(part)) is not None:
             return over_places(simpler)
-        operands = list(map(over_places, part.arguments))
+        name, operands = part.function, list(map(over_places, part.arguments))
         if is_summary(part):
-            return functions.summary(part.function, *operands)
-        return functions.elementwise(part.function, operands)
+            return lambda places: places.summary(name, operands[0](places))
+        return functions.elementwise(name, operands)
 
     evaluate = over_places(node)
     return Recomputed(max(lengths), evaluate), inputs

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from abc import abstractmethod
 from bisect import bisect_left, insort
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from bayes_filter.arrays import Floats, Ints
+from bayes_filter.arrays import Floats, Ints, slices
 from bayes_filter.signals.functions import Evaluate
-from bayes_filter.signals.statistics import NothingThere, TooFew, middle
-from bayes_filter.signals.windows import DenseWindow, Results, Window
+from bayes_filter.signals.statistics import STATISTICS, anchor_at, middle
+from bayes_filter.signals.windows import CELLS, DenseWindow, Results, Window
 
 
 class _Rereading(Window):
@@ -86,29 +86,67 @@ class Earlier(_Rereading):
         return values[oldest], steps - steps[oldest] != self.length - 1
 
 
-class Recomputed(_Rereading):
-    """Any other expression, worked out afresh in each step.
+class Places:
+    """The windows of several steps, side by side, for an expression to be worked out on.
 
-    `evaluate` gets a row for each input and a column for each place, with NaN for empty places.
+    `inputs` is inputs × steps × places, oldest first, with NaN in the empty places. What an
+    expression makes of it is steps × places too, or steps × 1 for a single number.
     """
+
+    def __init__(self, inputs: Floats) -> None:
+        self.inputs = inputs
+        self.waiting = np.zeros((inputs.shape[1], 1), bool)  # the steps that had too few values
+
+    def picked(self, pick: int | slice, values: Floats) -> Floats:
+        if isinstance(pick, slice):
+            return values[:, pick]
+        self.waiting |= np.isnan(value := values[:, [pick]])
+        return value
+
+    def summary(self, name: str, values: Floats) -> Floats:
+        """One of the `SUMMARIES` of each step's values."""
+        present, steps = values == values, np.arange(len(values))[:, None]
+        count = np.add.reduce(present, axis=1, keepdims=True)
+        if name == "median":
+            self.waiting |= count == 0
+            ordered = np.sort(values)  # with the NaNs last
+            low, high = ordered[steps, (count - 1) // 2], ordered[steps, count // 2]
+            return np.where(count % 2, low, (low + high) / 2)
+        terms, finish, join, needs = STATISTICS[name]
+        self.waiting |= count < needs
+        anchor = anchor_at(values[steps, present.argmax(axis=1)[:, None]])
+        # Unlike `reduce`, `accumulate` adds in the same order however many steps there are.
+        totals = [
+            join.arrays.accumulate(np.where(present, term, join.neutral), axis=1)[:, -1:]
+            for term in terms(values, anchor, np.arange(float(values.shape[1])))
+        ]
+        return finish(count, anchor, *totals)  # type: ignore[no-any-return]
+
+
+class Recomputed(_Rereading):
+    """Any other expression, worked out afresh for each step. `evaluate` takes `Places`."""
 
     def __init__(self, length: int, evaluate: Evaluate) -> None:
         super().__init__(length)
         self._evaluate = evaluate
 
     def _result(self, ages: Any, values: Any) -> float | None:
-        inputs = np.reshape(values, (len(ages), -1)).T
-        places = np.full((len(inputs), self.length), np.nan)
-        places[:, np.subtract(self.length - 1, ages)] = inputs
-        try:
-            return float(self._evaluate(places))
-        except (NothingThere, TooFew):
-            return None
+        inputs = np.array(values).reshape(len(ages), -1).T
+        cells = np.full((len(inputs), 1, self.length), np.nan)
+        cells[:, 0, np.subtract(self.length - 1, ages)] = inputs
+        result = self._evaluate(places := Places(cells)).item()
+        return None if places.waiting.item() else result
 
     def _over_values(self, steps: Ints, values: Floats) -> Results:
-        results = [
-            self._result(steps[row] - steps[oldest : row + 1], values[oldest : row + 1])
-            for row, oldest in enumerate(self._oldest(steps).tolist())
-        ]
-        waiting = np.array([result is None for result in results])
-        return np.array([math.nan if result is None else result for result in results]), waiting
+        length, inputs, oldest = self.length, values.reshape(len(steps), -1).T, self._oldest(steps)
+        results, waiting = np.empty(len(steps)), np.empty(len(steps), bool)
+        for rows in slices(len(steps), max(CELLS // length, 1)):
+            # A cell for each step that these rows reach, with no gap longer than the window.
+            first = oldest[rows.start]
+            gaps = np.diff(steps[first : rows.stop], prepend=steps[first])
+            at = np.minimum(gaps, length).cumsum()
+            cells = np.full((len(inputs), at[-1] + length), np.nan)
+            cells[:, at + length - 1] = inputs[:, first : rows.stop]
+            places = Places(sliding_window_view(cells, length, 1)[:, at[rows.start - first :]])
+            results[rows], waiting[rows] = self._evaluate(places)[:, 0], places.waiting[:, 0]
+        return results, waiting

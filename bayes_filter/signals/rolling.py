@@ -11,16 +11,16 @@ A live step and a recording add the same terms in the same order, so they agree 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Array, Floats, Ints, slices
+from bayes_filter.arrays import Array, Bools, Floats, Ints, slices
 from bayes_filter.signals.statistics import ADD, Join, Statistic, anchor_at
-from bayes_filter.signals.windows import DenseWindow, Results
+from bayes_filter.signals.windows import CELLS, DenseWindow, Results
 
-_CELLS = 1 << 15  # worked on at a time, so that they stay in the processor's cache
-_SHORT = 64  # blocks up to this long are worked on side by side, one place at a time
+_SHORT = 64  # blocks shorter than this are worked on side by side, one place at a time
 
 
 class Rolling(DenseWindow):
@@ -74,9 +74,9 @@ class Rolling(DenseWindow):
         grid.reshape(-1)[at] = cells
         waiting = np.zeros(grid.shape, bool)
         # From the end, each block's results take its place once the next has no more use for it.
-        for rows in reversed(slices(len(grid), max(_CELLS // length, 1), start=1)):
+        for rows in reversed(slices(len(grid), max(CELLS // length, 1), start=1)):
             blocks = grid[rows.start - 1 : rows.stop].T
-            results, too_few = self._over_blocks(blocks.copy() if length <= _SHORT else blocks)
+            results, too_few = self._over_blocks(blocks.copy() if length < _SHORT else blocks)
             grid[rows] = results.T
             if too_few is not None:
                 waiting[rows] = too_few.T
@@ -93,24 +93,25 @@ class Rolling(DenseWindow):
         firsts[late] = blocks[empty[:, late + 1].argmin(axis=0), late + 1]
         anchor = anchor_at(firsts)
 
-        def total(join: Join, forwards: Array, backwards: Array) -> Array:
-            if has_holes:
-                forwards = np.where(empty[newer], join.neutral, forwards)
-                backwards = np.where(empty[older], join.neutral, backwards)
-            totals = _running(join, forwards)
-            reaching = totals[:-1]  # the window at a block's end has no older part
-            join.arrays(_running(join, backwards)[::-1], reaching, out=reaching)
-            return totals
-
         places = np.arange(float(self.length))[:, None]
         forwards = terms(blocks[newer], anchor, places)
         backwards = terms(blocks[older], anchor, places[:0:-1] - self.length)
-        totals = [total(join, *pair) for pair in zip(forwards, backwards, strict=True)]
+        if has_holes:
+            forwards = _filled(forwards, empty[newer], join.neutral)
+            backwards = _filled(backwards, empty[older], join.neutral)
+        totals = [_running(join, term) for term in forwards]
+        for total, term in zip(totals, backwards, strict=True):
+            reaching = total[:-1]  # the window at a block's end has no older part
+            join.arrays(_running(join, term)[::-1], reaching, out=reaching)
         if not has_holes:
             return finish(float(self.length), anchor, *totals), None
-        count = total(ADD, np.ones_like(places), np.ones_like(places[1:]))
-        waiting = (count < needs) & ~empty[newer]
-        return np.where(waiting | empty[newer], np.nan, finish(count, anchor, *totals)), waiting
+
+        # Whole numbers lose nothing by subtraction, so the counts take one pass.
+        seen = _running(ADD, (~empty).astype(np.int32))
+        count = (seen[newer] + (seen[-1, :-1] - seen[:, :-1])).astype(float)
+        too_few = count < needs
+        (results,) = _filled([finish(count, anchor, *totals)], too_few | empty[newer], np.nan)
+        return results, too_few & ~empty[newer]
 
     def _over_values(self, steps: Ints, values: Floats) -> Results:
         """The same sums for values that are far apart, with no cell for an empty step."""
@@ -141,10 +142,20 @@ class Rolling(DenseWindow):
         return finish(count, anchor, *totals), count < needs
 
 
+def _filled(terms: Sequence[Array], holes: Bools, filler: float) -> tuple[Array, ...]:
+    """As `np.where(holes, filler, term)` for each term, but several times as fast."""
+    order: Any = "F" if len(holes) >= _SHORT else "C"  # the way that `_running` goes through them
+    places = np.flatnonzero(holes.ravel(order))
+    copies = tuple(np.array(np.broadcast_to(term, holes.shape), order=order) for term in terms)
+    for copy in copies:
+        copy.ravel(order)[places] = filler
+    return copies
+
+
 def _running(join: Join, terms: Array) -> Array:
     """Totals down each column."""
     totals = np.empty_like(terms)
-    if len(terms) > _SHORT:
+    if len(terms) >= _SHORT:
         return join.arrays.accumulate(terms, out=totals)
     totals[:1] = terms[:1]
     for place in range(1, len(terms)):  # `accumulate` is slow to start on each short column

@@ -11,6 +11,7 @@ from bayes_filter.arrays import Bools, Floats, Ints
 
 Results = tuple[Floats, Bools]  # a result for each row, and which rows have too few values for one
 
+CELLS = 1 << 15  # worked on at a time, so that they stay in the processor's cache
 _SPARSE = 4  # with more steps than this for each value, the empty steps are not laid out
 
 

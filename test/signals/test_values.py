@@ -86,6 +86,8 @@ SUMMARIES = {
     "W[-2]": lambda w: w[-2],
     "slope(W[::-1])": lambda w: -slope(w),
     "sum(W[:-1])": lambda w: np.nansum(w[:-1]) if np.isfinite(w[:-1]).any() else nan,
+    "median(W[1:])": lambda w: np.nanmedian(w[1:]),
+    "(W - x)[0]": lambda w: w[0] - w[-1],
     "count(W > x)": lambda w: (w > w[-1]).sum(),
     "max(abs(W - mean(W)))": lambda w: np.nanmax(abs(w - np.nanmean(w))),
 }
@@ -113,6 +115,13 @@ def test_a_long_recording_agrees_with_pandas(name):
     rolling = pytest.importorskip("pandas").Series(x).rolling(100, 1 + (name == "std"))
     expected = rolling.std(ddof=0) if name == "std" else getattr(rolling, name)()
     found = Values({"v": f"{name}(last(x, 100))"}, "x").over({"x": x}).values["v"]
+    assert_allclose(found, expected.where(x == x), atol=1e-10)
+
+
+def test_a_slice_of_a_window_agrees_with_pandas_on_a_long_recording():
+    x = holed(np.random.default_rng(0), 20_000, 0.1)
+    expected = pytest.importorskip("pandas").Series(x).shift(5).rolling(15, 2).std(ddof=0)
+    found = Values({"v": "std(last(x, 20)[:15])"}, "x").over({"x": x}).values["v"]
     assert_allclose(found, expected.where(x == x), atol=1e-10)
 
 
