@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from bayes_filter import desk
 from bayes_filter.arrays import Floats
 from bayes_filter.cli import arguments as shared
@@ -19,7 +17,7 @@ from bayes_filter.errors import listing
 from bayes_filter.inference.numerics import entropy
 from bayes_filter.model import properties
 from bayes_filter.model.inputs import Sensor
-from bayes_filter.model.model import Decision, Model
+from bayes_filter.model.model import Model
 from bayes_filter.modelfile import loading
 from bayes_filter.modelfile.schema import json_schema
 from bayes_filter.probabilities import NEGLIGIBLE
@@ -45,6 +43,10 @@ def _check(arguments: argparse.Namespace) -> None:
     notes = [*_check_fields(model, root), *_risks(model)]
     sensors = f"{len(model.sensors)} sensor{'s' * (len(model.sensors) != 1)}"
     print(f"{root.path}: OK, {len(model.states):,} states and {sensors}\n{_time(model)}")
+    if model.evidence_weight != 1 or model.forget:
+        print(
+            f"Filtering uses evidence_weight {model.evidence_weight:g} and forget {model.forget:g}."
+        )
     settled = None if model.transition is None else properties.long_run(model)
     usual = model.prior if settled is None else settled
     for rows in _state_rows(model, settled), _signal_rows(model), _sensor_rows(model, usual):
@@ -118,8 +120,7 @@ def _risks(model: Model) -> Iterator[str]:
             yield from (f"{name} {risk}" for risk in sensor.kind.risks(model.states))
     if model.transition is None:
         return
-    for name, decision in model.decisions.items():
-        yield from _out_of_reach(name, decision, model)
+    yield from properties.out_of_reach(model)
     if not model.inputs.topics:
         yield "no sensor has a topic, so the node would hear nothing."
     if unreached := listing((model.states[s] for s in properties.never_entered(model)[:6]), 5):
@@ -133,16 +134,6 @@ def _risks(model: Model) -> Iterator[str]:
         each.when_stale is not None for each in model.decisions.values()
     ):
         yield "no decision has 'when_stale', so each keeps its last answer if the sensors die."
-
-
-def _out_of_reach(name: str, decision: Decision, model: Model) -> Iterator[str]:
-    inside = np.isin(np.arange(len(model.states)), decision.states)
-    highest, lowest = properties.ceiling(model, inside), 1 - properties.ceiling(model, ~inside)
-    given = "with one reading of each sensor in a step, its total stays"
-    if highest < decision.enter:
-        yield f"{name} cannot reach 'enter', {decision.enter:g}: {given} at most {highest:.6g}."
-    if lowest > decision.exit > 0:
-        yield f"{name} cannot reach 'exit', {decision.exit:g}: {given} at least {lowest:.6g}."
 
 
 def _check_fields(model: Model, root: Entry) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """What follows from a model's numbers, for judging it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from bayes_filter.arrays import Bools, Floats, Ints
@@ -66,3 +68,17 @@ def ceiling(model: Model, inside: Bools) -> float:
         heard = forgetful / (forgetful + (1 - forgetful) * np.exp(-gain))
         safe &= np.maximum(silent, heard) <= totals + 1e-15
     return float(totals[safe.argmax()]) if safe.any() else 1.0
+
+
+def out_of_reach(model: Model) -> Iterator[str]:
+    """A sentence for each threshold of a filter's decisions that its belief cannot get to."""
+    if model.transition is None:
+        return
+    given = "with one reading of each sensor in a step, its total stays"
+    for name, decision in model.decisions.items():
+        inside = np.isin(np.arange(len(model.states)), decision.states)
+        highest, lowest = ceiling(model, inside), 1 - ceiling(model, ~inside)
+        if highest < decision.enter:
+            yield f"{name} cannot reach 'enter', {decision.enter:g}: {given} at most {highest:.6g}."
+        if lowest > decision.exit > 0:
+            yield f"{name} cannot reach 'exit', {decision.exit:g}: {given} at least {lowest:.6g}."
