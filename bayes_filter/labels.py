@@ -56,7 +56,10 @@ def is_absent(value: object) -> bool:
 def number_of(value: Any) -> float | None:
     """A reading as a number, or None if it is absent."""
     if isinstance(value, float | int):
-        return float(value) if value == value else None
+        try:
+            return float(value) if value == value else None
+        except OverflowError:
+            raise BadReading("the number is too large") from None
     if isinstance(value, np.number | np.bool_):
         return number_of(value.item())
     if is_absent(value):

@@ -55,13 +55,18 @@ class FilterBank(Filter):
     def _advance(self, actions: list[Any], values: Mapping[str, Any]) -> None:
         terms = terms_of(self.model.filtering_sensors, self._readings(values))
         owners, likelihoods = list(terms), []
-        heard = np.zeros(self.count, bool)
-        for term in terms.values():
+        heard = np.zeros((len(terms), self.count), bool)  # sensors × filters
+        for place, term in enumerate(terms.values()):
             evidence = Evidence.of([term], len(self.model.states), self.count)
             likelihoods.append(Likelihood(evidence.logs).at(evidence.columns))
-            heard[slice(None) if term.steps is None else term.steps] = True
-        self._belief, impossible = self._moved(actions, heard).update(likelihoods)
+            heard[place, slice(None) if term.steps is None else term.steps] = True
+        before = self._belief
+        self._belief, impossible = self._moved(before, actions, heard).update(likelihoods)
         if impossible is not None:
+            if self.model.forget:  # a filter whose readings were all set aside does not forget
+                counted = (heard & ~impossible).any(axis=0)
+                unheard = before.predict(self._dynamics.move(actions))
+                self._belief = _either(counted, self._belief, unheard)
             for place in np.flatnonzero(impossible.any(axis=1)):
                 self._report(owners[place], int(impossible[place].sum()), IMPOSSIBLE)
 
@@ -69,7 +74,7 @@ class FilterBank(Filter):
         """As if each filter were a step."""
         inputs, columns = self.model.inputs, {}
         for name, own in values.items():
-            channel = inputs.observed.get(name) or self.model.sensor(name)
+            channel = inputs.observed_as(name)
             if np.shape(own)[:1] != (self.count,):
                 raise DataError(f"{name}: expected a value for each of the {self.count} filters")
             if channel.is_read:
@@ -99,10 +104,14 @@ class FilterBank(Filter):
             worked[name] = Column(readings, np.array(filters, np.int64))
         return worked
 
-    def _moved(self, actions: list[Any], heard: Bools) -> Belief:
+    def _moved(self, belief: Belief, actions: list[Any], heard: Bools) -> Belief:
         """After T. Only the filters that have a reading forget."""
-        moved = self._belief.predict(self.model.move(actions))
+        moved = belief.predict(self._dynamics.move(actions))
         if not self.model.forget:
             return moved
-        forgetful = self._belief.predict(self.model.move(actions, heard=True))
-        return Belief.from_logs(np.where(heard, forgetful.logs, moved.logs))
+        forgetful = belief.predict(self._dynamics.move(actions, heard=True))
+        return _either(heard.any(axis=0), forgetful, moved)
+
+
+def _either(filters: Bools, these: Belief, others: Belief) -> Belief:
+    return Belief.from_logs(np.where(filters, these.logs, others.logs))

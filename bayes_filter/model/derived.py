@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.arrays import Bools, Floats
-from bayes_filter.errors import BadReading, DataError, unknown
+from bayes_filter.errors import BadReading
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Column, Readings, encode_column, set_aside
 from bayes_filter.sensors import Kind
@@ -62,13 +62,10 @@ def sensor_values(
     inputs: Inputs, past: Past | None, values: Mapping[str, Any], problems: dict[str, str]
 ) -> tuple[dict[str, Any], Past | None]:
     """Like `step_values`, but from values to values, and for all the sensors and no signal."""
-    for name in values:
-        if name not in inputs.observed:
-            raise DataError(unknown("sensor or signal", name, inputs.observed))
     readings = {
         name: _encoded(inputs, name, value, problems)
         for name, value in values.items()
-        if name in inputs.operands
+        if (channel := inputs.observed_as(name)).is_operand or channel.value
     }
     results, past = _step_numbers(inputs, past, readings, problems, 1)
     merged = {**results, **values}

@@ -15,7 +15,7 @@ def by_sensor(model: Model, features: Sequence[Any], names: Sequence[str] = ()) 
     observed = model.inputs.observed
     widths: dict[str, int] = {}
     for name in names or [name for name, each in observed.items() if each.value is None]:
-        kind = (observed.get(name) or model.sensor(name)).kind
+        kind = model.inputs.observed_as(name).kind
         if name in widths:
             raise DataError(f"{name!r} is named twice")
         widths[name] = kind.width

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from bayes_filter.errors import ModelError, listing, quote, unknown
+from bayes_filter.errors import DataError, ModelError, listing, quote, unknown
 from bayes_filter.frozen import FrozenDict
 from bayes_filter.model.channels import PER_STEP, SECOND, Actions, Sensor, Signal, nanoseconds
 from bayes_filter.sensors import STATISTICS, Kind
@@ -58,6 +58,13 @@ class Inputs:
     def observed(self) -> dict[str, Sensor]:
         """The signals and the sensors."""
         return {name: each for name, each in self.channels.items() if not self._is_action(name)}
+
+    def observed_as(self, name: str) -> Sensor:
+        """As `observed[name]`, but a wrong name gets a suggestion."""
+        if name not in self.observed:
+            what = "sensor" if len(self.sensors) == len(self.observed) else "sensor or signal"
+            raise DataError(unknown(what, name, self.observed))
+        return self.observed[name]
 
     @cached_property
     def sensors(self) -> dict[str, Sensor]:

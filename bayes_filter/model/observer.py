@@ -35,6 +35,9 @@ class Observer:
         self._scored_together = {name for _, rows in self._joint for name in rows}
         self._plan = _Plan([], [], [])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Observer, (dict(self._sensors),)  # the joint scorers are closures
+
     def __call__(
         self, values: Mapping[str, Any], problems: dict[str, str]
     ) -> tuple[list[Likelihood], list[str]]:

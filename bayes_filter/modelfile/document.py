@@ -1,5 +1,6 @@
 """YAML -> entries."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,9 @@ _SLIPS = {
     "\xa0".encode(): "a no-break space: type a plain one",
     b"```": "a Markdown fence: remove it",
 }
+# YAML takes a backtick for its own at the start of a value, and brackets and commas inside { }.
+_UNQUOTED = re.compile(rb"\b(?:field|value): +(?:`|[^\s\"'][^,}]{0,1000}[(\[])")
+_QUOTE_IT = "put the expression in quotes"
 
 
 def read(path: Path) -> Entry:
@@ -53,6 +57,8 @@ def _hint(lines: list[bytes], place: int) -> str:
         for text, advice in _SLIPS.items():
             if text in lines[number]:
                 return f"; line {number + 1} has {advice}"
+    if place < len(lines) and _UNQUOTED.search(lines[place]):
+        return f"; if that is about the 'field' or 'value', {_QUOTE_IT}"
     return ""
 
 
@@ -76,6 +82,8 @@ def _tree(stream: Iterable[Any], path: Path) -> Entry:
             entry.size += sum(item.size for item in entry.content)
             entry.depth += max((item.depth for item in entry.content), default=0)
             if isinstance(event, events.MappingStartEvent):
+                if event.flow_style:
+                    _require_whole_expressions(entry.content)
                 entry.content = _pairs(entry.content)
         elif isinstance(event, events.AliasEvent):
             if event.anchor not in anchors:
@@ -97,6 +105,14 @@ def _tree(stream: Iterable[Any], path: Path) -> Entry:
     if len(documents) != 1:
         raise top.error(f"expected one YAML document, but got {len(documents) or 'an empty file'}")
     return documents[0]
+
+
+def _require_whole_expressions(entries: list[Entry]) -> None:
+    """YAML reads `{value: max(a, b)}` as the value `max(a`, and then a bare key, `b)`."""
+    for key, value, following in zip(entries[::2], entries[1::2], entries[3::2], strict=False):
+        is_cut = key.content in ("field", "value") and following.content == ""
+        if is_cut and value.text.count("(") > value.text.count(")"):
+            raise value.error(f"inside {{ }}, a comma ends an expression: {_QUOTE_IT}")
 
 
 def _pairs(entries: list[Entry]) -> dict[str, Entry]:

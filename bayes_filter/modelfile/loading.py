@@ -48,8 +48,15 @@ def opened(path: str | os.PathLike[str]) -> Iterator[Entry]:
 
 def read(path: str | os.PathLike[str]) -> Entry:
     """A model file whose keys are in order, though it may lack its numbers."""
-    root = document.read(locate(path))
+    return validated(document.read(locate(path)))
+
+
+def validated(root: Entry) -> Entry:
+    """Check its keys. A signal or a sensor that is only a name is given an empty mapping."""
     schema.validate(root)
+    for entry in *_named(root, "signals").values(), *_named(root, "sensors").values():
+        if isinstance(entry.content, str):
+            entry.content = {}
     return root
 
 
@@ -65,6 +72,11 @@ def locate(path: str | os.PathLike[str]) -> Path:
 
 def build(root: Entry) -> Model:
     with root.blame():
+        if "sensors" in root and "states" not in root and "variables" not in root:
+            raise ModelError(
+                "'states' is missing. If this is a skeleton, learn its states and numbers first: "
+                "bayes-filter fit DATA --from SKELETON, with --label, --labels or --clusters"
+            )
         return Model.of(describe(root))
 
 

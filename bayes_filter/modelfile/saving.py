@@ -17,7 +17,7 @@ from bayes_filter.labels import Names, Numbered
 from bayes_filter.model.description import Decision, Description
 from bayes_filter.model.inputs import Actions, Sensor
 from bayes_filter.model.model import Model
-from bayes_filter.modelfile import document, loading, schema, writing
+from bayes_filter.modelfile import document, loading, writing
 from bayes_filter.modelfile.sensor_entries import options_entry
 from bayes_filter.modelfile.writing import Remark, Row
 from bayes_filter.sensors.registry import kind_schemas
@@ -50,9 +50,7 @@ def as_text(model: Model, like: str | os.PathLike[str] | None = None) -> str:
     """A model file that is known to load."""
     text = _text(model.description, model.states, None if like is None else loading.read(like))
     try:
-        root = document.parse(text.encode(), Path("the model file"))
-        schema.validate(root)
-        loading.build(root)
+        loading.build(loading.validated(document.parse(text.encode(), Path("the model file"))))
     except BayesFilterError as error:
         raise ModelError(f"cannot write this model as a file: {error.cause}") from error
     return text

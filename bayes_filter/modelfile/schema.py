@@ -86,7 +86,9 @@ _ACTIONS = section(
 
 def json_schema() -> Schema:
     """With the keys of every kind that is registered."""
-    sensor = section("A sensor.", _SENSOR | kind_schemas())
+    may_be_bare = {"type": ["object", "null"]}  # a name alone, with no keys under it
+    signal = section("A signal.", _SIGNAL) | may_be_bare
+    sensor = section("A sensor.", _SENSOR | kind_schemas()) | may_be_bare
     keys = {
         "format": choice([FORMAT], "The version of this file's format."),
         "states": _STATES,
@@ -107,7 +109,7 @@ def json_schema() -> Schema:
         "signals": setting(
             "object",
             "Numbers for the sensors' values to use, by name.",
-            additionalProperties=section("A signal.", _SIGNAL),
+            additionalProperties=signal,
         ),
         "sensors": setting("object", "The sensors, by name.", additionalProperties=sensor),
         "actions": _ACTIONS,
@@ -120,7 +122,14 @@ def json_schema() -> Schema:
     }
 
 
-_TYPE_WORDS = {"object": "a mapping", "array": "a list", "string": "text", "boolean": "true, false"}
+_TYPE_WORDS = {
+    "object": "a mapping",
+    "array": "a list",
+    "string": "text",
+    "number": "a number",
+    "integer": "an integer",
+    "boolean": "true or false",
+}
 
 
 def validate(root: Entry) -> None:
@@ -141,16 +150,13 @@ def validate(root: Entry) -> None:
     if error.validator == "additionalProperties":
         known = error.schema["properties"]
         key = next(key for key in error.instance if key not in known)
-        if any(_is_cut_short(entry.follow([each]).content) for each in ("value", "field")):
-            problem = "inside { }, a comma ends an expression: put the expression in quotes"
-            raise entry[key].error(f"in {place}, {problem}")
         raise entry[key].error(f"in {place}, {unknown('key', key, known)}")
     if error.validator == "enum":
         raise entry.error(unknown(place, error.instance, map(str, error.validator_value)))
     if error.validator == "type":
-        wanted = " or ".join(_TYPE_WORDS.get(name, f"a {name}") for name in error.validator_value)
+        wanted = " or ".join(_TYPE_WORDS[name] for name in error.validator_value if name != "null")
         given = "nothing" if error.instance is None else quote(error.instance)
-        raise entry.error(f"{place} must be {wanted.replace('a int', 'an int')}, not {given}")
+        raise entry.error(f"{place} must be {wanted}, not {given}")
     raise entry.error(f"{place}: {error.message[:200]}")
 
 
@@ -160,7 +166,3 @@ def _outline(root: Entry) -> Any:
         return root.plain(depth=1)
     tables = "prior", "transition", "dwell"
     return {key: each.plain(depth=0 if key in tables else 3) for key, each in root.mapping.items()}
-
-
-def _is_cut_short(expression: object) -> bool:
-    return isinstance(expression, str) and expression.count("(") > expression.count(")")

@@ -104,3 +104,22 @@ def test_a_reading_that_is_set_aside_does_not_forget():
     with pytest.warns(SetAsideWarning, match="impossible"):
         assert tuned.filter({"s": [0, 2, 1]}) == approx(expected)
         assert np.array([live.step({"s": each}) for each in (0, 2, 1)]) == approx(expected)
+
+
+def test_a_bank_does_not_forget_where_every_reading_is_impossible():
+    never_two = Categorical(3, [[0.8, 0.2, 0], [0.3, 0.7, 0]])
+    tuned = model(forget=0.25).replace(sensors={"s": never_two, "t": never_two})
+    readings = {"s": [2, 2, 2, None, 1], "t": [2, None, 0, None, 1]}
+    bank = FilterBank(tuned, 5)
+    bank.reset([0.9, 0.1])
+    with pytest.warns(SetAsideWarning):
+        beliefs = bank.step(readings)
+    moved = np.array([0.9, 0.1]) @ T
+    heard = (0.75 * moved + 0.25 * PRIOR) * [SEEN[:, 0], SEEN[:, 1] ** 2]
+    heard /= heard.sum(axis=1, keepdims=True)
+    assert beliefs == approx(np.array([moved, moved, heard[0], moved, heard[1]]))
+
+
+def test_check_says_how_a_filter_is_calmed(cli, tmp_path):
+    save(model(evidence_weight=0.3, forget=0.4), tmp_path / "calm.yaml")
+    assert "evidence_weight 0.3 and forget 0.4" in cli("check", tmp_path / "calm.yaml").out
