@@ -12,7 +12,7 @@ from bayes_filter.learning.strays import why_stray
 from bayes_filter.model.description import UNKNOWN, Description
 from bayes_filter.model.inputs import ACTION, Actions, Sensor
 from bayes_filter.recordings import Options
-from bayes_filter.recordings.layout import simplify
+from bayes_filter.recordings.tables.layout import simplify
 from bayes_filter.sensors import Unfitted
 
 

@@ -25,6 +25,7 @@ from bayes_filter.learning.examples import Examples
 from bayes_filter.learning.outline import read_outline, with_kinds, with_period
 from bayes_filter.learning.together import Advance
 from bayes_filter.learning.transitions import MoveCounts
+from bayes_filter.model import properties
 from bayes_filter.model.description import Description
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
@@ -120,6 +121,8 @@ def fit(
     model = Model.of(found.written_into(outline, tidy))
     for line in summary.lines(model, outline, found, unordered=unordered):
         report(line)
+    for problem in properties.out_of_reach(model):
+        warnings.warn(f"{problem} Move that threshold, or lower 'forget'.", stacklevel=2)
     return model
 
 

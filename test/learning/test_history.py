@@ -92,6 +92,16 @@ def test_a_refit_keeps_the_history_and_adds_no_more(model):
     assert not added(fit(ride(2), "ground", start=model, history=False))
 
 
+def test_it_warns_of_a_decision_that_the_fitted_filter_can_never_make(write):
+    skeleton = """
+        sensors: {current: {bins: [0.5]}}
+        decisions: {slow_down: {states: rough, enter: 0.999, exit: 0.5}}
+    """
+    with pytest.warns(UserWarning, match="slow_down cannot reach 'enter'"):
+        model = fit(ride(0), "ground", start=write("skeleton.yaml", skeleton), history=False)
+    assert model.filter({"current": np.full(1000, 9.0)})[:, 0].max() < 0.999
+
+
 def test_a_skeleton_with_signals_and_values(cli, write, tmp_path):
     skeleton = write(
         "skeleton.yaml",
