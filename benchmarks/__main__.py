@@ -12,6 +12,7 @@ GROUPS = [
     "steps",
     "sequences",
     "long_sequences",
+    "learning",
     "clusters",
     "classify",
     "processes",
