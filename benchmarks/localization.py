@@ -9,7 +9,7 @@ import numpy as np
 sys.path.append(str(Path(__file__).parents[1] / "test"))  # for its floors and its robot
 
 from support import DATA
-from support.floors import Log, is_found, with_people
+from support.floors import Log, is_found, mirrored, with_people
 
 from bayes_filter.localization import GridLocalizer, Pose
 from benchmarks.large_floor import measure_node
@@ -77,10 +77,10 @@ def carried(log, tracker, *, driving):
     return np.mean(found), trial
 
 
-def on_the_wrong_map(log, tracker):
+def on_the_wrong_map(log, tracker, rows=range(100, 200)):
     tracker.reset()
     trial = Trial(log, tracker)
-    return np.mean([trial.see(row)[1] for row in range(100, 200)])
+    return np.mean([trial.see(row)[1] for row in rows])
 
 
 def figures(log, other, tracking, searching):
@@ -131,6 +131,8 @@ def compare(log, other):
     print(f"{'':<50}{'grid':>10}{'particles':>10}")
     for name, figure in figures(log, other, ours, ours).items():
         print(f"{name:<50}{figure:>10}{theirs[name]:>10}")
+    fooled = on_the_wrong_map(log, GridLocalizer(mirrored(log.map())), range(len(log.truth)))
+    print(f"{'localized on its own map, mirrored':<50}{fooled:>10.1%}")
 
 
 def run():

@@ -19,11 +19,10 @@ from bayes_filter.localization.poses import Pose
 from bayes_filter.localization.scans import Scan
 from bayes_filter.localization.selective import ANYWHERE, GridBelief, GridFilter
 from bayes_filter.localization.settings import Settings
-from bayes_filter.localization.trust import FAIR_FIT, WORST_FIT, Trust
+from bayes_filter.localization.trust import FAIR_FIT, MARGIN, WORST_FIT, Trust
 
 FORGET = 0.01  # the chance, at each update, that the robot has been carried
 MIN_POINTS = 8  # a scan with fewer says too little
-_MISFIT = 0.15  # a fall in the fit by this much suggests that the robot is somewhere else
 _RETRY = 4  # a robot that stands in doubt searches again after this many scans
 _IN_THE_RUNNING = 0.001
 _LEAST_STEP = 0.01  # metres or radians; less is the odometry's jitter
@@ -58,12 +57,13 @@ class _Update(NamedTuple):
     odometry: Pose | None = None
     trust: Trust = Trust()
     places: Places | None = None
+    given: Pose | None = None  # before the first scan, the pose that someone gave
 
-    def pose_at(self, odometry: Pose) -> Floats | None:
-        """Where odometry alone takes the best place, as an array of one pose."""
+    def pose_at(self, odometry: Pose) -> Pose | None:
+        """Where odometry alone takes the best place."""
         if self.places is None or self.odometry is None:
             return None
-        return np.array([Pose(*self.places.poses[0]).then(self.odometry.step_to(odometry))])
+        return Pose(*self.places.poses[0]).then(self.odometry.step_to(odometry))
 
 
 class GridLocalizer:
@@ -81,8 +81,9 @@ class GridLocalizer:
         self.searches = 0  # how many updates have covered the whole map
         self.reset()
 
-    def _start(self, belief: GridBelief) -> None:
-        self._latest = self._previous = _Update(belief)
+    def _start(self, belief: GridBelief, given: Pose | None = None) -> None:
+        self._latest = self._previous = _Update(belief, given=given)
+        self._best_fit = 0.0  # since the last search of the whole map
         self._counted_at: Pose | None = None  # the odometry at the last scan that was news
         self._unweighed = 0  # scans since the last update
 
@@ -95,7 +96,8 @@ class GridLocalizer:
 
         It is taken as the pose at the next scan. If the scans disagree, they win.
         """
-        self._start(self._filter.pruned(shapes.around(self.grid, Pose(*pose), covariance)))
+        belief = self._filter.pruned(shapes.around(self.grid, Pose(*pose), covariance))
+        self._start(belief, self.grid.origin.step_to(Pose(*pose)))
 
     def update(self, odometry: tuple[float, float, float], scan: Scan) -> Estimate | None:
         """Take a scan, with the odometry's x, y and yaw at that moment, in any fixed frame.
@@ -116,7 +118,7 @@ class GridLocalizer:
             return estimate
         # With no move, this scan takes the last one's place. So the same view never counts twice.
         update, places = self._weigh(self._previous, odometry, scan)
-        is_new_place = not self._leads_to(self._latest, odometry, places)
+        is_new_place = not self._is_best(self._latest.pose_at(odometry), places)
         self._latest, self._unweighed = update, 0
         return self._estimate(places, places.poses[0], places.fits[0], is_new_place)
 
@@ -141,36 +143,47 @@ class GridLocalizer:
         in_doubt = not self._latest.trust.localized or places.fits[0] < FAIR_FIT
         if in_doubt and self._unweighed >= _RETRY:
             return None
-        poses = refined(self.grid, scan, expected)
+        poses = refined(self.grid, scan, np.array([expected]))
         fit = fits(self.grid, scan, poses)[0]
-        return self._estimate(places, poses[0], fit) if fit > places.fits[0] - _MISFIT else None
+        return self._estimate(places, poses[0], fit) if self._holds_up(fit) else None
+
+    def _holds_up(self, fit: float) -> bool:
+        """Note a scan's fit. If it has fallen, the robot may be in a room that looks much alike.
+
+        The fall is measured from the best fit, or it could go unnoticed in several small steps.
+        """
+        self._best_fit = max(self._best_fit, fit)
+        return fit > self._best_fit - MARGIN
 
     def _weigh(self, last: _Update, odometry: Pose, scan: Scan) -> tuple[_Update, Places]:
         step = None if last.odometry is None else last.odometry.step_to(odometry)
         prior = last.belief if step is None else self._filter.predict(last.belief, step)
-        belief, places = self._track(last, prior, scan) or self._search(prior, scan)
-        trust = last.trust.after(places, step if self._leads_to(last, odometry, places) else None)
+        is_tracking = last.trust.localized and self._latest.trust.localized and len(prior.states)
+        belief, places = (is_tracking and self._track(prior, scan)) or self._search(prior, scan)
+        trust = last.trust.after(
+            places,
+            step if self._is_best(last.pose_at(odometry), places) else None,
+            is_given=self._is_best(last.given, places),
+        )
         return _Update(self._filter.pruned(belief), odometry, trust, places), places
 
-    def _leads_to(self, last: _Update, odometry: Pose, places: Places) -> bool:
-        """Whether odometry takes an earlier update's best place to the best of these."""
-        expected = last.pose_at(odometry)
-        return expected is not None and len(near(self.grid, expected, places.poses[0])) > 0
+    def _is_best(self, pose: Pose | None, places: Places) -> bool:
+        """Whether a pose is at the best of these places."""
+        return pose is not None and len(near(self.grid, places.poses[:1], np.array(pose))) > 0
 
-    def _track(
-        self, last: _Update, prior: GridBelief, scan: Scan
-    ) -> tuple[GridBelief, Places] | None:
+    def _track(self, prior: GridBelief, scan: Scan) -> tuple[GridBelief, Places] | None:
         """Update only where the belief is, if nothing suggests that the robot is elsewhere."""
-        if last.places is None or not last.trust.localized or not len(prior.states):
-            return None
         posterior = self._filter.update_listed(prior, scan.points)
         belief, places = weigh_places(self.grid, *posterior, scan)
-        as_before = places.fits[0] > max(last.places.fits[0] - _MISFIT, FAIR_FIT)
-        return (belief, places) if as_before else None
+        fit = places.fits[0]
+        return (belief, places) if self._holds_up(fit) and fit > FAIR_FIT else None
 
     def _search(self, prior: GridBelief, scan: Scan) -> tuple[GridBelief, Places]:
         self.searches += 1
-        return weigh_places(self.grid, *self._filter.update_everywhere(prior, scan.points), scan)
+        posterior = self._filter.update_everywhere(prior, scan.points)
+        belief, places = weigh_places(self.grid, *posterior, scan)
+        self._best_fit = places.fits[0]
+        return belief, places
 
     def _estimate(
         self, places: Places, pose: Floats, fit: float, is_new_place: bool = False

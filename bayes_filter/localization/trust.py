@@ -8,13 +8,22 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from bayes_filter.localization.places import TIE, Places
 from bayes_filter.localization.poses import Pose
+from bayes_filter.model.description import Decision
+from bayes_filter.tracking.decisions import Verdict, advance
 
+ONE_PLACE = Decision(states=[0], enter=0.95, exit=0.8)  # over the places, best first
 FAIR_FIT = 0.65  # a better fit earns credit, and a worse one spends it
 WORST_FIT = 0.45  # at this or below, the robot is not localized, whatever its credit
-_ENOUGH_CREDIT, _MOST_CREDIT, _MOST_DEBT = 0.2, 0.5, 0.3
-ENTER, _EXIT = 0.95, 0.8  # the best place's probability
+MARGIN = 2 * TIE  # nor is it, if the scan fits another place better by this much
+
+# A wrong map often has a place that fits fairly, but seldom one that fits perfectly. So the debt
+# of a long misfit runs deep, and only fits near 1 pay it off quickly.
+_FITS, _CREDITS = (0.15, FAIR_FIT, 0.9, 1.0), (-1.0, 0.0, 0.25, 2.25)
+_ENOUGH_CREDIT, _MOST_CREDIT, _MOST_DEBT = 0.2, 0.5, 3.0
 _FRESH_VIEW = 2.0  # metres plus radians, after which a scan is news and counts in full
 
 
@@ -22,17 +31,24 @@ class Trust(NamedTuple):
     credit: float = 0.0
     localized: bool = False
 
-    def after(self, places: Places, step: Pose | None) -> Trust:
-        """`step` is the robot's move since the last scan, or None if the best place is new."""
-        fit, probability = float(places.fits[0]), float(places.probabilities[0])
+    def after(self, places: Places, step: Pose | None, *, is_given: bool) -> Trust:
+        """The trust after one more scan.
+
+        Args:
+            step: the robot's move since the last scan, or None if the best place is new.
+            is_given: whether someone has just said that the robot is at the best place.
+        """
+        fit = float(places.fits[0])
+        earned = float(np.interp(fit, _FITS, _CREDITS))
         if step is None:
-            credit = min(self.credit, 0) + fit - FAIR_FIT
+            credit = (_ENOUGH_CREDIT if is_given else min(self.credit, 0)) + earned
         else:
-            news = min((step.distance + abs(step.yaw)) / _FRESH_VIEW, 1)
-            credit = self.credit + news * (fit - FAIR_FIT)
+            credit = self.credit + earned * min((step.distance + abs(step.yaw)) / _FRESH_VIEW, 1)
         credit = min(max(credit, -_MOST_DEBT), _MOST_CREDIT)
 
-        enters = credit > _ENOUGH_CREDIT and probability >= ENTER
-        stays = self.localized and step is not None and credit > 0 and probability >= _EXIT
-        fits_here = fit > max(WORST_FIT, float(places.fits.max()) - 2 * TIE)
-        return Trust(credit, fits_here and (enters or stays))
+        was = Verdict(self.localized and step is not None, decided=True)
+        is_one_place = advance(ONE_PLACE, was, places.probabilities, news=True).value
+        has_fitted = credit > (0 if was.value else _ENOUGH_CREDIT)
+        margin = MARGIN if was.value or is_given else TIE
+        fits_here = fit > max(WORST_FIT, float(places.fits.max()) - margin)
+        return Trust(credit, is_one_place and has_fitted and fits_here)

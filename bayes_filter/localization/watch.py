@@ -10,7 +10,7 @@ from typing import Any
 from bayes_filter.errors import BadReading
 from bayes_filter.localization.feed import RESTART, NoTransform
 from bayes_filter.localization.localizer import Estimate
-from bayes_filter.localization.trust import ENTER, FAIR_FIT
+from bayes_filter.localization.trust import FAIR_FIT, ONE_PLACE
 from bayes_filter.model.channels import Signal
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.signals import Source
@@ -113,6 +113,6 @@ class Watch:
     def _doubt(self) -> str:
         if not (self._estimate and self._is_current()):
             return "no fresh scan has been matched to the map"
-        if self._estimate.confidence < ENTER and self._estimate.fit > FAIR_FIT:
+        if self._estimate.confidence < ONE_PLACE.enter and self._estimate.fit > FAIR_FIT:
             return "more than one place fits; drive on, or give an initial pose"
         return "the scans do not fit the map well enough yet; drive on, or check the map"

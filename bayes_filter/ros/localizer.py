@@ -162,11 +162,12 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
         self._watch.conclude(estimate := outcome.result(), made)
         if estimate:
             stamp = self._unshown = sighting.stamp or self.get_clock().now().nanoseconds
-            self._outputs.broadcast(
-                stamp + round(self._values["transform_tolerance"] * SECOND),
-                self._values["odom_frame_id"] or self._feed.odom_frame or "odom",
-                estimate.pose.then(sighting.odometry.inverse()),
-            )
+            if estimate.localized:  # Nav2 drives by the transform, and would follow any guess
+                self._outputs.broadcast(
+                    stamp + round(self._values["transform_tolerance"] * SECOND),
+                    self._values["odom_frame_id"] or self._feed.odom_frame or "odom",
+                    estimate.pose.then(sighting.odometry.inverse()),
+                )
             self._outputs.publish(stamp, estimate, sure=self._watch.is_localized())
         else:
             self._watch.set_aside(SCAN, TOO_LITTLE)

@@ -13,6 +13,7 @@ from support.floors import (
     is_found,
     many_twins,
     odometry_of,
+    offices,
     path,
     twins,
     with_people,
@@ -88,6 +89,49 @@ def test_carried_away(localizer, random, parked):
         estimate = localizer.update(odometry[5 if parked else row], FLAT.scan(truth, random))
         assert is_found(estimate.pose, truth)
     assert estimate.localized
+
+
+def all_round(floor, pose, random, people=0):
+    angles = np.linspace(-np.pi, np.pi, 1000, endpoint=False)
+    ranges = with_people(floor.ranges(pose, random, angles), angles, people, random)
+    return Scan.from_ranges(ranges, angles)
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, 2), (3, 1), (4, 2)])
+def test_carried_to_an_office_that_looks_much_alike(random, before, after):
+    floor, odometry = offices(), STILL
+    localizer, (start, truth) = (
+        GridLocalizer(floor.map()),
+        (Pose(2.5 + 4 * n, 4.5, 0.3) for n in (before, after)),
+    )
+    localizer.set_pose(start, CLOSE)
+    # The fit is poor at the update and then recovers. The fall must count from the better one.
+    localizer.update(odometry, all_round(floor, start, random, people=1))
+    assert localizer.update(odometry, all_round(floor, start, random)).localized
+    for step in [Pose()] * 6 + [Pose(0.05, 0.04, 0.08)] * 20:
+        odometry, truth = odometry.then(step), truth.then(step)
+        estimate = localizer.update(odometry, all_round(floor, truth, random))
+        assert is_found(estimate.pose, truth) or not estimate.localized
+    assert estimate.localized
+
+
+def test_a_given_pose_needs_only_a_fair_fit(localizer, random):
+    """Or a robot in a changed room would get no transform, and could never drive out of it."""
+    truth, clutter = TOUR[20], [*box(8, 2.6, 9.5, 3.2), *box(6, 5.2, 8, 5.8)]
+    scan = Floor([*FLAT.walls, *clutter]).scan(truth, random)
+    estimate = localizer.update(STILL, scan)
+    assert 0.65 < estimate.fit < 0.85 and not estimate.localized
+    localizer.set_pose(truth.then(Pose(0.3, 0.2, 0.1)), CLOSE)
+    assert all(localizer.update(STILL, scan).localized for _ in range(6))
+    localizer.set_pose(TOUR[0], CLOSE)
+    assert not localizer.update(STILL, scan).localized
+
+
+def test_it_recovers_soon_after_a_long_drive_off_the_map(localizer, random):
+    away = [Scan.from_ranges(2.5 + np.sin(5 * ANGLES + n), ANGLES) for n in range(12)]
+    assert not any(localizer.update((n, 0, 0), scan).localized for n, scan in enumerate(away))
+    estimates = drive(localizer, FLAT, TOUR[:16], random)
+    assert not estimates[0].localized and estimates[-1].localized
 
 
 def test_odometry_that_starts_again_from_zero(localizer):

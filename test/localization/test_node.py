@@ -145,6 +145,24 @@ def test_twins_an_initial_pose_and_starting_again(robot, tmp_path):
         assert robot.node.count_publishers(f"{robot.namespace}/{display['Topic']['Value']}")
 
 
+def test_there_is_no_transform_for_a_guess(robot, tmp_path):
+    floor = twins((9.1, 0.1))
+    rig = Rig(robot, map=save_map(floor.map(), tmp_path))
+    rig.floor, rig.truth, transforms = floor, LAPS[0], robot.listen("/tf", TFMessage)
+    rig.send("/tf_static", static_message(LASER))
+    robot.until(lambda: rig.poses, rig.tick)
+    assert rig.keeps(False) and not transforms
+
+    robot.publisher("initialpose", PoseWithCovarianceStamped).publish(hint(LAPS[0]))
+    rig.until(True)
+    rig.floor = FLAT
+    rig.until(False)
+    assert rig.keeps(False) and transforms
+    count = len(transforms)
+    assert rig.keeps(False) and len(transforms) == count
+    assert all(is_found(as_pose(each.transforms[0]).then(ODOMETRY), LAPS[0]) for each in transforms)
+
+
 def test_it_gives_another_localizer_each_new_start_once(robot, flat):
     rig = Rig(robot, "-r", "~/found:=initialpose", map=flat).find()
     starts = robot.listen("initialpose", PoseWithCovarianceStamped)
@@ -195,15 +213,18 @@ def test_real_scans_under_ros2_launch_give_the_commands_poses(robot, cli, tmp_pa
     for topic, _, message in messages:
         rig.send(topic, message)
         if topic == "/scan":
-            robot.until(lambda sent=next(count): len(rig.poses) == len(transforms) == sent)  # noqa: B008
+            robot.until(lambda sent=next(count): len(rig.poses) == sent)  # noqa: B008
 
+    sure = offline.out.count(",true")
+    robot.until(lambda: len(transforms) == sure > 25)
+    links = {stamp_of(link) - 10**9: link for each in transforms for link in each.transforms}
     expected = zip(*map(offline.numbers, ("x", "y", "yaw")), strict=True)
-    for row, pose, live, tf in zip(rows, expected, rig.poses, transforms, strict=True):
-        [link] = tf.transforms
+    for row, pose, live in zip(rows, expected, rig.poses, strict=True):
         assert Pose.from_message(live.pose.pose) == approx(pose, abs=1e-4)
-        assert as_pose(link).then(log.odometry[row]) == approx(pose, abs=1e-4)
-        assert (link.header.frame_id, link.child_frame_id) == ("map", "odom")
-        assert stamp_of(link) == stamp_of(live) + 10**9
+        if link := links.pop(stamp_of(live), None):
+            assert as_pose(link).then(log.odometry[row]) == approx(pose, abs=1e-4)
+            assert (link.header.frame_id, link.child_frame_id) == ("map", "odom")
+    assert not links
     rig.until(True, lambda: None)
     assert is_found(rig.pose, log.truth[rows[-1]])
     assert rig.process.stop() == 0 and "Traceback" not in rig.process.log

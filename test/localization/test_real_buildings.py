@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support import needs_data
-from support.floors import Log, is_found
+from support.floors import Log, is_found, mirrored
 
 from bayes_filter.localization import GridLocalizer
 
@@ -20,7 +20,7 @@ def test_tracking(log):
     estimates = [localizer.update(log.odometry[row], log.scan(row)) for row in rows]
     errors = [log.truth[r].step_to(e.pose).distance for r, e in zip(rows, estimates, strict=True)]
     assert np.median(errors) < 0.05 and max(errors[1:]) < 0.5
-    assert np.mean([each.localized for each in estimates]) > 0.95 and localizer.searches < 15
+    assert np.mean([each.localized for each in estimates]) > 0.95 and localizer.searches < 25
 
 
 def test_found_within_two_scans_each_time_it_is_carried(log):
@@ -38,3 +38,9 @@ def test_the_other_buildings_map(log):
     assert not any(
         localizer.update(log.odometry[r], log.scan(r)).localized for r in range(150, 180)
     )
+
+
+def test_a_mirrored_map_on_which_many_places_fit_fairly():
+    log = Log.read("intel")
+    localizer, rows = GridLocalizer(mirrored(log.map())), range(130, 240)
+    assert not any(localizer.update(log.odometry[r], log.scan(r)).localized for r in rows)

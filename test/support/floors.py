@@ -97,6 +97,23 @@ def many_twins():
     return Floor([np.add(wall, shift) for wall in twins((0, 0)).walls for shift in shifts])
 
 
+def offices():
+    """Five offices, 4 m apart along a corridor. Only their two cabinets differ."""
+    random, walls = np.random.default_rng(0), box(0.52, 0.52, 20.52, 7.52)
+    for left in 0.52 + 4 * np.arange(5):
+        walls += [(left, 3.02, left, 7.52), (left, 3.02, left + 0.6, 3.02)]
+        walls += [(left + 1.5, 3.02, left + 4, 3.02)]
+        for _ in range(2):
+            x, y = left + random.uniform(0.1, 3.1), random.uniform(6.2, 6.8)
+            walls += box(x, y, x + random.uniform(0.4, 0.8), y + 0.6)
+    return Floor(walls)
+
+
+def mirrored(floor):
+    """A wrong map, on which every corridor and corner still looks right."""
+    return OccupancyMap(floor.occupied[::-1], floor.free[::-1], floor.resolution, floor.origin)
+
+
 def with_people(ranges, angles, count, random):
     """The ranges, with people of 0.44 m across standing within 3 m."""
     ranges = ranges.copy()
