@@ -56,17 +56,16 @@ class FilterBank(Filter):
         terms = terms_of(self.model.filtering_sensors, self._readings(values))
         owners, likelihoods = list(terms), []
         heard = np.zeros((len(terms), self.count), bool)  # sensors × filters
-        for place, term in enumerate(terms.values()):
+        for row, term in enumerate(terms.values()):
             evidence = Evidence.of([term], len(self.model.states), self.count)
             likelihoods.append(Likelihood(evidence.logs).at(evidence.columns))
-            heard[place, slice(None) if term.steps is None else term.steps] = True
+            heard[row, slice(None) if term.steps is None else term.steps] = True
         before = self._belief
         self._belief, impossible = self._moved(before, actions, heard).update(likelihoods)
         if impossible is not None:
             if self.model.forget:  # a filter whose readings were all set aside does not forget
-                counted = (heard & ~impossible).any(axis=0)
                 unheard = before.predict(self._dynamics.move(actions))
-                self._belief = _either(counted, self._belief, unheard)
+                self._belief = _where_heard(heard & ~impossible, self._belief, unheard)
             for place in np.flatnonzero(impossible.any(axis=1)):
                 self._report(owners[place], int(impossible[place].sum()), IMPOSSIBLE)
 
@@ -110,8 +109,9 @@ class FilterBank(Filter):
         if not self.model.forget:
             return moved
         forgetful = belief.predict(self._dynamics.move(actions, heard=True))
-        return _either(heard.any(axis=0), forgetful, moved)
+        return _where_heard(heard, forgetful, moved)
 
 
-def _either(filters: Bools, these: Belief, others: Belief) -> Belief:
-    return Belief.from_logs(np.where(filters, these.logs, others.logs))
+def _where_heard(heard: Bools, these: Belief, others: Belief) -> Belief:
+    """`these` for the filters that heard any sensor, and `others` for the rest."""
+    return Belief.from_logs(np.where(heard.any(axis=0), these.logs, others.logs))

@@ -53,11 +53,14 @@ class Binned(Tabular, Numeric):
             tables[row, : len(kind.values)] = weight * kind.logs.T
         if tables.min() == -np.inf:
             return None
+        every, firsts = list(range(len(kinds))), np.arange(len(kinds)) * shape[1]
+        stacked = tables.reshape(-1, shape[2])  # with each sensor's first bin at its `firsts`
 
         def score(heard: list[int], readings: list[Any]) -> Floats:
-            rows = np.array(heard)
-            bins = np.add.reduce(edges[rows] <= np.array(readings)[:, None], axis=1)
-            return np.add.reduce(tables[rows, bins])  # type: ignore[no-any-return]
+            own, starts = (edges, firsts) if heard == every else (edges[heard], firsts[heard])
+            # Each row ends in a NaN, so each has a first edge that its reading has not reached.
+            bins = (own <= np.array(readings, float)[:, None]).argmin(axis=1)
+            return np.add.reduce(stacked.take(starts + bins, axis=0))  # type: ignore[no-any-return]
 
         return score
 

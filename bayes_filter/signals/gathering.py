@@ -9,7 +9,7 @@ import numpy as np
 
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import BadReading
-from bayes_filter.signals.paths import Path, getter
+from bayes_filter.signals.paths import Part, Path, getter
 from bayes_filter.signals.rangers import Ranger, is_ranger
 from bayes_filter.signals.selection import Piece, Selection
 from bayes_filter.signals.statistics import NothingThere
@@ -78,12 +78,12 @@ class Gatherer:
         """For a path to one value with no `where`: read it directly, unless it needs `general`."""
         if self._path.is_byte:
             return general
-        parts, ranger = self._path.parts, self._ranger
-        get, get_holder = getter(parts), getter(parts[:-1])
+        (*above, (name, index)), ranger = self._path.parts, self._ranger
+        get, get_holder = getter([*above, Part(name)]), getter(above)
 
         def read(message: Any) -> Any:
-            try:
-                value = get(message)
+            try:  # the last index is taken here, which saves a call for each element of a vector
+                value = get(message) if index is None else get(message)[index]
             except IndexError:
                 return general(message)
             if ranger:

@@ -100,7 +100,8 @@ class Places:
     def picked(self, pick: int | slice, values: Floats) -> Floats:
         if isinstance(pick, slice):
             return values[:, pick]
-        self.waiting |= np.isnan(value := values[:, [pick]])
+        value: Floats = values[:, [pick]]
+        self.waiting |= np.isnan(value)
         return value
 
     def summary(self, name: str, values: Floats) -> Floats:
@@ -111,7 +112,7 @@ class Places:
             self.waiting |= count == 0
             ordered = np.sort(values)  # with the NaNs last
             low, high = ordered[steps, (count - 1) // 2], ordered[steps, count // 2]
-            return np.where(count % 2, low, (low + high) / 2)
+            return np.where(count % 2, low, (low + high) / 2)  # type: ignore[no-any-return]
         terms, finish, join, needs = STATISTICS[name]
         self.waiting |= count < needs
         anchor = anchor_at(values[steps, present.argmax(axis=1)[:, None]])

@@ -1,7 +1,6 @@
 """Known answers, through the Python API."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
 from support import CONFIG
@@ -24,8 +23,9 @@ from bayes_filter import (
 )
 
 
-@pytest.mark.parametrize("wrap", [dict, pd.DataFrame])
-def test_the_umbrella(umbrella, wrap):
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_the_umbrella(umbrella, as_frame):
+    wrap = pytest.importorskip("pandas").DataFrame if as_frame else dict
     data = wrap({"umbrella": UMBRELLAS})
     assert umbrella.filter(data)[:, 0] == approx(FILTERED, abs=1e-6)
     assert umbrella.smooth(data)[:, 0] == approx(SMOOTHED, abs=1e-6)
