@@ -19,7 +19,7 @@ from bayes_filter.modelfile.writing import Row
 from bayes_filter.probabilities import MAX_ENTRIES
 from bayes_filter.sensors import Categorical, Kind, Unfitted
 from bayes_filter.sensors.registry import kind_schemas, marks
-from bayes_filter.signals import Source, check_field, full_type
+from bayes_filter.signals import Source, full_type, parse
 
 _Channel = TypeVar("_Channel", bound=Sensor)
 
@@ -79,7 +79,7 @@ def _source(entry: Entry) -> Source | None:
     if "field" in entry:
         options["path"] = entry["field"].text
         with entry["field"].blame():
-            check_field(options["path"])
+            parse(options["path"])  # the rest has to wait for the message's type
     if "type" in entry:
         options["type"] = full_type(entry["type"].text)
     if "where" in entry:

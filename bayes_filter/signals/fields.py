@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.errors import BadReading, ModelError, listing, quote
-from bayes_filter.signals.field_formulas import FieldCompiler
+from bayes_filter.signals.field_compiler import FieldCompiler
 from bayes_filter.signals.frames import Mountings
 from bayes_filter.signals.functions import NOT_A_NUMBER, TESTS, summary
 from bayes_filter.signals.gathering import only
@@ -21,11 +21,6 @@ from bayes_filter.signals.statistics import NothingThere
 from bayes_filter.signals.syntax import Call, Name, Node, parse
 
 Read = Callable[[Any], Any]
-
-
-def check_field(text: str) -> None:
-    """Raise `ModelError` if no message type could make sense of a `field`."""
-    parse(text)
 
 
 def value_reader(

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from bayes_filter.errors import ModelError, listing, quote, unknown
+from bayes_filter.errors import ModelError, listing, unknown
 
 EVERY = slice(None)  # what `[*]` picks
-
-_PART = re.compile(r"([A-Za-z][A-Za-z0-9_]*)(?:\[\s*(\*|-?[0-9]{1,9})\s*\])?")
 
 
 class Member(NamedTuple):
@@ -34,19 +31,6 @@ class Part(NamedTuple):
 def full_type(name: str) -> str:
     """`std_msgs/Bool` -> `std_msgs/msg/Bool`."""
     return name.replace("/", "/msg/") if name.count("/") == 1 else name
-
-
-def parse_path(text: str) -> list[Part]:
-    parts = []
-    for piece in text.split("."):
-        if not (match := _PART.fullmatch(piece.strip())):
-            raise ModelError(
-                f"cannot read {quote(piece)} in the field path {quote(text)}; "
-                "a path looks like twist.linear.x, ranges[0] or detections[*].score"
-            )
-        name, index = match.groups()
-        parts.append(Part(name, EVERY if index == "*" else None if index is None else int(index)))
-    return parts
 
 
 class Path:

@@ -10,9 +10,10 @@ import numpy as np
 
 from bayes_filter.errors import BadReading, ModelError, quote, unknown
 from bayes_filter.labels import Labels, meaning
-from bayes_filter.signals.paths import EVERY, Describe, Path, getter, parse_path, unsigned
+from bayes_filter.signals.paths import EVERY, Describe, Part, Path, getter, unsigned
 from bayes_filter.signals.rangers import is_ranger
 from bayes_filter.signals.sectors import Sector
+from bayes_filter.signals.syntax import Name, parse
 
 # The message that holds some values, those values, and the `key` of each if one was asked for.
 Piece = tuple[Any, Any, Any]
@@ -54,7 +55,7 @@ class Selection:
         path = self._path
         if (depth := depth_beside(path, text, describe)) is None:
             raise not_beside(path, text, describe)
-        beside = Path(parse_path(text), path.types[depth], describe)
+        beside = Path(_parts(text), path.types[depth], describe)
         beside.require_value()
         if wanted is not None:
             _require_possible(beside, text, wanted)
@@ -62,7 +63,7 @@ class Selection:
             len(beside.parts) == 1 and depth == len(path.parts) - 1 and path.parts[-1].pick == EVERY
         ):
             raise ModelError(f"{text!r} must be a single value, or an array beside one")
-        if any(isinstance(part.pick, int) for part in beside.parts):
+        if any(part.pick not in (None, EVERY) for part in beside.parts):
             raise ModelError(f"{text!r} must be a field, not an element of an array")
         labels = None if wanted is None else Labels([wanted])
         self._neighbours[depth].append(_Neighbour(_plain_getter(beside), beside.is_several, labels))
@@ -138,7 +139,7 @@ class Selection:
 
 def depth_beside(path: Path, text: str, describe: Describe) -> int | None:
     """The level of a path that has the field `text`: next to the value, or else further out."""
-    name = parse_path(text)[0].name
+    name = _parts(text)[0].name
     levels = reversed(range(len(path.parts)))
     return next((depth for depth in levels if name in describe(path.types[depth])), None)
 
@@ -146,6 +147,14 @@ def depth_beside(path: Path, text: str, describe: Describe) -> int | None:
 def not_beside(path: Path, text: str, describe: Describe) -> ModelError:
     holder = path.types[-2]
     return ModelError(f"in {holder}, {unknown('field', text, describe(holder))}")
+
+
+def _parts(text: str) -> tuple[Part, ...]:
+    if not isinstance(tree := parse(text), Name):
+        raise ModelError(
+            f"{quote(text)} must be a field, such as header.frame_id"
+        )
+    return tree.parts
 
 
 def _plain_getter(path: Path) -> Callable[[Any], Any]:

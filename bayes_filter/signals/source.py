@@ -1,12 +1,18 @@
-"""What the model file says about where a reading comes from."""
+"""Where the model file says that a reading comes from, and which stamp dates it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
+from bayes_filter.signals.paths import Describe, Member
+
 REDUCERS = ("min", "max", "mean", "count")
+
+_HEADER = Member("std_msgs/msg/Header", False)
+_EVENT = Member("service_msgs/msg/ServiceEventInfo", False)
 
 
 @dataclass(frozen=True)
@@ -24,3 +30,35 @@ class Source:
     qos: Mapping[str, Any] = field(default_factory=dict)
     stamp: str = "header"  # or "arrival", which ignores the header
     frame: str | None = None  # the frame that `sector` is measured in
+
+
+def stamp_reader(
+    message_type: str, describe: Describe, stamp: str = "header"
+) -> Callable[[Any], int]:
+    """A function that gives a message's stamp in nanoseconds, or 0 if it has none.
+
+    With `stamp="arrival"`, no message has one.
+    """
+    if stamp == "arrival" or not (path := _stamp_path(message_type, describe)):
+        return lambda _: 0
+    get = attrgetter(f"{path}.sec", f"{path}.nanosec")
+
+    def read(message: Any) -> int:
+        seconds, nanoseconds = get(message)
+        return int(seconds * 1_000_000_000 + nanoseconds)
+
+    return read
+
+
+def _stamp_path(message_type: str, describe: Describe) -> str | None:
+    if message_type == _HEADER.type:
+        return "stamp"
+    members = describe(message_type)
+    if members.get("header") == _HEADER:
+        return "header.stamp"
+    if members.get("info") == _EVENT:
+        return "info.stamp"
+    if message_type.endswith("_FeedbackMessage") and "feedback" in members:
+        inner = _stamp_path(members["feedback"].type, describe)
+        return inner and f"feedback.{inner}"
+    return None

@@ -12,8 +12,8 @@ import numpy as np
 
 from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.errors import ModelError, listing
-from bayes_filter.signals.formulas import Compiler, Formula, Stage
 from bayes_filter.signals.syntax import parse
+from bayes_filter.signals.value_compiler import Formula, Stage, ValueCompiler
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -27,7 +27,7 @@ class Past:
         return self
 
 
-class Worked(NamedTuple):
+class Computed(NamedTuple):
     """A recording's values."""
 
     values: dict[str, Floats]  # NaN where a step has no reading
@@ -42,7 +42,7 @@ class Values:
 
     def __init__(self, expressions: Mapping[str, str], given: Iterable[str] = ()) -> None:
         self._written = dict(expressions), tuple(given)
-        compiler = Compiler(dict.fromkeys([*self._written[1], *expressions]))
+        compiler = ValueCompiler(dict.fromkeys([*self._written[1], *expressions]))
         formulas = {}
         for name, text in expressions.items():
             try:
@@ -107,7 +107,7 @@ class Values:
                     set_aside.append(name)
         return results, set_aside, Past(now, windows) if windows else None
 
-    def over(self, columns: Mapping[str, Any], steps: Ints | None = None) -> Worked:
+    def over(self, columns: Mapping[str, Any], steps: Ints | None = None) -> Computed:
         """The values in every row of a recording. They equal those of `step`.
 
         Each of `columns` has a number for each row, NaN for none, and a value's own name
@@ -139,7 +139,7 @@ class Values:
                         wrong &= known[each] == known[each]
                     if count := np.count_nonzero(wrong):
                         set_aside[name] = int(count)
-        return Worked({name: known[name] for name in self.names}, set_aside)
+        return Computed({name: known[name] for name in self.names}, set_aside)
 
 
 def _in_working_order(formulas: Mapping[str, Formula]) -> list[str]:

@@ -128,6 +128,8 @@ def test_stamps_are_found_in_headers_feedback_and_service_events():
         ("name", {"reduce": "max"}, "is text"),
         ("position", {"reduce": "min", "sector": (0, 1)}, "LaserScan"),
         ("position", {"where": {"nme": "a"}}, "unknown field 'nme'"),
+        ("position", {"where": {"effort > 1": "true"}}, "must be a field"),
+        ("position", {"where": {"name[:2]": "a"}}, "must be a"),
         ("__class__", {}, "unknown field"),
     ],
 )

@@ -11,7 +11,7 @@ from support.bag_writer import scan
 from support.reading import reader
 
 from bayes_filter.errors import BadReading, ModelError
-from bayes_filter.signals import Values, check_field
+from bayes_filter.signals import Values, parse
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ from bayes_filter.signals import Values, check_field
 )
 def test_what_is_not_in_the_language_is_explained(text, cause):
     with pytest.raises(ModelError, match=cause):
-        check_field(text)
+        parse(text)
 
 
 FUNCTIONS = "abs sqrt min max mean median std rms sum count norm slope yaw last".split()

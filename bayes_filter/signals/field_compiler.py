@@ -26,7 +26,7 @@ from bayes_filter.signals.statistics import NothingThere
 from bayes_filter.signals.syntax import Call, Name, Node, Pick, walk
 
 MAX_WORK = 50_000_000  # the elements of one array, times the parts of the expression
-_WALKED = 100  # how much more an element costs if it is not in a plain array of numbers
+_WALKING_COST = 100  # how much more an element costs if it is not in a plain array of numbers
 _PARTLY_EMPTY = "one part of the field has no value but another has, so 'empty' does not apply"
 
 
@@ -129,7 +129,7 @@ class FieldCompiler:
         if _can_vanish(path):
             self._may_be_empty.append(gatherer)
         if path.is_byte or any(isinstance(part.pick, slice) for part in path.parts[:-1]):
-            most //= _WALKED
+            most //= _WALKING_COST
         if not path.is_several:
             read = gatherer.one if self._source.where else gatherer.shortcut(gatherer.one)
             return Term(lambda message: float(read(message)), False)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from bayes_filter.errors import ModelError, unknown
 from bayes_filter.signals import functions
+from bayes_filter.signals.buffered import Lag, Median, Recomputed
 from bayes_filter.signals.functions import ANGLES, Evaluate, is_summary, spelled_out
-from bayes_filter.signals.rereading import Earlier, Median, Recomputed
 from bayes_filter.signals.rolling import Rolling
 from bayes_filter.signals.statistics import STATISTICS
 from bayes_filter.signals.syntax import Call, Name, Node, Pick, quoted, walk
@@ -19,7 +19,7 @@ from bayes_filter.signals.windows import Window
 MAX_PARTS = 10_000
 MAX_WINDOWS = 100
 MAX_WINDOW_STEPS = 100_000
-MAX_REREAD_STEPS = 10_000  # of windows that go through all their values in every step
+MAX_BUFFERED_STEPS = 10_000  # of windows that go through all their values in every step
 
 
 class Stage(NamedTuple):
@@ -37,7 +37,7 @@ class Formula(NamedTuple):
     stages: tuple[int, ...]  # inner ones first
 
 
-class Compiler:
+class ValueCompiler:
     """Compiles a model's values one by one. A window that several of them use is one stage."""
 
     def __init__(self, known: Collection[str]) -> None:
@@ -97,7 +97,7 @@ class Compiler:
             _within(len(self.stages), MAX_WINDOWS, "windows")
             _within(self._steps, MAX_WINDOW_STEPS, "steps in windows")
             what = "steps in windows that need every value again, as a median or an index does,"
-            _within(self._reread, MAX_REREAD_STEPS, what)
+            _within(self._reread, MAX_BUFFERED_STEPS, what)
         self._used.append(self._numbers[key])
         return self._numbers[key]
 
@@ -115,7 +115,7 @@ def _window(node: Call | Pick) -> tuple[Window, list[Node]]:
         assert length
         if isinstance(node, Pick):
             assert isinstance(node.pick, int)
-            return Earlier(length - range(length)[node.pick]), [each]
+            return Lag(length - range(length)[node.pick]), [each]
         if node.function == "median":
             return Median(length), [each]
         return Rolling(STATISTICS[node.function], length), [each]

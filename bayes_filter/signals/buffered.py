@@ -15,7 +15,7 @@ from bayes_filter.signals.statistics import STATISTICS, anchor_at, middle
 from bayes_filter.signals.windows import CELLS, DenseWindow, Results, Window
 
 
-class _Rereading(Window):
+class _Buffered(Window):
     """Its past is a chain of (step, value, links so far, the link before)."""
 
     @abstractmethod
@@ -36,7 +36,7 @@ class _Rereading(Window):
         return self._result(ages, values), past
 
 
-class Median(_Rereading, DenseWindow):
+class Median(_Buffered, DenseWindow):
     def _result(self, ages: Any, values: Any) -> float:
         return middle(sorted(values))
 
@@ -75,7 +75,7 @@ class Median(_Rereading, DenseWindow):
         return np.where(lower == upper, low, (low + high) / 2), np.zeros(len(cells), bool)
 
 
-class Earlier(_Rereading):
+class Lag(_Buffered):
     """The value at the far end of the window, as in `last(x, 5)[0]`."""
 
     def _result(self, ages: Any, values: Any) -> float | None:
@@ -124,7 +124,7 @@ class Places:
         return finish(count, anchor, *totals)  # type: ignore[no-any-return]
 
 
-class Recomputed(_Rereading):
+class Recomputed(_Buffered):
     """Any other expression, worked out afresh for each step. `evaluate` takes `Places`."""
 
     def __init__(self, length: int, evaluate: Evaluate) -> None:
