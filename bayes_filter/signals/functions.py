@@ -75,7 +75,7 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
 
 def is_summary(call: Call) -> bool:
     """Whether a call turns several values into one."""
-    return len(call.arguments) == 1 and call.function in (*SUMMARIES, "count", "rms", "norm")
+    return len(call.arguments) == 1 and call.function in (*SUMMARIES, "count", "rms")
 
 
 def spelled_out(call: Call) -> Node | None:
@@ -91,10 +91,8 @@ def spelled_out(call: Call) -> Node | None:
             return of("sum", x if isinstance(x, Call) and x.function in TESTS else of("!=", x, 0.0))
         case "rms", [x]:
             return of("sqrt", of("mean", of("square", x)))
-        case "norm", [x]:
-            return of("sqrt", of("sum", of("square", x)))
-        case "norm", several:
-            return of("sqrt", chain("+", tuple(of("square", x) for x in several)))
+        case "norm", [_, _, *_]:
+            return of("sqrt", chain("+", tuple(of("square", x) for x in call.arguments)))
         case "min" | "max", [_, _, *_]:
             return chain("lesser" if call.function == "min" else "greater", call.arguments)
     return None

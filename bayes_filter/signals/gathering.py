@@ -14,7 +14,7 @@ from bayes_filter.signals.rangers import Ranger, is_ranger
 from bayes_filter.signals.selection import Piece, Selection
 from bayes_filter.signals.statistics import NothingThere
 
-ADDING = ("sum", "mean", "std", "slope")  # one empty beam's +inf would spoil these
+ADDING = ("sum", "mean", "std", "slope", "norm")  # one empty beam's +inf would spoil these
 
 
 class Gatherer:

@@ -64,6 +64,14 @@ def _total(count: Any, anchor: Any, total: Any) -> Any:
     return total
 
 
+def _square(value: Any, anchor: Any, place: Any) -> tuple[Any, ...]:
+    return (value * value,)
+
+
+def _root(count: Any, anchor: Any, squares: Any) -> Any:
+    return np.sqrt(squares)
+
+
 def _mean_terms(value: Any, anchor: Any, place: Any) -> tuple[Any, ...]:
     return (value - anchor,)
 
@@ -96,6 +104,7 @@ STATISTICS = {
     "sum": Statistic(_itself, _total),
     "min": Statistic(_itself, _total, Join(min, np.minimum, math.inf)),
     "max": Statistic(_itself, _total, Join(max, np.maximum, -math.inf)),
+    "norm": Statistic(_square, _root),
     "mean": Statistic(_mean_terms, _mean),
     "std": Statistic(_std_terms, _std, needs=2),
     "slope": Statistic(_slope_terms, _slope, needs=2),

@@ -190,3 +190,10 @@ def test_a_field_with_several_numbers_splits_into_elements(message, text, second
     if second:
         assert element(source, 1) == Source("t", path=second)
         assert read(message, second) == read(message, text, vector=True)[1]
+
+
+def test_an_array_that_a_driver_leaves_empty_has_no_norm():
+    none = np.empty(0)
+    joints = make("sensor_msgs/JointState", header(), ["elbow"], np.ones(1), none, none)
+    assert read(joints, "norm(effort)") is None
+    assert read(joints, "norm(effort)", empty=5) == 5
