@@ -23,7 +23,7 @@ _SLIPS = {
     b"```": "a Markdown fence: remove it",
 }
 # YAML takes a backtick for its own at the start of a value, and brackets and commas inside { }.
-_UNQUOTED = re.compile(rb"\b(?:field|value): +(?:`|[^\s\"'][^,}]{0,1000}[(\[])")
+_UNQUOTED = re.compile(rb"\b(?:field|value): +(?:`|[^\s\"'][^,}]*(?:\[|\([^),]*,))")
 _QUOTE_IT = "put the expression in quotes"
 
 
@@ -57,7 +57,7 @@ def _hint(lines: list[bytes], place: int) -> str:
         for text, advice in _SLIPS.items():
             if text in lines[number]:
                 return f"; line {number + 1} has {advice}"
-    if place < len(lines) and _UNQUOTED.search(lines[place]):
+    if place < len(lines) and _UNQUOTED.search(lines[place][:500]):
         return f"; if that is about the 'field' or 'value', {_QUOTE_IT}"
     return ""
 

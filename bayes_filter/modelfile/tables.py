@@ -1,7 +1,6 @@
 """Tables in the model file: lists in declared order, mappings by name, or .npz files."""
 
 import zipfile
-import zlib
 from array import array
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -105,10 +104,10 @@ def _from_file(entry: Entry) -> Any:
         return _read_npz(path, name[1:])
     except BayesFilterError:
         raise
-    except (OSError, ValueError, LookupError, EOFError, MemoryError, TypeError) as error:
-        raise ModelError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
-    except (zipfile.BadZipFile, zlib.error) as error:
+    except zipfile.BadZipFile as error:
         raise ModelError(f"{path} is not a whole .npz file: {error}") from error
+    except Exception as error:  # zipfile, its decompressors and numpy each have their own
+        raise ModelError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
 
 
 def _read_npz(path: Path, name: str) -> Any:
@@ -123,9 +122,21 @@ def _read_npz(path: Path, name: str) -> Any:
             matrix = load_npz(path)
             if hasattr(matrix, "check_format"):  # bad indices would crash scipy's C code
                 matrix.check_format(full_check=True)
-            return matrix
+            return _real(matrix, path)
+        if not arrays.files:
+            raise ModelError(f"{path.name} holds no array")
         if name not in arrays.files and (name or len(arrays.files) != 1):
             raise ModelError(f"write {path.name}:NAME, with one of: {listing(arrays.files)}")
-        chosen = arrays[name or arrays.files[0]]
+        if not isinstance(chosen := arrays[name or arrays.files[0]], np.ndarray):
+            raise ModelError(f"{path.name} holds no array; write it with numpy.savez")
         within(chosen.size, MAX_ENTRIES, "entries in a table")
-        return chosen
+        return _real(chosen, path)
+
+
+def _real(table: Any, path: Path) -> Any:
+    """numpy's eigenvectors and matrix logarithms are often complex in type alone."""
+    if table.dtype.kind != "c":
+        return table
+    if abs(table.imag).max() > 1e-9:
+        raise ModelError(f"{path.name} holds complex numbers, which are not probabilities")
+    return table.real

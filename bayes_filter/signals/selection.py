@@ -151,9 +151,7 @@ def not_beside(path: Path, text: str, describe: Describe) -> ModelError:
 
 def _parts(text: str) -> tuple[Part, ...]:
     if not isinstance(tree := parse(text), Name):
-        raise ModelError(
-            f"{quote(text)} must be a field, such as header.frame_id"
-        )
+        raise ModelError(f"{quote(text)} must be a field, such as header.frame_id")
     return tree.parts
 
 

@@ -48,6 +48,7 @@ _TOKEN = re.compile(
 _INSTEAD = {
     "^": "a power is written **",
     "=": "equality is written ==",
+    **dict.fromkeys("\N{EN DASH}\N{EM DASH}\N{MINUS SIGN}", "type a plain -"),
     "&": "write 'and'",
     "|": "write 'or'",
     "!": "write 'not'",

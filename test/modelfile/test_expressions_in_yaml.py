@@ -29,6 +29,17 @@ def test_an_expression_that_needs_quotes_is_told_so(model_of, sensor):
         model_of(f"{HEAD}  s: {sensor}")
 
 
+def test_a_sound_expression_is_not_blamed_for_another_slip(model_of):
+    with pytest.raises(ModelError, match="not YAML") as caught:
+        model_of(f"{HEAD}  s: {{value: abs(x), {TABLE}]")
+    assert "quotes" not in str(caught.value)
+
+
+def test_a_pasted_dash_is_named(model_of):
+    with pytest.raises(ModelError, match="type a plain -"):
+        model_of(f"{HEAD}  s: {{value: x \N{EN DASH} 1, {TABLE}}}")
+
+
 def test_a_signal_with_no_keys_is_saved_and_loaded(model_of, tmp_path):
     model, path = model_of(f"{HEAD}  s: {{value: x + on, {TABLE}}}"), tmp_path / "saved.yaml"
     for like in tmp_path / "model.yaml", None:
