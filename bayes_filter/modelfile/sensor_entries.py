@@ -105,7 +105,7 @@ def options_entry(sensor: Sensor, usual_per_step: str | None) -> Tree:
             "type": source.type,
             "field": None if source.path == usual_path else source.path,
             "where": Row(source.where) or None,
-            "sector": None if source.sector is None else list(source.sector),
+            "sector": source.sector,
             "frame": source.frame,
             "stamp": None if source.stamp == "header" else source.stamp,
             "reduce": source.reduce,

@@ -100,7 +100,7 @@ def _lines(mapping: Mapping[str, Any], above: Keys) -> Iterator[tuple[Keys, str]
 
 def _pieces(value: Any) -> Iterator[str]:
     """A value in flow style, cut where a line may break."""
-    if not isinstance(value, dict | list):
+    if not isinstance(value, dict | list | tuple):
         yield scalar(value)
         return
     if isinstance(value, dict):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
+from bayes_filter.frozen import FrozenDict
 from bayes_filter.signals.paths import Describe, Member
 
 REDUCERS = ("min", "max", "mean", "count")
@@ -30,6 +31,13 @@ class Source:
     qos: Mapping[str, Any] = field(default_factory=dict)
     stamp: str = "header"  # or "arrival", which ignores the header
     frame: str | None = None  # the frame that `sector` is measured in
+
+    def __post_init__(self) -> None:
+        """It is part of a model, so nothing in it may change either."""
+        object.__setattr__(self, "where", FrozenDict(self.where))
+        object.__setattr__(self, "qos", FrozenDict(self.qos))
+        if self.sector is not None:
+            object.__setattr__(self, "sector", tuple(self.sector))
 
 
 def stamp_reader(

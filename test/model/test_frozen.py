@@ -79,3 +79,11 @@ def test_every_example_can_be_pickled_and_copied(path):
     expected = getattr(model, method)(data)
     for twin in pickle.loads(pickle.dumps(model)), copy.deepcopy(model):
         assert getattr(twin, method)(data) == approx(expected, abs=1e-12)
+
+
+def test_where_a_sensor_reads_cannot_be_changed(model_of):
+    signals = "{s: {topic: t, sector: [0, 1], where: {a: 1}, qos: {depth: 1}}}"
+    source = model_of(f"{{states: 2, signals: {signals}}}").signals["s"].source
+    for part, key in (source.sector, 0), (source.where, "a"), (source.qos, "depth"):
+        with pytest.raises(TypeError):
+            part[key] = 2
