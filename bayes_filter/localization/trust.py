@@ -6,6 +6,7 @@ asks how well the scans fit there, and for how long they have.
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,9 @@ MARGIN = 2 * TIE  # nor is it, if the scan fits another place better by this muc
 # of a long misfit runs deep, and only fits near 1 pay it off quickly.
 _FITS, _CREDITS = (0.15, FAIR_FIT, 0.9, 1.0), (-1.0, 0.0, 0.25, 2.25)
 _ENOUGH_CREDIT, _MOST_CREDIT, _MOST_DEBT = 0.2, 0.5, 3.0
-_FRESH_VIEW = 2.0  # metres plus radians, after which a scan is news and counts in full
+# After this many metres or radians, a scan is news and counts in full. Turning is worth little,
+# since a laser that sees all round is shown nothing new by it.
+_FRESH_DISTANCE, _FRESH_TURN = 2.0, math.tau
 
 
 class Trust(NamedTuple):
@@ -43,11 +46,13 @@ class Trust(NamedTuple):
         if step is None:
             credit = (_ENOUGH_CREDIT if is_given else min(self.credit, 0)) + earned
         else:
-            credit = self.credit + earned * min((step.distance + abs(step.yaw)) / _FRESH_VIEW, 1)
-        credit = min(max(credit, -_MOST_DEBT), _MOST_CREDIT)
+            news = min(step.distance / _FRESH_DISTANCE + abs(step.yaw) / _FRESH_TURN, 1)
+            credit = self.credit + news * earned
 
         was = Verdict(self.localized and step is not None, decided=True)
         is_one_place = advance(ONE_PLACE, was, places.probabilities, news=True).value
+        # A view that fits many places, such as a corner, is no proof of the one that is left.
+        credit = min(max(credit, -_MOST_DEBT), _MOST_CREDIT if is_one_place else 0)
         has_fitted = credit > (0 if was.value else _ENOUGH_CREDIT)
         margin = MARGIN if was.value or is_given else TIE
         fits_here = fit > max(WORST_FIT, float(places.fits.max()) - margin)

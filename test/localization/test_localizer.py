@@ -24,6 +24,7 @@ from bayes_filter.localization import GridLocalizer, OccupancyMap, Pose, Scan, S
 
 STILL = Pose(3.0, -8.0, 1.0)  # any odometry, for a robot that does not drive
 CLOSE = np.diag([0.25, 0.25, 0.07])  # the covariance that RViz sends
+CLUTTERED = Floor([*FLAT.walls, *box(8, 2.6, 9.5, 3.2), *box(6, 5.2, 8, 5.8)])
 
 
 @pytest.fixture
@@ -117,14 +118,22 @@ def test_carried_to_an_office_that_looks_much_alike(random, before, after):
 
 def test_a_given_pose_needs_only_a_fair_fit(localizer, random):
     """Or a robot in a changed room would get no transform, and could never drive out of it."""
-    truth, clutter = TOUR[20], [*box(8, 2.6, 9.5, 3.2), *box(6, 5.2, 8, 5.8)]
-    scan = Floor([*FLAT.walls, *clutter]).scan(truth, random)
+    truth = TOUR[20]
+    scan = CLUTTERED.scan(truth, random)
     estimate = localizer.update(STILL, scan)
     assert 0.65 < estimate.fit < 0.85 and not estimate.localized
     localizer.set_pose(truth.then(Pose(0.3, 0.2, 0.1)), CLOSE)
     assert all(localizer.update(STILL, scan).localized for _ in range(6))
     localizer.set_pose(TOUR[0], CLOSE)
     assert not localizer.update(STILL, scan).localized
+
+
+def test_a_quarter_turn_on_the_spot_does_not_make_a_fair_fit_good(localizer, random):
+    floor = Floor([*CLUTTERED.walls, *box(5.8, 2.2, 6.8, 3.0)])
+    for yaw in np.linspace(0, np.pi / 2, 7):
+        scan = all_round(floor, TOUR[20]._replace(yaw=yaw), random)
+        estimate = localizer.update((0, 0, yaw), scan)
+        assert estimate.fit > 0.7 and estimate.confidence > 0.95 and not estimate.localized
 
 
 def test_it_recovers_soon_after_a_long_drive_off_the_map(localizer, random):
@@ -211,6 +220,14 @@ def test_the_scans_overrule_a_wrong_pose(localizer, random):
 
 def test_the_wrong_map(localizer, random):
     assert not any(each.localized for each in drive(localizer, twins((9, 0)), LAPS[:30], random))
+
+
+def test_the_wrong_map_with_a_laser_that_sees_only_plain_corners(random):
+    localizer, angles = GridLocalizer(offices().map()), np.radians(np.arange(-180, 180))
+    for pose in TOUR:
+        ranges = FLAT.ranges(pose, random, angles)
+        estimate = localizer.update(pose, Scan.from_ranges(ranges * (ranges < 3.5), angles))
+        assert not (estimate and estimate.localized)
 
 
 def test_people_in_view(localizer, random):
