@@ -24,6 +24,7 @@ from bayes_filter.recordings.tables.dates import UNREADABLE
 from bayes_filter.recordings.tables.layout import NUMBER_START
 from bayes_filter.recordings.tables.table import Table
 from bayes_filter.recordings.tables.time_columns import split_name
+from bayes_filter.recordings.tables.time_units import NANOSECONDS
 
 _NAMES = {
     "start": "(start|begin|from|onset)( time)?",
@@ -130,7 +131,7 @@ def _find(table: Table, name: str) -> int:
 def _times(table: Table, place: int) -> Ints:
     if table.text(place).notna().any() and times.holds_numbers(table, place):
         unit = times.stated_unit(table, place) or "s"
-        return times.scaled(times.exact_numbers(table, place), times.NANOSECONDS[unit])
+        return times.scaled(times.exact_numbers(table, place), NANOSECONDS[unit])
     for line, cell in table.text(place).items():
         if re.fullmatch(r"\s*\d+:\d\d\s*", str(cell)):
             problem = f"{quote(cell)} could be minutes or hours; write seconds, or h:mm:ss"

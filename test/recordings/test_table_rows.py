@@ -56,6 +56,34 @@ def test_a_logger_that_boots_again_loses_no_run(replay):
     assert outcome.column("p_a") == 2 * replay(HEADER + TOP).column("p_a")
 
 
+PLAIN = HEADER + TOP + BOTTOM
+LABVIEW = "LabVIEW Measurement,\nSeparator,Comma\nTime,14:00:00\n***End_of_Header***,\n"
+LOGGERS = {
+    "LabVIEW": f"{LABVIEW}X_Value,range,volts,Comment\n{TOP}{BOTTOM}",
+    "numpy": "# " + PLAIN.replace(",", " "),
+    "a board that boots": f"mode:DIO,div:1,len:4\nload:0x3fff,len:4,ho:0\n{PLAIN}",
+    "a serial monitor": "".join(f"14:00:00.000 -> {line}\n" for line in PLAIN.splitlines()),
+    "phyphox": f'"Time (s)","Range (m)","volts [V]"\n{TOP}{BOTTOM}',
+}
+
+
+@pytest.mark.parametrize("logger", LOGGERS)
+def test_a_loggers_header_is_found_with_or_without_a_model(replay, cli, tmp_path, logger):
+    assert replay(PLAIN, more="period: 1") == replay(LOGGERS[logger], more="period: 1")
+    assert "8 rows over 3.5 s" in cli("inspect", tmp_path / "data.csv").out
+
+
+def test_a_name_in_two_units_needs_its_column_said(replay):
+    assert "with 'column'" in replay("range (m),range (ft),volts\n1,3.3,12\n").err
+    assert replay("range (ft),range,volts\n3.3,1,12\n") == replay("range,volts\n1,12\n")
+    assert "unknown column 'range'" in replay("range[0],volts\n1,12\n").err
+
+
+def test_inspect_leaves_out_the_rows_that_replay_does(cli, write):
+    outcome = cli("inspect", write("data.csv", HEADER + TOP + "low,99,99\n" + BOTTOM))
+    assert "8 rows" in outcome.out and "1.25 to 3.25" in outcome.out
+
+
 def test_rows_above_the_header_are_said(replay):
     assert "4 row(s) of numbers above the header" in replay(TOP + HEADER + BOTTOM).err
 

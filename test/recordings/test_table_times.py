@@ -42,6 +42,13 @@ def scaled(factor, start=0):
         ("header.stamp,receive time", ["20,20", *(f",{time}" for time in SECONDS[1:])]),
         ("header.stamp,time", [f",{time}" for time in SECONDS]),
         ("time", [f"00:00:{time}" for time in SECONDS]),
+        *((name, SECONDS) for name in ["Sample Time (s)", "X_Value", "Zeit", "Temps (s)"]),
+        ("time_boot_ms", scaled(10**3)),
+        *((name, [f"00:00:{t}" for t in SECONDS]) for name in ["Time (hh:mm:ss)", "Uhrzeit"]),
+        ("time", [f"0 days 00:00:{time}" for time in SECONDS]),
+        ("tv_sec,tv_usec", [f"{time // 10**6},{time % 10**6}" for time in scaled(10**6)]),
+        ("time,ms", [f"00:00:{time // 1000},{time % 1000}" for time in scaled(1000)]),
+        ("millis,seconds", [f"{time},{time // 1000}" for time in scaled(1000)]),
     ],
 )
 def test_the_header_names_the_time_and_its_unit(replay, name, times):
@@ -55,7 +62,7 @@ def test_a_row_of_units_names_it_too(replay):
     assert outcome.out == replay("time", SECONDS).out
 
 
-@pytest.mark.parametrize("name", ["t", "cycle time", "minutes"])
+@pytest.mark.parametrize("name", ["t", "cycle time", "minutes", "wait (s)", "time since bump"])
 def test_with_no_time_column_rows_are_said_to_be_steps(replay, name):
     outcome = replay(name, [21, 20, 22, 19, 21, 20])
     assert outcome.column("time") == list("123456") and "rows are taken as steps" in outcome.err
@@ -75,6 +82,38 @@ def test_a_unit_is_not_guessed_from_a_size_that_leaves_doubt(replay, unit, times
     assert outcome.status == 2 and "--time-unit" in outcome.err
     expected = replay("time", [start + time for time in SECONDS])
     assert replay("time", times, "--time-unit", unit) == expected
+
+
+@pytest.mark.parametrize(
+    ("step", "period", "doubted"),
+    [(250, None, True), (20, 5, True), (250.5, 1, True), (60, None, False), (100, 100, False)],
+)
+def test_what_may_well_be_ticks_is_taken_as_seconds_with_a_warning(replay, step, period, doubted):
+    times = [row * step for row in range(6)]
+    outcome, sure = (replay("time", times, *o, period=period) for o in ([], ["--time-unit", "s"]))
+    assert (outcome.out, sure.err, "--time-unit" in outcome.err) == (sure.out, "", doubted)
+
+
+def test_thousands_in_a_time_are_not_taken_for_decimals(cli, write):
+    model = write("model.yaml", MODEL + "period: 1")
+    command = "replay", model, write("data.csv", "time (ms);x\n750;1,5\n1.000;2,5\n2.250;0,5\n")
+    assert "--decimal ," in cli(*command).err
+    assert cli(*command, "--decimal", ",").column("time") == ["1.0", "2.0", "3.0"]
+
+
+def test_a_compact_date_is_no_count_of_seconds(replay):
+    expected = replay("date", ["2024-02-28", "2024-03-01"], period=86_400)
+    assert replay("date", [20240228, 20240301], period=86_400) == expected
+
+
+def test_a_clock_that_overflows_goes_on(replay):
+    ticks = [2**32 + row * 400_000 for row in range(-3, 4)]
+    assert replay("micros", [each % 2**32 for each in ticks]) == replay("micros", ticks)
+    expected = replay("time", [3598.5, 3599.5, 3600.5, 3601.5])
+    assert replay("time", ["59:58.5", "59:59.5", "00:00.5", "00:01.5"]) == expected
+    assert "1 restart" in replay("time", ["45:58.5", "45:59.5", "00:00.5", "00:01.5"]).err
+    expected = replay("time", [86_399, 86_401])
+    assert replay("hour,min,sec", ["23,59,59", "0,0,1"]) == expected
 
 
 @pytest.mark.parametrize("digits", [0, 3, 6, 7, 9])
@@ -104,6 +143,17 @@ def moments(first):
         ("Date,Time", "%d/%m/%Y,%H:%M:%S"),
         ("Date,Time", "%Y%m%d,%H:%M:%S"),
         ("Time,Date", "%I:%M %p,%m-%d-%Y"),
+        ("Datum,Time", "%d.%m.%Y,%H:%M:%S"),
+        ("Date,Heure", "%d/%m/%Y,%H:%M:%S"),
+        ("Fecha,Hora", "%Y-%m-%d,%H:%M:%S"),
+        ("last_changed", "%Y-%m-%dT%H:%M:%SZ"),
+        ("Time (UTC+0)", "%Y-%m-%d %H:%M:%S"),
+        ("time", "%Y/%m/%d/%H:%M:%S.%f"),
+        ("time", "%d.%m.%Y %H.%M.%S"),
+        ("time", "%Y-%m-%d_%H-%M-%S"),
+        ("time", "%Y%m%d%H%M%S"),
+        ("time", "%Y%m%d_%H%M%S"),
+        ("year,month,day,hour,minute,second", "%Y,%m,%d,%H,%M,%S"),
     ],
 )
 def test_dates_that_settle_their_own_order(replay, header, form):
@@ -126,6 +176,8 @@ def test_other_dates_need_their_order_given(replay, order, form):
     ("times", "cause"),
     [
         (["45352.6041782407"], "a spreadsheet's date"),
+        (["45352.60418", "45352.60419", "45352.60421"], "a spreadsheet's date"),
+        (["1.71103E+12"] * 4, "a spreadsheet has rounded"),
         (["13/01/2024", "01/14/2024"], "in one way"),
         (["24/03/21", "24/03/22"], "may begin with the year"),
         (["dawn", "noon", "dusk"], "cannot read the time 'dawn'"),

@@ -15,7 +15,7 @@ HOUR = 3600 * 10**9
 
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
 _DATE_AND_CLOCK = (
-    rf"^(?P<date>.*?)[ T,_]*(?P<clock>(?<![\d:]){_CLOCK}(?: ?Z| ?[-+][\d:]+)?)(?P<rest>.*)$"
+    rf"^(?P<date>.*?)[ T,_/]*(?P<clock>(?<![\d:]){_CLOCK}(?: ?Z| ?[-+][\d:]+)?)(?P<rest>.*)$"
 )
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
 
@@ -46,8 +46,16 @@ def from_dates(cells: Any, order: str | None) -> Ints:
     return stamps
 
 
+def from_calendar(year: Any, month: Any, day: Any) -> Ints:
+    """Dates whose parts are three columns of numbers."""
+    parts = {"year": year, "month": month, "day": day}
+    return _nanoseconds(pd.to_datetime(parts, errors="coerce"), 0)
+
+
 def _tidied(cells: Any) -> tuple[Any, Any]:
-    """The cells with a point before the fraction and no AM or PM, and what those add."""
+    """The cells with colons, a point before the fraction and no AM or PM; and what those add."""
+    cells = _replaced(cells, r"^(\d{8})[ _T-]?(\d\d)(\d\d)(\d\d)(?!\d)", r"\1 \2:\3:\4")
+    cells = _replaced(cells, r"(?<=\d)[ _T](\d\d?)[-.](\d\d)[-.](\d\d)(?!\d)", r" \1:\2:\3")
     cells = _replaced(cells, r"(:\d\d:\d\d)[,:](?=\d)", r"\1.")
     cells = _replaced(cells, r"(UTC|GMT)\b", "")
     half = r"(?i) ?\b(?<!\d)([ap])\.?m\b\.?|(?<=\d)([ap])m\b"

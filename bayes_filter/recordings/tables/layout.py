@@ -58,7 +58,8 @@ class Layout:
     def suits(self) -> float:
         """The share of the first rows that have a cell for each name, and no more."""
         width = len(self.names) + self.row_names
-        suited = [len(row) >= width and not "".join(row[width:]).strip() for row in self.rows]
+        least = width - (self.names[-1] == "Comment")  # LabVIEW leaves that cell out if empty
+        suited = [len(row) >= least and not "".join(row[width:]).strip() for row in self.rows]
         return sum(suited) / max(1, len(suited))
 
 
@@ -68,15 +69,22 @@ def simplify(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name)
 
 
+def without_brackets(name: str) -> str:
+    """A header without the unit at its end: `range (m)` gives range. `ranges[0]` has none."""
+    return re.sub(r"(?<=\S)\s*[(\[](?!\d+[)\]])[^()\[\]]*[)\]]$", "", name)
+
+
 def find_layout(lines: Sequence[str], wanted: Sequence[str]) -> Layout | None:
     """The row and separator that name most of the wanted columns, and suit the rows below."""
     keys = {simplify(name) for name in wanted}
 
     def merit(layout: Layout) -> tuple[float, ...]:
-        found, suits = len(keys.intersection(map(simplify, layout.names))), layout.suits()
+        found, suits = len(keys & _spellings(layout.names)), layout.suits()
         # Spaces come up in names and in text too, so any other separator goes first.
         split = layout.separator != " " and len(layout.names) > 1
-        return found, suits >= 0.5, split, sum(map(bool, layout.names)), -layout.line, suits
+        # A board that boots prints lines such as `load:0x3fff0018,len:4`.
+        plain = not any(re.search(r"[:=]\s*\d", name) for name in layout.names)
+        return found, suits >= 0.5, split, plain, sum(map(bool, layout.names)), -layout.line, suits
 
     layouts = (layout for each in SEPARATORS for layout in _layouts(lines, each, keys))
     layouts = (each for each in layouts if each.separator != " " or each.suits() >= 0.5)
@@ -96,6 +104,10 @@ def split_line(line: str, separator: str) -> list[str]:
     return next((row for _, row in _records([line], separator)), [""])
 
 
+def _spellings(names: Sequence[str]) -> set[str]:
+    return {*map(simplify, names), *(simplify(without_brackets(name)) for name in names)}
+
+
 def _records(lines: Sequence[str], separator: str) -> Records:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     records = []
@@ -111,14 +123,16 @@ def _layouts(lines: Sequence[str], separator: str, keys: set[str]) -> Iterator[L
     records, wordy_widths = _records(lines, separator), set()
     for place, (line, names) in enumerate(records[:_MAX_TITLE]):
         rows = [row for _, row in records[place + 1 :]]
+        if separator == " " and names[0] in ("#", "%") and names[1:]:  # as numpy and gnuplot write
+            names = names[1:]
         numbers = [bool(NUMBER_START.match(name)) for name in names]
         if not any(numbers):
             wordy_widths.add(len(names))
         elif len(names) in wordy_widths:
             continue  # data below a header, though in a long table it holds a wanted name
         first = not place and (separator != " " or numbers[0])
-        numbers_follow = any(NUMBER_START.match(cell) for row in rows[:2] for cell in row)
-        if first or (numbers_follow and not any(numbers)) or keys & {*map(simplify, names)}:
+        numbers_follow = any(NUMBER_START.match(cell) for row in rows[:3] for cell in row)
+        if first or (numbers_follow and not any(numbers)) or keys & _spellings(names):
             row_names = _has_row_names(names, rows, lines[line : line + 1])
             yield Layout(separator, line, [name.strip() for name in names], rows, row_names)
 

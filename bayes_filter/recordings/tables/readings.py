@@ -11,7 +11,6 @@ from bayes_filter.errors import DataError
 from bayes_filter.model.inputs import ACTION, Inputs, Sensor
 from bayes_filter.model.readings import Readings, column_names, encode_column
 from bayes_filter.recordings.options import Options
-from bayes_filter.recordings.tables import time_columns
 from bayes_filter.recordings.tables.in_steps import in_steps
 from bayes_filter.recordings.tables.long_table import LongTable, open_table
 from bayes_filter.recordings.tables.table import Table
@@ -54,6 +53,7 @@ def read_table(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
 
 def _places(table: Table, inputs: Inputs, wanted: Mapping[str, list[str]]) -> dict[str, list[int]]:
     """Each channel's columns. One that the table lacks is an error only if a sensor needs it."""
+    wanted = {name: list(map(table.headed, own)) for name, own in wanted.items()}
     present = [name for name, own in wanted.items() if table.find(own[0]) is not None]
     if inputs.has_actions and ACTION not in present and table.options.by_time:
         problem = f"has no column {wanted[ACTION][0]!r}, so no actions"
@@ -65,14 +65,11 @@ def _places(table: Table, inputs: Inputs, wanted: Mapping[str, list[str]]) -> di
 def _time_places(
     table: Table, channels: Mapping[str, Sensor], places: Mapping[str, list[int]], labels: list[int]
 ) -> list[int]:
-    named = [table.require(column) for column in table.options.time]
-    if len(named) == 1:
-        return time_columns.with_other_half(table.layout, named[0])
-    if named or not (table.options.by_time or table.options.long):
-        return named
+    if not (table.options.time or table.options.by_time or table.options.long):
+        return []
     # `fit` begins by taking every column for a sensor, the time's too, and leaves that out later.
     taken = [own for name, own in places.items() if not isinstance(channels[name].kind, Unfitted)]
-    return time_columns.find_time(table.layout, [*chain(*taken), *labels])
+    return table.time_places([*chain(*taken), *labels])
 
 
 def _stamps(table: Table, places: list[int], period: int | None) -> Ints | None:

@@ -12,13 +12,14 @@ import numpy as np
 from bayes_filter.arrays import Bools
 from bayes_filter.errors import DataError, SetAsideWarning, listing, quote, unknown
 from bayes_filter.recordings.options import Options
-from bayes_filter.recordings.tables import cells, decimals
+from bayes_filter.recordings.tables import cells, decimals, time_columns
 from bayes_filter.recordings.tables.layout import (
     Layout,
     find_layout,
     layout_without_header,
     simplify,
     split_line,
+    without_brackets,
 )
 from bayes_filter.recordings.tables.parsing import Parser, measure_rows
 from bayes_filter.recordings.tables.stray_rows import find_strays
@@ -42,7 +43,7 @@ class Table:
         self.layout = self._find_layout(wanted)
         self.names = list(self.layout.names)
         sample = (decimals.split_unit(cell)[0] for cell in set(chain(*self.layout.rows)))
-        self._mark = options.decimal or decimals.find_mark(sample)
+        self.mark = options.decimal or decimals.find_mark(sample)
 
     def _find_layout(self, wanted: Sequence[str]) -> Layout:
         if (layout := find_layout(self._head, wanted)) is None:
@@ -64,6 +65,18 @@ class Table:
         if len(places) > 1:
             raise DataError(f"{self.path} has {len(places)} columns called {quote(name)}")
         return places[0] if places else None
+
+    def headed(self, name: str) -> str:
+        """The name that a sensor's column goes by here, where a unit may follow: `range (m)`."""
+        if self.find(name) is not None:
+            return name
+        found = [own for own in self.names if simplify(without_brackets(own)) == simplify(name)]
+        if len(found) > 1:
+            raise DataError(
+                f"{self.path}: {quote(name)} could be any of {listing(map(quote, found))}; "
+                "say which with 'column' in the model"
+            )
+        return found[0] if found else name
 
     def require(self, name: str) -> int:
         if (place := self.find(name)) is not None:
@@ -97,6 +110,13 @@ class Table:
         pair = f"{self.names[row.index(name)]},{value}"
         return f'"{pair}"' if " " in pair else pair
 
+    def time_places(self, taken: Container[int] = ()) -> list[int]:
+        """The time's columns: those of --time, or else those that look it and are not taken."""
+        named = [self.require(name) for name in self.options.time]
+        if len(named) == 1:
+            return time_columns.with_other_parts(self.layout, named[0])
+        return named or time_columns.find_time(self.layout, taken)
+
     def load(self, symbols: Sequence[int] = (), verbatim: Sequence[int] = ()) -> int:
         """Read the rows that are data, and count them.
 
@@ -110,7 +130,7 @@ class Table:
         body = without_cut_row(self.path, body, layout.separator, layout.line)
         symbols = [*symbols, *filter(layout.holds_few_words, range(len(layout.names)))]
         types = dict.fromkeys(verbatim, object) | dict.fromkeys(symbols, "category")
-        parser = Parser(self.path, layout, types, self._mark)
+        parser = Parser(self.path, layout, types, self.mark)
         frame = parser.parse(body)
         lines = frame.index = frame.index + layout.line + 1
         strays = find_strays(frame, layout, *measure_rows(body, layout, len(frame)))
@@ -151,7 +171,7 @@ class Table:
         """A column with its numbers spelled as Python does, except for `literal` cells."""
         try:
             certain = bool(self.options.decimal)
-            return cells.respelled(self.text(place), self._mark, literal, certain=certain)
+            return cells.respelled(self.text(place), self.mark, literal, certain=certain)
         except cells.BadCell as error:
             raise self.error(place, error.line, str(error)) from None
 

@@ -1,4 +1,4 @@
-"""A table's file -> its text, without what a logger leaves when its power is cut."""
+"""A table's file -> its text, without what a power cut or a serial monitor leaves in it."""
 
 import codecs
 import re
@@ -7,11 +7,12 @@ from pathlib import Path
 
 from bayes_filter.errors import DataError, SetAsideWarning, quote
 from bayes_filter.recordings.tables.decimals import split_unit
-from bayes_filter.recordings.tables.layout import split_line
+from bayes_filter.recordings.tables.layout import NUMBER_START, split_line
 
 _TAIL = 20_000  # characters, in which to see what a whole row looks like
 _TIME_LENGTH = 8  # cells that are all this long, or longer, have a fixed format, as times do
 _ENOUGH_DIGITS = 10  # after the decimal marks of the rows above, to be sure of a fixed format
+_MONITOR_STAMP = re.compile(r"^(\d\d:\d\d:\d\d\.\d{3}) -> (.*)", re.MULTILINE)
 
 
 def read_text(path: Path, encoding: str) -> str:
@@ -28,7 +29,19 @@ def read_text(path: Path, encoding: str) -> str:
         raise DataError(f"unknown encoding {quote(encoding)}") from None
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return _without_padding(path, text) if "\0" in text else text
+    text = _without_padding(path, text) if "\0" in text else text
+    return _with_monitor_column(text) if _MONITOR_STAMP.match(text) else text
+
+
+def _with_monitor_column(text: str) -> str:
+    """Make a column of the time that Arduino's serial monitor puts before each line."""
+    separator = max(" ,;\t", key=_MONITOR_STAMP.sub(r"\2", text[-_TAIL:]).replace(", ", ",").count)
+
+    def row(line: re.Match[str]) -> str:
+        is_data = any(map(NUMBER_START.match, line[2].split(separator)))
+        return f"{line[1] if is_data else 'monitor_time'}{separator}{line[2]}" if line[2] else ""
+
+    return _MONITOR_STAMP.sub(row, text)
 
 
 def _without_padding(path: Path, text: str) -> str:

@@ -1,11 +1,11 @@
-"""Which of a table's columns hold the time, and in what unit, going by their names."""
+"""Which of a table's columns hold the time, and in what unit, going by their names and cells."""
 
 import re
 from collections.abc import Container
 from itertools import pairwise
 
 from bayes_filter.labels import meaning
-from bayes_filter.recordings.tables.layout import Layout
+from bayes_filter.recordings.tables.layout import Layout, without_brackets
 
 _UNITS = {
     "s": "s|secs?|seconds?",
@@ -21,10 +21,16 @@ _SURE = [
     "time",
     "time ?stamp|date ?time|(field |msg )?(header )?stamp",
     "(unix|epoch|utc|iso|local|sim|ros|rosbag|log|receive|elapsed|system) ?time ?(stamp)?",
-    "time ?(stamp)? (unix|epoch|utc|iso|local|elapsed|of day|since .*)",
+    "time ?(stamp)? (unix|epoch|utc|iso|local|elapsed|of day|since (.* )?(start|boot|epoch).*)",
 ]
 # These may name something else, so the column has to rise too.
 _LIKELY = "t|ts|date|elapsed|epoch|uptime|clock|created at|.* (time ?stamp|header stamp)|"
+# These often do, so the column must never fall. LabVIEW writes `X_Value`.
+_VAGUE = re.compile(r"(.* )?(time|zeit|zeitstempel|tiempo|tijd|czas|время|时间|時間)( .*)?|x value")
+_IN_SECONDS = re.compile(r".*[(\[][mµμun]?s[)\]]")
+_DATE = re.compile(r"\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4}|(\d\d[-/.]){2}\d\d")
+_MOMENT = re.compile(rf"(({_DATE.pattern})[ T]+)?\d\d?:\d\d:\d\d\S*( ?[AP]M)?")
+_FRACTION_DIGITS = {"ms": 3, "us": 6, "ns": 9}
 _CLOCK = re.compile(r"\d\d?:\d\d\S*( ?[ap]\.?m\.?)?( ?(z|utc|[-+][\d:]+))?", re.IGNORECASE)
 
 
@@ -45,6 +51,7 @@ def split_name(name: str) -> tuple[str, str | None]:
 def rank(name: str) -> int | None:
     """How plainly a header names the time: 0 is best, and None is not at all."""
     words, unit = split_name(name)
+    words = split_name(without_brackets(name))[0] or words  # as in `Time (UTC+1)`
     if name == "T" or not (words or unit in ("s", "ms", "us", "ns")):  # T is a temperature
         return None
     patterns = enumerate([*_SURE, _LIKELY])
@@ -61,37 +68,76 @@ def find_time(layout: Layout, taken: Container[int]) -> list[int]:
     One with few gaps goes before one with a better name.
     """
     ranked = [
-        (len(layout.sample(place)) < 0.8 * len(layout.rows), own, place)
+        (len(cells) < 0.8 * len(layout.rows), own, place)
         for place, name in enumerate(layout.names)
-        if place not in taken and (own := rank(name)) is not None and layout.sample(place)
-        if own < len(_SURE) or _rises(layout.sample(place))
+        if place not in taken and (cells := layout.sample(place))
+        if (own := _column_rank(name, cells)) is not None
     ]
-    # Nanoseconds beside seconds are only the fraction.
-    fractions = {_fraction_of(layout, place) for *_, place in ranked}
-    best = min((each for each in ranked if each[-1] not in fractions), default=None)
-    return [] if best is None else with_other_half(layout, best[-1])
+    parts = {part for *_, place in ranked for part in _fraction_of(layout, place)}
+    best = min((each for each in ranked if each[-1] not in parts), default=None)
+    if best is None:
+        return []
+    if _mostly(layout.sample(best[-1]), _DATE):  # The time of day may be beside it.
+        clocks = (place for *_, place in sorted(ranked) if _mostly(layout.sample(place), _CLOCK))
+        return with_other_parts(layout, next(clocks, best[-1]))
+    return with_other_parts(layout, best[-1])
 
 
-def with_other_half(layout: Layout, place: int) -> list[int]:
-    """A time of day goes with the date's column, and whole seconds with their nanoseconds."""
-    if (fraction := _fraction_of(layout, place)) is not None:
-        return [place, fraction]
-    if _mostly(layout.sample(place), _CLOCK):
-        for other, name in enumerate(layout.names):
-            dated = _mostly(layout.sample(other), re.compile(r"[^:]+[-/. ][^:]+|\d{8}"))
-            if {"date", "day"} & {*split_name(name)[0].split()} and dated:
-                return [other, place]
-    return [place]
-
-
-def _fraction_of(layout: Layout, place: int) -> int | None:
-    words, unit = split_name(layout.names[place])
-    if unit == "s" and _mostly(layout.sample(place), re.compile(r"\d+")):
-        for other, name in enumerate(layout.names):
-            below_a_second = _mostly(layout.sample(other), re.compile(r"\d{1,9}"))
-            if split_name(name) == (words, "ns") and below_a_second:
-                return other
+def _column_rank(name: str, cells: list[str]) -> int | None:
+    """As `rank`, but the less the name says, the more the cells must look like a clock's."""
+    if (own := rank(name)) is not None:
+        return own if own < len(_SURE) or _rises(cells) else None
+    if _mostly(cells, _MOMENT):
+        # Lap times are written so too. Of real times, few are earlier than the one above.
+        falls = sum(b < a for a, b in pairwise(re.sub(r"(:\d\d:\d\d).*", r"\1", c) for c in cells))
+        return len(_SURE) + 1 if len(set(cells)) > 1 and falls <= len(cells) / 20 else None
+    if _VAGUE.fullmatch(split_name(name)[0]) or _IN_SECONDS.fullmatch(name):
+        rises, falls = _moves(cells)
+        return len(_SURE) + 2 if not falls and rises >= max(4, len(cells) / 2) else None
     return None
+
+
+def with_other_parts(layout: Layout, place: int) -> list[int]:
+    """All the columns that a time is spread over, from its date to its fraction of a second."""
+    return [*_larger_parts(layout, place), place, *_fraction_of(layout, place)]
+
+
+def _larger_parts(layout: Layout, place: int) -> list[int]:
+    """The date of a time of day; or the hour and minute of a second, after any year, month, day."""
+    names = [split_name(name) for name in layout.names]
+    if names[place] == ("", "s"):
+        parts = [("year", None), ("month", None), ("day", None), ("", "h"), ("", "min")]
+        for wanted in parts, parts[3:]:
+            if all(part in names for part in wanted):
+                return [names.index(part) for part in wanted]
+    if not _mostly(layout.sample(place), _CLOCK):
+        return []
+    loose = re.compile(r"[^:]+[-/. ][^:]+|\d{8}")
+    dated = [
+        other
+        for other, (words, _) in enumerate(names)
+        if {"date", "day"} & {*words.split()} and _mostly(layout.sample(other), loose)
+    ]
+    # In another language, a date is known by its form, and by being next to the time.
+    beside = (other for other in (place - 1, place + 1) if 0 <= other < len(names))
+    return (dated or [other for other in beside if _mostly(layout.sample(other), _DATE)])[:1]
+
+
+def _fraction_of(layout: Layout, place: int) -> list[int]:
+    """The column, if any, with what is left of a time that is in whole seconds."""
+    (words, unit), cells = split_name(layout.names[place]), layout.sample(place)
+    is_clock = _mostly(cells, re.compile(r".*:\d\d:\d\d"))
+    if not (is_clock or (unit == "s" and _mostly(cells, re.compile(r"\d+")))):
+        return []
+    for other, (own_words, own_unit) in enumerate(map(split_name, layout.names)):
+        if own_unit in _FRACTION_DIGITS and own_words == ("" if is_clock else words):
+            parts, digits = layout.sample(other), _FRACTION_DIGITS[own_unit]
+            small = all(len(part) <= digits for part in parts if part.isdecimal())
+            # `millis` may be a clock of its own, which has not got to a second yet.
+            is_part = own_unit == "ns" or (_moves(parts)[1] if is_clock else {*cells} != {"0"})
+            if small and is_part and _mostly(parts, re.compile(r"\d+")):
+                return [other]
+    return []
 
 
 def _mostly(cells: list[str], pattern: re.Pattern[str]) -> bool:
@@ -102,8 +148,13 @@ def _rises(cells: list[str]) -> bool:
     """Whether these could be a clock's first readings. Dates and times of day always could."""
     if _mostly(cells, re.compile(r".*\d(:\d\d|[-/.]\w+[-/.]\d| \w+ \d{4}).*")):
         return True
-    meant = [meaning(cell.replace(",", ".")) for cell in cells]
-    numbers = [number for number in meant if not isinstance(number, str)]
-    rises, falls = (sum(s * (b - a) > 0 for a, b in pairwise(numbers)) for s in (1, -1))
-    epoch = bool(numbers) and min(numbers) > 1e9
+    rises, falls = _moves(cells)
+    epoch = _mostly(cells, re.compile(r"\d{10,}([.,]\d+)?|\d[.,]\d+[eE]\+?(0?9|1\d)"))
     return (rises > 0 or epoch) and falls <= rises / 3 and falls <= 2 + rises / 10
+
+
+def _moves(cells: list[str]) -> tuple[int, int]:
+    """How often the numbers among these cells rise, and how often they fall."""
+    meant = [meaning(cell.replace(",", ".")) for cell in cells]
+    steps = [b - a for a, b in pairwise(each for each in meant if not isinstance(each, str))]
+    return sum(step > 0 for step in steps), sum(step < 0 for step in steps)

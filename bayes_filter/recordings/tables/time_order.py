@@ -44,6 +44,18 @@ def past_midnight(clock: Ints) -> Ints:
     return clock
 
 
+def unwrapped(stamps: Ints, cycle: int) -> Ints:
+    """Go on counting where a counter overflows: it falls by a whole cycle, less a few steps."""
+    known = stamps != UNREADABLE
+    steps = np.diff(times := stamps[known])
+    if not (steps < -cycle // 2).any() or times.max() >= cycle:
+        return stamps
+    wraps = steps + cycle <= 5 * usual_step(times)
+    stamps = stamps.copy()
+    stamps[known] += np.append(0, wraps.cumsum()) * cycle
+    return stamps
+
+
 def is_newest_first(stamps: Ints) -> bool:
     steps = np.diff(stamps)
     return bool((steps < 0).sum() >= max(2, 10 * (steps > 0).sum()))

@@ -1,7 +1,6 @@
 """A table's time columns -> nanoseconds."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -9,22 +8,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_filter.arrays import Floats, Ints
+from bayes_filter.arrays import Ints
 from bayes_filter.errors import DataError, quote, unknown
 from bayes_filter.model.inputs import SECOND
 from bayes_filter.recordings.tables import dates, decimals, time_columns, time_order
 from bayes_filter.recordings.tables.dates import HOUR, UNREADABLE
 from bayes_filter.recordings.tables.stray_rows import are_few
 from bayes_filter.recordings.tables.table import Table
+from bayes_filter.recordings.tables.time_units import (
+    FORMS,
+    NANOSECONDS,
+    SAY_UNIT,
+    Unclear,
+    evident_unit,
+)
 
-NANOSECONDS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
-NANOSECONDS |= {"min": 60 * SECOND, "h": HOUR, "days": 24 * HOUR}
 _SAMPLE = 20_000  # rows, by which the unit is judged
 _ORDERS = ("dmy", "mdy")
-_FORMS = "write seconds, or a year-first date such as 2024-03-01 14:30:00"
-_SAY_UNIT = "give --time-unit s, ms, us or ns"
-_RECENT = 6.3e17, 4.1e18  # 1990 to 2100, in nanoseconds since 1970
-_ROS1_EXPORT = ("%time", "field.header.stamp")  # `rostopic echo -p` writes these in nanoseconds
+_COMPACT_DAY = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
+_COMPACT_CLOCK = r"[0-2]\d[0-5]\d[0-5]\d(\.\d+)?"
+_ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+(09|1\d)")
 
 
 def too_fine_for_floats(table: Table, places: Sequence[int]) -> list[int]:
@@ -39,7 +42,7 @@ def too_fine_for_floats(table: Table, places: Sequence[int]) -> list[int]:
 def read_times(table: Table, places: Sequence[int], period: int | None = None) -> Ints:
     """Each row's time, in the file's order. The odd one that cannot be read is `UNREADABLE`.
 
-    `places` are one column, a date's and a time's, or seconds and their nanoseconds.
+    `places` are one column, or the parts of a time from the largest to the smallest.
     """
     place, lines = places[0], table.text(places[0]).index
     for given, known in (table.options.time_unit, NANOSECONDS), (table.options.date_order, _ORDERS):
@@ -47,48 +50,77 @@ def read_times(table: Table, places: Sequence[int], period: int | None = None) -
             raise DataError(unknown("choice", given, known))
     try:
         stamps = _read(table, places, period)
-    except _Unclear as error:
+    except Unclear as error:
         raise table.error(place, lines[0], str(error)) from None
     wrong = abs(stamps) >= UNREADABLE
     if wrong.any() and not are_few(wrong.sum(), len(wrong)):
         cell = _joined(table, places).iloc[wrong.argmax()]
-        problem = f"cannot read the time {quote(cell)}; {_FORMS}" if cell else "the time is missing"
+        problem = f"cannot read the time {quote(cell)}; {FORMS}" if cell else "the time is missing"
         if period and not table.options.time:
             problem += "; if another column holds the time, name it with --time"
         raise table.error(place, lines[wrong.argmax()], problem)
     return np.where(wrong, UNREADABLE, stamps)
 
 
-class _Unclear(DataError):
-    """About the whole column, and not one cell."""
-
-
 def _read(table: Table, places: Sequence[int], period: int | None) -> Ints:
-    if all(holds_numbers(table, place) for place in places):
-        if len(places) == 1:
-            return _from_numbers(table, places[0], period)
-        whole, fraction = (exact_numbers(table, place) for place in places[:2])
-        unit = time_columns.split_name(table.names[places[1]])[1] or "ns"
-        parts = scaled(whole, SECOND), scaled(fraction, NANOSECONDS[unit])
-        return np.where(np.maximum(*parts) == UNREADABLE, UNREADABLE, parts[0] + parts[1])
+    *larger, last = places
+    unit = time_columns.split_name(table.names[last])[1]
+    if larger and holds_numbers(table, last):
+        if len(larger) > 1 and unit == "s":
+            return _from_fields(table, places)
+        whole = (
+            scaled(exact_numbers(table, larger[0]), SECOND)
+            if len(larger) == 1 and holds_numbers(table, larger[0])
+            else _read(table, larger, period)
+        )
+        return _sum(whole, scaled(exact_numbers(table, last), NANOSECONDS[unit or "ns"]))
+    if not larger and holds_numbers(table, last):
+        return _from_numbers(table, last, period)
     cells = _joined(table, places)
-    if cells.head(100).str.match(r"\d+:").mean() > 0.5:
-        return time_order.past_midnight(dates.from_clock(cells))
+    if (first := cells.head(100)).str.match(r"(\d+ days?,? )?\d+:").mean() > 0.5:
+        clock = dates.from_clock(cells)
+        # Excel shows a time that has a fraction as 59:59.9, and saves it so, without its hour.
+        no_hours = first.str.fullmatch(r"\d\d:\d\d[.,]\d+").mean() > 0.5
+        return time_order.unwrapped(clock, HOUR) if no_hours else time_order.past_midnight(clock)
     try:
         return dates.from_dates(cells, table.options.date_order)
     except DataError as error:
-        raise _Unclear(str(error)) from None
+        raise Unclear(str(error)) from None
+
+
+def _from_fields(table: Table, places: Sequence[int]) -> Ints:
+    """From columns of the hour, minute and second, perhaps after those of the date."""
+    columns = [exact_numbers(table, place) for place in places]
+    clock = _sum(*map(scaled, columns[-3:], (HOUR, 60 * SECOND, SECOND)))
+    if len(columns) < 6:
+        return time_order.past_midnight(clock)
+    year, month, day = (column.astype(float) for column in columns[:3])
+    return _sum(dates.from_calendar(year.where(year >= 100, year + 2000), month, day), clock)
+
+
+def _sum(*parts: Ints) -> Ints:
+    return np.where(np.max(parts, axis=0) == UNREADABLE, UNREADABLE, np.sum(parts, axis=0))
 
 
 def holds_numbers(table: Table, place: int) -> bool:
     """Whether a column's times are numbers, and not dates or times of day."""
-    if (column := table.text(place)).dtype.kind in "iuf":
-        return True
-    cells = [decimals.split_unit(str(cell))[0] for cell in column.dropna().head(100)]
+    written = [str(cell).strip() for cell in table.text(place).dropna().head(100)]
+    if _are_compact_dates(table, place, written):
+        return False
+    cells = [decimals.split_unit(cell)[0] for cell in written]
     number = re.compile(r"\s*[-+−]?[\d.,'’ \u00a0\u202f]+([eE][-+]?\d+)?\s*")
-    dotted_date = re.compile(r"\s*\d+\.\d\d?\.\d+\s*")
+    dotted_date = re.compile(r"\s*\d+\.\d\d?\.\d+(\s.*)?")
     count = sum(bool(number.fullmatch(cell) and not dotted_date.fullmatch(cell)) for cell in cells)
     return 2 * count >= len(cells)
+
+
+def _are_compact_dates(table: Table, place: int, cells: list[str]) -> bool:
+    """Such as 20240321143000. With no time of day it could be ticks, so the name must say date."""
+    words, unit = time_columns.split_name(table.names[place])
+    if unit or table.options.time_unit or not cells:
+        return False
+    form = f"{_COMPACT_DAY}({_COMPACT_CLOCK}){'?' * ('date' in words)}"
+    return all(re.fullmatch(form, cell) for cell in cells)
 
 
 def _joined(table: Table, places: Sequence[int]) -> Any:
@@ -105,7 +137,8 @@ def exact_numbers(table: Table, place: int) -> Any:
     column = table.text(place)
     if column.dtype.kind in "iuf":
         return column
-    if re.search(r"[^-+.\deE]", "".join(map(str, column.dropna().head(1000)))):
+    written = "".join(map(str, column.dropna().head(1000)))
+    if re.search(r"[^-+.\deE]", written) or table.mark == ",":  # then 1.000 may be a thousand
         column = table.values(place)
     column = column.astype(object)
     parsed = pd.to_numeric(column, errors="coerce")
@@ -117,14 +150,22 @@ def _from_numbers(table: Table, place: int, period: int | None) -> Ints:
     rough = numbers.dropna().head(_SAMPLE).to_numpy(float)
     if not len(rough := rough[np.isfinite(rough)]):
         return np.full(len(numbers), UNREADABLE)
+    cells = table.layout.sample(place)
+    if len(set(cells)) < len(cells) / 2 and all(map(_ROUNDED.fullmatch, cells)):
+        raise Unclear(
+            f"a spreadsheet has rounded the times to {cells[0]}; use the logger's own file, "
+            "or save this one with that column formatted as a number"
+        )
     unit = (
         table.options.time_unit
         or stated_unit(table, place)
-        or _evident_unit(rough, period, table.names[place])
+        or evident_unit(rough, period, table.names[place])
     )
     if abs(middle := np.median(rough)) * NANOSECONDS[unit] >= UNREADABLE:
-        raise _Unclear(f"{middle:.15g} {unit} is after the year 2115; {_SAY_UNIT}")
-    return scaled(numbers, NANOSECONDS[unit])
+        raise Unclear(f"{middle:.15g} {unit} is after the year 2115; {SAY_UNIT}")
+    stamps = scaled(numbers, NANOSECONDS[unit])
+    # A microcontroller's 32 bits of microseconds run out every 72 minutes.
+    return time_order.unwrapped(stamps, 2**32 * NANOSECONDS[unit]) if unit == "us" else stamps
 
 
 def stated_unit(table: Table, place: int) -> str | None:
@@ -133,41 +174,6 @@ def stated_unit(table: Table, place: int) -> str | None:
     words = in_cell, str(table.units.get(place, ""))
     stated = [*map(time_columns.unit_called, words), time_columns.split_name(table.names[place])[1]]
     return next(filter(None, stated), None)
-
-
-def _evident_unit(times: Floats, period: int | None, name: str) -> str:
-    """Seconds, unless the numbers can only be a recent date in a finer unit."""
-    size, usual = abs(np.median(times)), time_order.usual_step(times)
-    whole = bool((times == times.round()).all())
-    if name in _ROS1_EXPORT and whole and (usual or size) >= 1000:
-        return "ns"
-    recent = [u for u in ("s", "ms", "us", "ns") if _RECENT[0] < size * NANOSECONDS[u] < _RECENT[1]]
-    unit = recent[0] if recent else "s"
-    periods_apart = usual * NANOSECONDS[unit] / period if period else None
-    # Milliseconds since 1970 are as large as the nanoseconds of a simulation's first hour.
-    simulated = unit == "ms" and usual >= 1e6 and (periods_apart is None or periods_apart > 100)
-    if simulated or (size >= 1e11 and not recent):
-        raise _Unclear(f"{times[0]:.15g} could be in more than one unit; {_SAY_UNIT}")
-    if _look_like_days(times):
-        raise _Unclear(
-            f"{times[0]:.15g} looks like a spreadsheet's date; {_FORMS}; or give --time-unit s"
-        )
-    if unit == "s" and whole and len(times) >= 5 and periods_apart:
-        # A microcontroller's ticks look like whole seconds, but would leave most steps empty.
-        doubt = f"as seconds, the rows are {periods_apart:,.0f} periods apart"
-        if periods_apart >= (10_000 if recent else 100):
-            raise _Unclear(f"no unit is named, and {doubt}; {_SAY_UNIT}")
-        if periods_apart >= 10 and not recent:
-            problem = f"column {quote(name)} names no unit; taken {doubt}; if not, {_SAY_UNIT}"
-            warnings.warn(problem, stacklevel=2)
-    return unit
-
-
-def _look_like_days(times: Floats) -> bool:
-    """Days since 1900 that fall on whole seconds, where as seconds they would be odd fractions."""
-    if not (times.min() > 25_569 and times.max() < 73_050) or (times == times.round(6)).all():
-        return False
-    return bool((abs(times * 86_400 - np.round(times * 86_400)) < 1e-3).all())
 
 
 def scaled(numbers: Any, scale: int) -> Ints:
