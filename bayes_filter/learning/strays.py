@@ -4,10 +4,12 @@ A clock or a counter tells a recording's labels apart perfectly, and says nothin
 """
 
 import re
+from collections import Counter
 
 import numpy as np
 
 from bayes_filter.arrays import Array, Floats
+from bayes_filter.errors import quote
 from bayes_filter.labels import is_absent, meaning
 from bayes_filter.learning.sorts import MAX_CODES, sort_of
 from bayes_filter.recordings.tables import decimals, time_columns
@@ -17,6 +19,7 @@ _ENOUGH_ROWS = 10  # for it to mean something that they all differ, or all rise
 _MANY_RISES = 50  # with hardly a fall, whatever the name and however uneven
 _DATE = r"\d{1,4}[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{1,4}|([a-z]{3,9},? ){1,2} ?\d\d?,? \d{2,4}"
 _TIME = re.compile(rf"({_DATE})([ T_,:].*)?|\d+:\d\d([:.,]\d+)*( ?[ap]m|z)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?(e[-+]?\d+)?")
 # These match a header's words, without any unit of time.
 _IDENTIFIER = re.compile(r"(.* )?(id|index|stamp|timestamp|seq)|unnamed \d+")
 _COUNTER = re.compile(
@@ -53,6 +56,9 @@ def _why_not_names(words: str, present: list[object], all_differ: bool, sort: st
     with_units = sum(bool(decimals.split_unit(str(each))[1]) for each in present)
     if with_units > max(MAX_CODES, len(present) / 2):
         return "it holds numbers with units; strip those, in one unit"
+    forms = Counter(_NUMBER.sub("0", str(each)) for each in present)
+    if sort == "text" and forms.most_common(1)[0][1] > max(MAX_CODES, 0.9 * len(present)):
+        return f"it holds numbers within text, such as {quote(str(present[0]))}; strip the text"
     identifies = sort == "categorical" or _IDENTIFIER.fullmatch(words)
     if all_differ and len(present) >= _ENOUGH_ROWS and identifies:
         return "every row has another name in it"

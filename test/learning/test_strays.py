@@ -21,6 +21,7 @@ CLOCKS = {
     "remaining": 300 - ROWS,
     "odometer": RANDOM.integers(0, 9, 300).cumsum(),
     "written": [f"Mar {1 + row // 24}, 2025 {row % 24}:00" for row in ROWS],
+    "image": [f"frame_{row:04}.png" for row in ROWS],
     "with a gap": ["ovf" if row == 9 else str(row) for row in ROWS],
 }
 SENSORS = {
@@ -46,6 +47,12 @@ def test_clocks_and_counters_are_left_out(name):
 @pytest.mark.parametrize("name", SENSORS)
 def test_sensors_that_drift_or_cycle_are_kept(name):
     assert list(fitted(name, SENSORS[name])[0].sensors) == [name, "shake"]
+
+
+@pytest.mark.parametrize("form", ["[{}]", "d={}", "Distance: {} cm"])
+def test_numbers_within_text_are_not_fitted_as_text(form):
+    model, said = fitted("wrapped", [form.format(value) for value in SHAKE])
+    assert list(model.sensors) == ["shake"] and "numbers within text" in said
 
 
 def test_the_time_places_the_rows_though_it_is_no_sensor(cli, write):

@@ -301,3 +301,17 @@ def test_a_sample_comes_from_all_through_the_bag(tmp_path, write):
         times = [received / 1e9 for _, received, _ in bag.messages(["/notes"], every=5)]
         assert bag.span == (0, 1999 * 10**9)
     assert 300 < len(times) < 500 and {time // 500 for time in times} == {0, 1, 2, 3}
+
+
+def test_a_missing_part_is_said_though_there_is_no_metadata(cli, tmp_path):
+    for part in 1, 2, 4:
+        write_mcap(tmp_path / f"run_{part}.mcap", [("/t", part, temperature(part, part))])
+    outcome = cli("inspect", tmp_path)
+    assert "3 messages" in outcome.out and outcome.err.endswith("its missing run_3.mcap\n")
+
+
+def test_a_file_with_no_chunks_can_be_sampled(tmp_path):
+    messages = [("/t", 1 + row, temperature(row)) for row in range(9)]
+    with open_bag(write_mcap(tmp_path / "run.mcap", messages, use_chunking=False)) as bag:
+        assert bag.span == (10**9, 9 * 10**9)
+        assert next(bag.messages(["/t"], every=2))[2].temperature == 0

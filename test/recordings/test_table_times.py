@@ -241,4 +241,5 @@ def test_midnight_rolls_over(replay):
     clock = ["23:59:58", "00:00:00.5", "23:59:59.5", "00:00:03"]
     seconds = [86_398, 86_400.5, 86_399.5, 86_403]
     assert replay("time", clock) == replay("time", seconds)
-    assert replay("time", ["22:00", "22:01", "01:00"]) == replay("time", [79_200, 79_260, 90_000])
+    expected = replay("time (s)", [79_200, 79_260, 90_000])
+    assert replay("time", ["22:00", "22:01", "01:00"]) == expected

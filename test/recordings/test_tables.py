@@ -2,6 +2,8 @@
 
 import math
 
+import zipfile
+
 import pytest
 from pytest import approx
 from support import DATA, needs_data
@@ -201,3 +203,9 @@ def test_final_values_give_one_result_with_or_without_times(cli, write, rows, ti
 def test_a_signal_that_a_sensor_needs_must_be_there(cli, write):
     outcome = cli("replay", write("m.yaml", SIGNALS), write("d.csv", "asked,sped,shake\n1,1,1\n"))
     assert outcome.status == 2 and "unknown column 'speed'; did you mean 'sped'?" in outcome.err
+
+
+def test_an_archive_is_not_said_to_need_an_encoding(cli, tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "run.xlsx", "w") as archive:
+        archive.writestr("sheet", bytes(range(256)))
+    assert "save a spreadsheet as CSV" in cli("inspect", path).err

@@ -3,6 +3,8 @@
 import re
 import warnings
 from collections import Counter
+from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -47,6 +49,8 @@ def find_files(path: Path) -> BagFiles:
 
     listed, counts = _read_metadata(path / METADATA)
     if not present.keys() & listed:  # There is no metadata, or the files have been renamed.
+        if gaps := _gaps(present):
+            warnings.warn(f"{path}: read without its missing {listing(gaps)}", stacklevel=2)
         return BagFiles(sorted(present.values()), False, counts)
     if missing := [name for name in listed if name not in present]:
         warnings.warn(f"{path}: read without its missing {listing(missing)}", stacklevel=2)
@@ -65,6 +69,17 @@ def _is_storage(path: Path) -> bool:
 def _series(name: str) -> str:
     """What the files of one recording share: `run_12.mcap` -> `run.mcap`."""
     return re.sub(r"_\d+(?=\.\w+$)", "", name)
+
+
+def _gaps(names: Iterable[str]) -> list[str]:
+    """The first missing name of each gap, where files are numbered one after another."""
+    parts = (re.fullmatch(r"(.*_)(0|[1-9]\d{0,3})(\.\w+)", name) for name in names)
+    numbered = sorted((found[1], found[3], int(found[2])) for found in parts if found)
+    return [
+        f"{stem}{number + 1}{suffix}"
+        for (stem, suffix, number), following in pairwise(numbered)
+        if following[:2] == (stem, suffix) and following[2] > number + 1
+    ]
 
 
 def _read_metadata(path: Path) -> tuple[list[str], Counter[str] | None]:

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from io import BytesIO
+from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -48,43 +49,44 @@ class _Block(NamedTuple):
 @contextmanager
 def open_file(path: Path) -> Iterator["McapFile"]:
     with ExitStack() as stack:
-        storage = McapFile(stack.enter_context(path.open("rb")))
-        if storage.is_indexed:
-            with suppress(Exception):  # It fails in many ways, at any topic that it finds odd.
-                storage.rosbags = stack.enter_context(Reader(path))
-        yield storage
+        yield McapFile(path, stack)
 
 
 class McapFile:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, path: Path, stack: ExitStack) -> None:
+        self._file = stack.enter_context(path.open("rb"))
         self._schemas: dict[int, Schema] = {}
         self._channels: dict[int, Channel] = {}
         self._blocks: list[_Block] = []
         self.damage: str | None = None
-        self.rosbags: Reader | None = None
-        listed = self._read_summary()
-        self.is_indexed = bool(listed) and all(block.channels for block in self._blocks)
-        counts = listed or self._scan()
-        self._blocks.sort(key=attrgetter("start", "offset"))
+        self.span = 0, 0
+        self._rosbags: Reader | None = None
+        counts = self._read_summary()
+        if counts and all(block.channels for block in self._blocks):
+            with suppress(Exception):  # It fails in many ways, at any topic that it finds odd.
+                reader = stack.enter_context(Reader(path))
+                # Where there are no chunks, it gives the messages in the file's order.
+                if self._blocks or all(a[1] <= b[1] for a, b in pairwise(reader.messages())):
+                    self._rosbags = reader
+        if not (counts and (self._blocks or self._rosbags)):
+            counts = self._scan()
         self._streams = {number: self._stream(each) for number, each in self._channels.items()}
         self.counts: Counter[Stream] = Counter()
         for number, stream in self._streams.items():
             self.counts[stream] += counts.get(number, 0)
-        self.span = (
-            min((block.start for block in self._blocks), default=0),
-            max((block.end for block in self._blocks), default=0),
-        )
 
     def records(self, streams: Collection[Stream], every: int = 1) -> Iterator[Record]:
         wanted = {number: each for number, each in self._streams.items() if each in streams}
-        if not self.rosbags or every > 1:
+        if not self._rosbags or every > 1:
+            if not self._blocks:
+                self._scan()
             return self._from_blocks(wanted, every)
-        found = self.rosbags.messages([c for c in self.rosbags.connections if c.id in wanted])
+        found = self._rosbags.messages([c for c in self._rosbags.connections if c.id in wanted])
         return ((wanted[connection.id], received, data) for connection, received, data in found)
 
     def _from_blocks(self, wanted: dict[int, Stream], every: int) -> Iterator[Record]:
-        blocks = [b for b in self._blocks if not b.channels or wanted.keys() & b.channels][::every]
+        blocks = [b for b in self._blocks if not b.channels or wanted.keys() & b.channels]
+        blocks = sorted(blocks, key=attrgetter("start", "offset"))[::every]
         waiting: list[Message] = []
         for place, block in enumerate(blocks, 1):
             self._file.seek(block.offset)
@@ -113,11 +115,12 @@ class McapFile:
             summary = reader.get_summary()
         except (*_UNREADABLE, OSError):
             return None
-        if not (summary and summary.statistics and summary.chunk_indexes and summary.schemas):
+        if not (summary and summary.statistics and summary.schemas):
             return None
         if summary.statistics.channel_message_counts.keys() - summary.channels.keys():
             return None
         self._schemas, self._channels = summary.schemas, summary.channels
+        self.span = summary.statistics.message_start_time, summary.statistics.message_end_time
         self._blocks = [
             _Block(
                 each.message_start_time,
@@ -142,6 +145,8 @@ class McapFile:
                 times = list(map(_time, messages))
                 self._blocks.append(_Block(min(times), max(times), offset, length, channels))
                 counts += channels
+        if self._blocks:
+            self.span = min(b.start for b in self._blocks), max(b.end for b in self._blocks)
         return counts
 
     def _pieces(self) -> Iterator[tuple[int, int, list[McapRecord]]]:

@@ -5,22 +5,30 @@ import re
 import warnings
 from pathlib import Path
 
-from bayes_filter.errors import DataError, SetAsideWarning, quote
+from bayes_filter.errors import DataError, SetAsideWarning, listing, quote
+from bayes_filter.recordings.storage import FORMATS
 from bayes_filter.recordings.tables.decimals import split_unit
 from bayes_filter.recordings.tables.layout import NUMBER_START, split_line
 
 _TAIL = 20_000  # characters, in which to see what a whole row looks like
 _TIME_LENGTH = 8  # cells that are all this long, or longer, have a fixed format, as times do
 _ENOUGH_DIGITS = 10  # after the decimal marks of the rows above, to be sure of a fixed format
+_WIDE_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE
 _MONITOR_STAMP = re.compile(r"^(\d\d:\d\d:\d\d\.\d{3}) -> (.*)", re.MULTILINE)
 
 
 def read_text(path: Path, encoding: str) -> str:
     """The file's text, with "\\n" at the end of each line."""
+    data = path.read_bytes()
     try:
         # This decoder lets the file end in the middle of a character.
-        text = codecs.getincrementaldecoder(encoding)().decode(path.read_bytes())
+        text = codecs.getincrementaldecoder(encoding)().decode(data)
     except UnicodeError:
+        if b"\0\0" in data[:100] and not data.startswith(_WIDE_MARKS):
+            raise DataError(
+                f"{path} is neither text nor named as a bag is ({listing(FORMATS)}); "
+                "unpack an archive, and save a spreadsheet as CSV"
+            ) from None
         raise DataError(
             f"{path} is not {encoding.removesuffix('-sig')} text; save it as CSV in UTF-8, "
             "or name its encoding, such as --encoding cp1252, latin-1 or utf-16"

@@ -69,24 +69,26 @@ def find_time(layout: Layout, taken: Container[int]) -> list[int]:
     """
     ranked = [
         (len(cells) < 0.8 * len(layout.rows), own, place)
-        for place, name in enumerate(layout.names)
+        for place in range(len(layout.names))
         if place not in taken and (cells := layout.sample(place))
-        if (own := _column_rank(name, cells)) is not None
+        if (own := _column_rank(layout, place, cells)) is not None
     ]
     parts = {part for *_, place in ranked for part in _fraction_of(layout, place)}
     best = min((each for each in ranked if each[-1] not in parts), default=None)
     if best is None:
         return []
-    if _mostly(layout.sample(best[-1]), _DATE):  # The time of day may be beside it.
-        clocks = (place for *_, place in sorted(ranked) if _mostly(layout.sample(place), _CLOCK))
-        return with_other_parts(layout, next(clocks, best[-1]))
-    return with_other_parts(layout, best[-1])
+    # The best name may be that of only a part, such as the date.
+    wholes = (with_other_parts(layout, place) for *_, place in sorted(ranked))
+    return max((whole for whole in wholes if best[-1] in whole), key=len)
 
 
-def _column_rank(name: str, cells: list[str]) -> int | None:
+def _column_rank(layout: Layout, place: int, cells: list[str]) -> int | None:
     """As `rank`, but the less the name says, the more the cells must look like a clock's."""
-    if (own := rank(name)) is not None:
-        return own if own < len(_SURE) or _rises(cells) else None
+    name = layout.names[place]
+    if (own := rank(name)) is not None and (own < len(_SURE) or _rises(cells)):
+        return own
+    if _larger_parts(layout, place) or (_fraction_of(layout, place) and _rises(cells)):
+        return len(_SURE) + 1
     if _mostly(cells, _MOMENT):
         # Lap times are written so too. Of real times, few are earlier than the one above.
         falls = sum(b < a for a, b in pairwise(re.sub(r"(:\d\d:\d\d).*", r"\1", c) for c in cells))
@@ -104,13 +106,15 @@ def with_other_parts(layout: Layout, place: int) -> list[int]:
 
 def _larger_parts(layout: Layout, place: int) -> list[int]:
     """The date of a time of day; or the hour and minute of a second, after any year, month, day."""
+    is_second = split_name(layout.names[place]) == ("", "s")
+    if not (is_second or _mostly(layout.sample(place), _CLOCK)):
+        return []
     names = [split_name(name) for name in layout.names]
-    if names[place] == ("", "s"):
+    if is_second:
         parts = [("year", None), ("month", None), ("day", None), ("", "h"), ("", "min")]
         for wanted in parts, parts[3:]:
             if all(part in names for part in wanted):
                 return [names.index(part) for part in wanted]
-    if not _mostly(layout.sample(place), _CLOCK):
         return []
     loose = re.compile(r"[^:]+[-/. ][^:]+|\d{8}")
     dated = [
