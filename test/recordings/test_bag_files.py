@@ -7,7 +7,7 @@ import warnings
 from contextlib import closing
 
 import pytest
-from support.bag_writer import make, serialized, write_bag, write_mcap
+from support.bag_writer import make, serialized, temperature, write_bag, write_mcap
 
 pytest.importorskip("mcap")
 import zstandard

@@ -115,6 +115,11 @@ def test_rows_that_often_leave_out_their_empty_cells_are_data(replay):
     assert replay("range,volts\n1,12\n2\n3\n1\n") == replay("range,volts\n1,12\n2,\n3,\n1,\n")
 
 
+def test_a_remark_in_the_last_row_is_no_total(replay):
+    outcome = replay("range,volts,note\n1,12,\n2,11,door\n3,12,total\n")
+    assert outcome == replay("range,volts\n1,12\n2,11\n3,12\n")
+
+
 def test_a_sensors_faults_are_no_stray_rows(replay):
     outcome = replay("range,volts\novf,ovf\n1,12\n2,11\nerr,err\n3,12\n")
     assert len(outcome.column("state")) == 5 and "skipped" not in outcome.err

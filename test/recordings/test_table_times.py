@@ -86,7 +86,7 @@ def test_a_unit_is_not_guessed_from_a_size_that_leaves_doubt(replay, unit, times
 
 @pytest.mark.parametrize(
     ("step", "period", "doubted"),
-    [(250, None, True), (20, 5, True), (250.5, 1, True), (60, None, False), (100, 100, False)],
+    [(250, None, True), (20, 5, True), (250.5, 1, True), (31, None, False), (100, 100, False)],
 )
 def test_what_may_well_be_ticks_is_taken_as_seconds_with_a_warning(replay, step, period, doubted):
     times = [row * step for row in range(6)]

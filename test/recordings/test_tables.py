@@ -1,7 +1,6 @@
 """Tables as people really save them."""
 
 import math
-
 import zipfile
 
 import pytest

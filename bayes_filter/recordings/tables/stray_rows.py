@@ -139,12 +139,16 @@ def _is_caption(cell: str) -> bool:
 def _totals(frame: Any, rows: Bools, numeric: list[int]) -> Bools:
     totals = np.zeros(len(frame), bool)
     footer = np.flatnonzero(rows)[1:][-_FOOTER:]
+    # A caption comes before the numbers that it is about. After one, the word is a remark.
+    before_numbers = np.ones(len(footer), bool)
     for place in frame:
-        if frame[place].dtype.kind == "O":
+        column = frame[place].iloc[footer]
+        if column.dtype.kind == "O":
             # Where a row's first number should be, any word will do, in any language.
             test = _is_caption if place == 0 == numeric[0] and numeric[1:] else _TOTAL.fullmatch
-            for row in footer[_cells_where(frame[place].iloc[footer], test)]:
+            for row in footer[before_numbers & _cells_where(column, test)]:
                 totals[row] |= (frame[place] == frame[place].iloc[row]).sum() == 1
+        before_numbers &= ~_starts_as_number(column)
     # Totals come last. With data below it, such a word is a value like any other.
     totals[footer] = np.logical_and.accumulate(totals[footer][::-1])[::-1]
     return totals

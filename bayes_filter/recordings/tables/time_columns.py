@@ -30,6 +30,7 @@ _VAGUE = re.compile(r"(.* )?(time|zeit|zeitstempel|tiempo|tijd|czas|время|�
 _IN_SECONDS = re.compile(r".*[(\[][mµμun]?s[)\]]")
 _DATE = re.compile(r"\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4}|(\d\d[-/.]){2}\d\d")
 _MOMENT = re.compile(rf"(({_DATE.pattern})[ T]+)?\d\d?:\d\d:\d\d\S*( ?[AP]M)?")
+_NEAR_AN_END = 10  # columns; in the middle of a wide table, only a plain name is looked for
 _FRACTION_DIGITS = {"ms": 3, "us": 6, "ns": 9}
 _CLOCK = re.compile(r"\d\d?:\d\d\S*( ?[ap]\.?m\.?)?( ?(z|utc|[-+][\d:]+))?", re.IGNORECASE)
 
@@ -69,7 +70,8 @@ def find_time(layout: Layout, taken: Container[int]) -> list[int]:
     """
     ranked = [
         (len(cells) < 0.8 * len(layout.rows), own, place)
-        for place in range(len(layout.names))
+        for place, name in enumerate(layout.names)
+        if rank(name) is not None or min(place, len(layout.names) - place) <= _NEAR_AN_END
         if place not in taken and (cells := layout.sample(place))
         if (own := _column_rank(layout, place, cells)) is not None
     ]

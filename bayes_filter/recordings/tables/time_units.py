@@ -56,8 +56,8 @@ def _doubt_seconds(
     if are_counts and (periods or 0) >= (10_000 if are_dates else 100):
         raise Unclear(f"no unit is named, and {doubt}; {SAY_UNIT}")
     mostly_empty = (periods or 0) >= (10 if are_counts else 100)
-    # Slow loggers write every so many half minutes, and quick ones every 20, 50 or 250 ms.
-    odd_step = are_counts and step >= 20 and step % 30 != 0 and (periods or np.inf) >= 2
+    # Slow loggers write about every so many half minutes, and quick ones every 20, 50 or 250 ms.
+    odd_step = are_counts and step >= 20 and 1 < step % 30 < 29 and (periods or np.inf) >= 2
     if (mostly_empty or odd_step) and not are_dates:
         problem = f"column {quote(name)} names no unit; taken {doubt}; if not, {SAY_UNIT}"
         warnings.warn(problem, stacklevel=2)
