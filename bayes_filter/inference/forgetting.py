@@ -11,14 +11,17 @@ from bayes_filter.inference.numerics import least_positive, log, log_sum
 from bayes_filter.inference.operators import Chain, Transition
 
 
-def forgetful(move: Transition, share: float, prior: Array) -> Transition:
-    """`move`, forgetting in its last step alone, so never across a gap."""
-    if not share:
-        return move
-    *earlier, (last, times) = move.runs
-    before = Chain([*earlier, (last, times - 1)], move.size)
-    own = Forgetful(last, share, prior)
-    return Chain.of([before, own]) if before.runs else own
+class Forgetting:
+    """Makes moves forget in their last step alone, so never across a gap."""
+
+    def __init__(self, share: float, prior: Array) -> None:
+        self._share, self._prior = share, prior
+        self._made: dict[Transition, Forgetful] = {}  # so that moves that end alike share one
+
+    def __call__(self, move: Transition) -> Transition:
+        *earlier, (last, times) = move.runs
+        own = self._made.setdefault(last, Forgetful(last, self._share, self._prior))
+        return own if move is last else Chain([*earlier, (last, times - 1), (own, 1)], move.size)
 
 
 class Forgetful(Transition):
@@ -51,9 +54,8 @@ class Forgetful(Transition):
         return best, np.where(sources < self.size, sources, logs.argmax())
 
     def backward(self, messages: Array) -> Array:
-        axes = tuple(range(self._prior.ndim))
-        prior = np.expand_dims(self._prior, tuple(range(len(axes), messages.ndim)))
-        jumped = self._share * (prior * messages).sum(axis=axes)
+        """For one message, not a batch."""
+        jumped = self._share * (self._prior * messages).sum()
         return (1 - self._share) * self.move.backward(messages) + jumped  # type: ignore[no-any-return]
 
     def backward_log(self, logs: Floats) -> Floats:

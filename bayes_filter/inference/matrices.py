@@ -186,9 +186,10 @@ class Square(Dense):
 
     @lazy
     def matrix(self) -> Floats:
-        half = self._half.matrix
-        if isinstance(self._half, Square) and half is self._half._half.matrix:
-            return half  # it has settled, so further powers cost neither time nor memory  # type: ignore[no-any-return]
+        half: Floats = self._half.matrix
+        settled = isinstance(self._half, Square) and half is self._half._half.matrix
+        if settled:  # so further powers cost neither time nor memory
+            return half
         matrix: Floats = half @ half
         matrix /= matrix.sum(axis=1, keepdims=True)  # or rounding would double each time
         return half if (abs(matrix - half) <= 1e-14 * half).all() else matrix

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.inference.belief import Belief
-from bayes_filter.inference.forgetting import Forgetful, forgetful
+from bayes_filter.inference.forgetting import Forgetful, Forgetting
 from bayes_filter.inference.lazy import lazy
 from bayes_filter.inference.matrices import Matrix
 from bayes_filter.inference.operators import Chain, Transition
@@ -37,7 +37,7 @@ class Moves:
 
     def forgetting(self, share: float, prior: Floats, heard: Bools | None = None) -> Moves:
         """These moves, with `forget` in the steps that are `heard`. None is all of them."""
-        transitions = [forgetful(move, share, prior) for move in self.transitions]
+        transitions = list(map(Forgetting(share, prior), self.transitions))
         if heard is None:
             moves = Moves(transitions, self.index)
         else:

@@ -111,9 +111,11 @@ class _Weights(BeliefWeights):
     """The same, with a compiled loop for a table's counts."""
 
     def counts(self, columns: Ints, width: int) -> Floats:
-        if compiled := loading.compiled_for():
-            return compiled.tally(self._beliefs.T, columns, width)  # type: ignore[no-any-return]
-        return super().counts(columns, width)
+        if not (compiled := loading.compiled_for()):
+            return super().counts(columns, width)
+        counts = np.zeros((len(self._beliefs), width))
+        compiled.tally(self._beliefs.T, columns, counts)
+        return counts
 
 
 def _heard(

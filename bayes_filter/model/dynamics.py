@@ -10,7 +10,7 @@ from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.errors import ModelError
 from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.evidence import Term
-from bayes_filter.inference.forgetting import forgetful
+from bayes_filter.inference.forgetting import Forgetting
 from bayes_filter.inference.matrices import Matrix
 from bayes_filter.inference.moves import Moves
 from bayes_filter.inference.operators import Chain, Transition
@@ -63,6 +63,7 @@ class Dynamics:
                 self.by_action[action] = _matrix(own, states)
         self._forget = forget
         self._prior = np.full(len(states), 1 / len(states)) if prior is None else prior
+        self._forgetful = Forgetting(forget, self._prior)
         # The commonest case is kept, since the sweeps keep their arrays with it.
         self._steady = Moves([self.default])
         self._steady_heard = self._forgetting(self._steady, None)
@@ -96,7 +97,7 @@ class Dynamics:
             move = Chain.of([self.default.power(span - 1), self.default])
         else:
             move = self.default.power(span)
-        return forgetful(move, self._forget, self._prior) if heard else move
+        return self._forgetful(move) if heard and self._forget else move
 
     def moves(
         self, readings: Readings, terms: Collection[Term] = (), *, stepwise: bool = False

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.stats import norm
+from scipy.stats import binom, hypergeom, norm
 from support.hard_models import SHAPES, hard_case, transition
 from support.oracles import best_weight_through, expected_moves, in_logs, random_rows
 
@@ -110,3 +110,17 @@ def test_a_wild_reading_costs_the_steps_after_it_no_digits(wild):
     ends, path = np.arange(194), model.viterbi({"x": x})[206:]
     best = best_weight_through(start, moves, logs, ends)
     assert best_weight_through(start, moves, logs, ends, path) == pytest.approx(best, rel=1e-12)
+
+
+def test_very_many_ways_to_a_very_unlikely_state_add_up():
+    size, steps, chance = 300, 3000, 9e-77
+    model = Model(
+        size,
+        {"last": Categorical(2, np.eye(2)[[0] * (size - 1) + [1]])},
+        prior=np.eye(size)[0],
+        transition=np.eye(size) + chance * np.eye(size, k=1),
+    )
+    data = {"last": [None] * (steps - 1) + [1]}
+    assert model.log_likelihood(data) == pytest.approx(binom.logpmf(size - 1, steps, chance))
+    halfway = hypergeom.pmf(np.arange(size), steps, size - 1, steps // 2)
+    assert_allclose(model.smooth(data)[steps // 2 - 1], halfway, rtol=0, atol=1e-9)

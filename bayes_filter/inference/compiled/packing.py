@@ -22,10 +22,14 @@ class Packed:
 
     def __init__(self, moves: Moves) -> None:
         self.links: list[Any] = [
-            link.blended if isinstance(link, Forgetful) else link for link in moves.transitions
+            link.blended if isinstance(link, Forgetful) else link for link in moves.links
         ]
+        self.opening = moves.links.index(moves.into(0))  # the link that leaves the prior
         self.index = _ALWAYS_THE_FIRST if moves.index is None else moves.index
-        self.few = unrolled(self.links[0].size)
+        if len(moves.links) < len(moves.transitions):  # as when actions share the default T
+            places = {link: place for place, link in enumerate(moves.links)}
+            self.index = np.array([places[move] for move in moves.transitions])[self.index]
+        self.few, self.floor = unrolled(self.links[0].size), min(link.floor for link in self.links)
         dense = all(isinstance(link, Dense) for link in self.links)
         self.full = dense and not all(link.thin for link in self.links)  # or go edge by edge
 
@@ -33,10 +37,6 @@ class Packed:
     def of(moves: Moves) -> "Packed":
         moves.packed = moves.packed or Packed(moves)
         return moves.packed  # type: ignore[no-any-return]
-
-    @lazy
-    def floor(self) -> float:
-        return min(link.floor for link in self.links)  # type: ignore[no-any-return]
 
     @lazy
     def tables(self) -> Floats:

@@ -96,12 +96,12 @@ def backward(
 
 
 @reordering_loop
-def tally(few: Unrolled, beliefs: Floats, columns: Ints, counts: Floats) -> None:
-    """Add each step's belief to its column's row of `counts`."""
+def tally(beliefs: Floats, columns: Ints, counts: Floats) -> None:
+    """Add each step's belief to its column of `counts` (states × columns)."""
     for step in range(len(columns)):
         column = np.uint64(columns[step])
-        for state in range(len(few) or beliefs.shape[1]):
-            counts[column, state] += beliefs[step, state]
+        for state in range(len(counts)):
+            counts[state, column] += beliefs[step, state]
 
 
 @part

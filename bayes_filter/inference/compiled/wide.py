@@ -52,6 +52,8 @@ def forward(
             fraction, depth = fraction * likelihoods[reading], depth + likelihood_depths[reading]
             while fraction < _UNIT:
                 fraction, depth = fraction / _UNIT, depth + 1
+            if fraction > 1e9:
+                fraction, depth = fraction * _UNIT, depth - 1
             new_fractions[state], new_depths[state], top = fraction, depth, min(top, depth)
         if top == math.inf:
             return math.nan
