@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from bayes_filter.arrays import Array, Floats, Ints
-from bayes_filter.inference.lazy import lazy
 from bayes_filter.inference.matrices import Dense, Edges, Matrix
 from bayes_filter.inference.numerics import least_positive, log, log_sum
 from bayes_filter.inference.operators import Chain, Transition
+from bayes_filter.lazy import lazy
 
 
 class Forgetting:
@@ -52,11 +52,6 @@ class Forgetful(Transition):
     def forward_max(self, logs: Floats) -> tuple[Floats, Ints]:
         best, sources = self.best_edges.maxima(np.append(logs, logs.max()))
         return best, np.where(sources < self.size, sources, logs.argmax())
-
-    def backward(self, messages: Array) -> Array:
-        """For one message, not a batch."""
-        jumped = self._share * (self._prior * messages).sum()
-        return (1 - self._share) * self.move.backward(messages) + jumped  # type: ignore[no-any-return]
 
     def backward_log(self, logs: Floats) -> Floats:
         kept = self.move.backward_log(logs) + log(1 - self._share)

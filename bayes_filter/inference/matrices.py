@@ -9,9 +9,9 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Floats, Ints, slices
 from bayes_filter.inference import loading, numerics
-from bayes_filter.inference.lazy import lazy
 from bayes_filter.inference.numerics import CLEAR, FEW, LOWEST, SAFE, TINY, log, rebase
 from bayes_filter.inference.operators import Chain, Transition
+from bayes_filter.lazy import lazy
 
 MAX_SQUARED_STATES = 1024  # above this a power of T is taken one step at a time
 _MOST_TERMS = 1 << 18  # in memory at once, for a batch of beliefs
@@ -81,9 +81,6 @@ class Matrix(Transition):
     @abstractmethod
     def with_chances(self, chances: Floats) -> Matrix:
         """The same edges, with these chances."""
-
-    def backward(self, messages: Array) -> Array:
-        return self.transposed.forward(messages)
 
     def backward_log(self, logs: Floats) -> Floats:
         return self.transposed.forward_log(logs)

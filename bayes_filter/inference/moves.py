@@ -11,9 +11,9 @@ import numpy as np
 from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.forgetting import Forgetful, Forgetting
-from bayes_filter.inference.lazy import lazy
 from bayes_filter.inference.matrices import Matrix
 from bayes_filter.inference.operators import Chain, Transition
+from bayes_filter.lazy import lazy
 
 
 class Moves:

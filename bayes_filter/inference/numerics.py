@@ -1,13 +1,12 @@
 """Sums and products of probabilities that may be too small for a float."""
 
 import math
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Floats, Ints
+from bayes_filter.arrays import Floats
 
 TINY = 1e-300  # a product above this has lost no digits
 SAFE = 1e-100  # any three factors above this have a product above TINY
@@ -65,17 +64,6 @@ def log_product(left: Floats, right: Floats) -> Floats:
     return logs + row_peaks[:, None] + column_peaks  # type: ignore[no-any-return]
 
 
-def through_logs(linear: Callable[[Floats], Floats], logs: Floats) -> Floats:
-    """log(linear(exp(logs))). Values of very different sizes go separately, so none is lost."""
-    results = np.full_like(logs, -np.inf)
-    while logs.max() > -np.inf:
-        shifted, peak = rebase(logs)
-        near = shifted >= math.log(SAFE)
-        results = np.logaddexp(results, log(linear(np.exp(shifted) * near)) + peak)
-        logs = np.where(near, -np.inf, logs)
-    return results
-
-
 @lru_cache(maxsize=4)
 def _ones(size: int) -> Floats:
     return np.ones(size)
@@ -95,34 +83,14 @@ def softmax(logs: Floats) -> Floats:
     return weights
 
 
-def raised(chances: Floats, rows: Ints, before: Floats, steps: float) -> Floats:
-    """Chances that were counted over some steps, with none left far below one in that many.
-
-    None is raised above what it was `before`, so zeros stay. `rows` says which distribution
-    each belongs to. The others in its row make room, which leaves the likeliest such table.
-    """
-    least = np.minimum(before, min(1e-3, 0.1 / steps))
-    held = np.zeros(len(chances), bool)
-    while (low := ~held & (chances < least)).any():
-        held |= low
-        room = 1 - np.bincount(rows, least * held)
-        free = np.maximum(np.bincount(rows, chances * ~held), TINY)
-        chances = np.where(held, least, chances * (room / free)[rows])
-    return chances
-
-
 def least_positive(values: Floats) -> float:
     return float(values.min()) or float(values.min(where=values > 0, initial=1.0))
 
 
-def lowest_finite(logs: Floats) -> float:
-    lowest = logs.item(logs.argmin()) if logs.ndim == 1 else logs.min()
-    return float(lowest if lowest > -np.inf else logs.min(where=logs > -np.inf, initial=0.0))
-
-
 def least_possible(logs: Floats) -> float:
     """The smallest probability that is truly above zero; 0.0 if a float cannot hold it."""
-    return math.exp(lowest_finite(logs))
+    lowest = logs.item(logs.argmin()) if logs.ndim == 1 else logs.min()
+    return math.exp(lowest if lowest > -np.inf else logs.min(where=logs > -np.inf, initial=0.0))
 
 
 def entropy(probabilities: Floats) -> float:

@@ -10,14 +10,14 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.errors import within
-from bayes_filter.inference import numerics
-from bayes_filter.inference.lazy import lazy
+from bayes_filter.inference.numerics import SAFE, log, rebase
+from bayes_filter.lazy import lazy
 
 MAX_REPEATED_ENTRIES = 2_000_000_000  # which bounds steps × entries
 
 
 class Transition(ABC):
-    """Only `forward` is required. Smoothing also needs `backward`, and Viterbi `forward_max`."""
+    """Only `forward` is required. Smoothing needs `backward_log`, and Viterbi `forward_max`."""
 
     size: int  # the number of states
     floor = 0.0  # no chance that is truly above zero is below this
@@ -27,17 +27,19 @@ class Transition(ABC):
     def forward(self, beliefs: Array) -> Array:
         """Tᵀ · beliefs, as a new array."""
 
-    def backward(self, messages: Array) -> Array:
-        """T · messages, as a new array."""
-        raise NotImplementedError(f"{type(self).__name__} cannot go backward")
-
     def forward_log(self, logs: Floats) -> Floats:
-        """`forward` in logs, exact however small the terms."""
-        return numerics.through_logs(self.forward, logs)
+        """`forward` in logs. Values of very different sizes move separately, so none is lost."""
+        moved = np.full_like(logs, -np.inf)
+        while logs.max() > -np.inf:
+            shifted, peak = rebase(logs)
+            near = shifted >= math.log(SAFE)
+            moved = np.logaddexp(moved, log(self.forward(np.exp(shifted) * near)) + peak)
+            logs = np.where(near, -np.inf, logs)
+        return moved
 
     def backward_log(self, logs: Floats) -> Floats:
-        """`backward` in logs, for one message."""
-        return numerics.through_logs(self.backward, logs)
+        """T · message, in logs, which carries it backward in time."""
+        raise NotImplementedError(f"{type(self).__name__} cannot go backward")
 
     def forward_max(self, logs: Floats) -> tuple[Floats, Ints]:
         """Max-product in logs: the weight of the best way into each state, and its source."""
@@ -79,9 +81,6 @@ class Chain(Transition):
 
     def forward(self, beliefs: Array) -> Array:
         return _through("forward", self._runs, beliefs)
-
-    def backward(self, messages: Array) -> Array:
-        return _through("backward", self._runs[::-1], messages)
 
     def forward_log(self, logs: Floats) -> Floats:
         return _through("forward_log", self._runs, logs)

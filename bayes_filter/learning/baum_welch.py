@@ -9,12 +9,12 @@ from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.inference import loading, sequence
 from bayes_filter.inference.evidence import Impossible
 from bayes_filter.inference.matrices import Matrix
-from bayes_filter.inference.numerics import TINY, raised
+from bayes_filter.inference.numerics import TINY
 from bayes_filter.learning import sources
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.recordings import Options
-from bayes_filter.sensors import BeliefWeights
+from bayes_filter.sensors.weights import BeliefWeights, raised
 
 ITERATIONS = 100
 TOLERANCE = 1e-7  # nats per step

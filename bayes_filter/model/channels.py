@@ -72,7 +72,7 @@ class Sensor:
     def timeout_ns(self) -> int | None:
         return None if self.timeout is None else nanoseconds(self.timeout, "timeout")
 
-    @property
+    @cached_property
     def is_read(self) -> bool:
         """Whether anything may depend on its readings."""
         return bool(self.weight or self.timeout or self.value or self.is_operand)
@@ -131,7 +131,7 @@ class Signal(Sensor):
         options = {key: getattr(sensor, key) for key in ("timeout", "column", "source", "value")}
         return cls(per_step="latest" if sensor.per_step == "all" else sensor.per_step, **options)
 
-    @property
+    @cached_property
     def is_read(self) -> bool:
         return True
 

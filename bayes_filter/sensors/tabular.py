@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.entries import Tree, setting
-from bayes_filter.inference.numerics import TINY, log, raised
+from bayes_filter.inference.numerics import TINY, log
 from bayes_filter.labels import Names
 from bayes_filter.probabilities import NEGLIGIBLE, RowSampler, stochastic
 from bayes_filter.sensors.kind import Kind
-from bayes_filter.sensors.weights import Weights
+from bayes_filter.sensors.weights import Weights, raised
 
 LIKELIHOOD = setting("array object string", "O: a row per state, a column per value or bin.")
 

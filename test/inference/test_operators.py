@@ -26,8 +26,8 @@ class Conveyor(Transition):
     def forward(self, beliefs):
         return np.roll(beliefs, 1, axis=0)
 
-    def backward(self, messages):
-        return np.roll(messages, -1, axis=0)
+    def backward_log(self, logs):
+        return np.roll(logs, -1, axis=0)
 
     def forward_max(self, logs):
         return self.forward(logs), self.forward(np.arange(self.size))
@@ -58,8 +58,11 @@ def test_backward_is_the_transpose_of_forward(shape):
     random = np.random.default_rng(0)
     T, (prior, message) = transition(shape, 7, random), random.dirichlet(np.ones(7), 2)
     blend = 0.9 * T + 0.1 * prior
-    assert_allclose(Forgetful(from_matrix(T), 0.1, prior).backward(message), blend @ message)
-    assert_allclose(from_matrix(T).power(5).backward(message), T @ T @ T @ T @ T @ message)
+    for move, matrix in [
+        (Forgetful(from_matrix(T), 0.1, prior), blend),
+        (from_matrix(T).power(5), T @ T @ T @ T @ T),
+    ]:
+        assert_allclose(np.exp(move.backward_log(np.log(message))), matrix @ message)
 
 
 @pytest.mark.parametrize("depth", [1, 300, 1e5])

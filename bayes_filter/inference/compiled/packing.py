@@ -10,9 +10,9 @@ from bayes_filter.arrays import Array, Floats
 from bayes_filter.inference.compiled import wide
 from bayes_filter.inference.compiled.jit import loop, unrolled
 from bayes_filter.inference.forgetting import Forgetful
-from bayes_filter.inference.lazy import lazy
 from bayes_filter.inference.matrices import Dense, Edges
 from bayes_filter.inference.moves import Moves
+from bayes_filter.lazy import lazy
 
 _ALWAYS_THE_FIRST = np.empty(0, np.int64)
 
