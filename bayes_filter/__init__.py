@@ -16,18 +16,18 @@ from bayes_filter.modelfile.loading import load
 from bayes_filter.sensors import Binned, Categorical, Gaussian, Kind, Scores, Text, register
 
 if TYPE_CHECKING:
-    from bayes_filter.inference.hypotheses import Hypotheses
     from bayes_filter.inspection import inspect
     from bayes_filter.learning.baum_welch import em, em_step
     from bayes_filter.learning.clusters import cluster
     from bayes_filter.learning.extraction import extract
     from bayes_filter.learning.fitting import fit
+    from bayes_filter.learning.hypotheses import Hypotheses
     from bayes_filter.learning.scores import evaluate
     from bayes_filter.modelfile.saving import save
 
 # These load on first use, so that the node starts without them.
 _LATER = {
-    "Hypotheses": "inference.hypotheses",
+    "Hypotheses": "learning.hypotheses",
     "cluster": "learning.clusters",
     "em": "learning.baum_welch",
     "em_step": "learning.baum_welch",
