@@ -91,7 +91,8 @@ def time_one(feature, model, symbols):
         peers["hmmlearn"] = contenders(feature, model, symbols, "log")[1]["hmmlearn"]
         check(feature, model, symbols, result, peers["hmmlearn"]())
     own = seconds(ours, budget=0.05)
-    return own / len(symbols), min(seconds(peer, 0.05, 1) for peer in peers.values()) / own
+    theirs = min(seconds(peer, 0.05, 1, warm=name == "hmmlearn") for name, peer in peers.items())
+    return own / len(symbols), theirs / own
 
 
 def time_sizes(sizes):

@@ -10,9 +10,10 @@ from bayes_filter import Categorical, Model
 SHAPES = ["mixing", "sticky", "left-to-right", "identity", "cyclic"]
 
 
-def seconds(work, budget=0.5, runs=3):
-    """The best of several runs, after one to warm up."""
-    work()
+def seconds(work, budget=0.5, runs=3, warm=False):
+    """The best of several runs, after one to warm up unless it is `warm` already."""
+    if not warm:
+        work()
     times, deadline = [], time.perf_counter() + budget
     while len(times) < runs or time.perf_counter() < deadline:
         started = time.perf_counter()
