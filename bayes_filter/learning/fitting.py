@@ -14,17 +14,16 @@ from bayes_filter.labels import Labels, Names
 from bayes_filter.learning import (
     columns,
     estimators,
-    features,
     labelling,
-    recipe,
     sources,
-    summary,
     vectors,
 )
 from bayes_filter.learning.examples import Examples
 from bayes_filter.learning.outline import read_outline, with_kinds, with_period
-from bayes_filter.learning.together import Advance
-from bayes_filter.learning.transitions import MoveCounts
+from bayes_filter.learning.supervised import sensor_recipes, stages
+from bayes_filter.learning.supervised.joint_fit import Advance
+from bayes_filter.learning.supervised.move_counts import MoveCounts
+from bayes_filter.learning.supervised.report import report_lines
 from bayes_filter.model import properties
 from bayes_filter.model.description import Description
 from bayes_filter.model.model import Model
@@ -92,7 +91,7 @@ def fit(
         outline = columns.without_strays(outline, examples, report, [*(sensors or kinds or ())])
 
     prepared = {
-        name: features.prepare(
+        name: sensor_recipes.prepare(
             name,
             sensor,
             examples,
@@ -104,10 +103,10 @@ def fit(
     }
     moved = _count_moves(outline, examples, smoothing)
     if plain:
-        found = recipe.plain(prepared)
+        found = stages.plain(prepared)
     else:
         with _progress(options.progress) as advance:
-            found = recipe.default(outline, prepared, examples, moved, advance, history=history)
+            found = stages.default(outline, prepared, examples, moved, advance, history=history)
     tidy = np.asarray if plain else estimators.rounded
     outline = replace(outline, states=names, prior=tidy(examples.prior))
     unordered = not (plain or examples.in_time_order)
@@ -119,7 +118,7 @@ def fit(
         actions = moved.actions and moved.actions.with_transitions(dict(enumerate(others)))
         outline = replace(outline, transition=default, actions=actions)
     model = Model.of(found.written_into(outline, tidy))
-    for line in summary.lines(model, outline, found, unordered=unordered):
+    for line in report_lines(model, outline, found, unordered=unordered):
         report(line)
     for problem in properties.out_of_reach(model):
         warnings.warn(f"{problem} Move that threshold, or lower 'forget'.", stacklevel=2)
@@ -170,5 +169,5 @@ def _progress(shown: bool) -> Iterator[Advance]:
     from tqdm import tqdm
 
     shape = "{l_bar}{bar}| {elapsed}"  # the stages differ too much in length for a forecast
-    with tqdm(total=recipe.STAGES, desc="fitting", bar_format=shape, leave=False) as bar:
+    with tqdm(total=stages.STAGES, desc="fitting", bar_format=shape, leave=False) as bar:
         yield bar.update

@@ -8,20 +8,23 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bayes_filter.arrays import Floats
-from bayes_filter.learning import counted, together
-from bayes_filter.learning import history as past
-from bayes_filter.learning.counted import Learned
 from bayes_filter.learning.examples import Examples
-from bayes_filter.learning.features import Feature
-from bayes_filter.learning.sample import Sample
-from bayes_filter.learning.together import Advance
-from bayes_filter.learning.transitions import MoveCounts
-from bayes_filter.learning.tuning import Tuner, Tuning
+from bayes_filter.learning.supervised import history as past
+from bayes_filter.learning.supervised import (
+    joint_fit,
+    sensor_fit,
+)
+from bayes_filter.learning.supervised.joint_fit import Advance
+from bayes_filter.learning.supervised.learned import Learned
+from bayes_filter.learning.supervised.move_counts import MoveCounts
+from bayes_filter.learning.supervised.sensor_recipes import Feature
+from bayes_filter.learning.supervised.subsample import Subsample
+from bayes_filter.learning.supervised.tempering import Tuner, Tuning
 from bayes_filter.model.description import Description
 from bayes_filter.model.inputs import Sensor
 from bayes_filter.sensors import Kind, Tabular, Unfitted
 
-STAGES = len(together.PENALTIES) + 4  # that a progress bar counts
+STAGES = len(joint_fit.PENALTIES) + 4  # that a progress bar counts
 _FEWEST_STEPS = 30  # with fewer, nothing can be held out
 _HISTORY_GAIN = 0.01  # the share of the filter's loss that history has to save
 
@@ -67,23 +70,23 @@ def default(
     history: bool,
 ) -> Found:
     """Sensors that use `last` are fitted after the others, since `classify` goes without them."""
-    sample = Sample.of(examples, len(features))
+    sample = Subsample.of(examples, len(features))
     if np.count_nonzero(sample.fitted) < _FEWEST_STEPS:
         return plain(features)
     remembering = {n: each for n, each in features.items() if n in outline.inputs.values.with_past}
     present = {name: each for name, each in features.items() if name not in remembering}
-    classifier = together.learn(present, sample, Learned.nothing(sample), advance)
-    learned = together.learn(remembering, sample, classifier, advance)
+    classifier = sensor_fit.learn(present, sample, Learned.nothing(sample), advance)
+    learned = sensor_fit.learn(remembering, sample, classifier, advance)
 
     tuning, values = None, dict[str, str]()
     if moved and examples.in_time_order:
         tuner = Tuner(sample, moved, learned.held_out)
         tuning = tuner.tune(learned.held_out)
         advance()
-        if history and not remembering and together.is_enough(sample):
+        if history and not remembering and sample.allows_joint_fit:
             added, offered = past.learn(outline, sample, learned, advance)
             better = tuner.tune(learned.held_out + added.held_out) if offered else tuning
-            if better.cost < tuning.cost * (1 - _HISTORY_GAIN) - counted.luck(sample):
+            if better.cost < tuning.cost * (1 - _HISTORY_GAIN) - sample.luck:
                 learned, values, tuning = learned + added, offered, better
         advance()
     loss = sample.loss(classifier.held_out)

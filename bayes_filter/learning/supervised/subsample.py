@@ -16,10 +16,12 @@ PIECE = 200  # steps in a row
 _FEWEST, _USUAL, _MOST = 1000, 6000, 50_000  # steps to fit to
 _WORK = 20_000_000  # steps × states × sensors
 _CAUTION = 0.1  # what a nat of unearned confidence costs
+_LEAST_NATS = 5.0  # that a choice has to save in all, or a small set would choose by luck
+_STEPS_A_STATE = 10  # with fewer, there is too little to fit tables together
 
 
 @dataclass(frozen=True)
-class Sample:
+class Subsample:
     """Tables are fitted to steps from all over the data, and the filter runs through pieces of it.
 
     Arrays of evidence are states × these steps.
@@ -31,7 +33,7 @@ class Sample:
     pieces: list[Ints]  # each is places among `steps`, of labelled steps that follow on
 
     @classmethod
-    def of(cls, examples: Examples, sensors: int) -> Sample:
+    def of(cls, examples: Examples, sensors: int) -> Subsample:
         labelled = examples.labelled
         wanted = min(max(_USUAL, len(labelled) // 4, 100 * examples.size), _MOST)
         most = max(_FEWEST, min(wanted, _WORK // (examples.size * sensors)))
@@ -42,12 +44,12 @@ class Sample:
         weights[steps.searchsorted(spread)] = counts_for
         return cls(examples, steps, weights, [steps.searchsorted(piece) for piece in pieces])
 
-    def thinned(self) -> tuple[Sample, Ints]:
+    def thinned(self) -> tuple[Subsample, Ints]:
         """Few enough of the fitted steps to try many sensors on, and their places in this one."""
         fitted = np.flatnonzero(self.fitted)
         kept = min(len(fitted), _USUAL)
         places = fitted[np.arange(kept) * len(fitted) // kept]
-        return Sample(self.examples, self.steps[places], self.weights[places], []), places
+        return Subsample(self.examples, self.steps[places], self.weights[places], []), places
 
     @cached_property
     def truth(self) -> Ints:
@@ -64,6 +66,15 @@ class Sample:
     @cached_property
     def log_prior(self) -> Floats:
         return np.log(self.examples.prior)[:, None]
+
+    @property
+    def luck(self) -> float:
+        """A difference in log-loss that is too small to go by."""
+        return _LEAST_NATS / float(self.weights.sum())
+
+    @property
+    def allows_joint_fit(self) -> bool:
+        return bool(np.count_nonzero(self.fitted) >= _STEPS_A_STATE * self.examples.size)
 
     @cached_property
     def _places(self) -> Ints:

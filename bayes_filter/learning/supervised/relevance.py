@@ -3,8 +3,8 @@
 import numpy as np
 
 from bayes_filter.arrays import Bools, Floats
-from bayes_filter.learning.joint import Cells
-from bayes_filter.learning.sample import Sample
+from bayes_filter.learning.supervised.joint_solver import Cells
+from bayes_filter.learning.supervised.subsample import Subsample
 
 _BY_LUCK = 0.003  # the chance that pure noise is taken to tell something
 _STEADYING = 0.25  # added to a variance, or one error in a cell that expects none would decide
@@ -12,7 +12,7 @@ _LEAST_SHARE = 0.004  # of the loss, that a pick has to save
 _STRIDE = 0.7  # of a Newton step, which on its own would overshoot
 
 
-def tells_more(cells: Cells, sample: Sample, evidence: Floats) -> Bools:
+def tells_more(cells: Cells, sample: Subsample, evidence: Floats) -> Bools:
     """For each sensor, whether its cells explain some of the errors that this evidence leaves.
 
     It is Pearson's chi-squared test.
@@ -28,7 +28,7 @@ def tells_more(cells: Cells, sample: Sample, evidence: Floats) -> Bools:
 
 
 def most_telling(
-    cells: Cells, sample: Sample, evidence: Floats, penalty: float, most: int
+    cells: Cells, sample: Subsample, evidence: Floats, penalty: float, most: int
 ) -> list[int]:
     """Up to `most` sensors: each the one that would add most to the evidence and those before it.
 
@@ -52,7 +52,7 @@ def most_telling(
     return chosen
 
 
-def _errors(sample: Sample, evidence: Floats) -> tuple[Floats, Floats]:
+def _errors(sample: Subsample, evidence: Floats) -> tuple[Floats, Floats]:
     """The labels less the beliefs, and the variance that the beliefs expect; both weighted."""
     beliefs = np.exp(sample.log_beliefs(evidence))
     labels = np.arange(len(beliefs))[:, None] == sample.truth

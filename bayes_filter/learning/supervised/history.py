@@ -7,10 +7,14 @@ import numpy as np
 
 from bayes_filter.arrays import Floats, slices
 from bayes_filter.errors import ModelError
-from bayes_filter.learning import edges, screening, together
-from bayes_filter.learning.counted import Learned
 from bayes_filter.learning.examples import Examples
-from bayes_filter.learning.sample import Sample
+from bayes_filter.learning.supervised import (
+    bin_edges,
+    joint_fit,
+    relevance,
+)
+from bayes_filter.learning.supervised.learned import Learned
+from bayes_filter.learning.supervised.subsample import Subsample
 from bayes_filter.model.description import Description
 from bayes_filter.model.readings import Column
 from bayes_filter.sensors import Binned, Categorical, Kind, Numeric, Tabular, Unfitted
@@ -26,7 +30,7 @@ _BATCH = 48  # expressions that are worked out at once
 
 
 def learn(
-    outline: Description, sample: Sample, others: Learned, advance: together.Advance
+    outline: Description, sample: Subsample, others: Learned, advance: joint_fit.Advance
 ) -> tuple[Learned, dict[str, str]]:
     """The sensors that add most to what the `others` say, and the `value` of each."""
     kinds = {name: signal.kind for name, signal in outline.signals.items()} | others.kinds
@@ -37,13 +41,13 @@ def learn(
     tables = _binned(expressions, series, few)
     advance()
     if tables:
-        cells, names = together.cells_of(tables, few), list(tables)
-        best = screening.most_telling(cells, few, others.evidence[:, places], _PENALTY, _MOST)
+        cells, names = joint_fit.cells_of(tables, few), list(tables)
+        best = relevance.most_telling(cells, few, others.evidence[:, places], _PENALTY, _MOST)
         tables = _binned({names[n]: expressions[names[n]] for n in sorted(best)}, series, sample)
     if not tables:
         return Learned.nothing(sample), {}
-    added = together.fit_tables(tables, sample, others, [_PENALTY], advance)
-    return added, {n: expressions[n] for n in tables if not together.is_flat(added.kinds[n])}
+    added = joint_fit.fit_tables(tables, sample, others, [_PENALTY], advance)
+    return added, {n: expressions[n] for n in tables if not joint_fit.is_flat(added.kinds[n])}
 
 
 def _series(kinds: Mapping[str, Kind], examples: Examples) -> dict[str, Floats]:
@@ -113,7 +117,7 @@ def _centred(name: str, centre: float, spread: float) -> str:
 
 
 def _binned(
-    expressions: Mapping[str, str], series: Mapping[str, Floats], sample: Sample
+    expressions: Mapping[str, str], series: Mapping[str, Floats], sample: Subsample
 ) -> dict[str, tuple[Tabular, Column]]:
     """The bins and the sampled readings of each expression that varies."""
     tables: dict[str, tuple[Tabular, Column]] = {}
@@ -125,7 +129,7 @@ def _binned(
         values = Values({name: expressions[name] for name in names[batch]}, series)
         for name, every in values.over(series, clock[needed]).values.items():
             own = every[rows[sample.steps]]
-            cuts = edges.even_edges(np.sort(own[sample.fitted & np.isfinite(own)]), _BINS)
+            cuts = bin_edges.even_edges(np.sort(own[sample.fitted & np.isfinite(own)]), _BINS)
             if cuts:
                 places = np.flatnonzero(~np.isnan(own))
                 tables[name] = Binned.blank(sample.examples.size, cuts), Column(own[places], places)

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 from bayes_filter.errors import listing
 from bayes_filter.learning.examples import BLOCKS
-from bayes_filter.learning.recipe import Found
+from bayes_filter.learning.supervised.stages import Found
 from bayes_filter.model.description import Description
 from bayes_filter.model.model import Model
 from bayes_filter.sensors import Binned, Categorical, Kind, Text
 
 
-def lines(model: Model, outline: Description, found: Found, *, unordered: bool) -> Iterator[str]:
+def report_lines(
+    model: Model, outline: Description, found: Found, *, unordered: bool
+) -> Iterator[str]:
     """`outline` holds the sensors as they were before the fit."""
     how = "with their tables fitted together" if found.jointly else "each fitted on its own"
     held_out = f" (log-loss on {BLOCKS} held-out blocks {found.loss:.3f})" if found.loss else ""

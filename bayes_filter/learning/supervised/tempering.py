@@ -13,8 +13,8 @@ from bayes_filter.arrays import Floats, Ints
 from bayes_filter.inference import numerics, sequence
 from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.evidence import Evidence
-from bayes_filter.learning.sample import PIECE, Sample
-from bayes_filter.learning.transitions import MoveCounts
+from bayes_filter.learning.supervised.move_counts import MoveCounts
+from bayes_filter.learning.supervised.subsample import PIECE, Subsample
 from bayes_filter.sensors import LabelWeights
 
 WEIGHTS = (1.0, 0.85, 0.7, 0.55, 0.4, 0.3, 0.2, 0.15, 0.1, 0.05, 0.02)
@@ -33,7 +33,7 @@ class Tuning:
 
 
 class Tuner:
-    def __init__(self, sample: Sample, moved: MoveCounts, modest: Floats) -> None:
+    def __init__(self, sample: Subsample, moved: MoveCounts, modest: Floats) -> None:
         """`modest` is the held-out evidence of `classify`. Being surer than that is a risk."""
         examples, pieces = sample.examples, sample.pieces
         self._forgets = FORGETS if all(table.all() for table in moved.tables()) else FORGETS[:1]

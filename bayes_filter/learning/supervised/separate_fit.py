@@ -1,9 +1,6 @@
 """Sensors that are fitted one by one, as the textbook does, and then weighed."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,46 +8,16 @@ from bayes_filter.arrays import Floats
 from bayes_filter.inference import numerics
 from bayes_filter.inference.evidence import Evidence, Term
 from bayes_filter.learning.examples import BLOCKS
-from bayes_filter.learning.features import Feature, Recipe
-from bayes_filter.learning.sample import Sample
-from bayes_filter.learning.weights import best_weights
+from bayes_filter.learning.supervised.learned import Learned
+from bayes_filter.learning.supervised.sensor_recipes import Feature, Recipe
+from bayes_filter.learning.supervised.subsample import Subsample
 from bayes_filter.model.readings import Column
 from bayes_filter.sensors import Kind
 
 _LOWEST = -1e4  # a log-likelihood ratio, so that a zero can be weighted
-_LEAST_NATS = 5.0  # that a choice has to save in all, or a small set would choose by luck
 
 
-@dataclass(frozen=True)
-class Learned:
-    """Some sensors, and their summed evidence on a sample."""
-
-    evidence: Floats
-    held_out: Floats  # the same, with each step scored by a fit that never saw its block
-    kinds: dict[str, Kind] = field(default_factory=dict)
-    weights: dict[str, float] = field(default_factory=dict)
-    jointly: bool = False  # whether any tables were fitted together
-
-    @classmethod
-    def nothing(cls, sample: Sample) -> Learned:
-        return cls(sample.silence(), sample.silence())
-
-    def __add__(self, other: Learned) -> Learned:
-        return Learned(
-            self.evidence + other.evidence,
-            self.held_out + other.held_out,
-            self.kinds | other.kinds,
-            self.weights | other.weights,
-            self.jointly or other.jointly,
-        )
-
-
-def luck(sample: Sample) -> float:
-    """A difference in log-loss that is too small to go by."""
-    return _LEAST_NATS / float(sample.weights.sum())
-
-
-def textbook(features: Mapping[str, Feature], sample: Sample) -> Learned:
+def textbook(features: Mapping[str, Feature], sample: Subsample) -> Learned:
     """Each sensor by its plainest recipe, and with weight 1 unless it has its own."""
     learned = Learned.nothing(sample)
     for name, feature in features.items():
@@ -60,7 +27,7 @@ def textbook(features: Mapping[str, Feature], sample: Sample) -> Learned:
     return learned
 
 
-def weighed(features: Mapping[str, Feature], sample: Sample, others: Learned) -> Learned:
+def weighed(features: Mapping[str, Feature], sample: Subsample, others: Learned) -> Learned:
     """The `others`, and each of these sensors by its best recipe and with its best weight."""
     chosen = {name: _best_recipe(feature, sample) for name, feature in features.items()}
     weights = {name: each.weight for name, each in features.items() if each.weight is not None}
@@ -73,31 +40,61 @@ def weighed(features: Mapping[str, Feature], sample: Sample, others: Learned) ->
     return others
 
 
-def _best_recipe(feature: Feature, sample: Sample) -> tuple[Recipe, Floats]:
+def _best_recipe(feature: Feature, sample: Subsample) -> tuple[Recipe, Floats]:
     """The one that does best alone, and its held-out log-likelihoods."""
     tried = [(recipe, _held_out(feature, recipe, sample)) for recipe in feature.recipes]
     losses = [
         sample.loss(logs * best_weights(sample, logs[None], sample.silence())) for _, logs in tried
     ]
-    losses[0] -= luck(sample)
+    losses[0] -= sample.luck
     return tried[int(np.argmin(np.round(losses, 6)))]
 
 
 def _one(
-    name: str, feature: Feature, kind: Kind, held_out: Floats, weight: float, sample: Sample
+    name: str, feature: Feature, kind: Kind, held_out: Floats, weight: float, sample: Subsample
 ) -> Learned:
     logs = _scored([(kind, sample.within(feature.column))], sample)
     return Learned(weight * logs, weight * held_out, {name: kind}, {name: weight})
 
 
-def _held_out(feature: Feature, recipe: Recipe, sample: Sample) -> Floats:
+def _held_out(feature: Feature, recipe: Recipe, sample: Subsample) -> Floats:
     column = sample.within(feature.column)
     blocks = sample.blocks[column.at()]
     return _scored([(recipe(n), column.only(blocks == n)) for n in range(BLOCKS)], sample)
 
 
-def _scored(parts: list[tuple[Kind, Column]], sample: Sample) -> Floats:
+def _scored(parts: list[tuple[Kind, Column]], sample: Subsample) -> Floats:
     terms = [Term(kind.score, column.values, column.at()) for kind, column in parts]
     with np.errstate(over="ignore"):  # a wild reading may be beyond a Gaussian's reach
         logs = Evidence.of(terms, sample.examples.size, len(sample.steps)).logs[:, :-1]
     return np.maximum(numerics.rebase(logs)[0], _LOWEST)
+
+
+def best_weights(sample: Subsample, logs: Floats, others: Floats) -> Floats:
+    """A weight from 0 to 1 for each sensor, for the least log-loss.
+
+    `logs`, sensors × states × steps, come from fits that never saw the step. `others` is the
+    evidence of the sensors whose weights are settled. Where the labels cannot tell the sensors
+    apart, they get the weight that is best for all of them at once.
+    """
+    common = _descend(sample, logs.sum(axis=0)[None], others, np.ones(1))
+    return _descend(sample, logs, others, common.repeat(len(logs))).round(2)
+
+
+def _descend(sample: Subsample, logs: Floats, others: Floats, start: Floats) -> Floats:
+    from scipy.optimize import minimize
+
+    true = sample.truth, np.arange(len(sample.steps))
+
+    # No BLAS in here: numpy's threads and scipy's would fight over the cores, at 3 times the cost.
+    def cost(weights: Floats) -> tuple[float, Floats]:
+        beliefs = sample.log_beliefs(others + np.einsum("w,wst->st", weights, logs))
+        errors = np.exp(beliefs)
+        errors[true] -= 1
+        away = weights - start
+        loss = (away * away).sum() / 2 - (beliefs[true] * sample.weights).sum()
+        return loss, np.einsum("wst,st->w", logs, errors * sample.weights) + away
+
+    options = {"maxiter": 300, "ftol": 1e-12}
+    bounds = [(0, 1)] * len(start)
+    return minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x  # type: ignore[no-any-return]
