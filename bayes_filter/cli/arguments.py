@@ -58,7 +58,7 @@ def add_data(parser: argparse.ArgumentParser, *, several: bool = True) -> None:
         help="the time's column, or the date's and the time's; default: found by its name",
     )
     tables.add_argument(
-        "--time-unit", choices=["s", "ms", "us", "ns"], help="where the header does not say"
+        "--time-unit", choices=["s", "ms", "us", "ns", "days"], help="where the header does not say"
     )
     tables.add_argument(
         "--date-order", choices=["dmy", "mdy"], help="where the dates do not settle it"

@@ -19,7 +19,7 @@ class Options:
 
     # Tables
     time: Sequence[str] = ()  # the time's column, or the date's and the time's
-    time_unit: str | None = None  # s, ms, us or ns, where the header does not say
+    time_unit: str | None = None  # s, ms, us, ns or days, where the header does not say
     date_order: str | None = None  # dmy or mdy, where the dates do not settle it
     columns: Sequence[str] = ()  # the names, for a table with no header
     long: Sequence[str] = ()  # with a row per reading, the columns of its name and its value

@@ -27,8 +27,8 @@ from bayes_filter.recordings.tables.time_columns import split_name
 from bayes_filter.recordings.tables.time_units import NANOSECONDS
 
 _NAMES = {
-    "start": "(start|begin|from|onset)( time)?",
-    "end": "(end|stop|to|until|offset)( time)?",
+    "start": "(t |time )?(start|begin|from|onset)( time)?",
+    "end": "(t |time )?(end|stop|to|until|offset)( time)?",
     "label": "labels?|state|class",
 }
 _SINCE_1970 = 10**8 * SECOND  # no recording lasts three years, so a later time is a date

@@ -125,6 +125,7 @@ def labelled(cli, write):
         SPANS.partition("\n")[2].replace(",", "\t"),
         "\ufeff" + SPANS.replace(",", ";").replace(".", ",").replace("\n", ";;\r\n") + ";;;;\r\n",
         "Monday\n\n" + SPANS.replace("start,end,label", "Start (s),End (s),Floor"),
+        SPANS.replace("start,end", "t_start,t_end"),
         "label,to,from,note\nhigh,40,32.25,\nlow,30,20,\nhigh,20,10,?\nlow,8,0,\nlow,10,5,\n",
         "start,end,label\n0:00:00,0:00:10,low\n0:00:10,0:00:20,high\n0:00:20,0:00:30,low\n"
         "0:00:32.25,1:00:00,high",

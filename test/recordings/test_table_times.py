@@ -101,6 +101,17 @@ def test_thousands_in_a_time_are_not_taken_for_decimals(cli, write):
     assert cli(*command, "--decimal", ",").column("time") == ["1.0", "2.0", "3.0"]
 
 
+def test_a_spreadsheets_dates_are_read_once_said_to_be_days(replay):
+    days = [f"{45352.5 + time / 86_400:.10f}" for time in SECONDS]
+    assert "--time-unit days" in replay("time", days).err
+    expected = replay("time", [f"2024-03-01 12:00:{time}" for time in SECONDS])
+    assert replay("time", days, "--time-unit", "days") == expected
+
+
+def test_microseconds_that_pass_for_a_date_are_doubted(replay):
+    assert "--time-unit" in replay("timestamp", range(10**9, 10**9 + 24_000, 4000)).err
+
+
 def test_a_compact_date_is_no_count_of_seconds(replay):
     expected = replay("date", ["2024-02-28", "2024-03-01"], period=86_400)
     assert replay("date", [20240228, 20240301], period=86_400) == expected

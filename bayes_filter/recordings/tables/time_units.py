@@ -12,7 +12,7 @@ from bayes_filter.recordings.tables.dates import HOUR
 
 NANOSECONDS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 NANOSECONDS |= {"min": 60 * SECOND, "h": HOUR, "days": 24 * HOUR}
-FORMS = "write seconds, or a year-first date such as 2024-03-01 14:30:00"
+SPREADSHEET_1970 = 25_569  # A spreadsheet counts days from the end of 1899.
 SAY_UNIT = "give --time-unit s, ms, us or ns"
 _RECENT = 6.3e17, 4.1e18  # 1990 to 2100, in nanoseconds since 1970
 _ROS1_EXPORT = ("%time", "field.header.stamp")  # `rostopic echo -p` writes these in nanoseconds
@@ -37,7 +37,8 @@ def evident_unit(times: Floats, period: int | None, name: str) -> str:
         raise Unclear(f"{times[0]:.15g} could be in more than one unit; {SAY_UNIT}")
     if _look_like_days(times):
         raise Unclear(
-            f"{times[0]:.15g} looks like a spreadsheet's date; {FORMS}; or give --time-unit s"
+            f"{times[0]:.15g} looks like a spreadsheet's date; "
+            "if so give --time-unit days, and if not, --time-unit s"
         )
     if unit == "s" and len(times) >= 3:
         _doubt_seconds(name, usual, periods_apart, whole and len(times) >= 5, bool(recent))
@@ -53,19 +54,22 @@ def _doubt_seconds(
     """
     apart = f"{periods:,.0f} periods" if periods else f"{step:,.0f} s"
     doubt = f"as seconds, the rows are {apart} apart"
-    if are_counts and (periods or 0) >= (10_000 if are_dates else 100):
+    if are_dates:  # Microseconds from 11 to 68 minutes after a boot are as large.
+        refused, doubted = (10_000, 1000) if are_counts else (np.inf, np.inf)
+    else:
+        refused, doubted = (100, 10) if are_counts else (np.inf, 100)
+    if periods and periods >= refused:
         raise Unclear(f"no unit is named, and {doubt}; {SAY_UNIT}")
-    mostly_empty = (periods or 0) >= (10 if are_counts else 100)
     # Slow loggers write about every so many half minutes, and quick ones every 20, 50 or 250 ms.
-    odd_step = are_counts and step >= 20 and 1 < step % 30 < 29 and (periods or np.inf) >= 2
-    if (mostly_empty or odd_step) and not are_dates:
+    odd_step = step >= 20 and 1 < step % 30 < 29 and (periods or np.inf) >= 2
+    if (periods and periods >= doubted) or (odd_step and are_counts and not are_dates):
         problem = f"column {quote(name)} names no unit; taken {doubt}; if not, {SAY_UNIT}"
         warnings.warn(problem, stacklevel=2)
 
 
 def _look_like_days(times: Floats) -> bool:
     """Whether these are days since 1900, which as seconds would be odd or tiny fractions."""
-    if not (times.min() > 25_569 and times.max() < 73_050):
+    if not (times.min() > SPREADSHEET_1970 and times.max() < 73_050):
         return False
     if 0 < time_order.usual_step(times) < 0.0009:
         return True

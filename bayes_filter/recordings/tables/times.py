@@ -16,15 +16,16 @@ from bayes_filter.recordings.tables.dates import HOUR, UNREADABLE
 from bayes_filter.recordings.tables.stray_rows import are_few
 from bayes_filter.recordings.tables.table import Table
 from bayes_filter.recordings.tables.time_units import (
-    FORMS,
     NANOSECONDS,
     SAY_UNIT,
+    SPREADSHEET_1970,
     Unclear,
     evident_unit,
 )
 
 _SAMPLE = 20_000  # rows, by which the unit is judged
 _ORDERS = ("dmy", "mdy")
+_FORMS = "write seconds, or a year-first date such as 2024-03-01 14:30:00"
 _COMPACT_DAY = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
 _COMPACT_CLOCK = r"[0-2]\d[0-5]\d[0-5]\d(\.\d+)?"
 _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+(09|1\d)")
@@ -55,7 +56,7 @@ def read_times(table: Table, places: Sequence[int], period: int | None = None) -
     wrong = abs(stamps) >= UNREADABLE
     if wrong.any() and not are_few(wrong.sum(), len(wrong)):
         cell = _joined(table, places).iloc[wrong.argmax()]
-        problem = f"cannot read the time {quote(cell)}; {FORMS}" if cell else "the time is missing"
+        problem = f"cannot read the time {quote(cell)}; {_FORMS}" if cell else "the time is missing"
         if period and not table.options.time:
             problem += "; if another column holds the time, name it with --time"
         raise table.error(place, lines[wrong.argmax()], problem)
@@ -161,6 +162,9 @@ def _from_numbers(table: Table, place: int, period: int | None) -> Ints:
         or stated_unit(table, place)
         or evident_unit(rough, period, table.names[place])
     )
+    if unit == "days" and np.median(rough) > SPREADSHEET_1970:
+        milliseconds = ((numbers.astype(float) - SPREADSHEET_1970) * 86_400_000).round()
+        return scaled(milliseconds, NANOSECONDS["ms"])  # A spreadsheet keeps nothing finer.
     if abs(middle := np.median(rough)) * NANOSECONDS[unit] >= UNREADABLE:
         raise Unclear(f"{middle:.15g} {unit} is after the year 2115; {SAY_UNIT}")
     stamps = scaled(numbers, NANOSECONDS[unit])
