@@ -112,6 +112,17 @@ def test_microseconds_that_pass_for_a_date_are_doubted(replay):
     assert "--time-unit" in replay("timestamp", range(10**9, 10**9 + 24_000, 4000)).err
 
 
+def test_a_gps_time_has_sixty_seconds_to_the_minute(replay):
+    expected = replay("time", ["14:59:58.5", "14:59:59.5", "15:00:00.5", "15:00:01.5"])
+    assert replay("time", [145958.5, 145959.5, 150000.5, 150001.5]) == expected
+    assert replay("time", [14_010, 14_011, 14_012, 14_110]).column("time")[-1] == "14111.0"
+
+
+def test_a_row_with_no_day_is_skipped(replay):
+    header, rows = "year,month,day,hour,min,sec", [f"24,3,1,9,0,{second}" for second in range(4)]
+    assert replay(header, [*rows, "24,3,,9,0,5"]).out == replay(header, rows).out != ""
+
+
 def test_a_compact_date_is_no_count_of_seconds(replay):
     expected = replay("date", ["2024-02-28", "2024-03-01"], period=86_400)
     assert replay("date", [20240228, 20240301], period=86_400) == expected

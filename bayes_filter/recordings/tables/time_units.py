@@ -67,6 +67,15 @@ def _doubt_seconds(
         warnings.warn(problem, stacklevel=2)
 
 
+def look_like_gps_times(times: Floats) -> bool:
+    """Whether these are times of day with no colons, which leap from 143059 to 143100."""
+    seconds = times // 10_000 * 3600 + times // 100 % 100 * 60 + times % 100
+    leaps = np.diff(seconds)[np.diff(times // 100) > 0]
+    valid = (times[0] >= 10_000) & (times < 240_000) & (times % 10_000 < 6000) & (times % 100 < 60)
+    usual = time_order.usual_step(times)
+    return bool(valid.all() and len(leaps) and np.median(leaps) <= 2 * usual <= 20)
+
+
 def _look_like_days(times: Floats) -> bool:
     """Whether these are days since 1900, which as seconds would be odd or tiny fractions."""
     if not (times.min() > SPREADSHEET_1970 and times.max() < 73_050):

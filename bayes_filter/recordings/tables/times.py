@@ -21,6 +21,7 @@ from bayes_filter.recordings.tables.time_units import (
     SPREADSHEET_1970,
     Unclear,
     evident_unit,
+    look_like_gps_times,
 )
 
 _SAMPLE = 20_000  # rows, by which the unit is judged
@@ -157,11 +158,12 @@ def _from_numbers(table: Table, place: int, period: int | None) -> Ints:
             f"a spreadsheet has rounded the times to {cells[0]}; use the logger's own file, "
             "or save this one with that column formatted as a number"
         )
-    unit = (
-        table.options.time_unit
-        or stated_unit(table, place)
-        or evident_unit(rough, period, table.names[place])
-    )
+    unit = table.options.time_unit or stated_unit(table, place)
+    if not unit and look_like_gps_times(rough):
+        rest, fraction = np.divmod(stamps := scaled(numbers, SECOND), 100 * SECOND)
+        clock = rest // 100 * HOUR + rest % 100 * 60 * SECOND + fraction
+        return time_order.past_midnight(np.where(stamps == UNREADABLE, UNREADABLE, clock))
+    unit = unit or evident_unit(rough, period, table.names[place])
     if unit == "days" and np.median(rough) > SPREADSHEET_1970:
         milliseconds = ((numbers.astype(float) - SPREADSHEET_1970) * 86_400_000).round()
         return scaled(milliseconds, NANOSECONDS["ms"])  # A spreadsheet keeps nothing finer.
