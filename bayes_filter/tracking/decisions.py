@@ -96,15 +96,19 @@ def _stale(model: Model, readings: Readings) -> Bools:
     ends, period = readings.ends, model.inputs.period or 0
     if ends is None and period:
         ends = (places + 1) * period
-    for name, sensor in model.inputs.observed.items():
-        if not steps.can_go_stale(sensor):
-            continue
+    timed = {n: each for n, each in model.inputs.observed.items() if steps.can_go_stale(each)}
+    values = steps.value_timeouts(model.inputs)
+    for name in [*timed, *values]:
         if not (column := readings.columns.get(name)) or not len(column.values):
             return np.ones(readings.count, bool)
         newest = column.at().searchsorted(places, "right") - 1
         stale |= newest < 0
-        if ends is not None:
+        if ends is None:
+            continue
+        if name in values:
+            stale |= ends > ends[column.at()][newest] + values[name]
+        else:
             # With a period, a row that has no time of its own stands at the start of its step.
             stamps = ends[column.at()] - period if column.stamps is None else column.stamps
-            stale |= ends > steps.expiry(sensor, stamps[newest])
+            stale |= ends > steps.expiry(timed[name], stamps[newest])
     return stale

@@ -11,7 +11,7 @@ from typing import Any
 from bayes_filter.model.inputs import SECOND, Inputs
 from bayes_filter.sensors import Kind
 from bayes_filter.stamps import FAR, LOOP, ONE_CLOCK
-from bayes_filter.steps import NO_STD, can_go_stale
+from bayes_filter.steps import NO_STD, can_go_stale, value_timeouts
 from bayes_filter.tracking.faults import CLOCK, ERROR, PASSING, WARN, Faults, Log, Status
 
 _QUIET = 3 * SECOND  # with no timeout, silence shows after this or ten usual intervals
@@ -45,6 +45,7 @@ class Health:
             for topic, names in inputs.topics.items()
             if (own := [ns for name in names if (ns := inputs.channels[name].timeout_ns)])
         }
+        self._value_timeouts = value_timeouts(inputs)
         self.aside: Counter[str] = Counter()
         self.restarts = 0
         self._surprises = {name: deque[float](maxlen=30) for name in inputs.sensors}
@@ -153,7 +154,9 @@ class Health:
         sensor, silence = self._inputs.observed[name], now - self._heard[name]
         topic = sensor.source.topic if sensor.source else None
         problem = f"no usable reading on {topic} for {silence / SECOND:.1f} s"
-        if name in self._stale:
+        if name in self._stale and name in self._value_timeouts:
+            self._look_at_value(name, now)
+        elif name in self._stale:
             timeout = sensor.timeout_ns or 0
             if topic and silence > timeout:
                 self.faults.flag(name, "silent", ERROR, f"silent, so stale: {problem}")
@@ -166,12 +169,19 @@ class Health:
             if silence > max(_QUIET, 10 * usual):
                 self.faults.flag(name, "silent", WARN, f"silent: {problem}")
 
+    def _look_at_value(self, name: str, now: int) -> None:
+        """A value is at fault only if what it rests on is not."""
+        is_explained = not self._inputs.values.uses[name].isdisjoint(self._stale)
+        if not is_explained and now - self._stale[name] > self._value_timeouts[name]:
+            problem = "stale: its value is set aside, or no step has all that it needs"
+            self.faults.flag(name, "stale", ERROR, problem)
+
     def report(self, now: int) -> list[Status]:
         """Each channel that has a topic or a timeout, and the clock, as of the last look."""
         statuses = [
             self.faults.status(name, self._figures(name, now))
             for name, channel in self._inputs.channels.items()
-            if channel.source or channel.timeout
+            if channel.source or channel.timeout or name in self._value_timeouts
         ]
         clock = {"time": f"{now / SECOND:.3f}", "restarts": str(self.restarts)}
         return [*statuses, self.faults.status(CLOCK, clock)]

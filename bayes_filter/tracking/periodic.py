@@ -1,6 +1,5 @@
 """Steps that end as the clock passes each multiple of the period."""
 
-from bisect import bisect_left
 from itertools import groupby
 from typing import Any
 
@@ -9,7 +8,7 @@ from bayes_filter.inference.belief import Belief
 from bayes_filter.stamps import is_late
 from bayes_filter.steps import period_end
 from bayes_filter.tracking.step import Event, Step
-from bayes_filter.tracking.tracker import Tracker, by_end
+from bayes_filter.tracking.tracker import Tracker
 
 
 class PeriodicTracker(Tracker):
@@ -48,26 +47,26 @@ class PeriodicTracker(Tracker):
         self.window.seal(edge - self.max_delay - self.backlog)
 
     def take(self, event: Event) -> None:
-        window, end = self.window, period_end(event.stamp, self._period)
+        end = period_end(event.stamp, self._period)
         # Time in our own queue is not the sender's lateness.
         edge_then = min(self._edge, event.arrival)
         if not self.now:
             self.waiting.add(event)
-        elif event.stamp > self.now + self.max_delay:
-            self.health.refuse(event.topic, event.stamp - self.now)
-        elif event.stamp >= self._edge:
+        elif self._edge <= event.stamp <= self.now + self.max_delay:
             self._accept(event)
             self.waiting.add(event)
-        elif not is_late(event.stamp, edge_then, self.max_delay) and end > window.final_end:
-            index = bisect_left(window.steps, end, key=by_end)
-            if index == len(window.steps) or window.steps[index].end != end:
-                window.steps.insert(index, Step(end, []))
-            self._join(index, event)
+        elif self.window.final_end < end <= self._edge and not is_late(
+            event.stamp, edge_then, self.max_delay
+        ):
+            self._accept(event)
+            self.window.join(event, end)
         elif self._is_last_word(event):
             event.stamp = self.now
             self.take(event)
+        elif event.stamp > self.now:
+            self.health.refuse(event.topic, event.stamp - self.now)
         else:
-            self._refuse_late(event)
+            self._late.refuse(event, self._edge)
 
     def restore(self, belief: Belief, time: int) -> None:
         """The next tick moves it by T over the time since."""
@@ -98,6 +97,5 @@ class PeriodicTracker(Tracker):
     def _clock_went_back(self, was: int) -> None:
         self._edge = self._last_end()
         # Only what came just now can belong to the new pass.
-        while self._refused and self._refused[0].arrival < was - self.max_delay:
-            self._refused.popleft()
+        self._late.forget(arrived_before=was - self.max_delay)
         self._restart(was)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from bayes_filter.inference.belief import Belief
@@ -12,6 +13,8 @@ from bayes_filter.signals import Past
 from bayes_filter.tracking.decisions import Verdict
 
 BEGINNING = -(1 << 63)  # the end of the step before the first
+
+by_stamp, by_end = attrgetter("stamp"), attrgetter("end")
 
 
 @dataclass(slots=True, eq=False)
@@ -47,6 +50,7 @@ class Step:
     actions: Sequence[Any] = field(init=False)
     held: Mapping[str, Reading] = field(init=False)  # each held channel's last, however old
     heard: Mapping[str, int] = field(init=False)  # when each timed sensor's newest was made
+    valued: Mapping[str, int] = field(init=False)  # where each timed `value` last counted
     verdicts: Sequence[Verdict] = field(init=False)
     past: Past | None = field(init=False)  # what the windows of `last` hold
 
@@ -59,4 +63,4 @@ class Step:
     def take_from(self, other: Step) -> None:
         self.belief, self.span, self.actions = other.belief, other.span, ()
         self.held, self.heard, self.verdicts = other.held, other.heard, other.verdicts
-        self.past = other.past
+        self.past, self.valued = other.past, other.valued

@@ -32,6 +32,8 @@ class Stepper:
             self._weighed = {
                 n: s for n, s in self._weighed.items() if n not in self._values.with_past
             }
+        timeouts = steps.value_timeouts(model.inputs)
+        self.value_timeouts = {name: timeouts[name] for name in timeouts if name in self._weighed}
         self._score = Observer(self._weighed).score
         self._resting: dict[str, Reading] = {
             name: (name, reading, _NO_MESSAGE)
@@ -46,7 +48,7 @@ class Stepper:
         step = Step(BEGINNING, [])
         step.belief, step.span, step.actions = self._model.start, 0, ()
         step.held, step.heard, step.verdicts = {}, {}, [decisions.UNDECIDED] * len(self.decisions)
-        step.past = None
+        step.past, step.valued = None, {}
         return step
 
     def can_skip(self, before: Step, end: int) -> bool:
@@ -86,9 +88,19 @@ class Stepper:
             for name, _, event in readings:
                 if name in self._timed:
                     heard[name] = max(event.made, heard.get(name, event.made))
+        if self.value_timeouts:
+            step.valued = {**before.valued, **{each[0]: step.end for each in counted}}
         if self.decisions:
             self.decide(step, any(self._held_is_news or each[0] not in carried for each in counted))
         return Counter(problems) if problems else None
+
+    def stale_values(self, step: Step) -> list[str]:
+        """The timed values that have not counted for too long, as of this step."""
+        return [
+            name
+            for name, timeout in self.value_timeouts.items()
+            if name not in step.valued or step.end > step.valued[name] + timeout
+        ]
 
     def decide(self, step: Step, news: bool) -> None:
         """Take the step's verdicts on to its belief."""

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from bisect import insort
-from collections import deque
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 from typing import Any
 
 from bayes_filter.errors import BadReading
@@ -17,14 +14,11 @@ from bayes_filter.stamps import MAX_DELAY, Message
 from bayes_filter.tracking import decisions
 from bayes_filter.tracking.freshness import Freshness
 from bayes_filter.tracking.health import Health
+from bayes_filter.tracking.latecomers import Latecomers
 from bayes_filter.tracking.step import BEGINNING, Event, Reading, Step
 from bayes_filter.tracking.streams import Stream
-from bayes_filter.tracking.waiting import Waiting, by_stamp
+from bayes_filter.tracking.waiting import Waiting
 from bayes_filter.tracking.window import Window
-
-_MAX_REFUSED = 20_000  # late messages kept in case they begin a new pass of a bag
-
-by_end = attrgetter("end")
 
 
 class Tracker(ABC):
@@ -53,7 +47,7 @@ class Tracker(ABC):
         self._channels = model.inputs.channels
         self._holding = {name for name, each in self._channels.items() if each.per_step == "hold"}
         self._last: dict[str, Event] = {}  # each topic's newest stamped message
-        self._refused: deque[Event] = deque(maxlen=_MAX_REFUSED)
+        self._late = Latecomers(self.health)
 
     def receive(
         self, topic: str, stamp: int, now: int, values: Sequence[tuple[str, Any]], queued: int = 0
@@ -71,7 +65,7 @@ class Tracker(ABC):
                 return self.health.note_repeat(topic)
             if stream.shows_last_wild(message, self.max_delay) and topic in self._last:
                 self._retract(self._last[topic], stamp)
-            age = max(age, stream.add(message, self.max_delay))
+            age = max(age, stream.add(message, self.max_delay, self.simulated))
         made, readings = self.freshness.now - age, self.encode(values)
         event = Event(
             topic, stamp or self.now, stamp != 0, self.now - queued, made, values, readings
@@ -123,9 +117,12 @@ class Tracker(ABC):
         return self.now + min(left.get(n) or each.timeout_ns or 0 for n, each in sensors.items())
 
     def stale(self) -> list[str]:
-        """The timed sensors that have no fresh reading which counted."""
+        """The timed sensors, and the values of them, that have no fresh reading which counted."""
         fresh = self._time_left()
-        return [name for name in self.freshness.sensors if name not in fresh]
+        stale = [name for name in self.freshness.sensors if name not in fresh]
+        if (stepper := self.window.stepper).value_timeouts:
+            stale += stepper.stale_values(self.window.newest())
+        return stale
 
     def decisions(self) -> list[bool]:
         """Each decision's answer now, in the model's order."""
@@ -138,8 +135,12 @@ class Tracker(ABC):
         left = self.freshness.time_left(newest.heard)
         if len(left) < len(newest.heard) and self.waiting.events and self.steps_end:
             # A timeout may be shorter than a step, so readings that are about to count do too.
-            due = [event for event in self.waiting.events if event.stamp <= self._open_end()]
-            self.window.stepper.work_out(newest, trial := Step(self._open_end(), due))
+            # Not the old ones: behind a dead trigger there may be very many.
+            end, longest = self._open_end(), max(self.health.timeouts.values())
+            oldest = end - (self.model.inputs.period or 0) - longest - self.max_delay
+            self.window.stepper.work_out(
+                newest, trial := Step(end, self.waiting.between(oldest, end))
+            )
             left = self.freshness.time_left({name: trial.heard[name] for name in newest.heard})
         return left
 
@@ -158,7 +159,7 @@ class Tracker(ABC):
         origin.held = self.held() if held is None else held
         self.window.begin(origin)
         self.waiting.take()
-        self._refused.clear()
+        self._late.events.clear()
 
     def set_belief(self, belief: Belief) -> None:
         """Replace the belief. It may change a decision, but only a reading can settle one."""
@@ -210,45 +211,21 @@ class Tracker(ABC):
     def _accept(self, event: Event) -> None:
         self.health.accept(event.topic, event.readings, event.arrival)
 
-    def _join(self, index: int, event: Event) -> None:
-        self._accept(event)
-        insort(self.window.steps[index].events, event, key=by_stamp)
-        self.window.changed(index)
-
     def _retract(self, wild: Event, next_stamp: int) -> None:
         """Take a message out again, unless it was refused in the first place."""
-        if wild in self._refused:
-            return self._refused.remove(wild)
-        if wild in self.waiting.events:
-            self.waiting.remove([wild])
-            return self.health.refuse(wild.topic, wild.stamp - next_stamp)
-        for index in range(self.window.sealed + 1, len(steps := self.window.steps)):
-            if wild in steps[index].events:
-                steps[index].events.remove(wild)
-                self.window.changed(index)
-                self.health.refuse(wild.topic, wild.stamp - next_stamp)
-        return None
+        if wild in self._late.events:
+            self._late.events.remove(wild)
+        elif self.waiting.remove([wild]) or self.window.remove(wild):
+            self.health.refuse(wild.topic, wild.stamp - next_stamp)
 
     def _is_last_word(self, event: Event) -> bool:
-        """Whether a message is the newest on a held topic. Then it counts, however late it is."""
-        newest = event.stamp >= self.streams[event.topic].newest_stamp
+        """Whether a message is the newest on a held topic. Then it counts, whatever its stamp."""
+        newest = self.streams[event.topic].is_newest(event.stamp)
         return newest and any(name in self._holding for name, _ in event.readings)
-
-    def _refuse_late(self, event: Event) -> None:
-        self.health.refuse(event.topic, event.stamp - self.edge)
-        self._refused.append(event)
-
-    def _take_back_refused(self) -> list[Event]:
-        """The late messages, which turn out not to have been."""
-        events = list(self._refused)
-        self._refused.clear()
-        for event in events:
-            self.health.withdraw_refusal(event.topic)
-        return events
 
     def _restart(self, was: int) -> None:
         """Time has gone back from `was`: begin again, with the readings that gave it away."""
-        events = self._take_back_refused()
+        events = self._late.take_back()
         # A bag says all again on each pass. A robot's sensor that has no timeout may never do so.
         replayed = self.simulated or self.now >= was
         self.reset(

@@ -1,13 +1,11 @@
 """Steps that end with each message of one topic. Stamps alone drive them."""
 
-from bisect import bisect_left, bisect_right
 from collections import deque
 from typing import Any
 
 from bayes_filter.stamps import FAR, LOOP, is_late
-from bayes_filter.tracking.step import BEGINNING, Event, Reading, Step
-from bayes_filter.tracking.tracker import Tracker, by_end
-from bayes_filter.tracking.waiting import by_stamp
+from bayes_filter.tracking.step import BEGINNING, Event, Reading, Step, by_stamp
+from bayes_filter.tracking.tracker import Tracker
 
 
 class TriggeredTracker(Tracker):
@@ -31,8 +29,7 @@ class TriggeredTracker(Tracker):
         self._brought_up.clear()
 
     def take(self, event: Event) -> None:
-        steps, leads = self.window.steps, event.topic == self._trigger
-        edge = steps[-1].end
+        edge, leads = self.window.steps[-1].end, event.topic == self._trigger
         if leads and event.stamp >= edge:
             self._end_step(event)
         # With no stamp of its own, what arrives after a trigger is after it, even on a still clock.
@@ -40,20 +37,30 @@ class TriggeredTracker(Tracker):
             lead = event.stamp - edge - (self.now - self._last_arrival)
             if lead <= self.max_delay or edge == BEGINNING:
                 self._accept(event)  # otherwise only once a trigger has caught up with it
+            elif self._is_ahead_of_its_time(event) and self._is_last_word(event):
+                self._accept(event)
+                event.stamp = edge + 1
             self.waiting.add(event)
         elif not self._is_too_late(event, leads):
             if leads:
-                self._split_step(event)
+                self.window.split(event)
+                self._estimate(event)
+                self.window.seal(BEGINNING)
             else:
-                self._join(bisect_left(steps, event.stamp, key=by_end), event)
+                self._accept(event)
+                self.window.join(event)
         elif not leads and self._is_last_word(event):
             self._brought_up.append((event, event.stamp))
             event.stamp = edge + 1
             self.take(event)
         else:
-            self._refuse_late(event)
+            self._late.refuse(event, edge)
             if leads:
                 self._fall_behind(event)
+
+    def _is_ahead_of_its_time(self, event: Event) -> bool:
+        """Whether it leads the wall clock, as the trigger does not. Then it is no burst."""
+        return not self.simulated and self.edge <= self.now + self.max_delay < event.stamp
 
     def _is_too_late(self, event: Event, leads: bool) -> bool:
         queued = max(0, self._last_arrival - event.arrival)  # while the trigger went ahead
@@ -83,31 +90,17 @@ class TriggeredTracker(Tracker):
         # Not by the newest stamp, which may be wild.
         self.window.seal(before - self.max_delay - self.backlog)
 
-    def _split_step(self, trigger: Event) -> None:
-        steps = self.window.steps
-        index = bisect_right(steps, trigger.stamp, key=by_end)
-        later = steps[index].events
-        cut = bisect_right(later, trigger.stamp, key=by_stamp)
-        steps.insert(index, Step(trigger.stamp, later[:cut]))
-        del later[:cut]
-        self._join(index, trigger)
-        self._estimate(trigger)
-        self.window.seal(BEGINNING)
-
     def _estimate(self, trigger: Event) -> None:
         self._accept(trigger)
         self._behind = 0
         self._on_estimate(self.window.newest())
-        self._refused.clear()
+        self._late.events.clear()
         self._brought_up.clear()
 
     def _retract(self, wild: Event, next_stamp: int) -> None:
-        steps = self.window.steps
-        if wild.topic != self._trigger or wild in self._refused:
+        if wild.topic != self._trigger or wild in self._late.events:
             return super()._retract(wild, next_stamp)
-        if len(steps) > self.window.sealed + 1 and wild in steps[-1].events:
-            others = [event for event in steps.pop().events if event is not wild]
-            self.window.changed(len(steps))
+        if (others := self.window.undo(wild)) is not None:
             self.health.refuse(wild.topic, wild.stamp - next_stamp)
             # What seemed late beside the wild stamp was not.
             self.waiting.remove([event for event, _ in self._brought_up])
@@ -115,7 +108,7 @@ class TriggeredTracker(Tracker):
                 event, stamp = self._brought_up.popleft()
                 event.stamp = stamp
                 others.append(event)
-            for event in others + self._take_back_refused():
+            for event in others + self._late.take_back():
                 self.take(event)
         return None
 
@@ -150,5 +143,9 @@ class TriggeredTracker(Tracker):
         ]
         self.waiting.remove(overdue)
         for event in overdue:
-            self.health.refuse(event.topic, event.stamp - trigger.stamp)
+            if self._is_last_word(event):
+                event.stamp = trigger.stamp + 1
+                self.waiting.add(event)
+            else:
+                self.health.refuse(event.topic, event.stamp - trigger.stamp)
         self._last_review = self.now

@@ -1,15 +1,12 @@
 """Messages that wait for their step to end."""
 
-from bisect import bisect_left, insort
+from bisect import bisect_left, bisect_right, insort
 from collections import Counter
-from operator import attrgetter
 
 from bayes_filter.tracking.health import Health
-from bayes_filter.tracking.step import Event
+from bayes_filter.tracking.step import Event, by_stamp
 
 MAX_WAITING = 200_000  # of one topic
-
-by_stamp = attrgetter("stamp")
 
 
 class Waiting:
@@ -30,10 +27,17 @@ class Waiting:
             self.remove(own[: len(own) // 2])
             self._health.lose(topic, len(own) // 2, "too many waited for a step to end")
 
-    def remove(self, events: list[Event]) -> None:
-        gone = set(events)
-        self.events = [event for event in self.events if event not in gone]
-        self._counts.subtract(event.topic for event in events)
+    def remove(self, events: list[Event]) -> bool:
+        """Whether any of them was waiting."""
+        if gone := set(events).intersection(self.events):
+            self.events = [event for event in self.events if event not in gone]
+            self._counts.subtract(event.topic for event in gone)
+        return bool(gone)
+
+    def between(self, first: int, last: int) -> list[Event]:
+        """Those with these stamps, or any in between."""
+        start = bisect_left(self.events, first, key=by_stamp)
+        return self.events[start : bisect_right(self.events, last, key=by_stamp)]
 
     def take(self, before: int | None = None) -> list[Event]:
         """Those stamped before that time, or all."""

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right, insort
 from collections import Counter
+from collections.abc import Sequence
 
 from bayes_filter.model.model import Model
 from bayes_filter.steps import MAX_FOLLOWED
+from bayes_filter.tracking.decisions import Verdict
 from bayes_filter.tracking.health import Health
-from bayes_filter.tracking.step import Step
+from bayes_filter.tracking.step import Event, Step, by_end, by_stamp
 from bayes_filter.tracking.stepper import Stepper
 
 HISTORY = 1000  # steps that can be smoothed
@@ -29,6 +32,7 @@ class Window:
     def begin(self, origin: Step) -> None:
         """Go on from this step, and forget what led to it."""
         self.steps, self.sealed, self._settled = [origin], 0, 1
+        self._unrevised: Sequence[Verdict] = ()  # the newest, from before the past was changed
 
     def abandon(self) -> None:
         """Go back to the prior, where the newest step cannot be worked out. Held readings stay."""
@@ -41,8 +45,38 @@ class Window:
         """The end of the last step that can no longer change."""
         return self.steps[self.sealed].end
 
-    def changed(self, index: int) -> None:
-        self._settled = min(self._settled, index)
+    def join(self, event: Event, end: int | None = None) -> None:
+        """Put a late message in the step with that end, or else in the first that can hold it."""
+        index = bisect_left(self.steps, event.stamp if end is None else end, key=by_end)
+        self._revise(index)
+        if end is not None and (index == len(self.steps) or self.steps[index].end != end):
+            self.steps.insert(index, Step(end, []))
+        insort(self.steps[index].events, event, key=by_stamp)
+
+    def split(self, trigger: Event) -> None:
+        """End a step with a late trigger. What came before it leaves the step after."""
+        index = bisect_right(self.steps, trigger.stamp, key=by_end)
+        self._revise(index)
+        later = self.steps[index].events
+        cut = bisect_right(later, trigger.stamp, key=by_stamp)
+        self.steps.insert(index, Step(trigger.stamp, [*later[:cut], trigger]))
+        del later[:cut]
+
+    def remove(self, event: Event) -> bool:
+        """Take a message out, and say whether that could still be done."""
+        for index in range(self.sealed + 1, len(self.steps)):
+            if event in self.steps[index].events:
+                self._revise(index)
+                self.steps[index].events.remove(event)
+                return True
+        return False
+
+    def undo(self, trigger: Event) -> list[Event] | None:
+        """Take out the last step, if this trigger ended it, and give its other messages."""
+        if len(self.steps) == self.sealed + 1 or trigger not in self.steps[-1].events:
+            return None
+        self._revise(len(self.steps) - 1)
+        return [event for event in self.steps.pop().events if event is not trigger]
 
     def newest(self) -> Step:
         """The last step, with every change taken in."""
@@ -57,6 +91,8 @@ class Window:
             if aside := self.stepper.work_out(before, steps[index]):
                 self._report(steps[index], aside)
             self._settled += 1
+        if self._unrevised:
+            self._keep_latches(steps[-1])
         return steps[-1]
 
     def seal(self, horizon: int) -> None:
@@ -79,6 +115,19 @@ class Window:
         newest = self.newest()
         self.sealed = len(self.steps) - 1
         return newest
+
+    def _revise(self, index: int) -> None:
+        """Call before changing the steps from this one on."""
+        self._unrevised = self._unrevised or self.steps[self._settled - 1].verdicts
+        self._settled = min(self._settled, index)
+
+    def _keep_latches(self, newest: Step) -> None:
+        """A robot has acted on a latch that closed, so no correction of the past may open it."""
+        verdicts = zip(
+            self.stepper.decisions.values(), self._unrevised, newest.verdicts, strict=True
+        )
+        newest.verdicts = [old if old.value and not d.exit else new for d, old, new in verdicts]
+        self._unrevised = ()
 
     def _report(self, step: Step, aside: Counter[tuple[str, str]]) -> None:
         """Count what is new: a step may be worked out many times."""

@@ -48,6 +48,8 @@ def random_model(draw, *, resting=True):
         if resting and topic != "s0" and draw.random() < 0.3:
             keys["empty"] = 1
         text += f"  {topic}: {keys}\n"
+    if draw.random() < 0.3:  # with no number where s0 reads 0
+        text += "  v: {value: 0 / s0, bins: [1], likelihood: [[0.4, 0.6], [0.6, 0.4]]}\n"
     return text + DECISIONS.replace("FOLLOW", draw.choice(["true", "false"]))
 
 
@@ -121,7 +123,7 @@ def test_a_safe_decision_is_false_only_while_every_timed_sensor_is_fresh(model_o
             elif chance < 0.965:
                 run.tracker.set_belief(Belief(np.array([0.0, 1.0])))
             elif chance < 0.97:
-                now, good, lag = now - draw.choice([0.5, 20]) if now > 50 else now, {}, 0.0
+                now, good, lag = now - draw.choice([-0.2, 0.5, 20]) if now > 50 else now, {}, 0.0
                 run.tracker.clock_jumped()
             elif chance < 0.98:
                 now += draw.choice([1, 5, 20])
@@ -258,3 +260,68 @@ def test_a_threshold_crossed_inside_a_gap_counts(model_of):
     """)
     messages = [("s", 100.5, 0), ("s", 110.5, 0)]  # each leaves a at 0.25; between them it is 0.5
     assert decisions.replay(model, replayed(model, messages))[1]["e"].tolist() == [False, True]
+
+
+@pytest.mark.parametrize("stepping", ["", "period: 1"])
+def test_no_late_reading_opens_a_latch(model_of, stepping):
+    text = """
+states: [a, b]
+transition: identity
+sensors: {s: {topic: s, values: [1, 0], likelihood: [[0.9, 0.1], [0.1, 0.9]]}}
+decisions:
+  latch: {states: a, enter: 0.8, exit: 0}
+  plain: {states: a, enter: 0.8, exit: 0.2}
+"""
+    run = Run(model_of(text + stepping))
+    run.send("s", 100.9, 1, now=100.9)
+    run.tick(101)
+    assert run.tracker.decisions() == [True, True]
+    for stamp in 100.5, 99.9:
+        run.send("s", stamp, 0)
+        assert run.tracker.decisions() == [True, False]
+    run.tracker.reset()
+    assert run.tracker.decisions() == [False, False]
+
+
+def test_a_long_dead_trigger_does_not_slow_the_answers(model_of, monkeypatch):
+    sensor = "bins: [1], likelihood: [[0.9, 0.1], [0.1, 0.9]], timeout: 1"
+    run = Run(
+        model_of(f"""
+        states: [a, b]
+        transition: identity
+        trigger: lead
+        sensors: {{lead: {{topic: lead, {sensor}}}, other: {{topic: other, {sensor}}}}}
+    """)
+    )
+    run.send("other", 100, 2)
+    run.send("lead", 100, 2)
+    for step in range(1, 5000):
+        run.send("other", 100 + step / 10, 2, now=100 + step / 10)
+    stepper, sizes = run.tracker.window.stepper, []
+    work_out = stepper.work_out
+    monkeypatch.setattr(
+        stepper, "work_out", lambda a, step: sizes.append(len(step.events)) or work_out(a, step)
+    )
+    assert run.tracker.stale() == ["lead"] and max(sizes) < 50
+
+
+@pytest.mark.parametrize("stepping", ["", "period: 0.1"])
+def test_a_value_that_is_always_set_aside_goes_stale_though_its_signal_is_fresh(model_of, stepping):
+    text = """
+states: [a, b]
+transition: identity
+signals: {x: {topic: x, timeout: 0.95}}
+sensors: {root: {value: sqrt(x), bins: [1], likelihood: [[0.9, 0.1], [0.1, 0.9]]}}
+decisions: {stop: {states: a, enter: 0.8, exit: 0.2, when_stale: true}}
+"""
+    model = model_of(text + stepping)
+    run = Run(model)
+    messages = [("x", 100 + n / 10, -1 if 5 <= n < 35 else 4) for n in range(40)]
+    for number, message in enumerate(messages):
+        run.send(*message, now=message[1])
+        run.tick(message[1] + 0.1)
+        assert (run.status("root", uptime=number).level == ERROR) == (24 <= number < 35)
+    expected = [False] * 14 + [True] * 21 + [False] * 5
+    assert [answers[0] for _, answers in run.said.values()] == expected
+    with pytest.warns(bayes_filter.SetAsideWarning):
+        assert decisions.replay(model, replayed(model, messages))[1]["stop"].tolist() == expected

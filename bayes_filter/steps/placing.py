@@ -1,80 +1,24 @@
-"""Which step a stamp falls in, and what a step's readings come to.
-
-`place` applies them to a whole recording, and the tracker applies them to its window.
-Times are integer nanoseconds.
-"""
+"""Put a whole recording's stamped readings into steps."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Array, Ints
+from bayes_filter.arrays import Ints
 from bayes_filter.errors import DataError, within
-from bayes_filter.model.inputs import STATISTICS, Inputs, Sensor
+from bayes_filter.model.inputs import Inputs, Sensor
 from bayes_filter.model.readings import Column, Readings, set_aside
-from bayes_filter.sensors import Encoded
+from bayes_filter.steps.rules import (
+    MAX_FOLLOWED,
+    NO_STD,
+    combine,
+    expiry,
+    period_end,
+    resting_reading,
+)
 
 MAX_HELD_STEPS = 50_000_000
-MAX_FOLLOWED = 10_000  # steps at the start of a gap in which a decision follows the silence
-NO_STD = "a step with one value has no std; make the steps longer than the time between messages"
-_NEVER = 1 << 62
-
-
-def period_end(stamp: Any, period: int) -> Any:
-    """The end of the step that a stamp falls in. The end itself belongs to the next step."""
-    return (stamp // period + 1) * period
-
-
-def expiry(sensor: Sensor, heard: Any) -> Any:
-    """The last moment at which a reading made then is fresh, and still holds."""
-    return heard + (sensor.timeout_ns or _NEVER)
-
-
-def resting_reading(sensor: Sensor) -> Any:
-    """What a held input reads once it has timed out, and before its first message; or None."""
-    if sensor.per_step != "hold" or not (sensor.timeout and sensor.source):
-        return None
-    return sensor.kind.encode(sensor.source.empty)
-
-
-def can_go_stale(sensor: Sensor) -> bool:
-    return bool(sensor.timeout) and resting_reading(sensor) is None
-
-
-def combine(sensor: Sensor, values: Array, starts: Ints) -> Encoded:
-    """One reading for each step, whose own readings begin at `starts`."""
-    counts = np.diff(starts, append=len(values))
-    if sensor.per_step not in STATISTICS:
-        lasts = starts + counts - 1
-        if sensor.per_step == "hold" and sensor.kind.is_symbolic:
-            return Encoded(values[_keeping_blips(values, starts, lasts)])
-        return Encoded(values[lasts])
-    with np.errstate(invalid="ignore", over="ignore"):
-        if sensor.per_step in ("min", "max"):
-            extreme = np.minimum if sensor.per_step == "min" else np.maximum
-            return sensor.kind.encode_all(extreme.reduceat(values, starts))
-        # Measured from the step's first reading, a constant has exactly its own mean.
-        first = np.nan_to_num(values[starts], posinf=0, neginf=0)
-        offsets = values - first.repeat(counts)
-        means = np.add.reduceat(offsets, starts) / counts
-        if sensor.per_step == "mean":
-            return sensor.kind.encode_all(first + means)
-        squares = np.add.reduceat((offsets - means.repeat(counts)) ** 2, starts)
-        return sensor.kind.encode_all(np.where(counts > 1, np.sqrt(squares / counts), np.nan))
-
-
-def _keeping_blips(symbols: Array, starts: Ints, lasts: Ints) -> Ints:
-    """A symbol that comes and goes inside a step, as a short bump does, takes that step.
-
-    The last one is held, so it counts from the next step on.
-    """
-    counts = lasts - starts + 1
-    held = np.append(-1, symbols[lasts[:-1]])
-    blips = (symbols != held.repeat(counts)) & (symbols != symbols[lasts].repeat(counts))
-    latest = np.maximum.reduceat(np.where(blips, np.arange(len(symbols)), -1), starts)
-    return np.where(latest >= 0, latest, lasts)
 
 
 @dataclass(frozen=True)

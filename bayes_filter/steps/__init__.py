@@ -1,0 +1,31 @@
+"""Which step a stamp falls in, and what a step's readings come to.
+
+`rules` says how. `placing` applies that to a whole recording, and the tracker to its window.
+Times are integer nanoseconds.
+"""
+
+from bayes_filter.steps.placing import Feed, place, with_silent_steps
+from bayes_filter.steps.rules import (
+    MAX_FOLLOWED,
+    NO_STD,
+    can_go_stale,
+    combine,
+    expiry,
+    period_end,
+    resting_reading,
+    value_timeouts,
+)
+
+__all__ = [
+    "MAX_FOLLOWED",
+    "NO_STD",
+    "Feed",
+    "can_go_stale",
+    "combine",
+    "expiry",
+    "period_end",
+    "place",
+    "resting_reading",
+    "value_timeouts",
+    "with_silent_steps",
+]
