@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from rclpy.exceptions import InvalidTopicNameException
 
+from bayes_filter.entries import Entry
 from bayes_filter.errors import BadReading, ModelError, listing, quote
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.model import Model
 from bayes_filter.modelfile import loading
-from bayes_filter.modelfile.document import Entry
 from bayes_filter.modelfile.loading import channel_entry
 from bayes_filter.ros.messages import describe, message_class
 from bayes_filter.ros.transforms import require_transforms

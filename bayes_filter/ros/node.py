@@ -130,18 +130,19 @@ class BayesFilterNode(LifecycleNode):
 
     def _load_then_set(self, set_parameters: Any, request: Any, response: Any) -> Any:
         """Serve a request to set parameters. Its files are loaded on another thread first."""
+        set_all = partial(parameters.set_with_thresholds_last, set_parameters, request, response)
         files = {
             (each.name, each.value.string_value)
             for each in request.parameters
             if each.name in ("model", "classifier")
         }
         if not (files and self._model):
-            return set_parameters(request, response)
+            return set_all()
 
         def finish(loaded: Future[dict[tuple[str, str], Any]]) -> Any:
             self._load = lambda *file: loaded.result()[file]
             try:
-                return set_parameters(request, response)
+                return set_all()
             finally:
                 self._load = self._load_now
 

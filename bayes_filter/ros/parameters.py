@@ -62,6 +62,24 @@ def forget_thresholds(node: Any) -> None:
         node.undeclare_parameter(f"decisions.{name}")
 
 
+def set_with_thresholds_last(set_parameters: Any, request: Any, response: Any) -> Any:
+    """Serve a request that sets parameters one by one, as `ros2 param load` does.
+
+    Its thresholds are set again at the end. A `model` after them has put its own in their
+    place, and an `enter` may have been refused for an `exit` that has since changed.
+    """
+    response = set_parameters(request, response)
+    given = request.parameters
+    places = [place for place, each in enumerate(given) if each.name.startswith("decisions.")]
+    if places and len(given) > 1 and hasattr(response, "results"):  # an atomic one has one result
+        again = type(request)(parameters=[given[place] for place in places])
+        set_parameters(again, type(response)())  # the model's `exit` may refuse an `enter` too
+        results = set_parameters(again, type(response)()).results
+        for place, result in zip(places, results, strict=True):
+            response.results[place] = result
+    return response
+
+
 def tuned(decisions: Mapping[str, Decision], values: Mapping[str, Any]) -> dict[str, Decision]:
     """The decisions, with the thresholds that are among these parameter values."""
     result = {}

@@ -73,6 +73,8 @@ class RunningFilter:
         if old._timers:
             old._let_go()
             self._listen(old._subscribers)
+        else:
+            self._outputs.fail_safe()  # the old model's last word may not be this one's
 
     def _listen(self, spare: dict[tuple[str, str, str], Subscriber]) -> None:
         if self._loaded.mountings:

@@ -9,7 +9,8 @@ import pytest
 
 pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
 from pytest import approx
-from rcl_interfaces.srv import GetParameters
+from rcl_interfaces.srv import GetParameters, SetParameters, SetParametersAtomically
+from rclpy.parameter import Parameter
 from std_msgs.msg import Bool
 from support import CONFIG
 from support.live import LATCHED
@@ -49,6 +50,34 @@ def test_thresholds_are_parameters_and_a_swap_keeps_belief_and_decisions(robot, 
 
     assert robot.set("model", str(CONFIG / "door.yaml")).successful
     assert not robot.set("decisions.wet.enter", 0.9).successful
+
+
+def test_a_dump_of_the_parameters_can_be_edited_and_loaded(robot, write):
+    model = write("model.yaml", UMBRELLA + WET)
+    tuned = write("tuned.yaml", "/**: {ros__parameters: {decisions: {wet: {enter: 1}}}}")
+    robot.start(model, "--params-file", tuned)
+
+    def request(enter, leave, **others):
+        values = {"decisions.wet.enter": enter, "decisions.wet.exit": leave, **others}
+        return [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
+
+    for given in request(0.2, 0.1), request(0.15, 0.05, model=str(model)):
+        results = robot.call("set_parameters", SetParameters, parameters=given).results
+        assert all(each.successful for each in results)
+        assert thresholds(robot) == [each.value.double_value for each in given[:2]]
+    given = request(0.7, 0.6, model=str(model))
+    robot.call("set_parameters_atomically", SetParametersAtomically, parameters=given)
+    assert thresholds(robot) == [0.7, 0.6]
+    assert not robot.set("decisions.wet.enter", math.nan).successful
+
+
+def test_a_swap_while_inactive_gives_the_new_safe_answer(robot, write):
+    robot.start(write("model.yaml", UMBRELLA + WET))
+    wet = robot.listen("bayes_filter/decisions/wet", Bool, LATCHED)
+    assert robot.change_state("deactivate")
+    safe = UMBRELLA + "    timeout: 1\n" + WET.replace("0.3", "0.3, when_stale: true")
+    assert robot.set("model", str(write("safe.yaml", safe))).successful
+    robot.until(lambda: wet and wet[-1].data)
 
 
 def test_a_restart_goes_on_from_the_state_file(robot, write, tmp_path):
