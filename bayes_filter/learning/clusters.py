@@ -11,12 +11,12 @@ import numpy as np
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import DataError, ModelError, SetAsideWarning, within
 from bayes_filter.labels import Labels
-from bayes_filter.learning import baum_welch, columns, features, sources, vectors
+from bayes_filter.learning import baum_welch, columns, sensor_kinds, sources, vectors
 from bayes_filter.learning.estimators import rounded
-from bayes_filter.learning.examples import Examples
 from bayes_filter.learning.outline import read_outline, with_kinds, with_period
 from bayes_filter.learning.portraits import portraits
 from bayes_filter.learning.segmenting import LEAST_VARIANCE, Statistics, segment
+from bayes_filter.learning.training_set import TrainingSet
 from bayes_filter.model.description import Description
 from bayes_filter.model.inputs import ACTION, Actions, Sensor
 from bayes_filter.model.model import Model
@@ -82,7 +82,7 @@ def cluster(
     steps = sum(each.count for each in sequences)
     if steps < 2 * count:
         raise DataError(f"{steps:,} step(s) are too few to find {count} states in")
-    examples = Examples(sequences, np.full(steps, -1), count)
+    examples = TrainingSet(sequences, np.full(steps, -1), count)
     if start is None:
         outline = columns.without_strays(outline, examples, say, [*(sensors or ()), *(kinds or ())])
 
@@ -139,23 +139,25 @@ def _outline(
     return vectors.with_elements(outline, source, options)
 
 
-def _blank(name: str, sensor: Sensor, examples: Examples) -> tuple[Kind, Column]:
+def _blank(name: str, sensor: Sensor, examples: TrainingSet) -> tuple[Kind, Column]:
     """A sensor's kind, which as yet tells nothing, and its readings."""
     column, wanted = examples.column(name), Unfitted.like(sensor.kind)
     if not len(column.values):
         raise DataError(f"{name}: the data has no reading of it")
-    kind, settings = wanted.becomes or features.kind_for(sensor, column.values), wanted.settings
+    kind, settings = wanted.becomes or sensor_kinds.kind_for(sensor, column.values), wanted.settings
     if kind is None or kind in (Gaussian, Binned):
-        column = features.encoded(name, Gaussian.blank(1) if kind is Gaussian else NUMBERS, column)
+        column = sensor_kinds.encoded(
+            name, Gaussian.blank(1) if kind is Gaussian else NUMBERS, column
+        )
         if not len(finite := column.values[np.isfinite(column.values)]):
             raise DataError(f"{name}: none of its readings is a finite number")
         if kind is not Binned and len(finite) == len(column.values):
             return Gaussian.blank(examples.size, finite), column
         return Binned.blank(examples.size, settings.get("bins") or _edges(finite)), column
     if kind is Categorical and "values" not in settings:
-        settings["values"] = features.category_names(name, column.values)
+        settings["values"] = sensor_kinds.category_names(name, column.values)
     blank = kind.blank(examples.size, **settings)
-    return blank, features.encoded(name, blank, column)
+    return blank, sensor_kinds.encoded(name, blank, column)
 
 
 def _edges(finite: Floats) -> list[float]:
@@ -166,7 +168,7 @@ def _edges(finite: Floats) -> list[float]:
 
 
 def _statistics(
-    sensors: Mapping[str, Sensor], blanks: Mapping[str, tuple[Kind, Column]], examples: Examples
+    sensors: Mapping[str, Sensor], blanks: Mapping[str, tuple[Kind, Column]], examples: TrainingSet
 ) -> Statistics:
     """Of the Gaussians and the tables that vary. Other kinds are fitted to what those find."""
     numbers, tables = [], []
@@ -196,9 +198,9 @@ def _fitted(blank: Kind, column: Column, beliefs: Floats) -> Kind:
     return blank.fit(column.values, weights)
 
 
-def _actions(actions: Actions, examples: Examples, transition: Floats) -> Actions:
+def _actions(actions: Actions, examples: TrainingSet, transition: Floats) -> Actions:
     """Each starts with the default T."""
-    values = actions.values or features.category_names(ACTION, examples.column(ACTION).values)
+    values = actions.values or sensor_kinds.category_names(ACTION, examples.column(ACTION).values)
     actions = actions.with_values(values)
     return actions.with_transitions(dict.fromkeys(range(len(values)), transition))
 
@@ -210,7 +212,7 @@ def _encoded(model: Model, readings: Readings) -> Readings:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SetAsideWarning)  # they were all given the first time
         encoded = {
-            name: features.encoded(name, kinds[name], column)
+            name: sensor_kinds.encoded(name, kinds[name], column)
             for name, column in readings.columns.items()
             if name in kinds
         }

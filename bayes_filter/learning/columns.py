@@ -1,14 +1,15 @@
 """Which of a table's columns, or of a skeleton's entries, are sensors."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from bayes_filter.errors import DataError, listing, quote, unknown
 from bayes_filter.learning import sources
-from bayes_filter.learning.examples import Examples
 from bayes_filter.learning.sorts import sort_of
 from bayes_filter.learning.strays import why_stray
+from bayes_filter.learning.training_set import TrainingSet
 from bayes_filter.model.description import UNKNOWN, Description
 from bayes_filter.model.inputs import ACTION, Actions, Sensor
 from bayes_filter.recordings import Options
@@ -39,8 +40,21 @@ def outline_of_table(
     return Description(sensors=unfitted, transition=UNKNOWN, actions=actions)
 
 
+def names_in_use(
+    outline: Description, source: Any, labels: Sequence[str], options: Options
+) -> set[str]:
+    """The model's channels, and all the columns of its data, even those that it does not read."""
+    names = {*outline.inputs.channels, *labels}
+    with suppress(DataError):  # a bag has no columns, and a table need not have a header
+        names.update(sources.column_names(source, labels or list(outline.sensors), options))
+    return names
+
+
 def without_strays(
-    outline: Description, examples: Examples, report: Callable[[str], object], named: Sequence[str]
+    outline: Description,
+    examples: TrainingSet,
+    report: Callable[[str], object],
+    named: Sequence[str],
 ) -> Description:
     """Leave out the columns that would only mislead, unless the user named them."""
     sensors, action = dict(outline.sensors), outline.actions

@@ -18,12 +18,12 @@ from bayes_filter.learning import (
     sources,
     vectors,
 )
-from bayes_filter.learning.examples import Examples
 from bayes_filter.learning.outline import read_outline, with_kinds, with_period
 from bayes_filter.learning.supervised import sensor_recipes, stages
 from bayes_filter.learning.supervised.joint_fit import Advance
 from bayes_filter.learning.supervised.move_counts import MoveCounts
 from bayes_filter.learning.supervised.report import report_lines
+from bayes_filter.learning.training_set import TrainingSet
 from bayes_filter.model import properties
 from bayes_filter.model.description import Description
 from bayes_filter.model.model import Model
@@ -105,8 +105,11 @@ def fit(
     if plain:
         found = stages.plain(prepared)
     else:
+        taken = columns.names_in_use(outline, first, label_columns, options)
         with _progress(options.progress) as advance:
-            found = stages.default(outline, prepared, examples, moved, advance, history=history)
+            found = stages.default(
+                outline, prepared, examples, moved, advance, history=history, taken=taken
+            )
     tidy = np.asarray if plain else estimators.rounded
     outline = replace(outline, states=names, prior=tidy(examples.prior))
     unordered = not (plain or examples.in_time_order)
@@ -130,10 +133,12 @@ def _label(
     outline: Description,
     groups: labelling.Groups | None,
     report: Report,
-) -> tuple[Names, Examples]:
+) -> tuple[Names, TrainingSet]:
     names = outline.states or (Labels(groups) if groups else labelling.find_states(sequences))
     within(len(names), labelling.MAX_STATES, "states to fit")
-    examples = Examples.of(sequences, labelling.true_states(sequences, names, groups), len(names))
+    examples = TrainingSet.of(
+        sequences, labelling.true_states(sequences, names, groups), len(names)
+    )
     if not examples.counts.all():
         unseen = listing(quote(names[at]) for at in np.flatnonzero(examples.counts == 0))
         raise DataError(f"no step is labelled {unseen}, so there is nothing to learn it from")
@@ -148,7 +153,9 @@ def _label(
     return names, examples
 
 
-def _count_moves(outline: Description, examples: Examples, smoothing: float) -> MoveCounts | None:
+def _count_moves(
+    outline: Description, examples: TrainingSet, smoothing: float
+) -> MoveCounts | None:
     """A classifier has none."""
     if outline.transition is None:
         return None

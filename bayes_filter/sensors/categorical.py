@@ -110,6 +110,10 @@ class Categorical(Tabular):
     def to_entry(self, states: Names) -> Tree:
         return {"values": self.values.written()} | super().to_entry(states)
 
+    @property
+    def summary(self) -> str:
+        return f"{self.name} ({listing(self.values, 8)})"
+
     def plotted(self, readings: Array) -> Plotted:
         return Plotted(readings, ticks=self.values)
 

@@ -88,6 +88,11 @@ class Kind(Frozen, ABC):
         """Whether its readings are symbols, among which there is no distance."""
         return self.cells == "labels"
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether it takes all readings for the same, as a table of one column does."""
+        return self.logs is not None and self.logs.shape[1] == 1
+
     # Filtering
 
     @abstractmethod
@@ -172,6 +177,10 @@ class Kind(Frozen, ABC):
         """
         return self
 
+    def rounded(self, tidy: Callable[[Floats], Floats]) -> Kind:
+        """This kind, with `tidy` applied to any table of probabilities that it has."""
+        return self
+
     @classmethod
     def blank(cls, size: int) -> Kind:
         """One that tells nothing of `size` states, to be fitted. It also takes any `settings`."""
@@ -199,6 +208,11 @@ class Kind(Frozen, ABC):
         raise self._lacks("to_entry", "saved")
 
     # Explaining
+
+    @property
+    def summary(self) -> str:
+        """A few words for `fit`'s report."""
+        return self.name
 
     def chance(self, reading: Any, belief: Floats) -> float:
         """The chance, under a belief, of a reading at least as unusual as this one."""

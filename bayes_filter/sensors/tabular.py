@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -67,6 +67,9 @@ class Tabular(Kind):
         rows = np.arange(self.size).repeat(len(self.values))
         entries = raised(self.likelihood.ravel(), rows, before.likelihood.ravel(), len(readings))
         return self._with_rows(entries.reshape(self.size, -1))
+
+    def rounded(self, tidy: Callable[[Floats], Floats]) -> Tabular:
+        return self.with_likelihood(tidy(self.likelihood))
 
     def to_entry(self, states: Names) -> Tree:
         return {"likelihood": dict(zip(states, self.likelihood.tolist(), strict=True))}

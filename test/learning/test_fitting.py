@@ -190,7 +190,7 @@ def test_kinds_come_from_the_data_unless_overruled():
         "count": random.integers(500, size=60),
         "range": [np.inf, *random.random(59)],
         "room": random.choice(["living room", "hall"], 60),
-        "said": [f"go to room {number} now" for number in range(60)],
+        "said": [f"{verb} to room {n} now" for verb in ("go", "drive") for n in range(30)],
         "y": random.integers(2, size=60),
     }
     said = []

@@ -79,7 +79,7 @@ def test_odd_names_and_gaps_in_the_readings_survive_the_file(tmp_path):
     data = {"Shake (m/s²)": data.pop("shake"), "Shake (m/s²)_std5": data.pop("current")} | data
     data["Shake (m/s²)"][::7] = np.nan
     model = fit(data, "ground")
-    assert added(model)["Shake (m/s²)_std5_"] == "std(last(`Shake (m/s²)`, 5))"
+    assert added(model)["Shake (m/s²)_std5_2"] == "std(last(`Shake (m/s²)`, 5))"
     save(model, tmp_path / "model.yaml")
     assert load(tmp_path / "model.yaml").filter(data) == approx(model.filter(data), abs=1e-12)
 
@@ -122,3 +122,32 @@ def test_a_skeleton_with_signals_and_values(cli, write, tmp_path):
     assert "shake_std5" in added(model)
     assert cli(*arguments, "--no-history").status == 0
     assert added(load(tmp_path / "model.yaml")) == {"jolt": "abs(shake)"}
+
+
+@pytest.mark.parametrize("column", ["shake_std5", "Shake Std5"])
+@pytest.mark.parametrize("use", ["label", "sensor", "none"])
+def test_history_never_takes_the_name_of_a_column(model, tmp_path, column, use):
+    table, path = pd.DataFrame(ride(0)), tmp_path / "ride.csv"
+    label = column if use == "label" else "ground"
+    table[column] = table.pop("ground") if use == "label" else 99.5
+    table.to_csv(path, index=False)
+    sensors = ["shake", "current", *[column] * (use == "sensor")]
+    fitted = fit(path, label, sensors=sensors)
+    assert added(fitted)["shake_std5_2"] == "std(last(shake, 5))"
+    expected = evaluate(model, ride(0), "ground")["filter"]["log_loss"]
+    assert evaluate(fitted, path, label)["filter"]["log_loss"] == approx(expected, rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("spell", [1, 5])
+def test_history_is_not_picked_from_noise_by_luck(seed, spell):
+    def made(seed, rows):
+        random = np.random.default_rng(seed)
+        y = random.integers(2, size=rows // spell).repeat(spell)
+        noise = {f"x{n}": random.normal(size=rows) for n in range(40)}
+        return noise | {"clear": y + random.normal(size=rows), "y": y}
+
+    model = fit(made(seed, 600), "y")
+    scores = evaluate(model, made(9, 3000), "y")
+    assert not added(model)
+    assert scores["filter"]["log_loss"] < 1.02 * scores["classify"]["log_loss"]

@@ -137,3 +137,18 @@ def test_the_report_gives_the_bins_that_are_written(plain):
     told = dict(re.findall(r"(\w): (\d+) bins", "\n".join(said)))
     assert told == {name: str(len(each.kind.bins) + 1) for name, each in model.sensors.items()}
     assert told["b"] == "2"
+
+
+@pytest.mark.parametrize("faint", [0.0, 0.15])
+def test_columns_too_faint_to_notice_are_kept_only_if_they_add_up(faint):
+    def made(seed):
+        random = np.random.default_rng(seed)
+        y = random.integers(2, size=600)
+        columns = {f"x{n}": faint * y + random.normal(size=600) for n in range(150)}
+        return columns | {"clear": y + random.normal(size=600), "y": y}
+
+    model = fit(made(0), "y")
+    if faint:
+        assert loss(model, made(1)) < 1.05 * loss(fit(made(0), "y", plain=True), made(1))
+    else:
+        assert sum(each.weight > 0 for each in model.sensors.values()) <= 4

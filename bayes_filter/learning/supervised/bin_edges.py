@@ -92,9 +92,9 @@ def fine_edges(values: Floats, states: Ints, size: int) -> list[float]:
     return sorted([*sharp, *even[(apart > len(values) / _EVEN_BINS / 4).all(axis=1)].tolist()])
 
 
-def merged(kind: Binned) -> Binned:
+def merged(edges: list[float], table: Floats) -> Binned:
     """Join the neighbouring bins that say most nearly the same, until the table is short."""
-    bins, table = kind.bins, kind.likelihood
+    bins = np.array(edges, float)
     while len(bins):
         shares = table.mean(axis=0)
         moved = shares[1:] * shares[:-1] / (shares[1:] + shares[:-1])

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from itertools import chain, count
 
 import numpy as np
 
 from bayes_filter.arrays import Floats, slices
 from bayes_filter.errors import ModelError
-from bayes_filter.learning.examples import Examples
 from bayes_filter.learning.supervised import (
     bin_edges,
     joint_fit,
@@ -15,9 +15,11 @@ from bayes_filter.learning.supervised import (
 )
 from bayes_filter.learning.supervised.learned import Learned
 from bayes_filter.learning.supervised.subsample import Subsample
+from bayes_filter.learning.training_set import BLOCKS, TrainingSet
 from bayes_filter.model.description import Description
 from bayes_filter.model.readings import Column
-from bayes_filter.sensors import Binned, Categorical, Kind, Numeric, Tabular, Unfitted
+from bayes_filter.recordings.tables.layout import simplify
+from bayes_filter.sensors import Kind, Unfitted
 from bayes_filter.signals import Values, quoted
 
 _PENALTY = 15.0
@@ -30,33 +32,55 @@ _BATCH = 48  # expressions that are worked out at once
 
 
 def learn(
-    outline: Description, sample: Subsample, others: Learned, advance: joint_fit.Advance
+    outline: Description,
+    sample: Subsample,
+    others: Learned,
+    taken: Collection[str],
+    advance: joint_fit.Advance,
 ) -> tuple[Learned, dict[str, str]]:
     """The sensors that add most to what the `others` say, and the `value` of each."""
     kinds = {name: signal.kind for name, signal in outline.signals.items()} | others.kinds
     series = _series(kinds, sample.examples)
     few, places = sample.thinned()
     sampled = {name: numbers[few.steps] for name, numbers in series.items()}
-    expressions = _candidates(sampled, outline.inputs.channels)
+    expressions = _candidates(sampled, taken)
     tables = _binned(expressions, series, few)
     advance()
-    if tables:
-        cells, names = joint_fit.cells_of(tables, few), list(tables)
-        best = relevance.most_telling(cells, few, others.evidence[:, places], _PENALTY, _MOST)
-        tables = _binned({names[n]: expressions[names[n]] for n in sorted(best)}, series, sample)
     if not tables:
         return Learned.nothing(sample), {}
-    added = joint_fit.fit_tables(tables, sample, others, [_PENALTY], advance)
-    return added, {n: expressions[n] for n in tables if not joint_fit.is_flat(added.kinds[n])}
+    cells, names = joint_fit.cells_of(tables, few), list(tables)
+
+    def pick(judged: Subsample) -> list[str]:
+        best = relevance.most_telling(cells, judged, others.evidence[:, places], _PENALTY, _MOST)
+        return [names[place] for place in sorted(best)]
+
+    if not (picked := pick(few)):
+        return Learned.nothing(sample), {}
+    # The best of hundreds of candidates suits its steps by luck, so each block is scored by
+    # sensors that were picked without it, as well as fitted without it.
+    picked_without = [pick(few.without(block)) for block in range(BLOCKS)]
+    tables = _binned({n: expressions[n] for n in chain(picked, *picked_without)}, series, sample)
+
+    def fit(chosen: list[str], judged: Subsample) -> tuple[dict[str, Kind], Floats]:
+        own = {name: tables[name] for name in chosen if name in tables}
+        return joint_fit.fit_once(own, judged, others, _PENALTY)
+
+    held_out = sample.silence()
+    for block, chosen in enumerate(picked_without):
+        steps = sample.blocks == block
+        held_out[:, steps] = fit(chosen, sample.without(block))[1][:, steps]
+    fitted, evidence = fit(picked, sample)
+    advance()
+    added = Learned(evidence, held_out, fitted, dict.fromkeys(fitted, 1.0), jointly=True)
+    return added, {name: expressions[name] for name, kind in fitted.items() if not kind.is_constant}
 
 
-def _series(kinds: Mapping[str, Kind], examples: Examples) -> dict[str, Floats]:
+def _series(kinds: Mapping[str, Kind], examples: TrainingSet) -> dict[str, Floats]:
     """The channels that have a history: each one's number in every step, or NaN."""
     found = {}
     for name, kind in kinds.items():
-        is_flag = isinstance(kind, Categorical) and len(kind.values) == 2
-        if is_flag or isinstance(kind, Numeric):
-            with suppress(ModelError):  # a flag's two values may be words
+        if not kind.is_symbolic or len(kind.literals) == 2:  # a mean of codes means nothing
+            with suppress(ModelError):  # not every kind reads numbers, and a flag may be words
                 kind.as_numbers(kind.gather([]))
                 column, found[name] = examples.column(name), np.full(len(examples.states), np.nan)
                 found[name][column.at()] = Unfitted().as_numbers(column.values)
@@ -70,11 +94,15 @@ def _varies(numbers: Floats) -> bool:
 
 
 def _candidates(sampled: Mapping[str, Floats], taken: Collection[str]) -> dict[str, str]:
-    """Expressions over the series that these numbers are from, by names that are not `taken`."""
-    found: dict[str, str] = {}
+    """Expressions over the series that these numbers are from, by names that are not `taken`.
+
+    A table's column would be read in place of an expression of much the same name.
+    """
+    found, used = {}, {simplify(name) for name in taken}
     for name, expression in (*_of_each(sampled), *_of_pairs(sampled)):
-        while name in taken or name in found:
-            name += "_"
+        numbered = (f"{name}_{number}" for number in count(2))
+        name = next(each for each in chain([name], numbered) if simplify(each) not in used)
+        used.add(simplify(name))
         found[name] = expression
     return found
 
@@ -118,9 +146,9 @@ def _centred(name: str, centre: float, spread: float) -> str:
 
 def _binned(
     expressions: Mapping[str, str], series: Mapping[str, Floats], sample: Subsample
-) -> dict[str, tuple[Tabular, Column]]:
+) -> dict[str, joint_fit.Table]:
     """The bins and the sampled readings of each expression that varies."""
-    tables: dict[str, tuple[Tabular, Column]] = {}
+    tables: dict[str, joint_fit.Table] = {}
     names, clock = list(expressions), sample.examples.clock(apart=_LONG)
     needed = np.zeros(len(clock), bool)  # the steps that the sample's windows reach
     needed[np.maximum(sample.steps[:, None] - np.arange(_LONG), 0)] = True
@@ -132,5 +160,7 @@ def _binned(
             cuts = bin_edges.even_edges(np.sort(own[sample.fitted & np.isfinite(own)]), _BINS)
             if cuts:
                 places = np.flatnonzero(~np.isnan(own))
-                tables[name] = Binned.blank(sample.examples.size, cuts), Column(own[places], places)
+                tables[name] = joint_fit.Table.cut_at(
+                    cuts, Column(own[places], places), sample.examples.size
+                )
     return tables

@@ -10,8 +10,8 @@ from bayes_filter.inference.matrices import from_matrix
 from bayes_filter.inference.moves import Moves
 from bayes_filter.inference.operators import Transition
 from bayes_filter.labels import Numbered
-from bayes_filter.learning import estimators, features
-from bayes_filter.learning.examples import BLOCKS, Examples
+from bayes_filter.learning import estimators, sensor_kinds
+from bayes_filter.learning.training_set import BLOCKS, TrainingSet
 from bayes_filter.model.dynamics import Dynamics
 from bayes_filter.model.inputs import ACTION, Actions
 from bayes_filter.model.readings import Column, Readings
@@ -28,7 +28,7 @@ class MoveCounts:
     """
 
     def __init__(
-        self, examples: Examples, action: Actions | None, smoothing: float, *, identity: bool
+        self, examples: TrainingSet, action: Actions | None, smoothing: float, *, identity: bool
     ) -> None:
         """With `identity`, the default T is the identity unless the labels contradict that."""
         self._smoothing, self._examples = smoothing, examples
@@ -53,14 +53,16 @@ class MoveCounts:
         unprompted = (table[steps] == 0) & (states[steps - 1] != states[steps])
         self.identity = identity and not unprompted.any()
 
-    def _read_actions(self, actions: Actions, examples: Examples) -> tuple[Ints, Ints]:
+    def _read_actions(self, actions: Actions, examples: TrainingSet) -> tuple[Ints, Ints]:
         """Each action's step, and its place among the values."""
-        values = actions.values or features.category_names(ACTION, examples.column(ACTION).values)
+        values = actions.values or sensor_kinds.category_names(
+            ACTION, examples.column(ACTION).values
+        )
         within(len(values) * examples.size**2, MAX_ENTRIES, "entries in the actions' transitions")
         self.actions = actions.with_values(values).with_transitions({})
         self._tables += len(values)
         kind = self.actions.kind
-        self._taken = features.encoded(ACTION, kind, examples.column(ACTION))
+        self._taken = sensor_kinds.encoded(ACTION, kind, examples.column(ACTION))
         return self._taken.at(), kind.column(self._taken.values).astype(np.int64)
 
     def tables(self, without_block: int | None = None) -> list[Floats]:

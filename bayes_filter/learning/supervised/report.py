@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-from bayes_filter.errors import listing
-from bayes_filter.learning.examples import BLOCKS
 from bayes_filter.learning.supervised.stages import Found
+from bayes_filter.learning.training_set import BLOCKS
 from bayes_filter.model.description import Description
 from bayes_filter.model.model import Model
-from bayes_filter.sensors import Binned, Categorical, Kind, Text
 
 
 def report_lines(
@@ -19,7 +17,7 @@ def report_lines(
     yield f"sensors, {how}{held_out}:"
     for name, before in outline.sensors.items():
         sensor = model.sensors[name]
-        what = "numbers kept" if sensor.kind is before.kind else _described(sensor.kind)
+        what = "numbers kept" if sensor.kind is before.kind else sensor.kind.summary
         why = " kept" if name in outline.fixed_weights else ""
         if not (sensor.weight or why):
             why = ", as it adds nothing"
@@ -27,7 +25,7 @@ def report_lines(
     if found.history:
         yield "history:"
     for name, value in found.history.items():
-        yield f"  {name}: {_described(model.sensors[name].kind)} of {value}"
+        yield f"  {name}: {model.sensors[name].kind.summary} of {value}"
     if found.tuning:
         yield (
             f"transition: as counted, with evidence_weight {model.evidence_weight:g} and forget "
@@ -40,13 +38,3 @@ def report_lines(
             "transition: the prior in every row, as the data seems sorted by label; "
             "if it is in order of time, give --period"
         )
-
-
-def _described(kind: Kind) -> str:
-    if isinstance(kind, Binned):
-        return f"{len(kind.values)} bins" if len(kind.bins) else "constant"
-    if isinstance(kind, Categorical):
-        return f"{kind.name} ({listing(kind.values, 8)})"
-    if isinstance(kind, Text):
-        return f"{kind.settings['model']} text, counts plus {kind.smoothing:g}"
-    return kind.name

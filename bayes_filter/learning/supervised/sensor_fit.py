@@ -4,21 +4,20 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from bayes_filter.arrays import Floats
 from bayes_filter.learning.supervised import bin_edges, relevance, separate_fit
 from bayes_filter.learning.supervised.joint_fit import (
     CLEAR_SHARE,
     PENALTIES,
     Advance,
+    Table,
     cells_of,
+    fit_once,
     fit_tables,
-    is_flat,
 )
-from bayes_filter.learning.supervised.joint_solver import JointFit
 from bayes_filter.learning.supervised.learned import Learned
 from bayes_filter.learning.supervised.sensor_recipes import Feature
 from bayes_filter.learning.supervised.subsample import Subsample
-from bayes_filter.model.readings import Column
-from bayes_filter.sensors import Binned, Tabular
 
 _TEXTBOOK_RISK = 0.1  # the share that counts, as a Gaussian's tails are rightly surer than a bin
 _FEWEST_READINGS = 200  # of a sensor in the sample, unless those are all that it has
@@ -37,9 +36,8 @@ def learn(
     rest = {name: each for name, each in features.items() if name not in tabular}
     learned = separate_fit.weighed(rest, sample, others)
     if tables := {n: _table(each, sample) for n, each in features.items() if n in tabular}:
-        kept_edges = [name for name in tables if not features[name].learns_edges]
-        learned += fit_tables(tables, sample, learned, PENALTIES, advance, kept_edges)
-        flat = [n for n in tables if is_flat(learned.kinds[n]) and features[n].weight is None]
+        learned += fit_tables(tables, sample, learned, advance)
+        flat = [n for n in tables if learned.kinds[n].is_constant and features[n].weight is None]
         learned += separate_fit.textbook({name: features[name].ignored() for name in flat}, sample)
 
     # Where sensors are as independent as the textbook has it, counts are the truer numbers.
@@ -56,33 +54,43 @@ def _can_join(feature: Feature, sample: Subsample) -> bool:
     return bool(feature.blank and well_sampled and sample.allows_joint_fit)
 
 
-def _table(feature: Feature, sample: Subsample, even_bins: int = 0) -> tuple[Tabular, Column]:
+def _table(feature: Feature, sample: Subsample, even_bins: int = 0) -> Table:
     """With `even_bins`, any edges are placed without a look at the labels."""
     assert feature.blank
     column = sample.within(feature.column)
     if not feature.learns_edges:
-        return feature.blank, column
+        return Table(feature.blank, column)
     size, own = sample.examples.size, column.only(sample.fitted[column.at()])
     if even_bins:
-        return Binned.blank(size, bin_edges.even_edges(np.sort(own.values), even_bins)), column
-    return Binned.blank(
-        size, bin_edges.fine_edges(own.values, sample.truth[own.at()], size)
-    ), column
+        edges = bin_edges.even_edges(np.sort(own.values), even_bins)
+    else:
+        edges = bin_edges.fine_edges(own.values, sample.truth[own.at()], size)
+    return Table.cut_at(edges, column, size)
 
 
 def _idle(features: Mapping[str, Feature], sample: Subsample, others: Learned) -> list[str]:
-    """The sensors that tell nothing: neither alone, nor beside those that do."""
+    """The sensors that tell nothing: neither alone, nor beside those that do, nor as a group."""
     tables = {name: _table(each, sample, _TEST_BINS) for name, each in features.items()}
     cells = cells_of(tables, sample)
     tells = relevance.tells_more(cells, sample, sample.silence())
     if tells.all() or not tells.any():
         return []
-    useful = cells_of({n: tables[n] for n, yes in zip(tables, tells, strict=True) if yes}, sample)
-    fit = JointFit(useful, sample.truth, sample.weights, others.evidence + sample.log_prior)
-    evidence = others.evidence + useful.evidence(fit.refine(PENALTIES[1]))
+    useful = {name: tables[name] for name, yes in zip(tables, tells, strict=True) if yes}
+    evidence = others.evidence + fit_once(useful, sample, others, PENALTIES[1])[1]
     tells |= relevance.tells_more(cells, sample, evidence)
-    return [
-        name
+    quiet = {
+        name: features[name]
         for name, yes in zip(tables, tells, strict=True)
         if not yes and features[name].weight is None
-    ]
+    }
+    return [] if _add_up(quiet, sample, evidence) else list(quiet)
+
+
+def _add_up(features: Mapping[str, Feature], sample: Subsample, evidence: Floats) -> bool:
+    """Whether sensors that are each too faint to notice add to the evidence in their sum."""
+    if len(features) < 2:
+        return False
+    summed = separate_fit.textbook(features, sample).held_out
+    weight = separate_fit.best_weights(sample, summed[None], evidence)
+    needed = sample.loss(evidence) * (1 - CLEAR_SHARE) - sample.luck
+    return sample.loss(evidence + weight * summed) < needed

@@ -7,10 +7,10 @@ import numpy as np
 from bayes_filter.arrays import Floats
 from bayes_filter.inference import numerics
 from bayes_filter.inference.evidence import Evidence, Term
-from bayes_filter.learning.examples import BLOCKS
 from bayes_filter.learning.supervised.learned import Learned
 from bayes_filter.learning.supervised.sensor_recipes import Feature, Recipe
 from bayes_filter.learning.supervised.subsample import Subsample
+from bayes_filter.learning.training_set import BLOCKS
 from bayes_filter.model.readings import Column
 from bayes_filter.sensors import Kind
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from bayes_filter.arrays import Floats
-from bayes_filter.learning.examples import Examples
 from bayes_filter.learning.supervised import history as past
 from bayes_filter.learning.supervised import (
     joint_fit,
@@ -20,9 +19,10 @@ from bayes_filter.learning.supervised.move_counts import MoveCounts
 from bayes_filter.learning.supervised.sensor_recipes import Feature
 from bayes_filter.learning.supervised.subsample import Subsample
 from bayes_filter.learning.supervised.tempering import Tuner, Tuning
+from bayes_filter.learning.training_set import TrainingSet
 from bayes_filter.model.description import Description
 from bayes_filter.model.inputs import Sensor
-from bayes_filter.sensors import Kind, Tabular, Unfitted
+from bayes_filter.sensors import Kind, Unfitted
 
 STAGES = len(joint_fit.PENALTIES) + 4  # that a progress bar counts
 _FEWEST_STEPS = 30  # with fewer, nothing can be held out
@@ -46,8 +46,8 @@ class Found:
         sensors = {}
         for name, sensor in {**outline.sensors, **added}.items():
             kind = self.kinds[name]
-            if isinstance(kind, Tabular) and kind is not sensor.kind:
-                kind = kind.with_likelihood(tidy(kind.likelihood))
+            if kind is not sensor.kind:
+                kind = kind.rounded(tidy)
             sensors[name] = replace(sensor, kind=kind, weight=self.weights[name])
         tuning = self.tuning
         weight, forget = (tuning.evidence_weight, tuning.forget) if tuning else (1.0, 0.0)
@@ -63,13 +63,17 @@ def plain(features: Mapping[str, Feature]) -> Found:
 def default(
     outline: Description,
     features: Mapping[str, Feature],
-    examples: Examples,
+    examples: TrainingSet,
     moved: MoveCounts | None,
     advance: Advance,
     *,
     history: bool,
+    taken: Collection[str],
 ) -> Found:
-    """Sensors that use `last` are fitted after the others, since `classify` goes without them."""
+    """Sensors that use `last` are fitted after the others, since `classify` goes without them.
+
+    `taken` are the names that an added sensor must not have.
+    """
     sample = Subsample.of(examples, len(features))
     if np.count_nonzero(sample.fitted) < _FEWEST_STEPS:
         return plain(features)
@@ -84,7 +88,7 @@ def default(
         tuning = tuner.tune(learned.held_out)
         advance()
         if history and not remembering and sample.allows_joint_fit:
-            added, offered = past.learn(outline, sample, learned, advance)
+            added, offered = past.learn(outline, sample, learned, taken, advance)
             better = tuner.tune(learned.held_out + added.held_out) if offered else tuning
             if better.cost < tuning.cost * (1 - _HISTORY_GAIN) - sample.luck:
                 learned, values, tuning = learned + added, offered, better

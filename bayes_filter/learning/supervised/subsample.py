@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.inference.numerics import log_sum
-from bayes_filter.learning.examples import Examples
+from bayes_filter.learning.training_set import TrainingSet
 from bayes_filter.model.readings import Column
 
 PIECE = 200  # steps in a row
@@ -27,13 +27,13 @@ class Subsample:
     Arrays of evidence are states × these steps.
     """
 
-    examples: Examples
+    examples: TrainingSet
     steps: Ints  # rising
     weights: Floats  # what each counts for; 0 for one that is only in a piece
     pieces: list[Ints]  # each is places among `steps`, of labelled steps that follow on
 
     @classmethod
-    def of(cls, examples: Examples, sensors: int) -> Subsample:
+    def of(cls, examples: TrainingSet, sensors: int) -> Subsample:
         labelled = examples.labelled
         wanted = min(max(_USUAL, len(labelled) // 4, 100 * examples.size), _MOST)
         most = max(_FEWEST, min(wanted, _WORK // (examples.size * sensors)))
@@ -50,6 +50,10 @@ class Subsample:
         kept = min(len(fitted), _USUAL)
         places = fitted[np.arange(kept) * len(fitted) // kept]
         return Subsample(self.examples, self.steps[places], self.weights[places], []), places
+
+    def without(self, block: int) -> Subsample:
+        """The same steps, with that block's counting for nothing."""
+        return replace(self, weights=self.weights * (self.blocks != block))
 
     @cached_property
     def truth(self) -> Ints:
@@ -135,7 +139,7 @@ class Subsample:
         return np.maximum(slowness, 1)
 
 
-def _spread(examples: Examples, most: int) -> tuple[Ints, Floats]:
+def _spread(examples: TrainingSet, most: int) -> tuple[Ints, Floats]:
     """About `most` steps, and what each counts for. Rare states keep more than their share."""
     labelled, counts = examples.labelled, examples.counts
     if len(labelled) <= most:
@@ -150,7 +154,7 @@ def _spread(examples: Examples, most: int) -> tuple[Ints, Floats]:
     return np.concatenate(steps), (counts / kept).repeat(kept) * most / len(labelled)
 
 
-def _pieces(examples: Examples, most: int) -> list[Ints]:
+def _pieces(examples: TrainingSet, most: int) -> list[Ints]:
     """Stretches of labelled steps, in order, with about `most` steps in all."""
     steps = examples.labelled
     begins = (np.diff(steps, prepend=-2) > 1) | np.isin(steps, examples.starts)

@@ -16,14 +16,14 @@ BLOCKS = 3
 
 
 @dataclass(frozen=True)
-class Examples:
+class TrainingSet:
     sequences: Sequence[Readings]
     states: Ints  # of each step, with the sequences laid end to end; -1 is no label
     size: int  # the number of states
     timed: bool = False  # whether the user has said that rows are in order of time
 
     @classmethod
-    def of(cls, sequences: Sequence[Readings], truths: Sequence[Column], size: int) -> Examples:
+    def of(cls, sequences: Sequence[Readings], truths: Sequence[Column], size: int) -> TrainingSet:
         parts = []
         for readings, truth in zip(sequences, truths, strict=True):
             states = np.full(readings.count, -1)
