@@ -92,6 +92,10 @@ class Binned(Tabular, Numeric):
     def to_entry(self, states: Names) -> Tree:
         return {"bins": self.bins.tolist()} | super().to_entry(states)
 
+    @property
+    def summary(self) -> str:
+        return "constant" if self.is_constant else f"{len(self.values)} bins"
+
     def plotted(self, readings: Array) -> Plotted:
         return Plotted(readings, edges=self.bins.tolist())
 

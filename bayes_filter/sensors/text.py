@@ -181,6 +181,10 @@ class Text(Kind):
         counts[0] |= {self.words[at]: 0 for at in np.flatnonzero(~self.counts.any(axis=0))}
         return {"text": text | {"counts": dict(zip(states, counts, strict=True))}}
 
+    @property
+    def summary(self) -> str:
+        return f"{self.settings['model']} text, counts plus {self.smoothing:g}"
+
     def plotted(self, readings: Array) -> Plotted:
         """The state that each text speaks for most."""
         return Plotted(self.score(readings).argmax(axis=0))
