@@ -35,12 +35,14 @@ class Watch:
         self._made: dict[str, int] = {}  # each topic's newest message, on the freshness clock
         self._estimate: Estimate | None = None
         self._estimate_made = self._now = 0
+        self._simulated = False
 
     def patience(self, part: str) -> int | None:
         """How long one of this part's messages may wait before it makes way for a newer one."""
         return self.health.timeouts[self._topics[part]] // 2 if part in self._topics else None
 
-    def follow(self, now: int) -> None:
+    def follow(self, now: int, *, simulated: bool = False) -> None:
+        self._simulated = simulated
         if now < self._now or not self._now:
             self.health.begin(now)
             for stream in self._streams.values():
@@ -59,7 +61,9 @@ class Watch:
         if stamp:
             # A pose is used at its stamp, so a steady delay counts too, unless it is an old bag's.
             delay = self._now - stamp
-            age = max(age, stream.add(message, RESTART), delay if delay < FAR else 0)
+            age = max(
+                age, stream.add(message, RESTART, self._simulated), delay if delay < FAR else 0
+            )
         self.health.note_age(topic, age)
         self.health.accept(topic, [(name, content)], self._now)
         self._made[name] = self._freshness.now - age

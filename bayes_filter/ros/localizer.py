@@ -174,7 +174,8 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
         self._answer()
 
     def _follow_clock(self) -> None:
-        self._watch.follow(self.get_clock().now().nanoseconds)
+        clock = self.get_clock()
+        self._watch.follow(clock.now().nanoseconds, simulated=clock.ros_time_is_active)
 
     def _answer(self, *, only_news: bool = False) -> None:
         self._answers.publish([self._watch.is_localized()], only_news=only_news)

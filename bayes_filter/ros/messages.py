@@ -1,19 +1,11 @@
-"""ROS message types by name, and beliefs as messages."""
+"""ROS message types by name."""
 
 import re
-from array import array
 from importlib import import_module
 from typing import Any
 
-from bayes_filter.arrays import Floats
 from bayes_filter.errors import ModelError, quote, unknown
-from bayes_filter.inference.numerics import entropy
-from bayes_filter.labels import Names
-from bayes_filter.model.inputs import SECOND
-from bayes_filter.msg import Belief
 from bayes_filter.signals import Member, full_type
-
-MAX_NAMED_STATES = 1000
 
 _FIELD_TYPE = re.compile(r"(sequence<)?([\w/]+)[^\[]*(\[)?")
 
@@ -54,33 +46,3 @@ def describe(name: str) -> dict[str, Member]:
         kind = match[2].replace("/", f"/{folder}/") if match[2].startswith(own_part) else match[2]
         members[field] = Member(full_type(kind), bool(match[1] or match[3]))
     return members
-
-
-def doubles(values: Floats) -> "array[float]":
-    """As rclpy holds a float64[], which it then need not check element by element."""
-    return array("d", values.tobytes())
-
-
-def listed(states: Names) -> list[str]:
-    return list(states) if len(states) <= MAX_NAMED_STATES else []
-
-
-def set_stamp(header: Any, time: int) -> None:
-    header.stamp.sec, header.stamp.nanosec = divmod(min(time, (1 << 31) * SECOND - 1), SECOND)
-
-
-class BeliefMessage:
-    """One message, filled anew each time: making one costs more than a filter step."""
-
-    def __init__(self, states: Names, frame_id: str) -> None:
-        self.message = Belief(states=listed(states))
-        self.message.header.frame_id = frame_id
-        self._names = self.message.states or states
-
-    def fill(self, probabilities: Floats, time: int) -> Any:
-        message = self.message
-        set_stamp(message.header, time)
-        message.probabilities = doubles(probabilities)
-        message.most_likely = self._names[probabilities.argmax()]
-        message.entropy = entropy(probabilities)
-        return message

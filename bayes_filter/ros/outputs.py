@@ -6,7 +6,7 @@ from std_msgs.msg import Float64MultiArray, String
 
 from bayes_filter.msg import Belief, Evidence, SensorEvidence
 from bayes_filter.ros.answers import LATCHED, Answers, advertise
-from bayes_filter.ros.messages import BeliefMessage
+from bayes_filter.ros.beliefs import Beliefs, doubles, set_stamp
 from bayes_filter.tracking.explain import explain
 from bayes_filter.tracking.tracker import Tracker
 
@@ -32,7 +32,7 @@ class Outputs:
             return self._publishers[name]
 
         self._belief = publisher(Belief, "belief", LATCHED)
-        self._message = BeliefMessage(model.states, frame_id)
+        self._beliefs, self._frame_id = Beliefs(model.states, frame_id), frame_id
         self._probabilities = publisher(Float64MultiArray, "probabilities", depth)
         self._state = publisher(String, "state", 1000)
         self._evidence = publisher(Evidence, "evidence", 100)
@@ -40,7 +40,7 @@ class Outputs:
         self._marginals = {
             name: (
                 publisher(Belief, f"marginals/{name}", LATCHED),
-                BeliefMessage(states, frame_id),
+                Beliefs(states, frame_id),
             )
             for name, states in model.variables.items()
         }
@@ -56,23 +56,25 @@ class Outputs:
         tracker = self._tracker
         probabilities = tracker.window.newest().belief.probabilities
         self.publish_decisions()
-        belief = self._message.fill(probabilities, time)
-        self._belief.publish(belief)
+        self._belief.publish(self._beliefs.serialized(probabilities, time))
         if self._marginals:
             for name, marginal in tracker.model.marginals(probabilities).items():
-                publisher, message = self._marginals[name]
-                publisher.publish(message.fill(marginal, time))
+                publisher, beliefs = self._marginals[name]
+                publisher.publish(beliefs.serialized(marginal, time))
         if self._probabilities.get_subscription_count():
-            self._vector.data = belief.probabilities
+            self._vector.data = doubles(probabilities)
             self._probabilities.publish(self._vector)
         if self._state.get_subscription_count():
-            self._name.data = belief.most_likely
+            self._name.data = tracker.model.states[probabilities.argmax()]
             self._state.publish(self._name)
         if self._evidence.get_subscription_count():
-            sensors = [SensorEvidence(**each._asdict()) for each in explain(tracker.window)]
-            self._evidence.publish(
-                Evidence(header=belief.header, most_likely=belief.most_likely, sensors=sensors)
-            )
+            evidence = Evidence(most_likely=tracker.model.states[probabilities.argmax()])
+            evidence.sensors = [
+                SensorEvidence(**each._asdict()) for each in explain(tracker.window)
+            ]
+            evidence.header.frame_id = self._frame_id
+            set_stamp(evidence.header, time)
+            self._evidence.publish(evidence)
 
     def publish_decisions(self, *, only_news: bool = False) -> None:
         if self._tracker.model.decisions:

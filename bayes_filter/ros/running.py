@@ -35,6 +35,8 @@ class RunningFilter:
         self.tracker = (PeriodicTracker if model.period else TriggeredTracker)(
             model, self._publish, health=Health(model.inputs, diagnostics.log)
         )
+        # Whether steps may end while their messages still wait in a queue.
+        self._can_overtake = bool(model.period) or len(loaded.topics) > 1
         self.keeper: Keeper | None = None
         self._subscribers: dict[tuple[str, str, str], Subscriber] = {}
         self._timers: list[Any] = []
@@ -106,9 +108,10 @@ class RunningFilter:
 
     def _publish(self, step: Step) -> None:
         if self._timers:
-            waits = [each.backlog.waited() for each in self._subscribers.values()]
-            self.tracker.backlog = max(waits, default=0)
             self._outputs.publish(step.end)
+            if self._can_overtake:
+                waits = [each.backlog.waited() for each in self._subscribers.values()]
+                self.tracker.backlog = max(waits, default=0)
 
     def _follow_clock(self) -> None:
         self.tracker.simulated = self._clock.ros_time_is_active

@@ -15,8 +15,8 @@ from bayes_filter.inference.belief import Belief
 from bayes_filter.model.features import by_sensor
 from bayes_filter.model.model import Model
 from bayes_filter.probabilities import distribution
+from bayes_filter.ros.beliefs import Beliefs, doubles, listed
 from bayes_filter.ros.errands import Errand, Errands
-from bayes_filter.ros.messages import BeliefMessage, doubles, listed
 from bayes_filter.srv import Classify, Estimate, SetBelief
 from bayes_filter.tracking import estimates
 from bayes_filter.tracking.tracker import Tracker
@@ -96,7 +96,7 @@ def _estimate(
     work, states = plan(node.tracker, request.steps), node.tracker.model.states
 
     def fill(estimate: tuple[int, Floats]) -> None:
-        response.belief = BeliefMessage(states, node.frame_id).fill(estimate[1], estimate[0])
+        response.belief = Beliefs(states, node.frame_id).message(estimate[1], estimate[0])
 
     return work, fill
 

@@ -40,6 +40,8 @@ def _judge(decision: Decision, total: Any, news: Any) -> tuple[Any, Any, Any]:
 
 
 def _total(decision: Decision, beliefs: Floats) -> Any:
+    if len(decision.states) == 1:  # the usual case, at a tenth of the cost
+        return beliefs.T[decision.states[0]]
     return np.add.reduce(beliefs.take(decision.states, axis=-1), axis=-1)
 
 

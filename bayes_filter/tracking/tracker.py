@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from typing import Any
 
 from bayes_filter.errors import BadReading
@@ -45,6 +46,9 @@ class Tracker(ABC):
         self.simulated = False  # whether the clock is simulation time
         self.now = 0
         self._channels = model.inputs.channels
+        self._encoders = {
+            n: each.intake.encode for n, each in self._channels.items() if each.is_read
+        }
         self._holding = {name for name, each in self._channels.items() if each.per_step == "hold"}
         self._last: dict[str, Event] = {}  # each topic's newest stamped message
         self._late = Latecomers(self.health)
@@ -79,14 +83,11 @@ class Tracker(ABC):
     def encode(self, values: Sequence[tuple[str, Any]]) -> list[tuple[str, Any]]:
         readings = []
         for name, value in values:
-            channel = self._channels[name]
             try:
-                reading = channel.intake.encode(value) if channel.is_read else None
+                if (encode := self._encoders.get(name)) and (reading := encode(value)) is not None:
+                    readings.append((name, reading))
             except BadReading as error:
                 self.health.set_aside(name, str(error))
-                continue
-            if reading is not None:
-                readings.append((name, reading))
         return readings
 
     def tick(self, now: int) -> None:
@@ -126,9 +127,8 @@ class Tracker(ABC):
 
     def decisions(self) -> list[bool]:
         """Each decision's answer now, in the model's order."""
-        stale = bool(self.stale())
-        pairs = zip(self.model.decisions.values(), self.window.newest().verdicts, strict=True)
-        return [decisions.answer(decision, verdict, stale) for decision, verdict in pairs]
+        stale, verdicts = repeat(bool(self.stale())), self.window.newest().verdicts
+        return list(map(decisions.answer, self.model.decisions.values(), verdicts, stale))
 
     def _time_left(self) -> dict[str, int]:
         newest = self.window.newest()
