@@ -13,7 +13,7 @@ from rclpy.serialization import deserialize_message, serialize_message
 from std_msgs.msg import Bool
 
 from benchmarks.driver import driving, our_node, plain_node
-from benchmarks.timing import agree, compare, note
+from benchmarks.timing import agree, compare, duration, note
 
 UMBRELLA = Path(__file__).parents[1] / "config" / "umbrella.yaml"
 GAUSSIANS = "states: [a, b, c]\nsensors:\n" + "".join(
@@ -99,6 +99,8 @@ def side_by_side(measure, ours, theirs, peer):
         agree(our_answer, their_answer)
     for work in runs[0][0][1]:
         own, plain = np.median([[figures[work] for _, figures in pair] for pair in runs], axis=0)
+        if work.startswith("start"):  # DDS may miss a first announcement, and wait 3 s for the next
+            own, plain = np.min([[figures[work] for _, figures in pair] for pair in runs], axis=0)
         if work == "idle":
             note(f"idle, of one core (plain node: {plain:.2%})", f"{own:.2%}")
         else:
@@ -113,4 +115,9 @@ def run():
         side_by_side(filtering, our_node(UMBRELLA), plain_node(), "plain node")
         print("With a timeout and a decision, in both:")
         side_by_side(filtering, our_node(deciding), plain_node("decide"), "plain node")
+        runs = [afresh(filtering, plain_node("relay"))[1] for _ in range(3)]
+        for work in "CPU per message, one at a time", "round trip, median":
+            note(
+                f"{work}, of a node that only relays", duration(np.median([r[work] for r in runs]))
+            )
         side_by_side(classifying, our_node(gaussians), plain_node("classify"), "scikit-learn node")

@@ -1,11 +1,14 @@
-"""The nodes that a user would write instead: plain_node.py [decide | classify]"""
+"""The nodes that a user would write instead: plain_node.py [decide | relay | classify]"""
 
 import sys
 
 import numpy as np
 import rclpy
+from rclpy.experimental import EventsExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.serialization import serialize_message
+from rclpy.task import Future
 from std_msgs.msg import Bool
 
 sys.modules["bayes_filter"] = generated = type(sys)("bayes_filter")  # its messages, not its code
@@ -61,6 +64,17 @@ class PlainDecider(PlainFilter):
         self.decision.publish(Bool(data=self.wet or stale))
 
 
+class Relay(PlainDecider):
+    """Does no work, but publishes the same two messages. All that it costs is rclpy's."""
+
+    answer = serialize_message(Bool())
+    message = serialize_message(Belief(states=STATES, probabilities=[0.5, 0.5], most_likely="rain"))
+
+    def step(self, _):
+        self.decision.publish(self.answer)
+        self.publisher.publish(self.message)
+
+
 class PlainClassifier(Node):
     def __init__(self):
         from sklearn.naive_bayes import GaussianNB
@@ -79,9 +93,16 @@ class PlainClassifier(Node):
 
 
 rclpy.init()
-node = {"decide": PlainDecider, "classify": PlainClassifier}.get(sys.argv[-1], PlainFilter)()
+kinds = {"decide": PlainDecider, "relay": Relay, "classify": PlainClassifier}
+node = kinds.get(sys.argv[-1], PlainFilter)()
 try:
-    rclpy.spin(node)
+    if isinstance(node, Relay):  # on the executor that our node uses
+        executor = EventsExecutor()
+        executor.add_node(node)
+        while rclpy.ok():
+            executor.spin_until_future_complete(Future(), 0.25)
+    else:
+        rclpy.spin(node)
 except Exception:
     if rclpy.ok():  # otherwise it is only how rclpy reports a signal
         raise
