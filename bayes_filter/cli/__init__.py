@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from bayes_filter import desk
 from bayes_filter.cli import check, evaluate, extract, fit, inspect, localize, replay, simulate
 from bayes_filter.errors import BayesFilterError
-from bayes_filter.inference.loading import sparing_small_work
+from bayes_filter.inference.acceleration import sparing_small_work
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_filter.arrays import Array, Floats, Ints, slices
-from bayes_filter.inference import loading, numerics
+from bayes_filter.inference import acceleration, numerics
 from bayes_filter.inference.numerics import CLEAR, FEW, LOWEST, SAFE, TINY, log, rebase
 from bayes_filter.inference.operators import Chain, Transition
 from bayes_filter.lazy import lazy
@@ -206,7 +206,7 @@ class Square(Dense):
     @lazy
     def best_logs(self) -> Floats:
         half = self._half.best_logs
-        if compiled := loading.compiled_for(self.size, self.entries):
+        if compiled := acceleration.compiled_for(self.size, self.entries):
             return compiled.max_square(np.ascontiguousarray(half))  # type: ignore[no-any-return]
         return np.array([(row[:, None] + half).max(axis=0) for row in half])
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import within
-from bayes_filter.inference import loading, numerics, plain
+from bayes_filter.inference import acceleration, numerics, plain
 from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.evidence import Evidence, Impossible
 from bayes_filter.inference.moves import Moves
@@ -84,7 +84,7 @@ def _prepare(moves: Moves, evidence: Evidence) -> tuple[Any, Moves, Evidence, In
         # Powers of a large T take longer to pack for the loops than to apply a few times.
         few_uses = moves.entries > 100_000 and length < 50 * len(moves.links)
         suits = suits and not few_uses and length * states <= MAX_WRITTEN_OUT
-    if suits and (compiled := loading.compiled_for(length, moves.entries)):
+    if suits and (compiled := acceleration.compiled_for(length, moves.entries)):
         return compiled, *_written_out(moves, evidence)
     return plain, moves, evidence, slice(None)
 

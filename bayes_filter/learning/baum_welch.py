@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.arrays import Array, Floats, Ints
-from bayes_filter.inference import loading, sequence
+from bayes_filter.inference import acceleration, sequence
 from bayes_filter.inference.evidence import Impossible
 from bayes_filter.inference.matrices import Matrix
 from bayes_filter.inference.numerics import TINY
@@ -111,7 +111,7 @@ class _Weights(BeliefWeights):
     """The same, with a compiled loop for a table's counts."""
 
     def counts(self, columns: Ints, width: int) -> Floats:
-        if not (compiled := loading.compiled_for()):
+        if not (compiled := acceleration.compiled_for()):
             return super().counts(columns, width)
         counts = np.zeros((len(self._beliefs), width))
         compiled.tally(self._beliefs.T, columns, counts)

@@ -9,7 +9,7 @@ from threading import Lock, Thread
 from typing import Any
 
 from bayes_filter.errors import DataError
-from bayes_filter.ros.clocks import steady_timer
+from bayes_filter.ros.timers import steady_timer
 
 MAX_ERRANDS = 8  # under way at once
 _POLL = 0.005  # seconds

@@ -17,7 +17,6 @@ from bayes_filter.localization.feed import TOO_LITTLE, Feed, Sighting, stamp_of
 from bayes_filter.localization.watch import MAP, ODOM, POSE, SCAN, TRANSFORM, Watch
 from bayes_filter.model.inputs import SECOND
 from bayes_filter.ros.answers import Answers
-from bayes_filter.ros.clocks import LOOK, steady_timer
 from bayes_filter.ros.diagnostics import Diagnostics
 from bayes_filter.ros.localizer_inputs import Hear, Input, read_pose
 from bayes_filter.ros.localizer_map import MapHolder
@@ -25,6 +24,7 @@ from bayes_filter.ros.localizer_outputs import LocalizerOutputs
 from bayes_filter.ros.localizer_parameters import read_parameters
 from bayes_filter.ros.localizer_worker import Worker
 from bayes_filter.ros.subscriber import Subscriber
+from bayes_filter.ros.timers import LOOK, steady_timer
 
 _MOST_SCANS = 5  # that wait for the localizer. Skipping one loses no motion.
 _DISCOVERY = 1.0  # seconds at the start in which a missing topic is no fault yet

@@ -15,10 +15,10 @@ from bayes_filter.model.model import Decision, Model
 from bayes_filter.ros import parameters, private
 from bayes_filter.ros.diagnostics import Diagnostics
 from bayes_filter.ros.errands import Errand, Errands
-from bayes_filter.ros.inputs import Loaded, load_classifier, load_model
 from bayes_filter.ros.outputs import Outputs
 from bayes_filter.ros.running import RunningFilter
 from bayes_filter.ros.services import offer_services
+from bayes_filter.ros.topics import Loaded, load_classifier, load_model
 from bayes_filter.tracking.tracker import Tracker
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from bayes_filter.ros import private
-from bayes_filter.ros.clocks import LOOK, SystemClock, steady_timer
 from bayes_filter.ros.diagnostics import Diagnostics
-from bayes_filter.ros.inputs import Feeder, Loaded
 from bayes_filter.ros.keeper import Keeper
 from bayes_filter.ros.outputs import Outputs
 from bayes_filter.ros.subscriber import Subscriber
+from bayes_filter.ros.timers import LOOK, SystemClock, steady_timer
+from bayes_filter.ros.topics import Feeder, Loaded
 from bayes_filter.ros.transforms import hear_transforms
 from bayes_filter.tracking.explain import sample_surprises
 from bayes_filter.tracking.handover import hand_over

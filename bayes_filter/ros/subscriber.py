@@ -8,9 +8,9 @@ from rclpy.serialization import deserialize_message
 
 from bayes_filter.ros import private
 from bayes_filter.ros.backlog import Backlog
-from bayes_filter.ros.clocks import LOOK, steady_timer
 from bayes_filter.ros.messages import message_class
 from bayes_filter.ros.quality import DEPTH, Duplicates, Quality, wanted
+from bayes_filter.ros.timers import LOOK, steady_timer
 from bayes_filter.tracking.faults import WARN
 
 try:

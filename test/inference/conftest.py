@@ -1,6 +1,6 @@
 import pytest
 
-from bayes_filter.inference import loading
+from bayes_filter.inference import acceleration
 
 
 @pytest.fixture(params=["compiled", "plain"])
@@ -9,4 +9,4 @@ def either_way(request, monkeypatch):
     if request.param == "compiled":
         pytest.importorskip("numba")
     else:
-        monkeypatch.setattr(loading, "compiled_for", lambda *_: None)
+        monkeypatch.setattr(acceleration, "compiled_for", lambda *_: None)

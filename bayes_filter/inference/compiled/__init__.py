@@ -1,4 +1,4 @@
-"""The functions of `plain`, as loops that numba compiles. Only `loading` imports this."""
+"""The functions of `plain`, as loops that numba compiles. Only `acceleration` imports this."""
 
 import math
 
