@@ -285,3 +285,12 @@ def test_a_model_as_the_start_keeps_its_settings():
 def test_bad_data_is_explained(data, cause):
     with pytest.raises(DataError, match=cause):
         fit(data, "y")
+
+
+@pytest.mark.filterwarnings("ignore:.*set aside")  # shades that so few rows do not show
+def test_many_sensors_share_one_weight_where_rows_are_few():
+    digits = pytest.importorskip("sklearn.datasets").load_digits(as_frame=True).frame
+    digits = digits.sample(frac=1, random_state=3)
+    model = fit(digits[:60], "target")
+    assert len({each.weight for each in model.sensors.values()}) == 1
+    assert evaluate(model, digits[60:500], "target")["classify"]["log_loss"] < np.log(10) / 2

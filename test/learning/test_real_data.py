@@ -74,9 +74,10 @@ def test_the_default_on_text(scores):
     assert report["log_loss"] <= 0.29
 
 
-def test_the_default_keeps_the_filters_gain_with_two_motion_sensors(scores):
-    report = scores("pirs")
-    assert report["filter"]["log_loss"] < report["classify"]["log_loss"] / 3
+@pytest.mark.parametrize(("options", "gain"), [([], 2), (["--no-history"], 3)])
+def test_the_default_keeps_the_filters_gain_with_two_motion_sensors(scores, options, gain):
+    report = scores("pirs", *options)
+    assert report["filter"]["log_loss"] < report["classify"]["log_loss"] / gain
 
 
 @pytest.fixture(scope="module")

@@ -15,6 +15,7 @@ from bayes_filter.model.readings import Column
 from bayes_filter.sensors import Kind
 
 _LOWEST = -1e4  # a log-likelihood ratio, so that a zero can be weighted
+_STEPS_A_WEIGHT = 10  # with fewer, weights of their own would fit the sensors' luck
 
 
 def textbook(features: Mapping[str, Feature], sample: Subsample) -> Learned:
@@ -78,7 +79,10 @@ def best_weights(sample: Subsample, logs: Floats, others: Floats) -> Floats:
     apart, they get the weight that is best for all of them at once.
     """
     common = _descend(sample, logs.sum(axis=0)[None], others, np.ones(1))
-    return _descend(sample, logs, others, common.repeat(len(logs))).round(2)
+    weights = common.repeat(len(logs))
+    if np.count_nonzero(sample.fitted) >= _STEPS_A_WEIGHT * len(logs):
+        weights = _descend(sample, logs, others, weights)
+    return weights.round(2)
 
 
 def _descend(sample: Subsample, logs: Floats, others: Floats, start: Floats) -> Floats:
