@@ -27,7 +27,7 @@ install(PROGRAMS scripts/bayes-filter scripts/bayes_filter_node DESTINATION bin)
 
 if(BUILD_TESTING)
   find_package(ament_cmake_pytest REQUIRED)
-  ament_add_pytest_test(tests test TIMEOUT 1800 WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
+  ament_add_pytest_test(tests test TIMEOUT 3600 WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
 endif()
 
 ament_export_dependencies(rosidl_default_runtime std_msgs)

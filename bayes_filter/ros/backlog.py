@@ -9,6 +9,7 @@ from bayes_filter.tracking.faults import ERROR
 MAX_BYTES = 64_000_000
 _OVERHEAD = 200  # bytes that a message takes here besides its own
 _TURN = 20_000_000  # nanoseconds of reading, after which timers and other topics get a turn
+_REFILL = 2_000_000  # nanoseconds for which new messages may be left with the middleware
 
 
 class Backlog:
@@ -39,14 +40,18 @@ class Backlog:
 
     def work(self, refill: Callable[[], None]) -> None:
         """Read messages for one turn. `refill` adds those that have come in the meantime."""
-        stop = time.monotonic_ns() + _TURN
-        while self.messages and time.monotonic_ns() < stop:
-            waited = self.waited()
-            if self.patience and waited > self.patience and len(self.messages) > 1:
+        now = refilled = time.monotonic_ns()
+        stop, messages = now + _TURN, self.messages
+        while messages and now < stop:
+            waited = now - messages[0][1]
+            if self.patience and waited > self.patience and len(messages) > 1:
                 self._drop("the oldest make way for fresh ones")
             else:
                 self._read(self._pop(), waited)
+            now = time.monotonic_ns()
+            if not messages or now - refilled > _REFILL:
                 refill()
+                now = refilled = time.monotonic_ns()
 
     def _pop(self) -> bytes:
         data, _ = self.messages.popleft()

@@ -1,5 +1,6 @@
 """Spin on the fastest executor there is, and stop cleanly."""
 
+import gc
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -73,6 +74,7 @@ def run(make_node: Callable[[], Any]) -> None:
     rclpy.init(signal_handler_options=signals.SignalHandlerOptions.NO)
     try:
         node = make_node()
+        gc.freeze()  # or each full collection would go through all that has been imported
         try:
             with suppress(executors.ExternalShutdownException):
                 spin(node, until=lambda: bool(received))
