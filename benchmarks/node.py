@@ -21,7 +21,7 @@ GAUSSIANS = "states: [a, b, c]\nsensors:\n" + "".join(
 )
 DECISION = """    timeout: 5
 decisions: {wet: {states: rain, enter: 0.8, exit: 0.3, when_stale: true}}"""
-BURST, TRIPS = 10_000, 2_000
+BURST, TRIPS = 3_000, 2_000
 
 
 def round_trips(trip):
@@ -40,8 +40,8 @@ def filtering(command):
         start = driver.heard_at - driver.started
         publisher = driver.publisher(Bool, "umbrella")
         before = driver.cpu()
-        driver.wait(3)
-        idle = (driver.cpu() - before) / 3
+        driver.wait(2)
+        idle = (driver.cpu() - before) / 2
 
         def trip(number):
             publisher.publish(days[number % 3])
@@ -56,6 +56,7 @@ def filtering(command):
                 publisher.publish(days[number % 3])
             driver.await_beliefs(100)
         busy = np.array([time.perf_counter() - started, driver.cpu() - before]) / (5 * TRIPS)
+        answer = deserialize_message(driver.newest, Belief).probabilities
         started = time.perf_counter()
         for number in range(BURST):
             publisher.publish(days[number % 3])
@@ -73,7 +74,7 @@ def filtering(command):
             "start to first belief": start,
             "idle": idle,
         }
-        return deserialize_message(driver.newest, Belief).probabilities, figures
+        return answer, figures
 
 
 def classifying(command):

@@ -14,6 +14,7 @@ import numpy as np
 from dynamax.hidden_markov_model import hmm_filter, hmm_posterior_mode, hmm_smoother
 
 from bayes_filter import em_step
+from bayes_filter.probabilities import dense
 from benchmarks.timing import SHAPES, agree, duration, in_hmmlearn, random_model, sampled, seconds
 
 jax.config.update("jax_enable_x64", True)
@@ -63,15 +64,15 @@ def contenders(feature, model, symbols, implementation="scaling"):
 
 def check(feature, model, symbols, ours, hmmlearn):
     """Our result against hmmlearn's."""
-    table = model.sensors["s0"].kind.likelihood
+    table, T = model.sensors["s0"].kind.likelihood, dense(model.transition)
 
     def weight(path):  # paths may tie
-        start = (model.prior @ model.transition)[path[:1]]
-        factors = start, model.transition[path[:-1], path[1:]], table[path, symbols]
+        start = (model.prior @ T)[path[:1]]
+        factors = start, T[path[:-1], path[1:]], table[path, symbols]
         return np.log(np.concatenate(factors)).mean()
 
     if feature == "filter":
-        predicted = np.vstack([model.prior, ours[:-1]]) @ model.transition
+        predicted = np.vstack([model.prior, ours[:-1]]) @ T
         agree(np.log((predicted * table.T[symbols]).sum(axis=1)).mean(), hmmlearn / len(symbols))
     elif feature == "smooth":
         agree(ours, hmmlearn, 1e-6)

@@ -6,6 +6,7 @@ import time
 import numpy as np
 
 from bayes_filter import Categorical, Model
+from bayes_filter.probabilities import dense
 
 SHAPES = ["mixing", "sticky", "left-to-right", "identity", "cyclic"]
 
@@ -80,7 +81,7 @@ def in_hmmlearn(model, implementation="scaling"):
     peer = CategoricalHMM(
         len(model.states), implementation=implementation, init_params="", n_iter=1, n_features=8
     )
-    peer.transmat_ = model.transition.copy()
-    peer.startprob_ = model.prior @ model.transition
+    peer.transmat_ = dense(model.transition).copy()
+    peer.startprob_ = model.prior @ peer.transmat_
     peer.emissionprob_ = model.sensors["s0"].kind.likelihood.copy()
     return peer
