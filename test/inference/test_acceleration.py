@@ -24,7 +24,7 @@ def python(code, **options):
 
 
 def test_a_small_replay_does_not_load_numba(write):
-    pytest.importorskip("pandas")
+    pytest.importorskip("pandas", minversion="2")
     arguments = ["replay", str(CONFIG / "umbrella.yaml"), str(write("d.csv", "umbrella\ntrue\n"))]
     code = f"import sys; from bayes_filter.cli import main; main({arguments})"
     assert "0.818" in python(f"{code}; assert 'numba' not in sys.modules").stdout
