@@ -9,6 +9,8 @@ from support.rides import ride
 from bayes_filter import Gaussian, Model, evaluate, fit, load, save
 from bayes_filter.model.sampling import sample
 
+pytest.importorskip("numba", reason="these fits take minutes without numba")
+
 
 @pytest.fixture(scope="module")
 def model():

@@ -8,6 +8,8 @@ from pytest import approx
 
 from bayes_filter import Binned, Categorical, Gaussian, Model, Sensor, evaluate, fit
 
+pytest.importorskip("numba", reason="these fits take minutes without numba")
+
 
 def echoes(seed, rows=3000, states=3):
     """Four sensors that share most of their noise, so that counting them is far too sure."""

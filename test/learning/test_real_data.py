@@ -11,6 +11,8 @@ from support import DATA, needs_data
 
 from bayes_filter import evaluate, fit
 
+pytest.importorskip("numba", reason="these fits take minutes without numba")
+
 pytestmark = needs_data
 
 ROOMS = [DATA / "room_occupancy/Occupancy_Estimation.csv", "--label", "Room_Occupancy_Count"]
