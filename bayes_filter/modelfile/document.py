@@ -11,8 +11,6 @@ from yaml import YAMLError, events
 from bayes_filter.entries import Entry
 from bayes_filter.errors import LimitError, ModelError, quote, within
 
-__all__ = ["Entry", "parse", "read"]
-
 MAX_BYTES = 32_000_000
 MAX_DEPTH = 40
 MAX_VALUES = 2_000_000  # with every alias written out
