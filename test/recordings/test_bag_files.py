@@ -1,6 +1,7 @@
 """Bags as recorders leave them: every whole message is read, and what is missing is said."""
 
 import random
+import resource
 import shutil
 import sqlite3
 import warnings
@@ -104,6 +105,17 @@ def test_a_chunk_that_fails_its_checksum_is_an_error(tmp_path):
     path.write_bytes(path.read_bytes().replace(b"31 ", b"99 "))
     with pytest.raises(DataError, match="is damaged"):
         read(path)
+
+
+@pytest.mark.parametrize("fill", [b"\0", b"\xff"])
+def test_mcap_with_no_chunks_is_read_up_to_a_damaged_record(tmp_path, fill):
+    sent = notes(range(60), 4000)
+    path = write_mcap(tmp_path / "a.mcap", sent, use_chunking=False)
+    whole = path.read_bytes()
+    at = whole.index(last := serialized(sent[40][2])) + len(last)
+    path.write_bytes(whole[:at] + fill * 9 + whole[at + 9 :])
+    numbers, said = read(path, sent)
+    assert len(numbers) == 41 and f"is damaged at byte {at:,}" in said
 
 
 @pytest.mark.parametrize("size", [40, 3000])  # The larger need pages of their own.
@@ -240,6 +252,21 @@ def test_metadata_that_is_missing_or_wrong(split, text, warning):
         (split / "metadata.yaml").write_text(text)
     numbers, said = read(split)
     assert numbers == list(range(24)) and warning in said and bool(said) == bool(warning)
+
+
+@pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
+def test_a_bag_may_have_more_files_than_can_be_open(tmp_path, storage):
+    (bag := tmp_path / "bag").mkdir()
+    for part in range(40):
+        path = storage_file(write_bag(tmp_path / f"run_{part}", notes([part]), storage))
+        path.rename(bag / path.name)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with path.with_name("spare").open("w") as lowest_free:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (lowest_free.fileno() + 20, limits[1]))
+    try:
+        assert read(bag) == (list(range(40)), "")
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def test_an_empty_last_file_is_left_out(split):

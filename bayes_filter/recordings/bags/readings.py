@@ -99,9 +99,9 @@ def _label_topic(bag: Bag, label: str, topics: Iterable[BagTopic]) -> BagTopic:
 
 
 def _collect(bag: Bag, topics: list[BagTopic], options: Options) -> None:
-    listeners = {
-        each.name: [other for other in topics if other.name == each.name] for each in topics
-    }
+    listeners: dict[str, list[BagTopic]] = {}
+    for each in topics:
+        listeners.setdefault(each.name, []).append(each)
     total = sum(bag.counts[name] for name in listeners)
     messages: Iterable[tuple[str, int, Any]] = bag.messages(listeners)
     if options.rows != slice(None):

@@ -2,6 +2,8 @@
 
 A new format is one module with an `open_file`, and one line in `FORMATS`. No format writes to its
 file or beside it. One that finds the end missing gives the whole messages, and says so.
+A bag may have more files than a process can hold open, so where its library allows, a file is open
+only while it is being read.
 """
 
 from collections.abc import Collection, Iterator, Mapping

@@ -18,6 +18,8 @@ def open_file(path: Path) -> Iterator["Ros1File"]:
     try:
         reader.open()
     except ReaderError as error:
+        if isinstance(error.__cause__, OSError):  # such as too many open files, which is no damage
+            raise error.__cause__ from None
         raise ReaderError(f"{error} ROS 1's 'rosbag reindex' mends a bag that is cut off") from None
     with closing(reader):
         yield Ros1File(reader)
