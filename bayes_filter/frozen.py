@@ -8,7 +8,7 @@ import numpy as np
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
-_Same = TypeVar("_Same", bound="Frozen")
+Same = TypeVar("Same")
 
 
 def read_only(table: Any) -> Any:
@@ -33,24 +33,27 @@ class Frozen:
     def __delattr__(self, name: str) -> NoReturn:
         raise AttributeError(f"cannot change {name!r} of a {type(self).__name__}; make a new one")
 
-    def _changed(self: _Same, **attributes: object) -> _Same:
-        """A copy with these attributes replaced, unchecked. It forgets its cached properties."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        owner: type = type(self)
-        for name in (*attributes, *_cached_properties(owner)):
-            vars(twin).pop(name, None)
-        twin.__setstate__(attributes)
-        return twin
-
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():  # pickle forgets that an array was read-only
             setattr(self, name, value)
 
 
+def changed(original: Same, **attributes: object) -> Same:
+    """A copy of a frozen object with these attributes, unchecked, and no cached properties."""
+    owner: type = type(original)
+    twin: Same = object.__new__(owner)
+    state = twin.__dict__
+    state.update(original.__dict__)
+    for name in _cached_properties(owner) & state.keys():
+        del state[name]
+    for name, value in attributes.items():
+        state[name] = read_only(value) if isinstance(value, np.ndarray) else value
+    return twin
+
+
 @cache
-def _cached_properties(owner: type) -> list[str]:
-    return [name for name in dir(owner) if isinstance(getattr(owner, name), cached_property)]
+def _cached_properties(owner: type) -> set[str]:
+    return {name for name in dir(owner) if isinstance(getattr(owner, name), cached_property)}
 
 
 class FrozenDict(dict[Key, Value]):

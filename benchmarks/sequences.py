@@ -5,7 +5,9 @@ Where T has zeros the peers can lose states to underflow. Their times count all 
 """
 
 import logging
+import math
 import statistics
+import time
 from functools import cache
 
 import jax
@@ -91,8 +93,13 @@ def time_one(feature, model, symbols):
     except (AssertionError, ValueError):  # it underflowed
         peers["hmmlearn"] = contenders(feature, model, symbols, "log")[1]["hmmlearn"]
         check(feature, model, symbols, result, peers["hmmlearn"]())
-    own = seconds(ours, budget=0.05)
-    theirs = min(seconds(peer, 0.05, 1, warm=name == "hmmlearn") for name, peer in peers.items())
+    if "dynamax" in peers:
+        peers["dynamax"]()  # compiles it
+    # Taking turns, so that a slow spell of the machine falls on all alike.
+    own, theirs, deadline = math.inf, math.inf, time.perf_counter() + 0.25
+    while time.perf_counter() < deadline:
+        own = min(own, seconds(ours, 0.01, warm=True))
+        theirs = min(theirs, *(seconds(peer, 0.01, 1, warm=True) for peer in peers.values()))
     return own / len(symbols), theirs / own
 
 

@@ -30,8 +30,8 @@ class Likelihood:
             self._scaled = np.exp(shifted), numerics.least_possible(shifted)
         return self._scaled
 
-    def at(self, columns: Ints) -> Likelihood:
-        """A batch made of these columns of a table, scaled at the cost of the table alone."""
+    def at(self, columns: Ints | int) -> Likelihood:
+        """One column of a table or a batch of them, scaled at the cost of the table alone."""
         batch = Likelihood(self.logs.take(columns, axis=1))
         scaled, least = self.scaled()
         batch._scaled = scaled.take(columns, axis=1), least
@@ -86,14 +86,14 @@ class Belief:
         """The posterior, and which readings had to be set aside, if any."""
         if not readings:
             return self, None
-        if posterior := self._weigh(readings):
+        if posterior := self.given(readings):
             return posterior, None
         logs = np.array([reading.logs for reading in readings])
         aside = impossible(self.logs > -np.inf, logs)
         kept = np.where(aside[:, None], 0.0, logs).sum(axis=0)
         return Belief.from_logs(self.logs + kept), aside
 
-    def _weigh(self, readings: Sequence[Likelihood]) -> Belief | None:
+    def given(self, readings: Sequence[Likelihood]) -> Belief | None:
         """The posterior, or None if the readings leave no state possible."""
         if len(readings) > 1 and len(self.probabilities) < _MANY_STATES:
             readings = [Likelihood(_sum_logs(readings))]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +45,7 @@ class Evidence(NamedTuple):
     columns: Ints
 
     @classmethod
-    def of(cls, terms: Sequence[Term], states: int, steps: int) -> Evidence:
+    def of(cls, terms: Iterable[Term], states: int, steps: int) -> Evidence:
         tables: list[Evidence] = []
         others = []
         for term in terms:

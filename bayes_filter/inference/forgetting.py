@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from bayes_filter.arrays import Array, Floats, Ints
-from bayes_filter.inference.matrices import Dense, Edges, Matrix
+from bayes_filter.inference.matrices import Dense, Matrix
 from bayes_filter.inference.numerics import least_positive, log, log_sum
 from bayes_filter.inference.operators import Chain, Transition
 from bayes_filter.lazy import lazy
@@ -16,12 +16,20 @@ class Forgetting:
 
     def __init__(self, share: float, prior: Array) -> None:
         self._share, self._prior = share, prior
-        self._made: dict[Transition, Forgetful] = {}  # so that moves that end alike share one
+        self._made: dict[Transition, Transition] = {}  # so that moves that end alike share one
 
     def __call__(self, move: Transition) -> Transition:
         *earlier, (last, times) = move.runs
-        own = self._made.setdefault(last, Forgetful(last, self._share, self._prior))
+        own = self._made.get(last) or self._made.setdefault(last, self._after(last))
         return own if move is last else Chain([*earlier, (last, times - 1), (own, 1)], move.size)
+
+    def _after(self, move: Transition) -> Transition:
+        """A full matrix takes the blend into its entries, which is faster."""
+        share, prior = self._share, self._prior
+        if not isinstance(move, Dense):
+            return Forgetful(move, share, prior)
+        logs = np.logaddexp(move.logs + log(1 - share), log(share) + log(prior))
+        return Dense((1 - share) * move.matrix + share * prior, logs)
 
 
 class Forgetful(Transition):
@@ -50,8 +58,13 @@ class Forgetful(Transition):
         return np.logaddexp(kept, np.add.outer(self._jumps, log_sum(logs)))  # type: ignore[no-any-return]
 
     def forward_max(self, logs: Floats) -> tuple[Floats, Ints]:
-        best, sources = self.best_edges.maxima(np.append(logs, logs.max()))
-        return best, np.where(sources < self.size, sources, logs.argmax())
+        """A move and a jump between the same two states are one way, so their chances add."""
+        if not isinstance(self.move, Matrix):
+            raise NotImplementedError("Viterbi can forget only after a matrix")
+        edges, jumped = self.move.edges, logs.max() + self._jumps
+        both = np.logaddexp(edges.logs + log(1 - self._share), self._jumps[edges.targets])
+        best, sources = edges._replace(logs=both).maxima(logs)
+        return np.maximum(best, jumped), np.where(best >= jumped, sources, logs.argmax())
 
     def backward_log(self, logs: Floats) -> Floats:
         kept = self.move.backward_log(logs) + log(1 - self._share)
@@ -61,39 +74,3 @@ class Forgetful(Transition):
     def _jumps(self) -> Floats:
         """The log of the chance to land in each state by forgetting."""
         return log(self._share) + log(self._prior)
-
-    @property
-    def _stored(self) -> Matrix:
-        if not isinstance(self.move, Matrix):
-            raise NotImplementedError("Viterbi can forget only after a matrix")
-        return self.move
-
-    @lazy
-    def blended(self) -> Transition:
-        """For the sweeps: the same as one matrix if T is a full one, since that is faster."""
-        move = self.move
-        if not isinstance(move, Dense) or move.thin:
-            return self
-        logs = np.logaddexp(move.logs + log(1 - self._share), self._jumps)
-        return Dense((1 - self._share) * move.matrix + self._share * self._prior, logs)
-
-    @lazy
-    def edges(self) -> Edges:
-        """T's edges, and one into each state from an extra source that stands for any state."""
-        return self._with_jumps(self._stored.edges.logs + log(1 - self._share))
-
-    @lazy
-    def best_edges(self) -> Edges:
-        """To Viterbi a move and a jump between the same two states are one way, so they add."""
-        edges = self._stored.edges
-        both = np.logaddexp(edges.logs + log(1 - self._share), self._jumps[edges.targets])
-        return self._with_jumps(both)
-
-    def _with_jumps(self, logs: Floats) -> Edges:
-        sources, targets, _, starts = self._stored.edges
-        return Edges(
-            np.insert(sources, starts[1:], self.size),
-            np.insert(targets, starts[1:], np.arange(self.size)),
-            np.insert(logs, starts[1:], self._jumps),
-            starts + np.arange(self.size + 1),
-        )

@@ -24,12 +24,14 @@ class Edges(NamedTuple):
     targets: Ints
     logs: Floats  # the log of each one's chance
     starts: Ints  # the edges into state j are starts[j] : starts[j + 1]
+    cells: Ints  # each one's place among its matrix's `chances`
 
     @classmethod
     def of(cls, logs: Floats) -> Edges:
         targets, sources = np.divmod(np.flatnonzero(-np.inf < logs.T), len(logs))
         starts = targets.searchsorted(np.arange(len(logs) + 1))
-        return cls(sources, targets, logs[sources, targets], starts)
+        cells = sources * len(logs) + targets
+        return cls(sources, targets, logs.take(cells), starts, cells)
 
     def log_sums(self, logs: Floats) -> Floats:
         """For each state, the sum over its edges of chance × source's weight, all in logs."""
@@ -62,6 +64,8 @@ class Matrix(Transition):
     matrix: Any
     edges: Edges
     transposed: Matrix
+    chances: Floats  # the stored entries, in a flat array
+    rows: Ints  # the row of each
 
     @lazy
     def entries(self) -> int:
@@ -73,14 +77,9 @@ class Matrix(Transition):
         """What Viterbi moves by: the weight of the best single path from state to state."""
         return self.edges
 
-    @lazy
-    def chances(self) -> Floats:
-        """Of each edge."""
-        return np.asarray(self.matrix[self.edges[:2]]).ravel()
-
     @abstractmethod
     def with_chances(self, chances: Floats) -> Matrix:
-        """The same edges, with these chances."""
+        """The same, with these in place of its `chances`."""
 
     def backward_log(self, logs: Floats) -> Floats:
         return self.transposed.forward_log(logs)
@@ -135,14 +134,17 @@ class Dense(Matrix):
         return Edges.of(self.logs)
 
     @lazy
-    def cells(self) -> Ints:
-        """Each edge's place in the flattened matrix."""
-        return self.edges.sources * self.size + self.edges.targets
+    def chances(self) -> Floats:  # type: ignore[override]
+        return self.matrix.ravel()  # type: ignore[no-any-return]
+
+    @lazy
+    def rows(self) -> Ints:  # type: ignore[override]
+        return np.arange(self.size).repeat(self.size)
 
     @property
     def thin(self) -> bool:
         """Whether it has so many zeros that a sweep is faster edge by edge."""
-        return self.size > 16 and 16 * self.entries < self.size**2
+        return not self.mixes and self.entries <= max(2 * self.size, self.size**2 / 16)
 
     @lazy
     def floor(self) -> float:  # type: ignore[override]
@@ -157,9 +159,7 @@ class Dense(Matrix):
         return Dense(self.matrix.T, self.logs.T)
 
     def with_chances(self, chances: Floats) -> Dense:
-        matrix = np.zeros(self.matrix.shape)
-        matrix.put(self.cells, chances)
-        return Dense(matrix)
+        return Dense(chances.reshape(self.size, -1))
 
     def forward(self, beliefs: Array) -> Array:
         return self.matrix.T.dot(beliefs)  # type: ignore[no-any-return]
@@ -220,13 +220,14 @@ class Sparse(Matrix):
         """`matrix` is a scipy sparse matrix with no stored zeros."""
         self._by_target = matrix.T.tocsr()
         self.matrix, self.size, self.entries = self._by_target.T, matrix.shape[0], matrix.nnz
-        self.floor = float(self._by_target.data.min())
+        self.chances, self.rows = self._by_target.data, self._by_target.indices
+        self.floor = float(self.chances.min())
 
     @lazy
     def edges(self) -> Edges:  # type: ignore[override]
-        starts, sources = self._by_target.indptr.astype(np.int64), self._by_target.indices
+        starts, sources = self._by_target.indptr.astype(np.int64), self.rows.astype(np.int64)
         targets = np.arange(self.size).repeat(np.diff(starts))
-        return Edges(sources.astype(np.int64), targets, np.log(self._by_target.data), starts)
+        return Edges(sources, targets, np.log(self.chances), starts, np.arange(self.entries))
 
     @lazy
     def transposed(self) -> Sparse:  # type: ignore[override]

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Bools, Floats, Ints
+from bayes_filter.arrays import Bools, Ints
 from bayes_filter.inference.belief import Belief
-from bayes_filter.inference.forgetting import Forgetful, Forgetting
+from bayes_filter.inference.forgetting import Forgetting
 from bayes_filter.inference.matrices import Matrix
 from bayes_filter.inference.operators import Chain, Transition
 from bayes_filter.lazy import lazy
@@ -35,9 +35,9 @@ class Moves:
             known = self._first = prior, prior.predict(self.into(0))
         return known[1]
 
-    def forgetting(self, share: float, prior: Floats, heard: Bools | None = None) -> Moves:
-        """These moves, with `forget` in the steps that are `heard`. None is all of them."""
-        transitions = list(map(Forgetting(share, prior), self.transitions))
+    def forgetting(self, forget: Forgetting, heard: Bools | None = None) -> Moves:
+        """These moves, forgetting in the steps that are `heard`. None is all of them."""
+        transitions = list(map(forget, self.transitions))
         if heard is None:
             moves = Moves(transitions, self.index)
         else:
@@ -58,8 +58,7 @@ class Moves:
     @lazy
     def entries(self) -> int:
         """The most that any link has; 0 if some link has no matrix."""
-        bare = [link.move if isinstance(link, Forgetful) else link for link in self.links]
-        entries = [link.entries if isinstance(link, Matrix) else 0 for link in bare]
+        entries = [link.entries if isinstance(link, Matrix) else 0 for link in self.links]
         return min(entries) and max(entries)
 
     def lengths(self, steps: int) -> Ints:

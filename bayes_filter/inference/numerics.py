@@ -95,4 +95,6 @@ def least_possible(logs: Floats) -> float:
 
 def entropy(probabilities: Floats) -> float:
     """In bits."""
+    if len(probabilities) <= 32:  # for so few, a loop is quicker than three calls into numpy
+        return abs(sum([each * math.log2(each) for each in probabilities.tolist() if each], 0.0))
     return abs(float(probabilities.dot(np.log2(np.maximum(probabilities, TINY)))))

@@ -14,7 +14,7 @@ from bayes_filter.learning import sources
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.recordings import Options
-from bayes_filter.sensors.weights import BeliefWeights, raised
+from bayes_filter.sensors.weights import BeliefWeights, divided, raised
 
 ITERATIONS = 100
 TOLERANCE = 1e-7  # nats per step
@@ -68,42 +68,34 @@ def _screened(model: Model, sequences: Sequence[Readings]) -> list[Readings]:
 def _step(
     model: Model, sequences: Sequence[Readings], *, wary: bool = False
 ) -> tuple[Model, float]:
-    dynamics = model.dynamics
-    expected = [
-        sequence.expect(model.start, dynamics.moves(each, stepwise=True), model.evidence(each))
-        for each in sequences
-    ]
-    likelihood = sum(each.log_likelihood for each in expected)
+    # The E-step: what the readings say of the states, and of the moves between them.
+    likelihood, beliefs, counts = 0.0, [], dict[Matrix, Floats]()
+    for each in sequences:
+        moves, evidence = model.dynamics.moves(each, stepwise=True), model.evidence(each)
+        swept = sequence.sweep(model.start, moves, evidence, smooth=True, count=True)
+        likelihood += swept.log_likelihood
+        beliefs.append(swept.beliefs)
+        for table, own in swept.counts.items():
+            counts[table] = counts[table] + own if table in counts else own
 
+    # The M-step: the numbers that fit that best.
     kinds = {}
     for name, sensor in model.sensors.items():
         learns = sensor.weight and not sensor.kind.needs_labels
-        if learns and (heard := _heard(name, sequences, expected)):
+        if learns and (heard := _heard(name, sequences, beliefs)):
             kind = sensor.kind.fit(heard[0], _Weights(heard[1].T))
             kinds[name] = kind.blunted(sensor.kind, heard[0]) if wary else kind
-
-    def chances_from(tally: dict[Matrix, Floats]) -> dict[Matrix, Floats]:
-        chances = {table: _chances(table, counts) for table, counts in tally.items()}
-        for table, own in chances.items() if wary else ():
-            steps = max(tally[table].sum(), 1.0)
-            chances[table] = raised(own, table.edges.sources, table.chances, steps)
-        return chances
-
-    def rebuilt(chances: dict[Matrix, Floats]) -> Model:
-        tables = {old: old.with_chances(new) for old, new in chances.items()}
-        own = model.actions.transitions if model.actions else ()
-        by_action = {at: tables.get(dynamics.by_action[at], dynamics.by_action[at]) for at in own}
-        return model.with_numbers(kinds, tables.get(dynamics.default, dynamics.default), by_action)
+    tables, least_gain = {}, 0.0
+    for table, own in counts.items():
+        tables[table] = _refitted(table, own[0], wary)
+        least_gain += _least_gain(table, tables[table], own[0] + own[1])
+    improved = model.with_numbers(kinds, tables)
 
     # The textbook step counts only moves between steps. But T also takes the prior to the
     # first step, so in the rare case that the likelihood would fall, that move counts too.
-    between = _summed([each.moves for each in expected])
-    in_all = _summed([between, *(each.opening for each in expected)])
-    chances = chances_from(between)
-    improved = rebuilt(chances)
-    least_gain = sum(_least_gain(table, new, in_all[table]) for table, new in chances.items())
     if least_gain < 0 and not _reaches(improved, sequences, likelihood):
-        improved = rebuilt(chances_from(in_all))
+        tables = {table: _refitted(table, own.sum(axis=0), wary) for table, own in counts.items()}
+        improved = model.with_numbers(kinds, tables)
     return improved, likelihood
 
 
@@ -119,42 +111,34 @@ class _Weights(BeliefWeights):
 
 
 def _heard(
-    name: str, sequences: Sequence[Readings], expected: Sequence[sequence.Expected]
+    name: str, sequences: Sequence[Readings], beliefs: Sequence[Floats]
 ) -> tuple[Array, Floats] | None:
     """A sensor's readings, and the smoothed belief at each of them."""
-    parts = [
-        (column.values, each.beliefs if column.steps is None else each.beliefs[column.steps])
-        for readings, each in zip(sequences, expected, strict=True)
-        if (column := readings.columns.get(name)) and len(column.values)
-    ]
+    parts = []
+    for at, readings in enumerate(sequences):
+        if (column := readings.columns.get(name)) and len(column.values):
+            own = beliefs[at] if column.steps is None else beliefs[at][column.steps]
+            parts.append((column.values, own))
     if len(parts) < 2:
         return parts[0] if parts else None
-    values, beliefs = zip(*parts, strict=True)
-    return np.concatenate(values), np.concatenate(beliefs)
+    values, shares = zip(*parts, strict=True)
+    return np.concatenate(values), np.concatenate(shares)
 
 
-def _summed(tallies: Sequence[dict[Matrix, Floats]]) -> dict[Matrix, Floats]:
-    totals = dict(tallies[0])
-    for tally in tallies[1:]:
-        for table, counts in tally.items():
-            totals[table] = totals[table] + counts if table in totals else counts
-    return totals
-
-
-def _chances(table: Matrix, counts: Floats) -> Floats:
-    """What the chances of a table's edges become. A state that is never left keeps its row."""
-    totals = np.bincount(table.edges.sources, counts)[table.edges.sources]
-    return np.divide(counts, totals, out=table.chances.copy(), where=totals > TINY)
+def _refitted(table: Matrix, counts: Floats, wary: bool) -> Floats:
+    """What a table's `chances` become. A state that is never left keeps its row."""
+    chances = divided(counts, np.bincount(table.rows, counts).take(table.rows), table.chances)
+    return raised(chances, table.rows, table.chances, max(counts.sum(), 1.0)) if wary else chances
 
 
 def _least_gain(table: Matrix, chances: Floats, counts: Floats) -> float:
     """EM's lower bound on what the log-likelihood gains if a table gets these chances."""
-    return float(counts.dot(np.log(np.maximum(chances, TINY)) - table.edges.logs))
+    return float(counts.dot(np.log((chances + TINY) / (table.chances + TINY))))
 
 
 def _reaches(model: Model, sequences: Sequence[Readings], likelihood: float) -> bool:
     try:
         runs = [(model.dynamics.moves(each), model.evidence(each)) for each in sequences]
-        return sum(sequence.log_likelihood(model.start, *run) for run in runs) >= likelihood
+        return sum(sequence.sweep(model.start, *run).log_likelihood for run in runs) >= likelihood
     except Impossible:
         return False

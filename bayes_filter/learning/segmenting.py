@@ -176,9 +176,8 @@ def _improved(old: Segmentation, source: Statistics, target: Statistics) -> Segm
     evidence = Evidence(source.fitted(old.beliefs) @ target.rows.T, np.arange(steps))
     onward, anywhere = Dense(old.transition), _to_anywhere(states)
     moves = Moves([onward, anywhere], target.afresh.astype(np.int64))
-    expected = sequence.expect(Belief(anywhere.matrix[0]), moves, evidence)
-    # T has no zeros, so its edges are all its entries, column by column.
-    counts = expected.moves.get(onward, np.zeros(states**2)).reshape(states, states).T
+    expected = sequence.sweep(Belief(anywhere.matrix[0]), moves, evidence, smooth=True, count=True)
+    counts = expected.counts.get(onward, np.zeros((2, states**2)))[0].reshape(states, states)
     return Segmentation(
         expected.beliefs, shares(counts, 1 / states), expected.log_likelihood / steps
     )

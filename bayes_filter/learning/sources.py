@@ -22,10 +22,12 @@ from bayes_filter.sensors import Unfitted
 
 def listed(data: Any) -> list[Any]:
     """One source or several: paths, mappings of columns, DataFrames or `Readings`."""
-    items = list(data) if isinstance(data, list | tuple) else [data]
-    known = str, os.PathLike, Readings
-    if not items or not all(isinstance(each, known) or hasattr(each, "keys") for each in items):
-        raise DataError("expected a path, a mapping of columns, a DataFrame, or a list of those")
+    items = list(data) if isinstance(data, (list, tuple)) else [data]
+    for each in items or [None]:
+        if not (hasattr(each, "keys") or isinstance(each, (str, os.PathLike, Readings))):
+            raise DataError(
+                "expected a path, a mapping of columns, a DataFrame, or a list of those"
+            )
     return items
 
 
@@ -66,9 +68,11 @@ def read(
         if any(hasattr(source, "keys") for source in sources):
             raise DataError("labels by time need a table or a bag; in memory, add a label column")
         sequences = label_recordings(each_source, inputs.period, options)
-    if not any(len(column.values) for each in sequences for column in each.columns.values()):
-        raise DataError("the data holds no usable reading")
-    return sequences
+    for each in sequences:
+        for column in each.columns.values():
+            if len(column.values):
+                return sequences
+    raise DataError("the data holds no usable reading")
 
 
 def column_names(source: Any, wanted: Sequence[str], options: Options) -> list[str]:
@@ -90,7 +94,7 @@ def column_names(source: Any, wanted: Sequence[str], options: Options) -> list[s
 def _read(source: Any, inputs: Inputs, options: Options, label: str | None) -> list[Readings]:
     if isinstance(source, Readings):
         return [source]
-    if isinstance(source, str | os.PathLike):
+    if not hasattr(source, "keys"):
         return recordings.read(source, inputs, replace(options, label=label))
     columns: Mapping[str, Any] = {str(name): values for name, values in source.items()}
     if label is None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.errors import ModelError, unknown
-from bayes_filter.frozen import Frozen, FrozenDict
+from bayes_filter.frozen import Frozen, FrozenDict, changed
 from bayes_filter.inference.belief import Likelihood
 from bayes_filter.inference.evidence import Term
 from bayes_filter.labels import Names, names
@@ -46,7 +46,6 @@ class Sensor:
     source: Source | None = None
     value: str | None = None  # an expression that gives its reading, in place of a source
     is_operand: bool = False  # whether another's `value` uses it; `Inputs` finds that out
-    _likelihoods: dict[int, Likelihood] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if not 0 <= self.weight <= 1e6:
@@ -105,6 +104,11 @@ class Sensor:
 
     def _score(self, readings: Array) -> Floats:
         return self._weighted(self.kind.score(readings))
+
+    @cached_property
+    def _likelihoods(self) -> dict[int, Likelihood]:
+        """Those of a table's columns that have come up."""
+        return {}
 
     @cached_property
     def _table(self) -> Floats | None:
@@ -179,13 +183,13 @@ class Actions(Frozen):
 
     def with_transitions(self, transitions: Mapping[int, Any]) -> Actions:
         """The same actions, with a T for each of these places among `values`."""
-        return self._changed(transitions=FrozenDict(transitions))
+        return changed(self, transitions=FrozenDict(transitions))
 
     def with_values(self, values: Names) -> Actions:
         """Actions that are read in the same way, once their values are known."""
         kind = Actions({}, values=values, bins=self.bins).kind
-        return self._changed(values=values, sensor=replace(self.sensor, kind=kind))
+        return changed(self, values=values, sensor=replace(self.sensor, kind=kind))
 
     def unfitted(self) -> Actions:
         """The same, but reading every value as it is."""
-        return self._changed(sensor=replace(self.sensor, kind=Unfitted()))
+        return changed(self, sensor=replace(self.sensor, kind=Unfitted()))

@@ -1,6 +1,9 @@
 """Which transition leads into each step, given its actions and the gap before it."""
 
-from collections.abc import Collection, Sequence
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +17,7 @@ from bayes_filter.inference.forgetting import Forgetting
 from bayes_filter.inference.matrices import Matrix
 from bayes_filter.inference.moves import Moves
 from bayes_filter.inference.operators import Chain, Transition
+from bayes_filter.lazy import lazy
 from bayes_filter.model.inputs import ACTION, Actions
 from bayes_filter.model.readings import Readings
 
@@ -35,38 +39,55 @@ def schedule(readings: Readings, actions: Actions | None) -> Schedule:
     return Schedule((1 if readings.spans is None else readings.spans) - (counts > 0), counts, taken)
 
 
+@dataclass(eq=False)
 class Dynamics:
-    """A model's transitions, for one live step or a whole sequence.
+    """A model's transitions, for one live step or a whole sequence."""
 
-    `forget` is the share of the belief that goes back to `prior` in each step that has a
-    reading, after T and before that reading.
-    """
+    default: Matrix
+    by_action: list[Matrix]  # one for each of the actions' values
+    _actions: Actions | None
+    _forget: float  # the share that goes back to the prior after T, in a step with a reading
+    _prior: Floats
 
-    def __init__(
-        self,
+    @classmethod
+    def of(
+        cls,
         table: object,
         actions: Actions | None,
         states: Sequence[str],
         *,
         forget: float = 0.0,
         prior: Floats | None = None,
-    ) -> None:
+    ) -> Dynamics:
+        """From tables as a user gives them, which are checked."""
         try:
-            self.default = _matrix(table, states)
+            default = probabilities.transition(table, states)
         except ModelError as error:
             raise ModelError(str(error), "transition") from None
-        self._actions = actions
-        self.by_action: list[Matrix] = []  # one for each of the actions' values
-        if actions:
-            self.by_action = [self.default] * len(actions.values)
-            for action, own in actions.transitions.items():
-                self.by_action[action] = _matrix(own, states)
-        self._forget = forget
-        self._prior = np.full(len(states), 1 / len(states)) if prior is None else prior
-        self._forgetful = Forgetting(forget, self._prior)
-        # The commonest case is kept, since the sweeps keep their arrays with it.
-        self._steady = Moves([self.default])
-        self._steady_heard = self._forgetting(self._steady, None)
+        by_action = [default] * len(actions.values) if actions else []
+        for action, own in actions.transitions.items() if actions else ():
+            by_action[action] = probabilities.transition(own, states)
+        prior = np.full(len(states), 1 / len(states)) if prior is None else prior
+        return cls(default, by_action, actions, forget, prior)
+
+    def with_chances(self, chances: Mapping[Matrix, Floats]) -> Dynamics:
+        """The same, with new `chances` in some of its matrices."""
+        new = {old: old.with_chances(own) for old, own in chances.items()}
+        default, *by_action = [new.get(old, old) for old in (self.default, *self.by_action)]
+        return Dynamics(default, by_action, self._actions, self._forget, self._prior)
+
+    @lazy
+    def _steady(self) -> Moves:
+        """The commonest case is kept, since the sweeps keep their arrays with it."""
+        return Moves([self.default])
+
+    @lazy
+    def _steady_heard(self) -> Moves:
+        return self._forgetting(self._steady, None)
+
+    @lazy
+    def _forgetful(self) -> Forgetting:
+        return Forgetting(self._forget, self._prior)
 
     def step(
         self,
@@ -148,9 +169,4 @@ class Dynamics:
         return Chain.of([*([gap] if gap else []), *(self.by_action[each] for each in actions)])
 
     def _forgetting(self, moves: Moves, heard: Bools | None) -> Moves:
-        return moves.forgetting(self._forget, self._prior, heard) if self._forget else moves
-
-
-def _matrix(table: object, states: Sequence[str]) -> Matrix:
-    ready = isinstance(table, Matrix) and table.size == len(states)
-    return table if ready else probabilities.transition(table, states)  # type: ignore[return-value]
+        return moves.forgetting(self._forgetful, heard) if self._forget else moves

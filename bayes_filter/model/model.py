@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any
@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 
 from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.errors import DataError, ModelError, quote, unknown, within
-from bayes_filter.frozen import Frozen, FrozenDict, read_only
+from bayes_filter.frozen import Frozen, FrozenDict, changed, read_only
 from bayes_filter.inference import sequence
 from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.evidence import Evidence
-from bayes_filter.inference.moves import Moves
+from bayes_filter.inference.matrices import Matrix
 from bayes_filter.inference.operators import Transition
 from bayes_filter.labels import Names, names
 from bayes_filter.model.checks import check_tuning, check_whole
@@ -26,7 +26,7 @@ from bayes_filter.model.dynamics import Dynamics
 from bayes_filter.model.inputs import Actions, Inputs, Sensor, Signal
 from bayes_filter.model.observer import IMPOSSIBLE, Observer
 from bayes_filter.model.readings import Data, Readings, from_columns, set_aside, single_row
-from bayes_filter.model.sequences import Runner
+from bayes_filter.model.sequences import Runner, evidence_of
 from bayes_filter.model.variables import JointStates
 from bayes_filter.probabilities import MAX_STATES, distribution
 from bayes_filter.sensors import Kind
@@ -92,22 +92,12 @@ class Model(Frozen):
             (name, _placed(name, each, self.states)) for name, each in (decisions or {}).items()
         )
         check_tuning(evidence_weight, forget, filters=transition is not None)
-        self._dynamics, self.actions = self._moving_by(transition, actions)
+        dynamics = None
+        if transition is not None:
+            dynamics = Dynamics.of(transition, actions, self.states, forget=forget, prior=start)
+            actions = actions and _as_checked(actions, dynamics)
+        self._dynamics, self.actions = dynamics, actions
         check_whole(self.description, self.states)
-
-    def _moving_by(
-        self, transition: Any, actions: Actions | None
-    ) -> tuple[Dynamics | None, Actions | None]:
-        """The dynamics, and the actions with their tables as checked."""
-        if transition is None:
-            return None, actions
-        dynamics = Dynamics(
-            transition, actions, self.states, forget=self.forget, prior=self.start.probabilities
-        )
-        if actions:
-            tables = {at: read_only(dynamics.by_action[at].matrix) for at in actions.transitions}
-            actions = actions.with_transitions(tables)
-        return dynamics, actions
 
     @classmethod
     def of(cls, description: Description) -> Model:
@@ -127,18 +117,17 @@ class Model(Frozen):
         """Another model, with these arguments of `Model` changed."""
         return Model(**{name: getattr(self, name) for name in _ARGUMENTS} | changes)
 
-    def with_numbers(
-        self, kinds: Mapping[str, Kind], transition: Any, by_action: Mapping[int, Any]
-    ) -> Model:
+    def with_numbers(self, kinds: Mapping[str, Kind], chances: Mapping[Matrix, Floats]) -> Model:
         """A quicker `replace`, for new numbers in the same shapes.
 
-        `kinds` are by sensor, and `by_action` holds a T by each action's place.
+        `kinds` are by sensor, and `chances` by each matrix of `dynamics` that changes.
         """
-        refitted = {name: replace(self.sensors[name], kind=kind) for name, kind in kinds.items()}
-        actions = self.actions and self.actions.with_transitions(by_action)
-        dynamics, actions = self._moving_by(transition, actions)
-        sensors = FrozenDict({**self.sensors, **refitted})
-        return self._changed(sensors=sensors, _dynamics=dynamics, actions=actions)
+        sensors = dict(self.sensors)
+        for name, kind in kinds.items():
+            sensors[name] = changed(sensors[name], kind=kind)
+        dynamics = self.dynamics.with_chances(chances)
+        actions = self.actions and _as_checked(self.actions, dynamics)
+        return changed(self, sensors=FrozenDict(sensors), _dynamics=dynamics, actions=actions)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model.of, (self.description,)
@@ -182,11 +171,11 @@ class Model(Frozen):
 
     def filter(self, data: Data) -> Floats:
         """Each step's belief given the readings so far, as steps × states."""
-        return self._per_step(sequence.filtered, data)
+        return self._beliefs(data, smooth=False)
 
     def smooth(self, data: Data) -> Floats:
         """Each step's belief given all the readings, as steps × states."""
-        return self._per_step(sequence.smoothed, data)
+        return self._beliefs(data, smooth=True)
 
     def predict(self, data: Data, steps: int = 1) -> Floats:
         """From each step, the belief `steps` further on with no readings or actions."""
@@ -206,9 +195,8 @@ class Model(Frozen):
         readings = self.readings(data)
         if not readings.count:
             return 0.0
-        return Runner(self.start, self.sensors, self.dynamics).run(
-            sequence.log_likelihood, readings
-        )
+        runner = Runner(self.start, self.sensors, self.dynamics)
+        return runner.run(sequence.sweep, readings).log_likelihood
 
     def classify(self, data: Data) -> Floats:
         """Each step's belief given the prior and that step's readings alone, as steps × states.
@@ -234,7 +222,7 @@ class Model(Frozen):
 
     def evidence(self, readings: Readings) -> Evidence:
         """Each step's log-likelihoods, without `evidence_weight`."""
-        return Runner(self.start, self.sensors).evidence(readings)
+        return evidence_of(self.sensors, readings, len(self.prior))
 
     def screened(self, readings: Readings) -> Readings:
         """The readings that the filter counts: all but the impossible, which are reported."""
@@ -296,14 +284,20 @@ class Model(Frozen):
     def _filtering(self) -> Runner:
         return Runner(self.start, self.filtering_sensors, self.dynamics, forgets=self.forget > 0)
 
-    def _per_step(self, run: Callable[[Belief, Moves, Evidence], Floats], data: Data) -> Floats:
+    def _beliefs(self, data: Data, smooth: bool) -> Floats:
         readings = self.readings(data)
         if not readings.count:
             return np.empty((0, len(self.states)))
-        return readings.where_shown(self._filtering.run(run, readings))
+        return readings.where_shown(self._filtering.run(sequence.sweep, readings, smooth).beliefs)
 
 
 _ARGUMENTS = [each.name for each in fields(Description) if each.name != "fixed_weights"]
+
+
+def _as_checked(actions: Actions, dynamics: Dynamics) -> Actions:
+    """The actions, with their tables in the form that the dynamics hold."""
+    tables = {at: read_only(dynamics.by_action[at].matrix) for at in actions.transitions}
+    return actions.with_transitions(tables)
 
 
 def _placed(name: str, decision: Decision, states: Names) -> Decision:

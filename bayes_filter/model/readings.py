@@ -15,7 +15,7 @@ from bayes_filter.model.inputs import Inputs, Sensor
 from bayes_filter.sensors import Kind
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Column:
     """One channel's readings."""
 
@@ -33,7 +33,7 @@ class Column:
         return Column(self.values[which], self.at()[which], stamps, carried)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Readings:
     count: int  # of steps
     columns: Mapping[str, Column]
@@ -148,9 +148,8 @@ def from_columns(inputs: Inputs, data: Any) -> Readings:
         raise DataError(
             f"columns differ in length: {sizes}" if sizes else "the data has no columns"
         )
-    columns = {
-        name: encode_column(name, channel.kind, picked[name])
-        for name, channel in inputs.channels.items()
-        if name in picked and channel.is_read
-    }
+    columns = {}
+    for name, channel in inputs.channels.items():
+        if name in picked and channel.is_read:
+            columns[name] = encode_column(name, channel.kind, picked[name])
     return Readings(lengths.pop(), columns)

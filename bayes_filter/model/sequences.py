@@ -27,53 +27,52 @@ class Runner(NamedTuple):
     dynamics: Dynamics | None = None  # without them, each step starts from `start`
     forgets: bool = False
 
-    def run(self, sweep: Callable[[Belief, Moves, Evidence], Result], readings: Readings) -> Result:
-        """`sweep` is one of the functions of `inference.sequence`."""
+    def run(self, infer: Callable[..., Result], readings: Readings, *options: bool) -> Result:
+        """`infer` is `sweep` or `viterbi`, of `inference.sequence`."""
         try:
-            return self._run(sweep, readings)
+            return infer(self.start, *self._prepared(readings), *options)
         except Impossible:
-            return self._run(sweep, self.screened(readings))
+            return infer(self.start, *self._prepared(self.screened(readings)), *options)
 
     def classify(self, readings: Readings) -> Floats:
+        states = len(self.start.probabilities)
         try:
-            return sequence.classify(self.start, self.evidence(readings))
+            return sequence.classify(self.start, evidence_of(self.sensors, readings, states))
         except Impossible:
-            return sequence.classify(self.start, self.evidence(self.screened(readings)))
-
-    def evidence(self, readings: Readings) -> Evidence:
-        return self._evidence(list(terms_of(self.sensors, readings).values()), readings)
+            readings = self.screened(readings)
+            return sequence.classify(self.start, evidence_of(self.sensors, readings, states))
 
     def screened(self, readings: Readings) -> Readings:
         """Without the impossible readings, which are reported."""
         named = terms_of(self.sensors, readings)
         terms = list(named.values())
-        if (evidence := self._evidence(terms, readings)).logs.min() > -np.inf:
+        evidence = Evidence.of(terms, len(self.start.probabilities), readings.count)
+        if evidence.logs.min() > -np.inf:
             return readings
-        moves = self._moves(terms, readings) if self.dynamics else None
+        moves = (
+            self.dynamics.moves(readings, terms if self.forgets else ()) if self.dynamics else None
+        )
         marks = screen(self.start, moves, terms, evidence)
         dropped = {name: each for name, each in zip(named, marks, strict=True) if each.any()}
         for name, each in dropped.items():
             set_aside(name, int(each.sum()), IMPOSSIBLE)
         return readings.without(dropped)
 
-    def _run(
-        self, sweep: Callable[[Belief, Moves, Evidence], Result], readings: Readings
-    ) -> Result:
-        terms = list(terms_of(self.sensors, readings).values())
-        return sweep(self.start, self._moves(terms, readings), self._evidence(terms, readings))
-
-    def _moves(self, terms: list[Term], readings: Readings) -> Moves:
+    def _prepared(self, readings: Readings) -> tuple[Moves, Evidence]:
         assert self.dynamics
-        return self.dynamics.moves(readings, terms if self.forgets else ())
+        terms = terms_of(self.sensors, readings).values()
+        moves = self.dynamics.moves(readings, terms if self.forgets else ())
+        return moves, Evidence.of(terms, len(self.start.probabilities), readings.count)
 
-    def _evidence(self, terms: list[Term], readings: Readings) -> Evidence:
-        return Evidence.of(terms, len(self.start.probabilities), readings.count)
+
+def evidence_of(sensors: Mapping[str, Sensor], readings: Readings, states: int) -> Evidence:
+    return Evidence.of(terms_of(sensors, readings).values(), states, readings.count)
 
 
 def terms_of(sensors: Mapping[str, Sensor], readings: Readings) -> dict[str, Term]:
     """The evidence of each sensor that has a weight and a column."""
-    return {
-        name: sensor.term(column.values, column.steps)
-        for name, sensor in sensors.items()
-        if sensor.weight and (column := readings.columns.get(name))
-    }
+    terms = {}
+    for name, sensor in sensors.items():
+        if sensor.weight and (column := readings.columns.get(name)):
+            terms[name] = sensor.term(column.values, column.steps)
+    return terms

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.entries import Tree, setting
+from bayes_filter.frozen import changed
 from bayes_filter.inference.numerics import TINY, log
 from bayes_filter.labels import Names
 from bayes_filter.probabilities import NEGLIGIBLE, RowSampler, stochastic
 from bayes_filter.sensors.kind import Kind
-from bayes_filter.sensors.weights import Weights, raised
+from bayes_filter.sensors.weights import Weights, divided, raised
 
 LIKELIHOOD = setting("array object string", "O: a row per state, a column per value or bin.")
 
@@ -36,7 +37,7 @@ class Tabular(Kind):
         return self._with_rows(stochastic(likelihood, (None, len(self.values))))
 
     def _with_rows(self, table: Floats) -> Tabular:
-        return self._changed(likelihood=table, logs=log(table), size=len(table))
+        return changed(self, likelihood=table, logs=log(table), size=len(table))
 
     @abstractmethod
     def typical(self, columns: Ints) -> Array:
@@ -58,10 +59,11 @@ class Tabular(Kind):
 
     def fit(self, readings: Array, weights: Weights, *, smoothing: float = 0.0) -> Tabular:
         """`smoothing` is added to every count."""
-        counts = weights.counts(self.column(readings), len(self.values)) + smoothing
-        totals = counts.sum(axis=1, keepdims=True)
-        table = np.divide(counts, totals, out=self.likelihood.copy(), where=totals > TINY)
-        return self._with_rows(table)
+        counts = weights.counts(self.column(readings), self.logs.shape[1])
+        if smoothing:
+            counts += smoothing
+        totals = np.add.reduce(counts, axis=1, keepdims=True)
+        return self._with_rows(divided(counts, totals, otherwise=self.likelihood))
 
     def blunted(self, before: Tabular, readings: Array) -> Tabular:
         rows = np.arange(self.size).repeat(len(self.values))

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_filter.arrays import Floats, Ints, slices
+from bayes_filter.arrays import Array, Floats, Ints, slices
 from bayes_filter.inference.numerics import TINY
 
 
@@ -39,9 +39,7 @@ class Weights(ABC):
 
     def means(self, values: Floats, otherwise: Floats) -> Floats:
         """The weighted mean of the values; or, for a state with no weight, its `otherwise`."""
-        means = np.array(otherwise, float)
-        np.divide(self.sums(values), self.totals, out=means, where=self.totals > TINY)
-        return means
+        return divided(self.sums(values), self.totals, otherwise)
 
 
 class LabelWeights(Weights):
@@ -96,6 +94,13 @@ class BeliefWeights(Weights):
 
     def at(self, places: Ints) -> Weights:
         return BeliefWeights(self._beliefs[:, places])
+
+
+def divided(sums: Floats, totals: Array, otherwise: Floats) -> Floats:
+    """sums / totals, or `otherwise` where the total is nothing."""
+    if totals.item(totals.argmin()) > TINY:  # a third of the time that `where` takes
+        return sums / totals
+    return np.divide(sums, totals, out=np.array(otherwise, float), where=totals > TINY)  # type: ignore[no-any-return]
 
 
 def raised(chances: Floats, rows: Ints, before: Floats, steps: float) -> Floats:

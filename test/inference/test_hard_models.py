@@ -43,12 +43,12 @@ def test_every_sweep(shape, size, seed):
     assert model.log_likelihood(readings) == pytest.approx(total, rel=1e-12)
 
     moves = model.dynamics.moves(readings, stepwise=True)
-    expected = sequence.expect(model.start, moves, model.evidence(readings))
+    swept = sequence.sweep(model.start, moves, model.evidence(readings), smooth=True, count=True)
     pairs = expected_moves(model.prior, transitions, logs)
-    for tally, span in (expected.opening, slice(1)), (expected.moves, slice(1, None)):
+    for row, span in enumerate([slice(1, None), slice(1)]):
         counts = np.zeros((size, size))
-        for matrix, own in tally.items():
-            counts[matrix.edges.sources, matrix.edges.targets] += own
+        for matrix, own in swept.counts.items():
+            counts[matrix.edges.sources, matrix.edges.targets] += own[row, matrix.edges.cells]
         assert_allclose(counts, pairs[span].sum(axis=0), rtol=0, atol=1e-8)
 
 

@@ -1,114 +1,92 @@
 """Viterbi, in logs. `scores[t, j]` becomes the weight of the best path to state j in step t.
 
 No back-pointers are kept. On the way back each is found again, for the one state that needs it.
-The other arguments are as in `scaled` and `wide`.
+`packing` describes the other arguments.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Array, Floats, Ints
-from bayes_filter.inference.compiled.jit import Unrolled, loop, part
+from bayes_filter.arrays import Floats, Ints
+from bayes_filter.inference.compiled.forward_backward import Links
+from bayes_filter.inference.compiled.jit import Unrolled, loop, part, scratch
 
 _REBASE = -200.0  # scores are shifted back to 0 from here, so that they keep their digits
 
 
 @loop
-def by_tables(
-    few: Unrolled, tables: Floats, index: Ints, logs: Floats, columns: Ints, scores: Floats
-) -> Ints:
-    """`scores[0]` starts as the first step's prediction. With no possible path, gives none."""
-    states, path = len(few) or scores.shape[1], np.empty(len(columns), np.int64)
-    best = scores[0].copy()
-    for step, column in enumerate(columns):
-        if step:
-            _max_product(few, scores, step - 1, tables, index[step] if len(index) else 0, best)
-        if not _weigh(few, best, logs, column, scores, step):
-            return path[:0]
-    target = path[-1] = scores[-1].argmax()
-    for step in range(len(columns) - 1, 0, -1):
-        table, most, origin = index[step] if len(index) else 0, -math.inf, 0
-        for source in range(states):
-            score = scores[step - 1, source] + tables[table, source, target]
-            if score > most:
-                most, origin = score, source
-        target = path[step - 1] = origin
-    return path
-
-
-@loop
-def by_edges(
-    graph: tuple[Array, Array, Floats], index: Ints, logs: Floats, columns: Ints, scores: Floats
-) -> Ints:
-    """The same. `scores` has an extra column, for the source that stands for any state."""
-    states, path = scores.shape[1] - 1, np.empty(len(columns), np.int64)
-    best = scores[0, :states].copy()
-    for step, column in enumerate(columns):
-        if step:
-            table = index[step] if len(index) else 0
-            for state in range(states):
-                best[state] = _best_edge(graph, table, state, scores, step - 1)[0]
-        if not _weigh((), best, logs, column, scores, step):
-            return path[:0]
-        scores[step, states] = scores[step, :states].max()
-    target = states
-    for step in range(len(columns) - 1, -1, -1):
-        path[step] = target if target < states else scores[step].argmax()
-        if step:
-            table = index[step] if len(index) else 0
-            target = _best_edge(graph, table, path[step], scores, step - 1)[1]
-    return path
-
-
-@part
-def _weigh(
-    few: Unrolled, best: Floats, logs: Floats, column: int, scores: Floats, step: int
+def best_path(
+    few: Unrolled, links: Links, columns: Ints, logs: Floats, scores: Floats, path: Ints
 ) -> bool:
-    """Add a step's readings to make its scores, and say whether any state is possible."""
-    states, high = len(few) or len(best), False
+    """Fill in `path`, and say whether any is possible."""
+    (index, tables, _, _), states = links, len(few) or scores.shape[1]
+    best, now = scratch(few, states), scratch(few, states)
     for state in range(states):
-        scores[step, state] = best[state] + logs[column, state]
-        high |= scores[step, state] > _REBASE
-    if high:
-        return True
-    peak = -math.inf
-    for state in range(states):
-        peak = max(peak, scores[step, state])
-    for state in range(states):
-        scores[step, state] -= peak
-    return peak > -math.inf
+        best[state] = logs[-1, state]
+    for step in range(len(columns)):
+        table, column = np.uint64(index[step] if len(index) else 0), np.uint64(columns[step])
+        if step and len(tables):
+            _max_product(few, now, tables, table, best)
+        elif step:
+            for state in range(states):
+                best[state] = _best_edge(links, table, state, scores, np.uint64(step - 1))[0]
+        high = False
+        for state in range(states):
+            now[state] = best[state] + logs[column, state]
+            high |= now[state] > _REBASE
+        if not high:
+            peak = -math.inf
+            for state in range(states):
+                peak = max(peak, now[state])
+            if peak == -math.inf:
+                return False
+            for state in range(states):
+                now[state] -= peak
+        for state in range(states):
+            scores[step, state] = now[state]
+    target = path[-1] = np.uint64(scores[-1].argmax())
+    for done in range(1, len(columns)):
+        row = np.uint64(len(columns) - 1 - done)
+        table = np.uint64(index[-done] if len(index) else 0)
+        if len(tables):
+            most, origin = -math.inf, 0
+            for source in range(states):
+                score = scores[row, source] + tables[table, source, target]
+                if score > most:
+                    most, origin = score, source
+        else:
+            origin = _best_edge(links, table, target, scores, row)[1]
+        target = path[row] = np.uint64(origin)
+    return True
 
 
 @part
-def _best_edge(
-    graph: tuple[Array, Array, Floats], table: int, state: int, scores: Floats, row: int
-) -> tuple[float, int]:
-    starts, sources, logs = graph
+def _best_edge(links: Links, table: Any, state: Any, scores: Floats, row: Any) -> tuple[float, int]:
+    _, _, starts, edges = links
     most, origin = -math.inf, 0
-    for edge in range(starts[table, state], starts[table, state + 1]):
-        score = scores[row, sources[edge]] + logs[edge]
+    for at in range(starts[table, state], starts[table, np.uint64(state + 1)]):
+        score = scores[row, edges[at].source] + edges[at].log
         if score > most:
-            most, origin = score, sources[edge]
+            most, origin = score, edges[at].source
     return most, origin
 
 
 @part
-def _max_product(
-    few: Unrolled, scores: Floats, row: int, tables: Floats, table: int, out: Floats
-) -> None:
-    """out[j] = max over i of scores[row, i] + tables[table, i, j], four rows at a time."""
+def _max_product(few: Unrolled, scores: Floats, tables: Floats, table: Any, out: Floats) -> None:
+    """out[j] = max over i of scores[i] + tables[table, i, j], four rows at a time."""
     states = len(few) or len(out)
     for j in range(states):
         out[j] = -math.inf
     for i in range(0, states - 3, 4):
-        a, b, c, d = scores[row, i], scores[row, i + 1], scores[row, i + 2], scores[row, i + 3]
+        a, b, c, d = scores[i], scores[i + 1], scores[i + 2], scores[i + 3]
         for j in range(states):
             first = max(a + tables[table, i, j], b + tables[table, i + 1, j])
             second = max(c + tables[table, i + 2, j], d + tables[table, i + 3, j])
             out[j] = max(out[j], max(first, second))
     for i in range(states - states % 4, states):
-        a = scores[row, i]
+        a = scores[i]
         for j in range(states):
             out[j] = max(out[j], a + tables[table, i, j])
 
@@ -118,5 +96,5 @@ def max_square(logs: Floats) -> Floats:
     """The weight of the best path of two steps from each state to each."""
     tables, square = logs.reshape((1, *logs.shape)), np.empty_like(logs)
     for row in range(len(logs)):
-        _max_product((), logs, row, tables, 0, square[row])
+        _max_product((), logs[row], tables, 0, square[row])
     return square

@@ -5,32 +5,31 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
-from numba.core import event
+import numpy as np
+from numba.core import cgutils, event
+from numba.extending import intrinsic, overload
+
+from bayes_filter.arrays import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Unrolled = tuple[int, ...]
 
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+# Sums may go in any order. Infinities carry meaning, so no flag drops them.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 _MOST_UNROLLED = 8
 
 
-def loop(function: Function, fastmath: Any = False) -> Function:
+def loop(function: Function) -> Function:
     """Compile on first use. The cache is beside the source or, if that is read-only, the user's."""
-    options = _OPTIONS | {"fastmath": fastmath}
     try:
-        return numba.njit(cache=True, **options)(function)  # type: ignore[no-any-return]
+        return numba.njit(cache=True, **_OPTIONS)(function)  # type: ignore[no-any-return]
     except RuntimeError:  # there is nowhere to write, so each process compiles
-        return numba.njit(**options)(function)  # type: ignore[no-any-return]
-
-
-def reordering_loop(function: Function) -> Function:
-    """One whose sums may go in any order. Infinities keep their meaning, so no flag drops them."""
-    return loop(function, {"reassoc", "contract", "nsz"})
+        return numba.njit(**_OPTIONS)(function)  # type: ignore[no-any-return]
 
 
 def part(function: Function) -> Function:
     """A piece of a loop. Keep it in that loop's file, which is all that the cache watches."""
-    return numba.njit(inline="always")(function)  # type: ignore[no-any-return]
+    return numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function)  # type: ignore[no-any-return]
 
 
 def unrolled(states: int) -> Unrolled:
@@ -40,6 +39,26 @@ def unrolled(states: int) -> Unrolled:
     is compiled for just that number, which is several times faster if the number is small.
     """
     return (0,) * states if states <= _MOST_UNROLLED else ()
+
+
+def scratch(few: Unrolled, states: int) -> Floats:
+    """A number per state, for a loop's own use. A few go on the stack, and so into registers."""
+    return np.empty(states)
+
+
+@overload(scratch, inline="always", strict=False)  # type: ignore[untyped-decorator]
+def _scratch(few: Any, states: Any) -> Any:
+    if not len(few):
+        return scratch
+    return lambda few, states: numba.carray(_on_the_stack(few), states)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _on_the_stack(_: Any, few: Any) -> Any:
+    def allocate(context: Any, builder: Any, *_: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_data_type(numba.float64), len(few))
+
+    return numba.types.CPointer(numba.float64)(few), allocate
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

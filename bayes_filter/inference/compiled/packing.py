@@ -1,94 +1,100 @@
-"""Moves and evidence as the bare arrays that the loops take."""
+"""Moves and evidence as the bare arrays that the loops take.
 
-import math
+Link `index[t]` leads into step t; with an empty index, link 0 does. `tables[link]` is its matrix,
+unless the links have so many zeros that there are no tables. Its edges into state j are those
+from `starts[link, j]` up to the next start. Step t has the likelihoods in row `columns[t]`.
+"""
+
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Array, Floats
-from bayes_filter.inference.compiled import wide
+from bayes_filter.arrays import Array, Floats, Ints
+from bayes_filter.inference.compiled.forward_backward import Links, widen
 from bayes_filter.inference.compiled.jit import loop, unrolled
-from bayes_filter.inference.forgetting import Forgetful
 from bayes_filter.inference.matrices import Dense, Edges
 from bayes_filter.inference.moves import Moves
 from bayes_filter.lazy import lazy
 
-_ALWAYS_THE_FIRST = np.empty(0, np.int64)
+# Unsigned, since numba would check each signed index for being negative.
+_EDGE = np.dtype(
+    [("source", "u4"), ("cell", "u4"), ("log", "f8"), ("fraction", "f8"), ("depth", "f8")]
+)
+_NO_GRAPH = np.empty((0, 0), np.uint32), np.empty(0, _EDGE)
+_NO_TABLES, _ALWAYS_THE_FIRST = np.empty((0, 0, 0)), np.empty(0, np.int64)
 
 
 class Packed:
-    """Moves in which a single transition, with stored entries, leads into each step."""
+    """Moves in which a single matrix leads into each step."""
 
     def __init__(self, moves: Moves) -> None:
-        self.links: list[Any] = [
-            link.blended if isinstance(link, Forgetful) else link for link in moves.links
-        ]
-        self.opening = moves.links.index(moves.into(0))  # the link that leaves the prior
-        self.index = _ALWAYS_THE_FIRST if moves.index is None else moves.index
-        if len(moves.links) < len(moves.transitions):  # as when actions share the default T
-            places = {link: place for place, link in enumerate(moves.links)}
-            self.index = np.array([places[move] for move in moves.transitions])[self.index]
-        self.few, self.floor = unrolled(self.links[0].size), min(link.floor for link in self.links)
-        dense = all(isinstance(link, Dense) for link in self.links)
-        self.full = dense and not all(link.thin for link in self.links)  # or go edge by edge
-
-    @staticmethod
-    def of(moves: Moves) -> "Packed":
-        moves.packed = moves.packed or Packed(moves)
-        return moves.packed  # type: ignore[no-any-return]
+        self.links: list[Any] = moves.links
+        self._index: Ints = _ALWAYS_THE_FIRST if moves.index is None else moves.index
+        if len(self.links) < len(moves.transitions):  # as when actions share the default T
+            places = {link: place for place, link in enumerate(self.links)}
+            self._index = np.array([places[move] for move in moves.transitions])[self._index]
+        self.few, self.mixes = unrolled(self.links[0].size), all(link.mixes for link in self.links)
+        dense = [link for link in moves.links if isinstance(link, Dense)]
+        self._dense = len(dense) == len(self.links)
+        self._full = self._dense and not all(link.thin for link in dense)
 
     @lazy
-    def tables(self) -> Floats:
-        return np.array([link.matrix for link in self.links])
+    def forward(self) -> Links:
+        tables = np.array([link.matrix for link in self.links]) if self._full else _NO_TABLES
+        starts, edges = (
+            _NO_GRAPH if self.mixes else self._graph([link.edges for link in self.links])
+        )
+        return self._index, tables, starts, edges
 
     @lazy
-    def transposed(self) -> Floats:
-        return self.tables.transpose(0, 2, 1).copy()
+    def backward(self) -> Links:
+        index, tables, starts, edges = self.forward
+        return index, tables.transpose(0, 2, 1).copy(), starts, edges
 
     @lazy
-    def best_tables(self) -> Floats:
-        return np.array([link.best_logs for link in self.links])
+    def best(self) -> Links:
+        if self._full or (self._dense and self.few):
+            tables, (starts, edges) = np.array([link.best_logs for link in self.links]), _NO_GRAPH
+        else:
+            tables, (starts, edges) = (
+                _NO_TABLES,
+                self._graph([link.best_edges for link in self.links]),
+            )
+        return self._index, tables, starts, edges
 
     @lazy
-    def graph(self) -> tuple[Array, Array]:
-        starts, sources, logs = _joined([link.edges for link in self.links])
-        edges = np.empty(len(logs), wide.EDGE)
-        edges["source"], (edges["fraction"], edges["depth"]) = sources, wide.widen(logs)
-        return starts, edges
+    def cells(self) -> list[int]:
+        """Where each link's counts start, and where the last link's end."""
+        return [0, *accumulate(len(link.chances) for link in self.links)]
 
-    @lazy
-    def best_graph(self) -> tuple[Array, Array, Floats]:
-        return _joined([link.best_edges for link in self.links])
-
-
-def _joined(tables: Sequence[Edges]) -> tuple[Array, Array, Floats]:
-    """Unsigned, since numba would check each signed index for being negative."""
-    starts = np.array([edges.starts for edges in tables])
-    starts[1:] += starts[:-1, -1:].cumsum(axis=0)
-    sources = np.concatenate([edges.sources for edges in tables]).astype(np.uint32)
-    return starts.astype(np.uint32), sources, np.concatenate([edges.logs for edges in tables])
-
-
-def rebased(logs: Floats) -> tuple[Floats, Floats, float]:
-    """From states × columns to columns × states, each shifted to peak at 0.
-
-    Also gives the peaks, and the least likelihood that is truly above zero after the shift.
-    """
-    shifted, peaks = np.empty(logs.shape[::-1]), np.empty(logs.shape[1])
-    return shifted, peaks, _rebase(logs, shifted, peaks)
+    def _graph(self, each: Sequence[Edges]) -> tuple[Array, Array]:
+        starts = np.array([edges.starts for edges in each], np.uint32)
+        starts[1:] += starts[:-1, -1:].cumsum(axis=0, dtype=np.uint32)
+        joined = np.empty(starts[-1, -1], _EDGE)
+        joined["source"] = np.concatenate([edges.sources for edges in each])
+        joined["cell"] = np.concatenate(
+            [e.cells + at for e, at in zip(each, self.cells, strict=False)]
+        )
+        joined["log"] = logs = np.concatenate([edges.logs for edges in each])
+        widen(wide := np.array([logs, logs]))
+        joined["fraction"], joined["depth"] = wide
+        return starts, joined
 
 
 @loop
-def _rebase(logs: Floats, shifted: Floats, peaks: Floats) -> float:
-    lowest = 0.0
-    for column in range(len(peaks)):
+def by_column(logs: Floats, start: Floats, shifted: Floats, peaks: Floats) -> None:
+    """From states × columns to columns × states, each shifted to peak at 0.
+
+    The logs of the belief at the start become one more column.
+    """
+    for column in range(logs.shape[1]):
         peak = -1e308
         for state in range(len(logs)):
             peak = max(peak, logs[state, column])
         for state in range(len(logs)):
-            log = shifted[column, state] = logs[state, column] - peak
-            if -math.inf < log < lowest:
-                lowest = log
+            shifted[column, state] = logs[state, column] - peak
         peaks[column] = peak
-    return math.exp(lowest)
+    for state in range(len(logs)):
+        shifted[-1, state], peaks[-1] = start[state], 0.0

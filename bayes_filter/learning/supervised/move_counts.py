@@ -96,7 +96,7 @@ class MoveCounts:
         for block in range(BLOCKS):
             default, *tables = self.tables(without_block=block)
             actions = self.actions and self.actions.with_transitions(dict(enumerate(tables)))
-            moves = Dynamics(default, actions, Numbered(self._size)).moves(readings)
+            moves = Dynamics.of(default, actions, Numbered(self._size)).moves(readings)
             own = examples.blocks[steps] == block
             index[own] = len(transitions) + cast(Ints, moves.index)[own]
             transitions += moves.transitions

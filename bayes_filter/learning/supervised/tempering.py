@@ -13,6 +13,7 @@ from bayes_filter.arrays import Floats, Ints
 from bayes_filter.inference import numerics, sequence
 from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.evidence import Evidence
+from bayes_filter.inference.forgetting import Forgetting
 from bayes_filter.learning.supervised.move_counts import MoveCounts
 from bayes_filter.learning.supervised.subsample import PIECE, Subsample
 from bayes_filter.sensors import LabelWeights
@@ -53,12 +54,14 @@ class Tuner:
         prior, steps = self._sample.examples.prior, np.arange(len(self._order))
         logs = np.pad(numerics.rebase(held_out[:, self._order])[0], ((0, 0), (0, 1)))
         heard = logs[:, :-1].min(axis=0) < 0
-        moves = {each: self._moves.forgetting(each, prior, heard) for each in self._forgets}
+        moves = {
+            each: self._moves.forgetting(Forgetting(each, prior), heard) for each in self._forgets
+        }
 
         @cache
         def tried(place: int, forget: float) -> Tuning:
             evidence = Evidence(WEIGHTS[place] * logs, steps)
-            beliefs = sequence.filtered(Belief(prior), moves[forget], evidence)
+            beliefs = sequence.sweep(Belief(prior), moves[forget], evidence).beliefs
             return Tuning(WEIGHTS[place], forget, *self._judge(beliefs))
 
         # The best weight moves little from one `forget` to the next, so walk downhill from it.

@@ -1,0 +1,229 @@
+"""The filter and the smoother, in numbers that cannot underflow.
+
+A *wide* number is `fraction × exp(-175 × depth)`, where the depth is a whole number, or infinite
+for zero. That has the range of a log, but a sum needs no exp or log, so it is much faster.
+
+A prediction is first made in ordinary floats, as a product with the whole table. Where that
+gives too little to trust, or there is no table, it is summed edge by edge in wide numbers.
+`packing` describes the arguments. `beliefs` has a row for the prior, and then one for each step.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bayes_filter.arrays import Array, Floats, Ints
+from bayes_filter.inference.compiled.jit import Unrolled, loop, part, scratch
+
+Links = tuple[Ints, Floats, Array, Array]  # index, tables, starts, edges
+Steps = tuple[Ints, Floats, Floats]  # columns, wide likelihoods, peaks
+Wide = tuple[Floats, Floats]  # fractions, depths
+
+_NATS = 175.0  # in a unit of depth; a float holds four such units
+_UNIT = math.exp(-_NATS)
+_SHRINK = np.exp(-_NATS * np.array([0, 1, 2, 3, 4, np.inf]))
+_LARGEST = 1e9 / _UNIT  # a weight's fraction is kept between 1 and this
+_TRUSTED = 1e-200  # a prediction above this owes nothing to terms that underflowed
+
+
+@loop
+def forward(
+    few: Unrolled, links: Links, steps: Steps, beliefs: Floats, deep: Floats, smooth: bool
+) -> float:
+    """The filter. Gives the log-likelihood, which is -inf if some step leaves no state possible.
+
+    To `smooth`, it leaves the predictions instead: their fractions in `beliefs`, and their
+    depths in `deep`. That may be empty if every state leads to every other.
+    """
+    (columns, likelihoods, peaks), states = steps, len(few) or beliefs.shape[1]
+    predicted = fractions, depths = scratch(few, states), scratch(few, states)
+    weights, floats = (scratch(few, states), scratch(few, states)), scratch(few, states)
+    for state in range(states):
+        fractions[state], depths[state] = 1.0, 0.0
+    column, total, log_scale = np.uint64(len(peaks) - 1), 1.0, 0.0
+    for row in range(len(beliefs)):
+        total, fallen = _weigh(few, predicted, likelihoods, column, weights, floats)
+        if total == 0:
+            return -math.inf
+        log_scale, scale = log_scale + (peaks[column] - _NATS * fallen), 1 / total
+        for state in range(states):
+            beliefs[row, state] = fractions[state] if smooth else floats[state] * scale
+        if len(deep):
+            for state in range(states):
+                deep[row, state] = depths[state]
+        if row < len(columns):
+            column = np.uint64(columns[row])
+            _predict(few, links, row, weights, floats, predicted)
+    return log_scale + math.log(total)
+
+
+@loop
+def backward(
+    few: Unrolled, links: Links, steps: Steps, beliefs: Floats, deep: Floats, counts: Floats
+) -> None:
+    """Smooth in place, by sharing each state's probability among the moves that predicted it.
+
+    Those shares are the expected counts. Unless `counts` is empty, they are added to its first
+    row, or for the move out of the prior, to its second. The tables come transposed.
+    """
+    (index, tables, starts, edges), (columns, likelihoods, peaks) = links, steps
+    states = len(few) or beliefs.shape[1]
+    predicted = fractions, depths = scratch(few, states), scratch(few, states)
+    weights, floats = (scratch(few, states), scratch(few, states)), scratch(few, states)
+    shares, back = scratch(few, states), scratch(few, states)
+    ratios = scratch(few, states)  # in the row after, smoothed ÷ predicted
+    for done in range(len(beliefs)):
+        row, after = np.uint64(len(columns) - done), np.uint64(len(beliefs) - done)
+        for state in range(states):
+            fractions[state], depths[state] = (
+                beliefs[row, state],
+                deep[row, state] if len(deep) else 0,
+            )
+        column = np.uint64(columns[row - np.uint64(1)] if row else len(peaks) - 1)
+        total, _ = _weigh(few, predicted, likelihoods, column, weights, floats)
+        for state in range(states):
+            shares[state] = 0.0 if done else floats[state] / total
+        table, tally = np.uint64(index[row] if done and len(index) else 0), np.uint64(row == 0)
+        if done and len(deep):
+            for state in range(states):
+                if ratios[state] and (deep[after, state] or not len(tables)):  # so it went by edges
+                    for at in range(starts[table, state], starts[table, state + 1]):
+                        fraction, depth = _term(edges[at], weights)
+                        share = fraction * _shrink(depth - deep[after, state]) * ratios[state]
+                        shares[edges[at].source] += share
+                        if len(counts):
+                            counts[tally, edges[at].cell] += share
+                    ratios[state] = 0.0
+        if done and len(tables):
+            _multiply(few, ratios, tables, table, back)
+            for state in range(states):
+                shares[state] += floats[state] * back[state]
+            if len(counts):
+                for i in range(states):
+                    first, weight = np.uint64((table * states + i) * states), floats[i]
+                    for j in range(states):
+                        counts[tally, first + np.uint64(j)] += (
+                            weight * ratios[j] * tables[table, j, i]
+                        )
+        for state in range(states):
+            beliefs[row, state], ratios[state] = (
+                shares[state],
+                shares[state] * (1 / fractions[state]),
+            )
+
+
+@part
+def _predict(
+    few: Unrolled, links: Links, step: int, weights: Wide, floats: Floats, predicted: Wide
+) -> None:
+    (index, tables, starts, edges), (fractions, depths) = links, predicted
+    states, table = len(few) or len(floats), np.uint64(index[step] if len(index) else 0)
+    doubtful = not len(tables)
+    if len(tables):
+        _multiply(few, floats, tables, table, fractions)
+        for state in range(states):
+            depths[state], doubtful = 0.0, doubtful | (fractions[state] < _TRUSTED)
+    if doubtful:
+        for state in range(states):
+            if not len(tables) or fractions[state] < _TRUSTED:
+                first, stop = starts[table, state], starts[table, state + 1]
+                fractions[state], depths[state] = _sum(edges, first, stop, weights)
+
+
+@part
+def _weigh(
+    few: Unrolled, predicted: Wide, likelihoods: Floats, column: Any, weights: Wide, floats: Floats
+) -> tuple[float, float]:
+    """weights = predicted × likelihoods, raised until some state is at depth 0.
+
+    `floats` gets the same, as far as a float can hold them. Gives their total, and the rise.
+    """
+    states, (fractions, depths) = len(few) or len(floats), weights
+    stray, level, top, total = False, False, 0.0, 0.0
+    for state in range(states):
+        fraction = fractions[state] = predicted[0][state] * likelihoods[0, column, state]
+        depth = depths[state] = predicted[1][state] + likelihoods[1, column, state]
+        stray, level = stray | (fraction < 1) | (fraction > _LARGEST), level | (depth == 0)
+    if stray or not level:
+        top = math.inf
+        for state in range(states):
+            fraction, depth = fractions[state], depths[state]
+            while fraction < 1:
+                fraction, depth = fraction / _UNIT, depth + 1
+            if fraction > _LARGEST:
+                fraction, depth = fraction * _UNIT, depth - 1
+            fractions[state], depths[state], top = fraction, depth, min(top, depth)
+        if top == math.inf:
+            return 0.0, top
+        for state in range(states):
+            depths[state] -= top
+    for state in range(states):
+        floats[state] = fractions[state] * _shrink(depths[state])
+        total += floats[state]
+    return total, top
+
+
+@part
+def _multiply(few: Unrolled, vector: Floats, tables: Floats, table: Any, out: Floats) -> None:
+    """out = vector @ tables[table]. Four rows at a time saves three passes over `out`."""
+    states = len(few) or len(out)
+    for j in range(states):
+        out[j] = 0.0
+    for i in range(0, states - 3, 4):
+        a, b, c, d = vector[i], vector[i + 1], vector[i + 2], vector[i + 3]
+        for j in range(states):
+            out[j] += (a * tables[table, i, j] + b * tables[table, i + 1, j]) + (
+                c * tables[table, i + 2, j] + d * tables[table, i + 3, j]
+            )
+    for i in range(states - states % 4, states):
+        a = vector[i]
+        for j in range(states):
+            out[j] += a * tables[table, i, j]
+
+
+@part
+def _sum(edges: Array, first: int, stop: int, weights: Wide) -> tuple[float, float]:
+    """The sum of the terms of these edges."""
+    if first == stop:
+        return 1.0, math.inf
+    total, top = _term(edges[first], weights)
+    for at in range(np.uint32(first + 1), stop):
+        fraction, depth = _term(edges[at], weights)
+        if depth == top:
+            total += fraction
+        elif depth > top:
+            total += fraction * _shrink(depth - top)
+        else:
+            total, top = fraction + total * _shrink(top - depth), depth
+    return total, top
+
+
+@part
+def _term(edge: Any, weights: Wide) -> tuple[float, float]:
+    """An edge's chance times the weight of its source."""
+    return edge.fraction * weights[0][edge.source], edge.depth + weights[1][edge.source]
+
+
+@part
+def _shrink(depth: float) -> float:
+    return _SHRINK[np.uint32(min(depth, 5.0))]  # type: ignore[no-any-return]
+
+
+@loop
+def widen(logs: Floats) -> None:
+    """Turn the logs in `logs[0]` into fractions, and put their depths in `logs[1]`."""
+    fractions, depths = logs.reshape(2, -1)
+    for at in range(len(fractions)):
+        depth = depths[at] = max(0.0, np.floor(fractions[at] / -_NATS))
+        # Beyond this depth, what is left of a log is all rounding.
+        fractions[at] = math.exp(fractions[at] + _NATS * depth) if depth < 1e13 else 1.0
+
+
+@loop
+def tally(beliefs: Floats, columns: Ints, counts: Floats) -> None:
+    """Add each step's belief to its column of `counts` (states × columns)."""
+    for step in range(len(columns)):
+        column = np.uint64(columns[step])
+        for state in range(len(counts)):
+            counts[state, column] += beliefs[step, state]
