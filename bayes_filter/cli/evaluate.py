@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
 from bayes_filter.modelfile.loading import load
@@ -149,18 +151,17 @@ def _confusions(report: dict[str, Any], modes: Sequence[str]) -> list[list[str]]
 
 
 def _commonest(report: dict[str, Any], modes: Sequence[str]) -> list[list[str]]:
-    states = report["states"]
-    mistakes = {
-        (truth, guess): [report[mode]["confusion"][truth][guess] for mode in modes]
-        for truth in range(len(states))
-        for guess in range(len(states))
-        if truth != guess
-    }
-    worst = sorted(mistakes.items(), key=lambda item: -sum(item[1]))[:_MOST_TABULATED]
+    states, counts = report["states"], np.array([report[mode]["confusion"] for mode in modes])
+    mistakes = counts.sum(axis=0)
+    np.fill_diagonal(mistakes, 0)
+    pairs = np.argwhere(mistakes)
+    worst = pairs[(-mistakes[mistakes > 0]).argsort(kind="stable")[:_MOST_TABULATED]]
     return [["commonest mistakes", *modes]] + [
-        [f"  {states[truth]} taken for {states[guess]}", *(f"{count:,}" for count in counts)]
-        for (truth, guess), counts in worst
-        if any(counts)
+        [
+            f"  {states[truth]} taken for {states[guess]}",
+            *(f"{count:,}" for count in counts[:, truth, guess]),
+        ]
+        for truth, guess in worst
     ]
 
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.arrays import Array
-from bayes_filter.labels import is_absent, meaning, text_of
-from bayes_filter.learning.sorts import sort_of
+from bayes_filter.labels import is_absent, text_of
+from bayes_filter.learning.sorts import numbers_in, sort_of
 from bayes_filter.learning.strays import why_stray
 from bayes_filter.signals import Source
 
@@ -71,10 +71,9 @@ def summarise(name: str, values: Array, **known: Any) -> Field:
     known = {"unfit": why_stray(name, values)} | known
     if sort_of(values) == "number":
         if values.dtype != float:  # The odd word among numbers, such as `ovf`, is a fault.
-            values = np.array([n for n in map(meaning, values) if not isinstance(n, str)], float)
-        return Field(
-            name, len(values), (np.nanmin(values).item(), np.nanmax(values).item()), **known
-        )
+            values = numbers_in(values)
+            values = values[~np.isnan(values)]
+        return Field(name, len(values), (values.min().item(), values.max().item()), **known)
     counts: Counter[str] = Counter()
     for value, count in Counter(values.tolist()).items():
         if not is_absent(value):

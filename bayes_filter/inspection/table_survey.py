@@ -11,7 +11,7 @@ from bayes_filter.model.inputs import SECOND
 from bayes_filter.recordings import Options
 from bayes_filter.recordings.tables.long_table import LongTable, open_table, seems_long
 from bayes_filter.recordings.tables.table import Table
-from bayes_filter.recordings.tables.timeline import find_runs
+from bayes_filter.recordings.tables.timeline import find_runs, row_ranks
 from bayes_filter.recordings.tables.times import read_times, too_fine_for_floats
 
 
@@ -20,32 +20,35 @@ def survey_table(path: Path, options: Options) -> Survey:
     table.require_header()
     times = table.time_places()
     table.load(verbatim=too_fine_for_floats(table, times))
-    notes, stamps = [], []
+    notes = []
     if not options.long and (pair := seems_long(table)):
         notes.append(f"it seems to have a row per reading; if so, give --long {pair}")
-    kept = np.arange(len(table.frame))
+    if not times and (doubt := table.doubt_about_time()):
+        notes.append(doubt)
     try:
         runs = find_runs(table, read_times(table, times) if times else None)
     except DataError as error:
         notes.append(str(error))
-    else:
-        stamps = [run.stamps for run in runs if run.stamps is not None and len(run.stamps)]
-        kept = np.concatenate([run.rows for run in runs])
+        runs = find_runs(table, None)
+    stamps = [run.stamps for run in runs if run.stamps is not None and len(run.stamps)]
+    ranks, count = row_ranks(runs, len(table.frame)), sum(len(run.rows) for run in runs)
     first = table.first_reading if isinstance(table, LongTable) else 0
-    fields = [_column(table, p, kept) for p in range(first, len(table.names)) if p not in times]
+    fields = [_column(table, p, ranks) for p in range(first, len(table.names)) if p not in times]
     if not stamps:
-        return Survey(path, [Topic("", "", len(kept), fields=fields, notes=notes)])
+        return Survey(path, [Topic("", "", count, fields=fields, notes=notes)])
     duration = sum(int(each[-1] - each[0]) for each in stamps) / SECOND
     rate = sum(len(np.unique(each)) - 1 for each in stamps) / duration if duration else None
     clock = ", ".join(table.names[place] for place in times)
-    rows = Topic("", "", len(kept), rate, clock, fields, notes)
+    rows = Topic("", "", count, rate, clock, fields, notes)
     return Survey(path, [rows], int(stamps[0][0]) / SECOND, duration)
 
 
-def _column(table: Table, place: int, rows: Ints) -> Field:
-    name = table.names[place]
+def _column(table: Table, place: int, ranks: Ints) -> Field:
+    name, rows = table.names[place], table.rows_of(place)
+    ranks = ranks if rows is None else ranks[rows]
+    order = ranks.argsort(kind="stable")[np.count_nonzero(ranks < 0) :]
     try:
-        column = table.numbers(place).iloc[rows].dropna()
+        column = table.numbers(place).iloc[order].dropna()
     except DataError as error:
         return summarise(name, table.text(place).dropna().to_numpy(object), unfit=str(error))
     values = column.to_numpy(float if column.dtype.kind in "iuf" else object)

@@ -1,5 +1,7 @@
 """What sort of thing a column's values are: categories, measurements or text."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from bayes_filter.arrays import Array, Floats
@@ -8,6 +10,7 @@ from bayes_filter.sensors import factorise, tokenise
 
 MAX_CODES = 10  # a number with more values than this is a measurement
 _REPEATS = 3  # on average, a code or a category comes up at least this often
+_ENOUGH = 20_000  # different values; of a column with more, a sample is judged
 
 
 def sort_of(values: Array) -> str:
@@ -15,10 +18,11 @@ def sort_of(values: Array) -> str:
     if values.dtype == float:
         return "categorical" if _are_codes(values) else "number"
     distinct, index = factorise(values)
-    meant = [np.nan if is_absent(value) else meaning(value) for value in distinct]
-    is_word = np.array([isinstance(each, str) for each in meant])
-    numbers = np.array([np.nan if isinstance(each, str) else each for each in meant], float)[index]
-    numbers = numbers[~np.isnan(numbers)]
+    if len(distinct) > _ENOUGH:
+        return sort_of(values[:: len(values) // _ENOUGH + 1])
+    meant = numbers_in(distinct)
+    is_word = np.isnan(meant) & [not is_absent(value) for value in distinct]
+    numbers = meant[index][~np.isnan(meant)[index]]
     if all(isinstance(value, bool | np.bool_) for value in distinct):
         return "categorical"
     # Words are faults, such as "ovf", if they are rare or if the numbers beside them vary more.
@@ -28,6 +32,12 @@ def sort_of(values: Array) -> str:
     words = np.mean([len(tokenise(text_of(value))) for value in distinct[:1000]])
     varied = len(distinct) > 50 or len(values) < _REPEATS * len(distinct)
     return "text" if words > 3 or (words > 1.4 and varied) else "categorical"
+
+
+def numbers_in(values: Iterable[object]) -> Floats:
+    """The number that each value means, or NaN for a word."""
+    meant = (value if isinstance(value, float) else meaning(value) for value in values)
+    return np.array([np.nan if isinstance(each, str) else each for each in meant], float)
 
 
 def few_values(values: Floats) -> Floats | None:

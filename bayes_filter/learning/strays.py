@@ -5,13 +5,14 @@ A clock or a counter tells a recording's labels apart perfectly, and says nothin
 
 import re
 from collections import Counter
+from itertools import filterfalse, islice
 
 import numpy as np
 
 from bayes_filter.arrays import Array, Floats
 from bayes_filter.errors import quote
-from bayes_filter.labels import is_absent, meaning
-from bayes_filter.learning.sorts import MAX_CODES, sort_of
+from bayes_filter.labels import is_absent
+from bayes_filter.learning.sorts import MAX_CODES, numbers_in, sort_of
 from bayes_filter.recordings.tables import decimals, time_columns
 from bayes_filter.sensors import factorise
 
@@ -34,16 +35,16 @@ def why_stray(name: str, values: Array, *, alone: bool = False) -> str | None:
     A column that is `alone` beside the label is plainly meant, unless its name gives it away.
     """
     distinct, index = (np.unique(values), None) if values.dtype == float else factorise(values)
-    if not (present := [each for each in distinct[:1000] if not is_absent(each)]):
+    if all(map(is_absent, distinct)):
         return "it is empty"
     words = time_columns.split_name(name)[0]
     if index is not None:
+        present = list(islice(filterfalse(is_absent, distinct), 1000))
         if 2 * sum(bool(_TIME.fullmatch(str(each).strip())) for each in present) > len(present):
             return "it holds dates or times"
         if (sort := sort_of(values)) != "number":
             return _why_not_names(words, present, len(distinct) == len(values), sort)
-        meant = [np.nan if isinstance(each, str) else each for each in map(meaning, distinct)]
-        values = np.array(meant, float)[index]
+        values = numbers_in(distinct)[index]
     finite = values[abs(values) < 1e300]
     if _is_named_clock(name, finite) or (not alone and _runs_like_a_clock(finite)):
         return "it looks like a clock or a counter"

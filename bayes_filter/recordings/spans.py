@@ -152,12 +152,13 @@ def _labelled(sequences: Sequence[Readings], spans: Spans, period: int | None) -
         middles = (bounds[0] + (bounds[1] - bounds[0]) // 2)[shown]
         shift = spans.relative * (readings.origin or 0)
         starts, ends = spans.starts + shift, spans.ends + shift
-        _check_overlaps(spans, starts, ends)
+        near = np.flatnonzero((starts <= bounds[1][-1]) & (ends > bounds[0][0]))
+        _check_overlaps(spans, near, starts, ends)
         owners = np.full(len(shown), -1)
-        firsts, stops = middles.searchsorted(starts), middles.searchsorted(ends)
-        for span in np.flatnonzero(firsts < stops):
-            owners[firsts[span] : stops[span]] = span
-        used |= firsts < stops
+        firsts, stops = middles.searchsorted([starts[near], ends[near]])
+        for span, first, stop in zip(near, firsts, stops, strict=True):
+            owners[first:stop] = span
+        used[near] |= firsts < stops
         column = Column(spans.labels[owners[owners >= 0]], shown[owners >= 0])
         labelled.append(replace(readings, labels=column))
         extents += [(int(time), readings.origin or 0) for time in (bounds[0][0], bounds[1][-1])]
@@ -165,8 +166,9 @@ def _labelled(sequences: Sequence[Readings], spans: Spans, period: int | None) -
     return labelled
 
 
-def _check_overlaps(spans: Spans, starts: Ints, ends: Ints) -> None:
-    order = starts.argsort(kind="stable")
+def _check_overlaps(spans: Spans, among: Ints, starts: Ints, ends: Ints) -> None:
+    if not len(order := among[starts[among].argsort(kind="stable")]):
+        return
     longest = order[0]  # of the spans so far, the one that ends last
     for span in order[1:]:
         overlaps = starts[span] < min(ends[span], ends[longest])

@@ -16,9 +16,10 @@ SECONDS = [20, 20.25, 21.5, 24, 24.75, 25]
 def replay(cli, write):
     """replay(header, times): each row's reading is its place in the file, unless `x` is given."""
 
-    def replay(header, times, *options, period=1, x=None, name="data.csv"):
-        rows = [f"{time},{value}" for time, value in zip(times, x or range(99), strict=False)]
-        model = write("model.yaml", MODEL + f"period: {period}" * bool(period))
+    def replay(header, times, *options, period=1, timeout=None, x=None, name="data.csv"):
+        rows = [f"{time},{value}" for time, value in zip(times, x or range(9999), strict=False)]
+        text = MODEL.replace("{x: {", f"{{x: {{timeout: {timeout}, ") if timeout else MODEL
+        model = write("model.yaml", text + f"period: {period}" * bool(period))
         return cli("replay", model, write(name, "\n".join([f"{header},x", *rows, ""])), *options)
 
     return replay
@@ -86,12 +87,55 @@ def test_a_unit_is_not_guessed_from_a_size_that_leaves_doubt(replay, unit, times
 
 @pytest.mark.parametrize(
     ("step", "period", "doubted"),
-    [(250, None, True), (20, 5, True), (250.5, 1, True), (31, None, False), (100, 100, False)],
+    [(250, None, True), (20, 5, True), (150.5, 1, True), (31, None, False), (100, 100, False)],
 )
 def test_what_may_well_be_ticks_is_taken_as_seconds_with_a_warning(replay, step, period, doubted):
     times = [row * step for row in range(6)]
     outcome, sure = (replay("time", times, *o, period=period) for o in ([], ["--time-unit", "s"]))
     assert (outcome.out, sure.err, "--time-unit" in outcome.err) == (sure.out, "", doubted)
+
+
+@pytest.mark.parametrize(
+    ("step", "pace"),
+    [
+        (1, {"period": 0.1}),
+        (5, {"period": 1}),
+        (10, {"period": 1}),
+        (30, {"period": 5}),
+        (10.02, {"period": 0.1}),
+        (10, {"period": None, "timeout": 0.5}),
+    ],
+)
+def test_ticks_that_would_suit_the_model_as_milliseconds_are_refused(replay, step, pace):
+    times = [round(row * step, 2) for row in range(300)]
+    outcome = replay("time", times, **pace)
+    assert outcome.status == 2 and "--time-unit" in outcome.err
+    expected = replay("time", [f"{time / 1000:.5f}" for time in times], **pace)
+    assert replay("time", times, "--time-unit", "ms", **pace) == expected
+
+
+@pytest.mark.parametrize(("step", "period"), [(1, 1), (60, 60), (1, 10), (0.5, 0.1), (1.003, 0.1)])
+def test_seconds_that_suit_the_model_need_no_unit(replay, step, period):
+    outcome = replay("time", [round(row * step, 3) for row in range(300)], period=period)
+    assert (outcome.status, outcome.err) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("duration (s)", SECONDS),
+        ("exposure [ms]", SECONDS),
+        ("total time", SECONDS),
+        ("duration", [f"00:00:{time}" for time in SECONDS]),
+        ("motor time", [*range(20), *[20] * 12, *range(21, 30)]),
+    ],
+)
+def test_a_column_that_only_may_be_the_time_is_never_taken_for_it(replay, name, cells):
+    for pace in {"period": 1}, {"period": None, "timeout": 1}:
+        outcome = replay(name, cells, **pace)
+        assert outcome.status == 2 and f"{name!r} only rises" in outcome.err
+    assert replay(name, cells, period=None) == replay("other", [0] * len(cells), period=None)
+    assert replay(name, cells, "--time", name).status == 0
 
 
 def test_thousands_in_a_time_are_not_taken_for_decimals(cli, write):
@@ -205,9 +249,9 @@ def test_other_dates_need_their_order_given(replay, order, form):
         (["dawn", "noon", "dusk"], "cannot read the time 'dawn'"),
     ],
 )
-def test_times_that_cannot_be_read_matter_only_with_a_period(replay, times, cause):
-    outcome = replay("time", times)
-    assert outcome.status == 2 and cause in outcome.err
+def test_times_that_cannot_be_read_matter_only_with_a_period_or_a_timeout(replay, times, cause):
+    for outcome in replay("time", times), replay("time", times, period=None, timeout=1):
+        assert outcome.status == 2 and cause in outcome.err
     for name in "forwards.csv", "backwards.csv":
         outcome = replay("time", times, period=None, name=name)
         assert outcome.column("time")[0] == "1" and cause in outcome.err

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Container
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,37 @@ from bayes_filter.recordings.tables.layout import NUMBER_START
 from bayes_filter.recordings.tables.stray_rows import are_few
 
 _MANY = 10  # more distinct cells than this are measurements, and not names such as 1st and 2nd
+_PLAIN = {mark: re.compile(rf"-?[0-9]+(\{mark}[0-9]+)?([eE][-+]?[0-9]+)?") for mark in ".,"}
 
 
 class BadCell(DataError):
     def __init__(self, problem: str, line: int) -> None:
         super().__init__(problem)
         self.line = line
+
+
+def plain_numbers(column: Any, mark: str | None) -> Any:
+    """The column with its numbers as floats, if they are plainly written; otherwise None.
+
+    One word, such as `NA` or `ovf`, makes pandas read a whole column as text. This is the quick
+    way back. The odd word stays as it is, unless it means "no reading".
+    """
+    if column.dtype.kind in "biuf":
+        return column
+    codes, distinct = pd.factorize(column)
+    cells, is_plain = [*map(str, distinct.tolist()), ""], _PLAIN[mark or "."].fullmatch
+    numbers = np.array([float(c.replace(",", ".")) if is_plain(c) else np.nan for c in cells])
+    is_word = np.isnan(numbers)
+    is_word[is_word] = [not is_absent(cell) for cell in compress(cells, is_word)]
+    count, words = is_word[codes].sum(), list(compress(cells, is_word))
+    if not are_few(count, count + np.isfinite(numbers)[codes].sum()):
+        return None
+    if any(NUMBER_START.match(word) or not isinstance(meaning(word), str) for word in words):
+        return None
+    if words:
+        numbers = numbers.astype(object)
+        numbers[is_word] = words
+    return pd.Series(numbers[codes], column.index)
 
 
 def respelled(column: Any, mark: str | None, literal: Container[str], *, certain: bool) -> Any:
@@ -30,8 +56,10 @@ def respelled(column: Any, mark: str | None, literal: Container[str], *, certain
     """
     if column.dtype.kind in "biuf":
         return column
-    column = column.astype("category").cat.remove_unused_categories()
-    written, codes = [str(cell) for cell in column.cat.categories], column.cat.codes
+    places, distinct = pd.factorize(column)
+    written, codes = list(map(str, distinct.tolist())), pd.Series(places, column.index)
+    if not any(map(NUMBER_START.match, written)):
+        return pd.Series(pd.Categorical.from_codes(places, written), column.index)
     cells = _without_unit(written, codes, literal)
     mark = mark or decimals.find_mark(cells)
     for code, cell in enumerate(cells):
@@ -52,14 +80,16 @@ def as_floats(column: Any) -> Any:
     """
     if not hasattr(column, "cat"):
         return column
-    cells = [cell.strip().casefold() for cell in column.cat.categories]
-    if all(cell in ("true", "false") or is_absent(cell) for cell in cells):
-        truths = [-1 if is_absent(cell) else int(cell == "true") for cell in cells]
+    cells = column.cat.categories.tolist()
+    if all(cell.strip().casefold() in ("true", "false") or is_absent(cell) for cell in cells):
+        truths = [-1 if is_absent(cell) else meaning(cell) for cell in cells]
         codes = np.array([*truths, -1])[column.cat.codes]
         return pd.Series(pd.Categorical.from_codes(codes, [False, True]), column.index)
-    meant = [np.nan if is_absent(cell) else meaning(cell) for cell in column.cat.categories]
-    if any(isinstance(each, str) for each in meant):
-        return column
+    meant = []
+    for cell in cells:
+        meant.append(np.nan if is_absent(cell) else meaning(cell))
+        if isinstance(meant[-1], str):
+            return column
     return pd.Series(np.array([*meant, np.nan], float)[column.cat.codes], column.index)
 
 

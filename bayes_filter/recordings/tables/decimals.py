@@ -18,6 +18,7 @@ _WITH_UNIT = re.compile(
     r"\s*(?!0x)([-+−]?[.,]?\d(?:[\d.,'’ \u00a0\u202f]*\d)?(?:[eE][-+]?\d+)?)(?![eE][-+]?\d)"
     r"\s*((?:[^\W\d_]|[°%℃℉])(?:[^\W\d_]|[°%/·*]|\^?-?[123](?!\d)){0,11})\s*"
 )
+_ONES = str.maketrans("23456789", "1" * 8)
 
 
 def split_unit(cell: str) -> tuple[str, str]:
@@ -31,8 +32,9 @@ def _marks(cell: str) -> list[str]:
 
 
 def find_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark, if the cells that leave no doubt all agree."""
-    shown = {marks[0] for cell in cells if len(marks := _marks(cell.strip())) == 1}
+    """The decimal mark, if the cells that leave no doubt all agree. They may have units."""
+    forms = {cell.translate(_ONES) for cell in cells}  # which are far fewer
+    shown = {marks[0] for form in forms if len(marks := _marks(split_unit(form)[0].strip())) == 1}
     return shown.pop() if len(shown) == 1 else None
 
 

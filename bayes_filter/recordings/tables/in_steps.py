@@ -1,7 +1,8 @@
-"""A run of a table's rows -> steps."""
+"""A table's runs of rows -> steps."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,43 +13,65 @@ from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.recordings.tables.long_table import LongTable
 from bayes_filter.recordings.tables.table import Table
-from bayes_filter.recordings.tables.timeline import Run
+from bayes_filter.recordings.tables.timeline import Run, row_ranks
 
 
 def in_steps(
-    table: Table, inputs: Inputs, run: Run, columns: Mapping[str, Column], labels: Column | None
-) -> Readings | None:
-    """None if the run has no step. `columns` and `labels` are those of all the table's rows."""
-    labels = labels and _in_run(labels, run, table)
-    if labels and isinstance(table, LongTable) and table.has_rows_of(table.options.label):
-        run, labels = _spread_labels(table, run, labels)
-    if not len(run.rows):
-        return None
-    columns = {name: _in_run(column, run, table) for name, column in columns.items()}
-    if table.options.by_time and inputs.period and run.stamps is not None:
-        return _by_period(inputs, run, columns, labels)
-    return _by_row(table, inputs, run, columns, labels)
+    table: Table,
+    inputs: Inputs,
+    runs: Sequence[Run],
+    columns: Mapping[str, Column],
+    labels: Column | None,
+) -> Iterator[Readings]:
+    """Each run that has a step. `columns` and `labels` are those of all the table's rows."""
+    split = _splitter(runs, len(table.frame))
+    parts = {name: split(column) for name, column in columns.items()}
+    labelled = split(labels) if labels else [None] * len(runs)
+    for number, (run, own_labels) in enumerate(zip(runs, labelled, strict=True)):
+        own = {name: each[number] for name, each in parts.items()}
+        if own_labels and isinstance(table, LongTable) and table.has_rows_of(table.options.label):
+            run, own, own_labels = _spread_labels(table, run, own, own_labels)
+        if not len(run.rows):
+            continue
+        if table.options.by_time and inputs.period and run.stamps is not None:
+            yield _by_period(inputs, run, own, own_labels)
+        else:
+            yield _by_row(table, inputs, run, own, own_labels)
 
 
-def _in_run(column: Column, run: Run, table: Table) -> Column:
-    """A column's readings in a run's rows, which are numbered afresh."""
-    if len(run.rows) == len(table.frame) and (np.diff(run.rows) == 1).all():
-        return column
-    if column.steps is None:
-        return Column(column.values[run.rows])
-    found = column.steps.searchsorted(run.rows)
-    has_one = found < len(column.steps)
-    has_one[has_one] = column.steps[found[has_one]] == run.rows[has_one]
-    return Column(column.values[found[has_one]], np.flatnonzero(has_one))
+def _splitter(runs: Sequence[Run], count: int) -> Callable[[Column], Sequence[Column]]:
+    """A column -> its readings in each run, whose rows are numbered afresh."""
+    if len(runs) == 1 and np.array_equal(runs[0].rows, np.arange(count)):
+        return lambda column: [column]
+    ranks, edges = row_ranks(runs, count), np.cumsum([0, *(len(run.rows) for run in runs)])
+
+    def split(column: Column) -> Sequence[Column]:
+        if column.steps is None:
+            return [Column(column.values[run.rows]) for run in runs]
+        order = ranks[column.steps].argsort(kind="stable")
+        values, places = column.values[order], ranks[column.steps[order]]
+        parts = (slice(*pair) for pair in pairwise(places.searchsorted(edges)))
+        return [Column(values[p], places[p] - edge) for p, edge in zip(parts, edges, strict=False)]
+
+    return split
 
 
-def _spread_labels(table: LongTable, run: Run, labels: Column) -> tuple[Run, Column]:
+def _spread_labels(
+    table: LongTable, run: Run, columns: Mapping[str, Column], labels: Column
+) -> tuple[Run, dict[str, Column], Column]:
     """A label with a row of its own holds until the next, as in a bag, and makes no step."""
     numbers = _long_steps(table, run)
-    readings = np.setdiff1d(np.arange(len(run.rows)), labels.at())
-    latest = numbers[labels.at()].searchsorted(numbers[readings], "right") - 1
-    run = Run(run.rows[readings], None if run.stamps is None else run.stamps[readings])
-    return run, Column(labels.values[latest[latest >= 0]], np.flatnonzero(latest >= 0))
+    kept = np.setdiff1d(np.arange(len(run.rows)), labels.at())
+    latest = numbers[labels.at()].searchsorted(numbers[kept], "right") - 1
+    renumbered = {}
+    for name, column in columns.items():
+        own = column.only(~np.isin(column.at(), labels.at()))
+        renumbered[name] = Column(own.values, kept.searchsorted(own.at()))
+    return (
+        Run(run.rows[kept], None if run.stamps is None else run.stamps[kept]),
+        renumbered,
+        Column(labels.values[latest[latest >= 0]], np.flatnonzero(latest >= 0)),
+    )
 
 
 def _by_period(

@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
 
 from bayes_filter.labels import from_cell, is_absent
 
@@ -24,10 +24,13 @@ class Layout:
     names: list[str]
     rows: list[list[str]]  # the first few
     row_names: bool = False  # each row begins with a cell that the header does not name, as in R
+    _samples: dict[int, list[str]] = field(default_factory=dict, init=False)
 
     def sample(self, place: int) -> list[str]:
         """A column's first few cells, without those that say "no reading"."""
-        return [cell for cell in self._cells(place) if not is_absent(cell)]
+        if place not in self._samples:
+            self._samples[place] = [cell for cell in self._cells(place) if not is_absent(cell)]
+        return self._samples[place]
 
     def _cells(self, place: int) -> Iterator[str]:
         place += self.row_names
@@ -121,8 +124,9 @@ def _records(lines: Sequence[str], separator: str) -> Records:
 def _layouts(lines: Sequence[str], separator: str, keys: set[str]) -> Iterator[Layout]:
     """One for each row that could be the header."""
     records, wordy_widths = _records(lines, separator), set()
+    all_rows = [row for _, row in records]
     for place, (line, names) in enumerate(records[:_MAX_TITLE]):
-        rows = [row for _, row in records[place + 1 :]]
+        rows = all_rows[place + 1 :]
         if separator == " " and names[0] in ("#", "%") and names[1:]:  # as numpy and gnuplot write
             names = names[1:]
         numbers = [bool(NUMBER_START.match(name)) for name in names]
@@ -131,8 +135,8 @@ def _layouts(lines: Sequence[str], separator: str, keys: set[str]) -> Iterator[L
         elif len(names) in wordy_widths:
             continue  # data below a header, though in a long table it holds a wanted name
         first = not place and (separator != " " or numbers[0])
-        numbers_follow = any(NUMBER_START.match(cell) for row in rows[:3] for cell in row)
-        if first or (numbers_follow and not any(numbers)) or keys & _spellings(names):
+        above_numbers = not any(numbers) and any(map(NUMBER_START.match, chain(*rows[:3])))
+        if first or above_numbers or keys & _spellings(names):
             row_names = _has_row_names(names, rows, lines[line : line + 1])
             yield Layout(separator, line, [name.strip() for name in names], rows, row_names)
 

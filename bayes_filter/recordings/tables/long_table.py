@@ -23,7 +23,7 @@ def open_table(path: Path, wanted: Sequence[str], options: Options) -> Table:
 
 
 class LongTable(Table):
-    """Each name stands for one more column, which is empty but in that name's own rows."""
+    """Each name stands for one more column, which has cells only in that name's own rows."""
 
     def __init__(self, path: Path, wanted: Sequence[str], options: Options) -> None:
         if len(options.long) != 2:
@@ -31,14 +31,18 @@ class LongTable(Table):
         super().__init__(path, [*options.long, *wanted], options)
         self._name, self._value = map(self.require, options.long)
         # The names are among the cells, so these are read at once.
-        super().load([self._name, self._value], range(len(self.names)))
+        super().load([self._name], range(len(self.names)))
         codes, names = pd.factorize(
             self.frame[self._name].astype(str).str.strip().replace("", None)
         )
         within(len(names), MAX_NAMES, f"different names in the column {options.long[0]!r}")
         self.first_reading = len(self.names)
-        self._owners: Ints = np.where(codes < 0, -1, codes + self.first_reading)
-        self.names += list(names)
+        self._add_names(names)
+        self._set_owners(np.where(codes < 0, -1, codes + self.first_reading))
+
+    def _set_owners(self, owners: Ints) -> None:
+        self._owners = owners
+        self._rows: dict[int, Ints] = pd.Series(owners).groupby(owners).indices
 
     def load(self, symbols: Sequence[int] = (), verbatim: Sequence[int] = ()) -> int:
         return len(self.frame)
@@ -46,7 +50,8 @@ class LongTable(Table):
     def keep(self, places: Sequence[int]) -> None:
         """Forget the rows of the other names, as a bag's other topics are."""
         if (kept := np.isin(self._owners, places)).any():
-            self.frame, self._owners = self.frame[kept], self._owners[kept]
+            self.frame = self.frame[kept]
+            self._set_owners(self._owners[kept])
 
     def has_rows_of(self, name: str | None) -> bool:
         """Whether a name is one of those that have rows of their own, and not a real column."""
@@ -57,9 +62,11 @@ class LongTable(Table):
         return self._owners
 
     def text(self, place: int) -> Any:
-        if place < self.first_reading:
-            return self.frame[place]
-        return self.frame[self._value].where(self._owners == place)
+        rows = self.rows_of(place)
+        return self.frame[place] if rows is None else self.frame[self._value].iloc[rows]
+
+    def rows_of(self, place: int) -> Ints | None:
+        return None if place < self.first_reading else self._rows.get(place, self._owners[:0])
 
 
 def reading_names(path: Path, wanted: Sequence[str], options: Options) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 from bayes_filter.arrays import Ints
 from bayes_filter.errors import DataError
 from bayes_filter.model.inputs import ACTION, Inputs, Sensor
-from bayes_filter.model.readings import Readings, column_names, encode_column
+from bayes_filter.model.readings import Column, Readings, column_names, encode_column
 from bayes_filter.recordings.options import Options
 from bayes_filter.recordings.tables.in_steps import in_steps
 from bayes_filter.recordings.tables.long_table import LongTable, open_table
@@ -28,27 +28,27 @@ def read_table(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     places = _places(table, inputs, wanted)
     channels = {name: channels[name] for name in places}
     label_places = [table.require(label) for label in labelled]
-    time_places = _time_places(table, channels, places, label_places)
+    period = inputs.period if options.by_time else None
+    pace = period or (_shortest_timeout(channels) if options.by_time else None)
+    time_places = _time_places(table, channels, places, label_places, needed=bool(pace))
     symbolic = [n for n, each in channels.items() if each.kind.cells != "numbers"]
     symbols = [*(places[name][0] for name in symbolic), *label_places]
     table.load(symbols, too_fine_for_floats(table, time_places))
     if isinstance(table, LongTable):
         table.keep([*chain(*places.values()), *label_places])
 
-    period = inputs.period if options.by_time else None
-    stamps = _stamps(table, time_places, period)
+    stamps = _stamps(table, time_places, period, pace)
     timed = period is not None and stamps is not None
     columns = {}
     for name, channel in channels.items():
         parts = [_cells(table, place, channel.kind) for place in places[name]]
-        values = parts[0] if len(parts) == 1 else list(zip(*parts, strict=True))
-        columns[name] = encode_column(name, channel.intake if timed else channel.kind, values)
+        kind = channel.intake if timed else channel.kind
+        columns[name] = _encoded(table, name, kind, parts, places[name][0])
     labels = None
     for place in label_places:
-        labels = encode_column("label", Unfitted(), table.text(place))
+        labels = _encoded(table, "label", Unfitted(), [table.text(place)], place)
 
-    sequences = (in_steps(table, inputs, run, columns, labels) for run in find_runs(table, stamps))
-    return [readings for readings in sequences if readings]
+    return list(in_steps(table, inputs, find_runs(table, stamps), columns, labels))
 
 
 def _places(table: Table, inputs: Inputs, wanted: Mapping[str, list[str]]) -> dict[str, list[int]]:
@@ -62,17 +62,30 @@ def _places(table: Table, inputs: Inputs, wanted: Mapping[str, list[str]]) -> di
     return {name: list(map(table.require, own)) for name, own in wanted.items() if name in needed}
 
 
+def _shortest_timeout(channels: Mapping[str, Sensor]) -> int | None:
+    return min((each.timeout_ns for each in channels.values() if each.timeout_ns), default=None)
+
+
 def _time_places(
-    table: Table, channels: Mapping[str, Sensor], places: Mapping[str, list[int]], labels: list[int]
+    table: Table,
+    channels: Mapping[str, Sensor],
+    places: Mapping[str, list[int]],
+    labels: list[int],
+    *,
+    needed: bool,
 ) -> list[int]:
     if not (table.options.time or table.options.by_time or table.options.long):
         return []
     # `fit` begins by taking every column for a sensor, the time's too, and leaves that out later.
-    taken = [own for name, own in places.items() if not isinstance(channels[name].kind, Unfitted)]
-    return table.time_places([*chain(*taken), *labels])
+    fitted = (own for name, own in places.items() if not isinstance(channels[name].kind, Unfitted))
+    found = table.time_places(taken := {*chain(*fitted), *labels})
+    if needed and not found and (doubt := table.doubt_about_time(taken)):
+        raise DataError(f"{table.path}: {doubt}")
+    return found
 
 
-def _stamps(table: Table, places: list[int], period: int | None) -> Ints | None:
+def _stamps(table: Table, places: list[int], period: int | None, pace: int | None) -> Ints | None:
+    """`pace` is the period, or else the shortest timeout. With neither, times change no result."""
     if not places:
         if period:
             warnings.warn(
@@ -82,12 +95,21 @@ def _stamps(table: Table, places: list[int], period: int | None) -> Ints | None:
             )
         return None
     try:
-        return read_times(table, places, period)
+        return read_times(table, places, pace)
     except DataError as error:
-        if period or table.options.time:
+        if pace or table.options.time:
             raise
         warnings.warn(f"{error}; numbering the rows instead", stacklevel=2)
         return None
+
+
+def _encoded(table: Table, name: str, kind: Kind, parts: list[Any], place: int) -> Column:
+    """A channel's readings and their rows. A vector has several `parts`, the first at `place`."""
+    if len(parts) > 1:
+        rows = zip(*(part.reindex(table.frame.index) for part in parts), strict=True)
+        return encode_column(name, kind, list(rows))
+    column, own = encode_column(name, kind, parts[0]), table.rows_of(place)
+    return column if own is None else Column(column.values, own[column.at()])
 
 
 def _cells(table: Table, place: int, kind: Kind) -> Any:

@@ -149,6 +149,8 @@ def _totals(frame: Any, rows: Bools, numeric: list[int]) -> Bools:
             for row in footer[before_numbers & _cells_where(column, test)]:
                 totals[row] |= (frame[place] == frame[place].iloc[row]).sum() == 1
         before_numbers &= ~_starts_as_number(column)
+        if not before_numbers.any():
+            break
     # Totals come last. With data below it, such a word is a value like any other.
     totals[footer] = np.logical_and.accumulate(totals[footer][::-1])[::-1]
     return totals

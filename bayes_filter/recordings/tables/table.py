@@ -2,14 +2,14 @@
 
 import io
 import warnings
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Bools
+from bayes_filter.arrays import Bools, Ints
 from bayes_filter.errors import DataError, SetAsideWarning, listing, quote, unknown
 from bayes_filter.recordings.options import Options
 from bayes_filter.recordings.tables import cells, decimals, time_columns
@@ -41,9 +41,16 @@ class Table:
         self._text = read_text(path, options.encoding)
         self._head = list(islice(io.StringIO(self._text[:4_000_000]), _SAMPLE))
         self.layout = self._find_layout(wanted)
-        self.names = list(self.layout.names)
-        sample = (decimals.split_unit(cell)[0] for cell in set(chain(*self.layout.rows)))
-        self.mark = options.decimal or decimals.find_mark(sample)
+        self.names: list[str] = []
+        self._places: dict[str, list[int]] = {}  # by simplified name, with and without any unit
+        self._add_names(self.layout.names)
+        self.mark = options.decimal or decimals.find_mark(chain(*self.layout.rows))
+
+    def _add_names(self, names: Iterable[str]) -> None:
+        for name in names:
+            for key in {simplify(name), simplify(without_brackets(name))}:
+                self._places.setdefault(key, []).append(len(self.names))
+            self.names.append(name)
 
     def _find_layout(self, wanted: Sequence[str]) -> Layout:
         if (layout := find_layout(self._head, wanted)) is None:
@@ -59,8 +66,9 @@ class Table:
 
     def find(self, name: str) -> int | None:
         """A column's place: by its exact name, or else whatever its case and spacing."""
-        places = [place for place, own in enumerate(self.names) if own == name] or [
-            place for place, own in enumerate(self.names) if simplify(own) == simplify(name)
+        alike = self._places.get(key := simplify(name), [])
+        places = [place for place in alike if self.names[place] == name] or [
+            place for place in alike if simplify(self.names[place]) == key
         ]
         if len(places) > 1:
             raise DataError(f"{self.path} has {len(places)} columns called {quote(name)}")
@@ -70,7 +78,7 @@ class Table:
         """The name that a sensor's column goes by here, where a unit may follow: `range (m)`."""
         if self.find(name) is not None:
             return name
-        found = [own for own in self.names if simplify(without_brackets(own)) == simplify(name)]
+        found = [self.names[place] for place in self._places.get(simplify(name), [])]
         if len(found) > 1:
             raise DataError(
                 f"{self.path}: {quote(name)} could be any of {listing(map(quote, found))}; "
@@ -116,6 +124,15 @@ class Table:
         if len(named) == 1:
             return time_columns.with_other_parts(self.layout, named[0])
         return named or time_columns.find_time(self.layout, taken)
+
+    def doubt_about_time(self, taken: Container[int] = ()) -> str | None:
+        """What to ask the user where no column is plainly the time, but one may be."""
+        if (place := time_columns.doubtful_time(self.layout, taken)) is None:
+            return None
+        return (
+            f"the column {quote(self.names[place])} only rises, so it may be the time; if it is, "
+            "name it with --time, and if it is not, remove it"
+        )
 
     def load(self, symbols: Sequence[int] = (), verbatim: Sequence[int] = ()) -> int:
         """Read the rows that are data, and count them.
@@ -165,7 +182,12 @@ class Table:
             warnings.warn(f"{self.path}: {problem}", SetAsideWarning, stacklevel=2)
 
     def text(self, place: int) -> Any:
+        """A column as pandas has read it."""
         return self.frame[place]
+
+    def rows_of(self, place: int) -> Ints | None:
+        """The places of the rows that a column has cells in, unless that is all of them."""
+        return None
 
     def values(self, place: int, literal: Container[str] = ()) -> Any:
         """A column with its numbers spelled as Python does, except for `literal` cells."""
@@ -176,8 +198,9 @@ class Table:
             raise self.error(place, error.line, str(error)) from None
 
     def numbers(self, place: int) -> Any:
-        """The same as floats, if every cell is a number or absent; otherwise as it is."""
-        return cells.as_floats(self.values(place))
+        """The same as floats, if every cell is a number or absent. Words stay as they are."""
+        plain = cells.plain_numbers(self.text(place), self.mark)
+        return cells.as_floats(self.values(place)) if plain is None else plain
 
     def error(self, place: int, line: int, problem: str) -> DataError:
         return DataError(f"{self.path}:{line}: in column {quote(self.names[place])}, {problem}")

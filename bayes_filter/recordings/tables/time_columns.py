@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from bayes_filter.labels import meaning
 from bayes_filter.recordings.tables.layout import Layout, without_brackets
@@ -26,11 +26,17 @@ _SURE = [
 # These may name something else, so the column has to rise too.
 _LIKELY = "t|ts|date|elapsed|epoch|uptime|clock|created at|.* (time ?stamp|header stamp)|"
 # These often do, so the column must never fall. LabVIEW writes `X_Value`.
-_VAGUE = re.compile(r"(.* )?(time|zeit|zeitstempel|tiempo|tijd|czas|время|时间|時間)( .*)?|x value")
+_VAGUE = re.compile(
+    r"(.* )?(time|zeit|zeitstempel|tiempo|tijd|czas|время|时间|時間)( .*)?|x value|temps|tempo|tid"
+)
+# These may be the time, or how long something took.
 _IN_SECONDS = re.compile(r".*[(\[][mµμun]?s[)\]]")
+_DURATION = re.compile(r"\b(duration|delay|latency|interval|wait|remaining|total|cumulative)\b")
+_BY_CELLS, _BY_VAGUE_NAME, _DOUBTFUL = range(len(_SURE) + 1, len(_SURE) + 4)  # the last ranks
 _DATE = re.compile(r"\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4}|(\d\d[-/.]){2}\d\d")
 _MOMENT = re.compile(rf"(({_DATE.pattern})[ T]+)?\d\d?:\d\d:\d\d\S*( ?[AP]M)?")
 _NEAR_AN_END = 10  # columns; in the middle of a wide table, only a plain name is looked for
+_LONGEST_STOP = 10  # rows with one time, under a vague name
 _FRACTION_DIGITS = {"ms": 3, "us": 6, "ns": 9}
 _CLOCK = re.compile(r"\d\d?:\d\d\S*( ?[ap]\.?m\.?)?( ?(z|utc|[-+][\d:]+))?", re.IGNORECASE)
 
@@ -68,13 +74,7 @@ def find_time(layout: Layout, taken: Container[int]) -> list[int]:
 
     One with few gaps goes before one with a better name.
     """
-    ranked = [
-        (len(cells) < 0.8 * len(layout.rows), own, place)
-        for place, name in enumerate(layout.names)
-        if rank(name) is not None or min(place, len(layout.names) - place) <= _NEAR_AN_END
-        if place not in taken and (cells := layout.sample(place))
-        if (own := _column_rank(layout, place, cells)) is not None
-    ]
+    ranked = [each for each in _ranked(layout, taken) if each[1] != _DOUBTFUL]
     parts = {part for *_, place in ranked for part in _fraction_of(layout, place)}
     best = min((each for each in ranked if each[-1] not in parts), default=None)
     if best is None:
@@ -84,21 +84,45 @@ def find_time(layout: Layout, taken: Container[int]) -> list[int]:
     return max((whole for whole in wholes if best[-1] in whole), key=len)
 
 
+def doubtful_time(layout: Layout, taken: Container[int]) -> int | None:
+    """The place of a column that rises as the time would, but may well be something else."""
+    return next((place for _, own, place in _ranked(layout, taken) if own == _DOUBTFUL), None)
+
+
+def _ranked(layout: Layout, taken: Container[int]) -> list[tuple[bool, int, int]]:
+    """For each column that could be the time: whether it has many gaps, its rank, and its place."""
+    return [
+        (len(cells) < 0.8 * len(layout.rows), own, place)
+        for place, name in enumerate(layout.names)
+        if rank(name) is not None or min(place, len(layout.names) - place) <= _NEAR_AN_END
+        if place not in taken and (cells := layout.sample(place))
+        if (own := _column_rank(layout, place, cells)) is not None
+    ]
+
+
 def _column_rank(layout: Layout, place: int, cells: list[str]) -> int | None:
     """As `rank`, but the less the name says, the more the cells must look like a clock's."""
     name = layout.names[place]
     if (own := rank(name)) is not None and (own < len(_SURE) or _rises(cells)):
         return own
     if _larger_parts(layout, place) or (_fraction_of(layout, place) and _rises(cells)):
-        return len(_SURE) + 1
+        return _BY_CELLS
+    words = split_name(name)[0]
     if _mostly(cells, _MOMENT):
         # Lap times are written so too. Of real times, few are earlier than the one above.
         falls = sum(b < a for a, b in pairwise(re.sub(r"(:\d\d:\d\d).*", r"\1", c) for c in cells))
-        return len(_SURE) + 1 if len(set(cells)) > 1 and falls <= len(cells) / 20 else None
-    if _VAGUE.fullmatch(split_name(name)[0]) or _IN_SECONDS.fullmatch(name):
-        rises, falls = _moves(cells)
-        return len(_SURE) + 2 if not falls and rises >= max(4, len(cells) / 2) else None
-    return None
+        if len(set(cells)) == 1 or falls > len(cells) / 20:
+            return None
+        return _DOUBTFUL if _DURATION.search(words) else _BY_CELLS
+    if not (_VAGUE.fullmatch(words) or _IN_SECONDS.fullmatch(name)):
+        return None
+    rises, falls = _moves(cells)
+    if falls or rises < max(4, len(cells) / 2):
+        return None
+    # A clock never stands for long, as the time that a motor has run does.
+    longest_stop = max(len(list(same)) for _, same in groupby(cells))
+    is_clock = _VAGUE.fullmatch(words) and not _DURATION.search(words)
+    return _BY_VAGUE_NAME if is_clock and longest_stop <= _LONGEST_STOP else _DOUBTFUL
 
 
 def with_other_parts(layout: Layout, place: int) -> list[int]:

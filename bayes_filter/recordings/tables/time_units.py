@@ -22,17 +22,18 @@ class Unclear(DataError):
     """About a whole column of times, and not one cell."""
 
 
-def evident_unit(times: Floats, period: int | None, name: str) -> str:
-    """Seconds, unless the numbers can only be a recent date in a finer unit."""
+def evident_unit(times: Floats, pace: int | None, name: str) -> str:
+    """Seconds, unless the numbers can only be a recent date in a finer unit.
+
+    `pace` is the model's period, or else its shortest timeout, in nanoseconds.
+    """
     size, usual = abs(np.median(times)), time_order.usual_step(times)
-    whole = bool((times == times.round()).all())
-    if name in _ROS1_EXPORT and whole and (usual or size) >= 1000:
+    if name in _ROS1_EXPORT and _are_whole(times) and (usual or size) >= 1000:
         return "ns"
     recent = [u for u in ("s", "ms", "us", "ns") if _RECENT[0] < size * NANOSECONDS[u] < _RECENT[1]]
     unit = recent[0] if recent else "s"
-    periods_apart = usual * NANOSECONDS[unit] / period if period else None
     # Milliseconds since 1970 are as large as the nanoseconds of a simulation's first hour.
-    simulated = unit == "ms" and usual >= 1e6 and (periods_apart is None or periods_apart > 100)
+    simulated = unit == "ms" and usual >= 1e6 and usual * NANOSECONDS[unit] > 100 * (pace or 0)
     if simulated or (size >= 1e11 and not recent):
         raise Unclear(f"{times[0]:.15g} could be in more than one unit; {SAY_UNIT}")
     if _look_like_days(times):
@@ -41,28 +42,33 @@ def evident_unit(times: Floats, period: int | None, name: str) -> str:
             "if so give --time-unit days, and if not, --time-unit s"
         )
     if unit == "s" and len(times) >= 3:
-        _doubt_seconds(name, usual, periods_apart, whole and len(times) >= 5, bool(recent))
+        _doubt_seconds(name, times, pace, are_dates=bool(recent))
     return unit
 
 
-def _doubt_seconds(
-    name: str, step: float, periods: float | None, are_counts: bool, are_dates: bool
-) -> None:
-    """A microcontroller's ticks look like seconds, but put the rows far apart.
+def _are_whole(times: Floats) -> bool:
+    return bool((times == times.round()).all())
 
-    `step` is the usual time between rows, and `periods` is how many of the model's that makes.
-    """
-    apart = f"{periods:,.0f} periods" if periods else f"{step:,.0f} s"
-    doubt = f"as seconds, the rows are {apart} apart"
+
+def _doubt_seconds(name: str, times: Floats, pace: int | None, *, are_dates: bool) -> None:
+    """A microcontroller's ticks look like seconds, but put the rows too far apart for the model."""
+    step, are_counts = time_order.usual_step(times), _are_whole(times) and len(times) >= 5
+    doubt = f"as seconds, the rows are {step:,.6g} s apart"
+    if pace:
+        doubt += f", where the model's period or timeout is {pace / SECOND:g} s"
+    paces = step * SECOND / pace if pace else 0  # from one row to the next
     if are_dates:  # Microseconds from 11 to 68 minutes after a boot are as large.
         refused, doubted = (10_000, 1000) if are_counts else (np.inf, np.inf)
+    elif pace and np.ptp(times) * NANOSECONDS["ms"] >= pace:
+        # As milliseconds they would fill a step too, so neither reading can be ruled out.
+        refused = doubted = 2 if are_counts else 100
     else:
         refused, doubted = (100, 10) if are_counts else (np.inf, 100)
-    if periods and periods >= refused:
+    if paces >= refused:
         raise Unclear(f"no unit is named, and {doubt}; {SAY_UNIT}")
     # Slow loggers write about every so many half minutes, and quick ones every 20, 50 or 250 ms.
-    odd_step = step >= 20 and 1 < step % 30 < 29 and (periods or np.inf) >= 2
-    if (periods and periods >= doubted) or (odd_step and are_counts and not are_dates):
+    odd_step = step >= 20 and 1 < step % 30 < 29 and (not pace or paces >= 2)
+    if paces >= doubted or (odd_step and are_counts and not are_dates):
         problem = f"column {quote(name)} names no unit; taken {doubt}; if not, {SAY_UNIT}"
         warnings.warn(problem, stacklevel=2)
 

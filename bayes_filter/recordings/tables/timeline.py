@@ -53,6 +53,13 @@ def find_runs(table: Table, stamps: Ints | None) -> list[Run]:
     return [Run(own, stamps[own]) for own in _split(rows, runs[rows])]
 
 
+def row_ranks(runs: Sequence[Run], count: int) -> Ints:
+    """Each of a table's `count` rows' place in the runs laid end to end; -1 if it is in none."""
+    ranks, rows = np.full(count, -1), np.concatenate([run.rows for run in runs])
+    ranks[rows] = np.arange(len(rows))
+    return ranks
+
+
 def _streams(table: Table, rows: Ints) -> Sequence[Ints]:
     """A long table may give all of one name's rows, and then go back in time for the next."""
     if isinstance(table, LongTable):

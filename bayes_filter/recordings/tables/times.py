@@ -41,30 +41,31 @@ def too_fine_for_floats(table: Table, places: Sequence[int]) -> list[int]:
     ]
 
 
-def read_times(table: Table, places: Sequence[int], period: int | None = None) -> Ints:
+def read_times(table: Table, places: Sequence[int], pace: int | None = None) -> Ints:
     """Each row's time, in the file's order. The odd one that cannot be read is `UNREADABLE`.
 
-    `places` are one column, or the parts of a time from the largest to the smallest.
+    `places` are one column, or the parts of a time from the largest to the smallest. `pace` is the
+    model's period or timeout, in nanoseconds, by which a unit that is not named is judged.
     """
-    place, lines = places[0], table.text(places[0]).index
+    place, lines = places[0], table.frame.index
     for given, known in (table.options.time_unit, NANOSECONDS), (table.options.date_order, _ORDERS):
         if given not in (None, *known):
             raise DataError(unknown("choice", given, known))
     try:
-        stamps = _read(table, places, period)
+        stamps = _read(table, places, pace)
     except Unclear as error:
         raise table.error(place, lines[0], str(error)) from None
     wrong = abs(stamps) >= UNREADABLE
     if wrong.any() and not are_few(wrong.sum(), len(wrong)):
         cell = _joined(table, places).iloc[wrong.argmax()]
         problem = f"cannot read the time {quote(cell)}; {_FORMS}" if cell else "the time is missing"
-        if period and not table.options.time:
+        if pace and not table.options.time:
             problem += "; if another column holds the time, name it with --time"
         raise table.error(place, lines[wrong.argmax()], problem)
     return np.where(wrong, UNREADABLE, stamps)
 
 
-def _read(table: Table, places: Sequence[int], period: int | None) -> Ints:
+def _read(table: Table, places: Sequence[int], pace: int | None) -> Ints:
     *larger, last = places
     unit = time_columns.split_name(table.names[last])[1]
     if larger and holds_numbers(table, last):
@@ -73,11 +74,11 @@ def _read(table: Table, places: Sequence[int], period: int | None) -> Ints:
         whole = (
             scaled(exact_numbers(table, larger[0]), SECOND)
             if len(larger) == 1 and holds_numbers(table, larger[0])
-            else _read(table, larger, period)
+            else _read(table, larger, pace)
         )
         return _sum(whole, scaled(exact_numbers(table, last), NANOSECONDS[unit or "ns"]))
     if not larger and holds_numbers(table, last):
-        return _from_numbers(table, last, period)
+        return _from_numbers(table, last, pace)
     cells = _joined(table, places)
     if (first := cells.head(100)).str.match(r"(\d+ days?,? )?\d+:").mean() > 0.5:
         clock = dates.from_clock(cells)
@@ -147,7 +148,7 @@ def exact_numbers(table: Table, place: int) -> Any:
     return parsed if parsed.dtype.kind == "i" else column.where(parsed.notna())
 
 
-def _from_numbers(table: Table, place: int, period: int | None) -> Ints:
+def _from_numbers(table: Table, place: int, pace: int | None) -> Ints:
     numbers = exact_numbers(table, place)
     rough = numbers.dropna().head(_SAMPLE).to_numpy(float)
     if not len(rough := rough[np.isfinite(rough)]):
@@ -163,7 +164,7 @@ def _from_numbers(table: Table, place: int, period: int | None) -> Ints:
         rest, fraction = np.divmod(stamps := scaled(numbers, SECOND), 100 * SECOND)
         clock = rest // 100 * HOUR + rest % 100 * 60 * SECOND + fraction
         return time_order.past_midnight(np.where(stamps == UNREADABLE, UNREADABLE, clock))
-    unit = unit or evident_unit(rough, period, table.names[place])
+    unit = unit or evident_unit(rough, pace, table.names[place])
     if unit == "days" and np.median(rough) > SPREADSHEET_1970:
         milliseconds = ((numbers.astype(float) - SPREADSHEET_1970) * 86_400_000).round()
         return scaled(milliseconds, NANOSECONDS["ms"])  # A spreadsheet keeps nothing finer.
