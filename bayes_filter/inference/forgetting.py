@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from bayes_filter.arrays import Array, Floats, Ints
-from bayes_filter.inference.matrices import Dense, Matrix
+from bayes_filter.inference.matrices import Dense, Edges, Matrix
 from bayes_filter.inference.numerics import least_positive, log, log_sum
 from bayes_filter.inference.operators import Chain, Transition
 from bayes_filter.lazy import lazy
@@ -58,17 +58,21 @@ class Forgetful(Transition):
         return np.logaddexp(kept, np.add.outer(self._jumps, log_sum(logs)))  # type: ignore[no-any-return]
 
     def forward_max(self, logs: Floats) -> tuple[Floats, Ints]:
-        """A move and a jump between the same two states are one way, so their chances add."""
-        if not isinstance(self.move, Matrix):
-            raise NotImplementedError("Viterbi can forget only after a matrix")
-        edges, jumped = self.move.edges, logs.max() + self._jumps
-        both = np.logaddexp(edges.logs + log(1 - self._share), self._jumps[edges.targets])
-        best, sources = edges._replace(logs=both).maxima(logs)
+        (best, sources), jumped = self._either_way.maxima(logs), logs.max() + self._jumps
         return np.maximum(best, jumped), np.where(best >= jumped, sources, logs.argmax())
 
     def backward_log(self, logs: Floats) -> Floats:
         kept = self.move.backward_log(logs) + log(1 - self._share)
         return np.logaddexp(kept, log_sum(logs + self._jumps))  # type: ignore[no-any-return]
+
+    @lazy
+    def _either_way(self) -> Edges:
+        """To Viterbi a move and a jump between the same two states are one way, so they add."""
+        if not isinstance(self.move, Matrix):
+            raise NotImplementedError("Viterbi can forget only after a matrix")
+        edges = self.move.edges
+        both = np.logaddexp(edges.logs + log(1 - self._share), self._jumps[edges.targets])
+        return edges._replace(logs=both)
 
     @lazy
     def _jumps(self) -> Floats:

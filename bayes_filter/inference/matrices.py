@@ -33,6 +33,11 @@ class Edges(NamedTuple):
         cells = sources * len(logs) + targets
         return cls(sources, targets, logs.take(cells), starts, cells)
 
+    @classmethod
+    def none(cls, size: int) -> Edges:
+        empty = np.empty(0, np.int64)
+        return cls(empty, empty, np.empty(0), np.zeros(size + 1, np.int64), empty)
+
     def log_sums(self, logs: Floats) -> Floats:
         """For each state, the sum over its edges of chance × source's weight, all in logs."""
         terms = (logs.take(self.sources, axis=0).T + self.logs).T

@@ -63,21 +63,15 @@ def _prepare(
     as silent steps. The last result then says which steps are the sequence's own.
     """
     steps, states, entries = len(evidence.columns), len(evidence.logs), moves.entries
-    if not moves.chained:
-        return (
-            (entries and acceleration.compiled_for(steps, entries)) or plain,
-            moves,
-            evidence,
-            None,
-        )
-    length = int(moves.lengths(steps).sum())
-    if count:
+    length = int(moves.lengths(steps).sum()) if moves.chained else steps
+    if moves.chained and count:
         within(length * states, MAX_WRITTEN_OUT, "steps × states, counting those in gaps,")
-    # Powers of a large T take longer to pack for the loops than to apply a few times.
-    few_uses = not count and entries > 100_000 and length < 50 * len(moves.links)
-    suits = entries and not few_uses and length * states <= MAX_WRITTEN_OUT
-    compiled = suits and acceleration.compiled_for(length, entries)
-    if not (compiled or count):
-        return plain, moves, evidence, None
+    elif moves.chained:
+        # Powers of a large T take longer to pack for the loops than to apply a few times.
+        few_uses = entries > 100_000 and length < 50 * len(moves.links)
+        entries = 0 if few_uses or length * states > MAX_WRITTEN_OUT else entries
+    sweeps = (entries and acceleration.compiled_for(length, entries)) or plain
+    if not moves.chained or (sweeps is plain and not count):
+        return sweeps, moves, evidence, None
     index, own = moves.written_out(steps)
-    return compiled or plain, Moves(moves.links, index), evidence.spread(own, length), own
+    return sweeps, Moves(moves.links, index), evidence.spread(own, length), own

@@ -175,6 +175,13 @@ def test_sparse_transitions_with_a_hub_and_actions():
     exact(weight, best_weight(prior, transitions, logs), 1e-10)
 
 
+@pytest.mark.parametrize("shape", ["sticky", "left to right"])
+def test_rounding_does_not_add_up_over_a_long_smoothing(shape):
+    pytest.importorskip("numba")
+    model, _, symbols = long_case(shape, 5, 0.05)
+    exact(model.smooth({"s": np.tile(symbols, 100)}).sum(axis=1), 1, 2e-15)
+
+
 FIXED = Model(2, {"s": Categorical(2, [[0.9, 0.1], [0.1, 0.9]])}, transition="identity")
 
 

@@ -17,32 +17,36 @@ _NONE = np.empty((0, 0))
 
 
 def sweep(prior: Belief, moves: Moves, evidence: Evidence, smooth: bool, count: bool) -> Swept:
-    (logs, columns), packed = evidence, _packed(moves)
-    states, width = logs.shape
-    likelihoods, peaks = np.empty((2, width + 1, states)), np.empty(width + 1)
-    by_column(logs, prior.logs, likelihoods[0], peaks)
-    widen(likelihoods)
-    steps, beliefs = (columns, likelihoods, peaks), np.empty((len(columns) + 1, states))
+    packed, (logs, peaks) = _packed(moves), _by_column(evidence, prior.logs)
+    likelihoods = (np.exp(logs, logs),) if packed.mixes else (logs, np.empty_like(logs))
+    if not packed.mixes:
+        widen(*likelihoods)
+    steps = evidence.columns, likelihoods, peaks
+    beliefs = np.empty((len(evidence.columns) + 1, logs.shape[1]))
     deep = np.empty_like(beliefs) if smooth and not packed.mixes else _NONE
-    log_likelihood = forward(packed.few, packed.forward, steps, beliefs, deep, smooth)
+    log_likelihood = forward(packed.few, packed.summed, steps, beliefs, deep, smooth)
     if log_likelihood == -np.inf:
         raise Impossible
     counts = np.zeros((2, packed.cells[-1])) if count else _NONE
     if smooth:
-        backward(packed.few, packed.backward, steps, beliefs, deep, counts)
+        backward(packed.few, packed.summed, steps, beliefs, deep, counts)
     spans = zip(packed.links, packed.cells, packed.cells[1:], strict=False) if count else ()
     return Swept(log_likelihood, beliefs[1:], {link: counts[:, a:b] for link, a, b in spans})
 
 
 def viterbi(first: Floats, moves: Moves, evidence: Evidence) -> Ints:
-    (logs, columns), packed = evidence, _packed(moves)
-    states, width = logs.shape
-    shifted, path = np.empty((width + 1, states)), np.empty(len(columns), np.int64)
-    by_column(logs, first, shifted, np.empty(width + 1))
-    scores = np.empty((len(columns), states))
-    if not best_path(packed.few, packed.best, columns, shifted, scores, path):
+    packed, logs, columns = _packed(moves), _by_column(evidence, first)[0], evidence.columns
+    scores, path = np.empty((len(columns), len(first))), np.empty(len(columns), np.int64)
+    if not best_path(packed.few, packed.best, columns, logs, scores, path):
         raise Impossible
     return path
+
+
+def _by_column(evidence: Evidence, start: Floats) -> tuple[Floats, Floats]:
+    states, width = evidence.logs.shape
+    shifted, peaks = np.empty((width + 1, states)), np.empty(width + 1)
+    by_column(evidence.logs, start, shifted, peaks)
+    return shifted, peaks
 
 
 def _packed(moves: Moves) -> Packed:

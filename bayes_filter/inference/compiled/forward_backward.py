@@ -1,11 +1,9 @@
-"""The filter and the smoother, in numbers that cannot underflow.
+"""The filter and the smoother. `packing` describes their arguments.
 
-A *wide* number is `fraction × exp(-175 × depth)`, where the depth is a whole number, or infinite
-for zero. That has the range of a log, but a sum needs no exp or log, so it is much faster.
-
-A prediction is first made in ordinary floats, as a product with the whole table. Where that
-gives too little to trust, or there is no table, it is summed edge by edge in wide numbers.
-`packing` describes the arguments. `beliefs` has a row for the prior, and then one for each step.
+Where every state leads to every other, no prediction is ever tiny, and floats will do.
+Elsewhere a state can sink below any float and still come back, so the numbers are *wide*:
+`fraction × exp(-175 × depth)`, where the depth is a whole number, or infinite for zero.
+That has the range of a log, but a sum needs no exp or log, so it is much faster.
 """
 
 import math
@@ -17,13 +15,13 @@ from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.inference.compiled.jit import Unrolled, loop, part, scratch
 
 Links = tuple[Ints, Floats, Array, Array]  # index, tables, starts, edges
-Steps = tuple[Ints, Floats, Floats]  # columns, wide likelihoods, peaks
+Steps = tuple[Ints, Any, Floats]  # columns, likelihoods as (floats,) or as Wide, peaks
 Wide = tuple[Floats, Floats]  # fractions, depths
 
 _NATS = 175.0  # in a unit of depth; a float holds four such units
 _UNIT = math.exp(-_NATS)
 _SHRINK = np.exp(-_NATS * np.array([0, 1, 2, 3, 4, np.inf]))
-_LARGEST = 1e9 / _UNIT  # a weight's fraction is kept between 1 and this
+_LARGE = 2 / _UNIT  # a weight's fraction is brought back to between 1 and this
 _TRUSTED = 1e-200  # a prediction above this owes nothing to terms that underflowed
 
 
@@ -33,28 +31,28 @@ def forward(
 ) -> float:
     """The filter. Gives the log-likelihood, which is -inf if some step leaves no state possible.
 
-    To `smooth`, it leaves the predictions instead: their fractions in `beliefs`, and their
-    depths in `deep`. That may be empty if every state leads to every other.
+    `beliefs` gets a row for the prior, and then one for each step. To `smooth`, it gets the
+    predictions instead, and if they are wide, `deep` gets their depths.
     """
-    (columns, likelihoods, peaks), states = steps, len(few) or beliefs.shape[1]
+    columns, likelihoods, peaks = steps
+    states, wide = len(few) or beliefs.shape[1], len(likelihoods) > 1
     predicted = fractions, depths = scratch(few, states), scratch(few, states)
     weights, floats = (scratch(few, states), scratch(few, states)), scratch(few, states)
     for state in range(states):
         fractions[state], depths[state] = 1.0, 0.0
-    column, total, log_scale = np.uint64(len(peaks) - 1), 1.0, 0.0
+    column, total, log_scale = np.uint64(len(peaks) - 1), 1.0, 0.0  # that column is the prior
     for row in range(len(beliefs)):
-        total, fallen = _weigh(few, predicted, likelihoods, column, weights, floats)
+        total, log_fall = _weigh(few, predicted, likelihoods, column, weights, floats)
         if total == 0:
             return -math.inf
-        log_scale, scale = log_scale + (peaks[column] - _NATS * fallen), 1 / total
+        log_scale, scale = log_scale + (peaks[column] + log_fall), 1 / total
         for state in range(states):
             beliefs[row, state] = fractions[state] if smooth else floats[state] * scale
-        if len(deep):
-            for state in range(states):
-                deep[row, state] = depths[state]
+        for state in range(states if smooth and wide else 0):
+            deep[row, state] = depths[state]
         if row < len(columns):
             column = np.uint64(columns[row])
-            _predict(few, links, row, weights, floats, predicted)
+            _predict(few, links, row, wide, weights, floats, predicted)
     return log_scale + math.log(total)
 
 
@@ -65,64 +63,60 @@ def backward(
     """Smooth in place, by sharing each state's probability among the moves that predicted it.
 
     Those shares are the expected counts. Unless `counts` is empty, they are added to its first
-    row, or for the move out of the prior, to its second. The tables come transposed.
+    row, or for the move out of the prior, to its second.
     """
     (index, tables, starts, edges), (columns, likelihoods, peaks) = links, steps
-    states = len(few) or beliefs.shape[1]
+    states, wide = len(few) or beliefs.shape[1], len(likelihoods) > 1
     predicted = fractions, depths = scratch(few, states), scratch(few, states)
     weights, floats = (scratch(few, states), scratch(few, states)), scratch(few, states)
-    shares, back = scratch(few, states), scratch(few, states)
-    ratios = scratch(few, states)  # in the row after, smoothed ÷ predicted
+    shares, back, ratios = scratch(few, states), scratch(few, states), scratch(few, states)
+    transposed = tables.transpose(0, 2, 1).copy()
     for done in range(len(beliefs)):
+        # Filter this row again. `ratios` holds smoothed ÷ predicted for the row after.
         row, after = np.uint64(len(columns) - done), np.uint64(len(beliefs) - done)
         for state in range(states):
-            fractions[state], depths[state] = (
-                beliefs[row, state],
-                deep[row, state] if len(deep) else 0,
-            )
+            fractions[state], depths[state] = beliefs[row, state], deep[row, state] if wide else 0
         column = np.uint64(columns[row - np.uint64(1)] if row else len(peaks) - 1)
         total, _ = _weigh(few, predicted, likelihoods, column, weights, floats)
         for state in range(states):
             shares[state] = 0.0 if done else floats[state] / total
         table, tally = np.uint64(index[row] if done and len(index) else 0), np.uint64(row == 0)
-        if done and len(deep):
-            for state in range(states):
-                if ratios[state] and (deep[after, state] or not len(tables)):  # so it went by edges
-                    for at in range(starts[table, state], starts[table, state + 1]):
-                        fraction, depth = _term(edges[at], weights)
-                        share = fraction * _shrink(depth - deep[after, state]) * ratios[state]
-                        shares[edges[at].source] += share
-                        if len(counts):
-                            counts[tally, edges[at].cell] += share
-                    ratios[state] = 0.0
+
+        # Share out the states that were predicted edge by edge, and then the rest.
+        for state in range(states if done and wide else 0):
+            if ratios[state] and (deep[after, state] or not len(tables)):
+                for at in range(starts[table, state], starts[table, state + 1]):
+                    fraction, depth = _term(edges[at], weights)
+                    share = fraction * _shrink(depth - deep[after, state]) * ratios[state]
+                    shares[edges[at].source] += share
+                    if len(counts):
+                        counts[tally, edges[at].cell] += share
+                ratios[state] = 0.0
         if done and len(tables):
-            _multiply(few, ratios, tables, table, back)
-            for state in range(states):
-                shares[state] += floats[state] * back[state]
-            if len(counts):
-                for i in range(states):
-                    first, weight = np.uint64((table * states + i) * states), floats[i]
-                    for j in range(states):
-                        counts[tally, first + np.uint64(j)] += (
-                            weight * ratios[j] * tables[table, j, i]
-                        )
+            _multiply(few, ratios, transposed, table, back)
+            for i in range(states):
+                shares[i] += floats[i] * back[i]
+            for i in range(states if len(counts) else 0):
+                first, weight = np.uint64((table * states + i) * states), floats[i]
+                for j in range(states):
+                    counts[tally, first + np.uint64(j)] += weight * ratios[j] * tables[table, i, j]
+        scale = 1 / _total(few, shares)  # or rounding would add up over the steps
         for state in range(states):
-            beliefs[row, state], ratios[state] = (
-                shares[state],
-                shares[state] * (1 / fractions[state]),
-            )
+            beliefs[row, state] = shares[state] * scale
+            ratios[state] = shares[state] * (1 / fractions[state])
 
 
 @part
 def _predict(
-    few: Unrolled, links: Links, step: int, weights: Wide, floats: Floats, predicted: Wide
+    few: Unrolled, links: Links, step: int, wide: bool, weights: Wide, floats: Floats, out: Wide
 ) -> None:
-    (index, tables, starts, edges), (fractions, depths) = links, predicted
+    """By the whole table, in floats. Where that gives too little to trust, edge by edge."""
+    (index, tables, starts, edges), (fractions, depths) = links, out
     states, table = len(few) or len(floats), np.uint64(index[step] if len(index) else 0)
-    doubtful = not len(tables)
-    if len(tables):
+    doubtful = wide and not len(tables)
+    if not doubtful:
         _multiply(few, floats, tables, table, fractions)
-        for state in range(states):
+        for state in range(states if wide else 0):
             depths[state], doubtful = 0.0, doubtful | (fractions[state] < _TRUSTED)
     if doubtful:
         for state in range(states):
@@ -133,35 +127,43 @@ def _predict(
 
 @part
 def _weigh(
-    few: Unrolled, predicted: Wide, likelihoods: Floats, column: Any, weights: Wide, floats: Floats
+    few: Unrolled, predicted: Wide, likelihoods: Any, column: Any, weights: Wide, floats: Floats
 ) -> tuple[float, float]:
-    """weights = predicted × likelihoods, raised until some state is at depth 0.
+    """predicted × likelihoods, into `floats` and, if the numbers are wide, into `weights` too.
 
-    `floats` gets the same, as far as a float can hold them. Gives their total, and the rise.
+    Now and then they are all scaled up. Gives their total, and the log of what undoes that.
     """
     states, (fractions, depths) = len(few) or len(floats), weights
-    stray, level, top, total = False, False, 0.0, 0.0
-    for state in range(states):
-        fraction = fractions[state] = predicted[0][state] * likelihoods[0, column, state]
-        depth = depths[state] = predicted[1][state] + likelihoods[1, column, state]
-        stray, level = stray | (fraction < 1) | (fraction > _LARGEST), level | (depth == 0)
-    if stray or not level:
-        top = math.inf
+    small, size, total, top = False, 0.0, 0.0, math.inf
+    if len(likelihoods) == 1:  # only floats are needed
         for state in range(states):
-            fraction, depth = fractions[state], depths[state]
-            while fraction < 1:
-                fraction, depth = fraction / _UNIT, depth + 1
-            if fraction > _LARGEST:
-                fraction, depth = fraction * _UNIT, depth - 1
-            fractions[state], depths[state], top = fraction, depth, min(top, depth)
-        if top == math.inf:
-            return 0.0, top
+            floats[state] = predicted[0][state] * likelihoods[0][column, state]
+            total += floats[state]
+        if not 0 < total < 1e-20:
+            return total, 0.0
         for state in range(states):
-            depths[state] -= top
+            floats[state] /= total
+        return 1.0, math.log(total)
     for state in range(states):
+        fraction = fractions[state] = predicted[0][state] * likelihoods[0][column, state]
+        depth = depths[state] = predicted[1][state] + likelihoods[-1][column, state]
+        floats[state] = value = fraction * _shrink(depth)
+        small, size, total = small | (fraction < 1), size + fraction, total + value
+    if not (small or size > 1e7 * _LARGE or total < 1):
+        return total, 0.0
+    for state in range(states):
+        fraction, depth = fractions[state], depths[state]
+        while fraction < 1:
+            fraction, depth = fraction / _UNIT, depth + 1
+        if fraction > _LARGE:
+            fraction, depth = fraction * _UNIT, depth - 1
+        fractions[state], depths[state], top = fraction, depth, min(top, depth)
+    if top == math.inf:
+        return 0.0, 0.0
+    for state in range(states):
+        depths[state] -= top
         floats[state] = fractions[state] * _shrink(depths[state])
-        total += floats[state]
-    return total, top
+    return _total(few, floats), -_NATS * top
 
 
 @part
@@ -180,6 +182,14 @@ def _multiply(few: Unrolled, vector: Floats, tables: Floats, table: Any, out: Fl
         a = vector[i]
         for j in range(states):
             out[j] += a * tables[table, i, j]
+
+
+@part
+def _total(few: Unrolled, values: Floats) -> float:
+    total = 0.0
+    for state in range(len(few) or len(values)):
+        total += values[state]
+    return total
 
 
 @part
@@ -211,9 +221,9 @@ def _shrink(depth: float) -> float:
 
 
 @loop
-def widen(logs: Floats) -> None:
-    """Turn the logs in `logs[0]` into fractions, and put their depths in `logs[1]`."""
-    fractions, depths = logs.reshape(2, -1)
+def widen(fractions: Floats, depths: Floats) -> None:
+    """Turn the logs in `fractions` into wide numbers."""
+    fractions, depths = fractions.reshape(-1), depths.reshape(-1)
     for at in range(len(fractions)):
         depth = depths[at] = max(0.0, np.floor(fractions[at] / -_NATS))
         # Beyond this depth, what is left of a log is all rounding.

@@ -14,9 +14,10 @@ from bayes_filter.arrays import Floats
 Function = TypeVar("Function", bound=Callable[..., Any])
 Unrolled = tuple[int, ...]
 
-# Sums may go in any order. Infinities carry meaning, so no flag drops them.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
-_MOST_UNROLLED = 8
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+# A part's sums may go in any order. Infinities carry meaning, so no flag drops them.
+_PART = _OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}, "forceinline": True, "_nrt": False}
+_MOST_UNROLLED, _MOST_IN_REGISTERS = 8, 4  # states
 
 
 def loop(function: Function) -> Function:
@@ -29,7 +30,7 @@ def loop(function: Function) -> Function:
 
 def part(function: Function) -> Function:
     """A piece of a loop. Keep it in that loop's file, which is all that the cache watches."""
-    return numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function)  # type: ignore[no-any-return]
+    return numba.njit(**_PART)(function)  # type: ignore[no-any-return]
 
 
 def unrolled(states: int) -> Unrolled:
@@ -42,13 +43,13 @@ def unrolled(states: int) -> Unrolled:
 
 
 def scratch(few: Unrolled, states: int) -> Floats:
-    """A number per state, for a loop's own use. A few go on the stack, and so into registers."""
+    """A number per state, for a loop's own use. A very few go on the stack, so into registers."""
     return np.empty(states)
 
 
 @overload(scratch, inline="always", strict=False)  # type: ignore[untyped-decorator]
 def _scratch(few: Any, states: Any) -> Any:
-    if not len(few):
+    if not 0 < len(few) <= _MOST_IN_REGISTERS:
         return scratch
     return lambda few, states: numba.carray(_on_the_stack(few), states)
 

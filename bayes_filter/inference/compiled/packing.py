@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Array, Floats, Ints
+from bayes_filter.arrays import Floats, Ints
 from bayes_filter.inference.compiled.forward_backward import Links, widen
 from bayes_filter.inference.compiled.jit import loop, unrolled
 from bayes_filter.inference.matrices import Dense, Edges
@@ -19,10 +19,8 @@ from bayes_filter.inference.moves import Moves
 from bayes_filter.lazy import lazy
 
 # Unsigned, since numba would check each signed index for being negative.
-_EDGE = np.dtype(
-    [("source", "u4"), ("cell", "u4"), ("log", "f8"), ("fraction", "f8"), ("depth", "f8")]
-)
-_NO_GRAPH = np.empty((0, 0), np.uint32), np.empty(0, _EDGE)
+_EDGE = np.dtype({"names": ["source", "cell", "log", "fraction", "depth"], "formats": [*"IIddd"]})
+_NO_STARTS, _NO_EDGES = np.empty((0, 0), np.uint32), np.empty(0, _EDGE)
 _NO_TABLES, _ALWAYS_THE_FIRST = np.empty((0, 0, 0)), np.empty(0, np.int64)
 
 
@@ -36,51 +34,41 @@ class Packed:
             places = {link: place for place, link in enumerate(self.links)}
             self._index = np.array([places[move] for move in moves.transitions])[self._index]
         self.few, self.mixes = unrolled(self.links[0].size), all(link.mixes for link in self.links)
-        dense = [link for link in moves.links if isinstance(link, Dense)]
-        self._dense = len(dense) == len(self.links)
-        self._full = self._dense and not all(link.thin for link in dense)
+        self._dense = all(isinstance(link, Dense) for link in moves.links)
 
     @lazy
-    def forward(self) -> Links:
-        tables = np.array([link.matrix for link in self.links]) if self._full else _NO_TABLES
-        starts, edges = (
-            _NO_GRAPH if self.mixes else self._graph([link.edges for link in self.links])
-        )
-        return self._index, tables, starts, edges
-
-    @lazy
-    def backward(self) -> Links:
-        index, tables, starts, edges = self.forward
-        return index, tables.transpose(0, 2, 1).copy(), starts, edges
+    def summed(self) -> Links:
+        links = self.links
+        if not self._dense or all(link.thin for link in links):
+            return self._by_edges(_NO_TABLES, [link.edges for link in links])
+        tables = np.array([link.matrix for link in links])
+        if self.mixes:
+            return self._index, tables, _NO_STARTS, _NO_EDGES
+        return self._by_edges(tables, [Edges.none(e.size) if e.mixes else e.edges for e in links])
 
     @lazy
     def best(self) -> Links:
-        if self._full or (self._dense and self.few):
-            tables, (starts, edges) = np.array([link.best_logs for link in self.links]), _NO_GRAPH
-        else:
-            tables, (starts, edges) = (
-                _NO_TABLES,
-                self._graph([link.best_edges for link in self.links]),
-            )
-        return self._index, tables, starts, edges
+        links = self.links
+        if not self._dense or (not self.few and all(link.thin for link in links)):
+            return self._by_edges(_NO_TABLES, [link.best_edges for link in links])
+        return self._index, np.array([link.best_logs for link in links]), _NO_STARTS, _NO_EDGES
 
     @lazy
     def cells(self) -> list[int]:
         """Where each link's counts start, and where the last link's end."""
         return [0, *accumulate(len(link.chances) for link in self.links)]
 
-    def _graph(self, each: Sequence[Edges]) -> tuple[Array, Array]:
-        starts = np.array([edges.starts for edges in each], np.uint32)
+    def _by_edges(self, tables: Floats, each: Sequence[Edges]) -> Links:
+        sources, _, logs, own_starts, cells = zip(*each, strict=True)
+        starts = np.array(own_starts, np.uint32)
         starts[1:] += starts[:-1, -1:].cumsum(axis=0, dtype=np.uint32)
-        joined = np.empty(starts[-1, -1], _EDGE)
-        joined["source"] = np.concatenate([edges.sources for edges in each])
-        joined["cell"] = np.concatenate(
-            [e.cells + at for e, at in zip(each, self.cells, strict=False)]
-        )
-        joined["log"] = logs = np.concatenate([edges.logs for edges in each])
-        widen(wide := np.array([logs, logs]))
-        joined["fraction"], joined["depth"] = wide
-        return starts, joined
+        edges = np.empty(starts[-1, -1], _EDGE)
+        edges["source"] = np.concatenate(sources)
+        edges["cell"] = np.concatenate(list(map(np.add, cells, self.cells)))
+        edges["log"] = fractions = np.concatenate(logs)
+        widen(fractions, depths := np.empty_like(fractions))
+        edges["fraction"], edges["depth"] = fractions, depths
+        return self._index, tables, starts, edges
 
 
 @loop
