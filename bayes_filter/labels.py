@@ -33,8 +33,9 @@ def meaning(value: object) -> str | float:
     if text in _TRUTH:
         return _TRUTH[text]
     if "_" not in text and len(text) < 300:
-        with suppress(ValueError):
-            return int(text)
+        if text.lstrip("+-").isdecimal():
+            with suppress(ValueError):
+                return int(text)
         with suppress(ValueError):
             return text if math.isnan(number := float(text.replace("−", "-"))) else number
     return text

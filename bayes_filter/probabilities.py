@@ -1,12 +1,11 @@
 """Check that tables hold probabilities, and build transitions from them."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Floats, Ints
+from bayes_filter.arrays import Floats
 from bayes_filter.errors import ModelError, within
 from bayes_filter.inference.matrices import MAX_SQUARED_STATES, Matrix, from_matrix
 
@@ -98,9 +97,7 @@ def is_identity(table: Any) -> bool:
 
 
 def transition(table: Any, states: Sequence[str]) -> Matrix:
-    if isinstance(table, Matrix):
-        table = table.matrix
-    elif isinstance(table, str) and table == "identity":
+    if isinstance(table, str) and table == "identity":
         table = identity(len(states))
     return from_matrix(stochastic(table, (len(states), len(states)), states))
 
@@ -117,24 +114,3 @@ def from_dwell(seconds: Floats, period: float) -> Floats:
     rates = np.repeat(leaving[:, None] / (size - 1), size, axis=1)
     np.fill_diagonal(rates, -leaving)
     return np.maximum(expm(rates), 0.0)  # type: ignore[no-any-return]
-
-
-class RowSampler:
-    """Draws a column from any row of a table of probabilities."""
-
-    def __init__(self, table: Any) -> None:
-        from scipy.sparse import csr_matrix
-
-        table = csr_matrix(table)
-        totals = np.append(0.0, table.data.cumsum())
-        # Python indexes a memoryview faster than an array.
-        self._totals, self._starts = totals.data, table.indptr.data
-        self._columns = table.indices.data
-
-    def draw(self, row: int, chance: float) -> int:
-        first, stop = self._starts[row], self._starts[row + 1]
-        entry = bisect_right(self._totals, self._totals[first] + chance, first + 1, stop) - 1
-        return int(self._columns[entry])
-
-    def draw_all(self, rows: Ints, random: np.random.Generator) -> Ints:
-        return np.array(list(map(self.draw, rows.tolist(), random.random(len(rows)).tolist())))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from bayes_filter.arrays import Array, Floats, Ints
-from bayes_filter.inference.matrices import Dense, Edges, Matrix
+from bayes_filter.inference.edges import Edges
+from bayes_filter.inference.matrices import Dense, Matrix
 from bayes_filter.inference.numerics import least_positive, log, log_sum
 from bayes_filter.inference.operators import Chain, Transition
 from bayes_filter.lazy import lazy

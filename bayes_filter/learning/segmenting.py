@@ -22,8 +22,9 @@ from bayes_filter.inference.matrices import Dense
 from bayes_filter.inference.moves import Moves
 from bayes_filter.learning.estimators import shares
 from bayes_filter.model.readings import Column
+from bayes_filter.sensors.gaussian import NARROWEST
 
-LEAST_VARIANCE = 1e-4  # of a number's own, over all states
+LEAST_VARIANCE = NARROWEST**2  # of a number's own, over all states
 _WINDOWS = (1, 8, 32)  # steps that are taken together when a start is drawn
 _STARTS = 6
 _MOST_SPLITS = 12  # that are tried for each merge

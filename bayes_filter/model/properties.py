@@ -58,16 +58,25 @@ def ceiling(model: Model, inside: Bools) -> float:
         return 1.0
 
     prior = float(model.prior[inside].sum())
-    totals = 1 / (1 + np.exp(-np.linspace(-20, 20, 400_001)))
-    safe = totals >= prior
-    for move in model.dynamics.default, *model.dynamics.by_action:
-        into = move.matrix @ inside.astype(float)
-        enters = into[~inside].max()
-        silent = enters + totals * max(into[inside].max() - enters, 0.0)
-        forgetful = (1 - model.forget) * silent + model.forget * prior
-        heard = forgetful / (forgetful + (1 - forgetful) * np.exp(-gain))
-        safe &= np.maximum(silent, heard) <= totals + 1e-15
-    return float(totals[safe.argmax()]) if safe.any() else 1.0
+    # For each T: the most that enters from outside, and the most that stays inside.
+    moves = [model.dynamics.default, *model.dynamics.by_action]
+    intos = [move.matrix @ inside.astype(float) for move in moves]
+    flows = [(into[~inside].max(), into[inside].max()) for into in intos]
+
+    def first_safe(log_odds: Floats) -> float | None:
+        totals = 1 / (1 + np.exp(-log_odds))
+        safe = totals >= prior
+        for enters, stays in flows:
+            silent = enters + totals * max(stays - enters, 0.0)
+            forgetful = (1 - model.forget) * silent + model.forget * prior
+            heard = forgetful / (forgetful + (1 - forgetful) * np.exp(-gain))
+            safe &= np.maximum(silent, heard) <= totals + 1e-15
+        return float(log_odds[safe.argmax()]) if safe.any() else None
+
+    if (rough := first_safe(np.linspace(-20, 20, 801))) is None:
+        return 1.0
+    fine = first_safe(np.linspace(rough - 0.05, rough, 501))
+    return float(1 / (1 + np.exp(-(rough if fine is None else fine))))
 
 
 def out_of_reach(model: Model) -> Iterator[str]:

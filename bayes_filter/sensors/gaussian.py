@@ -20,7 +20,7 @@ from bayes_filter.sensors.numeric import Numeric
 from bayes_filter.sensors.weights import Weights
 
 _MOST_STATES = 512  # for `information`, whose cost is their square
-_NARROWEST = 0.01  # a std that EM may leave, as a share of that of all the readings
+NARROWEST = 0.01  # a std that EM may leave, as a share of that of all the readings
 _SPIKE = 1e-3  # a std this much below another state's is as good as 0
 
 
@@ -116,7 +116,7 @@ class Gaussian(Numeric):
         return Gaussian(np.where(seen, mean * unit, self.mean), np.where(seen, std, self.std))
 
     def blunted(self, before: Gaussian, readings: Array) -> Gaussian:
-        least = np.minimum(before.std, _NARROWEST * Gaussian.blank(1, readings).std)
+        least = np.minimum(before.std, NARROWEST * Gaussian.blank(1, readings).std)
         if (self.std >= least).all():
             return self
         return Gaussian(self.mean, np.maximum(self.std, least))

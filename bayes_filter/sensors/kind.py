@@ -120,6 +120,10 @@ class Kind(Frozen, ABC):
         """Readings as a `value` expression sees them."""
         raise ModelError("its readings are not single numbers")
 
+    def require_numbers(self) -> None:
+        """Raise `ModelError`, saying why, unless `as_numbers` works."""
+        self.as_numbers(self.gather([]))
+
     def encode_all(self, values: Any) -> Encoded:
         """A column of values as readings. Each distinct value is encoded once."""
         distinct, index = factorise(values)

@@ -14,8 +14,9 @@ from bayes_filter.entries import Tree, setting
 from bayes_filter.frozen import changed
 from bayes_filter.inference.numerics import TINY, log
 from bayes_filter.labels import Names
-from bayes_filter.probabilities import NEGLIGIBLE, RowSampler, stochastic
+from bayes_filter.probabilities import NEGLIGIBLE, stochastic
 from bayes_filter.sensors.kind import Kind
+from bayes_filter.sensors.sampler import RowSampler
 from bayes_filter.sensors.weights import Weights, divided, raised
 
 LIKELIHOOD = setting("array object string", "O: a row per state, a column per value or bin.")

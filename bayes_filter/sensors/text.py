@@ -13,9 +13,10 @@ from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.entries import Entry, Schema, Tree, choice, section, setting
 from bayes_filter.errors import BadReading, ModelError, quote, within
 from bayes_filter.labels import Names, is_missing, text_of
-from bayes_filter.probabilities import MAX_ENTRIES, RowSampler, numbers
+from bayes_filter.probabilities import MAX_ENTRIES, numbers
 from bayes_filter.sensors.distinct import factorise
 from bayes_filter.sensors.kind import ByState, Encoded, Kind, Plotted
+from bayes_filter.sensors.sampler import RowSampler
 from bayes_filter.sensors.weights import Weights
 from bayes_filter.sensors.words import tokenise
 

@@ -14,7 +14,8 @@ import numpy as np
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.inference.compiled.forward_backward import Links, widen
 from bayes_filter.inference.compiled.jit import loop, unrolled
-from bayes_filter.inference.matrices import Dense, Edges
+from bayes_filter.inference.edges import Edges
+from bayes_filter.inference.matrices import Dense
 from bayes_filter.inference.moves import Moves
 from bayes_filter.lazy import lazy
 
