@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from rosbags.interfaces import Nodetype
@@ -50,6 +51,7 @@ def parse(text: str, name: str, kind: str | None = None) -> Definitions:
     return {name if name.count("/") == 2 else f"{package}/msg/{own}": _message(text, package)}
 
 
+@lru_cache(maxsize=1024)  # Parsing is slow, and most types hold the same few others.
 def _message(text: str, package: str) -> Any:
     """Under any name in the package's `msg`, where the types that it names alone are found."""
     (definition,) = get_types_from_msg(text + "\n", f"{package}/msg/Any").values()

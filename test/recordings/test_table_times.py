@@ -228,6 +228,15 @@ def test_dates_that_settle_their_own_order(replay, header, form):
     assert replay(header, [each.strftime(form) for each in times], period=60) == expected
 
 
+@pytest.mark.parametrize(
+    "form", ["21/03/2025 14:30:{}.{}", "3/21/25 2:30:{}:{} PM", '"21 Mar 2025 15:30:{},{}+01:00"']
+)
+def test_a_dates_seconds_are_exact(replay, form):
+    seconds = [("00", "5"), ("07", "123456789"), ("59", "999999")]
+    outcome = replay("time", [form.format(*each) for each in seconds], period=None)
+    assert outcome.column("time") == ["1742567400.5", "1742567407.123456789", "1742567459.999999"]
+
+
 @pytest.mark.parametrize(("order", "form"), [("dmy", "%d/%m/%Y,%X"), ("mdy", "%m/%d/%Y,%X")])
 def test_other_dates_need_their_order_given(replay, order, form):
     times = moments("2025-03-04 11:30")

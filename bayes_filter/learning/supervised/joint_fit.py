@@ -85,7 +85,7 @@ def _kinds(tables: Mapping[str, Table], logs: Floats) -> dict[str, Kind]:
 def cells_of(tables: Mapping[str, Table], sample: Subsample) -> Cells:
     """The tables' readings, in the form that a joint fit takes."""
     readings = [(own.at(), kind.column(own.values)) for kind, own, _ in tables.values()]
-    latest = np.full((len(tables), len(sample.steps)), -1)
+    latest = np.full((len(tables), len(sample.steps)), -1, np.int32)
     for row, (steps, cells) in zip(latest, readings, strict=True):
         row[steps] = cells
     kinds = [each.blank for each in tables.values()]

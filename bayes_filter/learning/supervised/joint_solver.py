@@ -47,8 +47,10 @@ class Cells:
         from scipy.sparse import csr_matrix
 
         width = max(widths)
-        rows = np.concatenate([own for own, _ in readings])
-        columns = np.concatenate([own + n * width for n, (_, own) in enumerate(readings)])
+        rows = np.concatenate([own for own, _ in readings], dtype=np.int32)
+        columns = np.concatenate(
+            [(own + n * width).astype(np.int32) for n, (_, own) in enumerate(readings)]
+        )
         counts = csr_matrix((np.ones(len(rows)), (rows, columns)), (steps, len(widths) * width))
         return cls(counts, np.array(widths), np.array(ordered), slowness)
 

@@ -17,6 +17,7 @@ _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
 _DATE_AND_CLOCK = (
     rf"^(?P<date>.*?)[ T,_/]*(?P<clock>(?<![\d:]){_CLOCK}(?: ?Z| ?[-+][\d:]+)?)(?P<rest>.*)$"
 )
+_SECONDS = re.compile(r":(?<=\d:\d\d:)([0-5]\d)(?:[.,:](\d+))?(?!\d)")  # and their fraction
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
 
 
@@ -37,13 +38,24 @@ def from_dates(cells: Any, order: str | None) -> Ints:
     """Dates, perhaps with a time of day. One with no zone is taken as UTC."""
     stamps = _from_iso(cells, 0)
     if (other := stamps == UNREADABLE).any():
-        cells, shift = _tidied(cells[other])
-        parts = cells.str.extract(_DATE_AND_CLOCK)
-        # The year may follow the clock, as in "Fri Mar 21 09:15:00 2025".
-        codes, dates = pd.factorize((parts["date"] + parts["rest"]).fillna(cells).str.strip())
-        days = _year_first(list(dates), order)[codes]
-        stamps[other] = _from_iso(days + " " + parts["clock"].fillna("00:00"), shift)
+        # Other forms are slow to read, so each minute is read once, and its seconds are added.
+        parts = [_SECONDS.split(cell, 1) for cell in cells[other].tolist()]
+        codes, minutes = pd.factorize(np.array([":00".join(each[::3]) for each in parts], object))
+        seconds = np.array(
+            [f"{each[1]}.{each[2] or 0}" if each[1:] else 0 for each in parts], float
+        )
+        whole = _from_other_forms(pd.Series(minutes, dtype=object), order)[codes]
+        stamps[other] = np.minimum(whole + np.round(seconds * 1e9).astype(np.int64), UNREADABLE)
     return stamps
+
+
+def _from_other_forms(cells: Any, order: str | None) -> Ints:
+    cells, shift = _tidied(cells)
+    parts = cells.str.extract(_DATE_AND_CLOCK)
+    # The year may follow the clock, as in "Fri Mar 21 09:15:00 2025".
+    codes, dates = pd.factorize((parts["date"] + parts["rest"]).fillna(cells).str.strip())
+    days = _year_first(list(dates), order)[codes]
+    return _from_iso(days + " " + parts["clock"].fillna("00:00"), shift)
 
 
 def from_calendar(year: Any, month: Any, day: Any) -> Ints:
