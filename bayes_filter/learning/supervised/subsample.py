@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_filter.arrays import Bools, Floats, Ints
+from bayes_filter.arrays import Array, Bools, Floats, Ints
 from bayes_filter.inference.numerics import log_sum
 from bayes_filter.learning.training_set import TrainingSet
 from bayes_filter.model.readings import Column
@@ -114,7 +114,7 @@ class Subsample:
         excess = np.maximum(modest - log_beliefs, 0).mean(axis=1)
         return _CAUTION * float(self.examples.prior @ excess)
 
-    def slowness(self, cells: Ints) -> Floats:
+    def slowness(self, cells: Array) -> Floats:
         """For each row of sensors × steps, about how many spells of a state one reading lasts.
 
         A room's temperature takes hours to change, so a day of it is a handful of examples,
