@@ -72,6 +72,13 @@ class Sensor:
         return None if self.timeout is None else nanoseconds(self.timeout, "timeout")
 
     @cached_property
+    def resting_reading(self) -> Any:
+        """What a held input reads once it has timed out, and before its first message; or None."""
+        if self.per_step != "hold" or not (self.timeout and self.source):
+            return None
+        return self.kind.encode(self.source.empty)
+
+    @cached_property
     def is_read(self) -> bool:
         """Whether anything may depend on its readings."""
         return bool(self.weight or self.timeout or self.value or self.is_operand)

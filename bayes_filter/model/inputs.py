@@ -50,6 +50,20 @@ class Inputs:
             raise ModelError("give 'period' or 'trigger', not both", "trigger")
         if self.trigger is not None and self.trigger not in own:
             raise ModelError(unknown("sensor", self.trigger, own), "trigger")
+        self._check_stamps()
+
+    def _check_stamps(self) -> None:
+        """A message has one time, so all who read it must take that from the same place."""
+        stamps: dict[str, str] = {}
+        for name, channel in self.channels.items():
+            source = channel.source
+            if source and stamps.setdefault(source.topic, source.stamp) != source.stamp:
+                section = "signals" if isinstance(channel, Signal) else "sensors"
+                raise ModelError(
+                    f"{quote(self.topics[source.topic][0])} and {quote(name)} both read "
+                    f"{source.topic}, so give 'stamp: arrival' to both or to neither",
+                    *(["actions"] if self._is_action(name) else [section, name]),
+                )
 
     def _is_action(self, name: str) -> bool:
         return self.has_actions and name == ACTION
@@ -102,6 +116,40 @@ class Inputs:
             if channel.source:
                 topics.setdefault(channel.source.topic, []).append(name)
         return topics
+
+    @cached_property
+    def timeouts(self) -> dict[str, int]:
+        """The signals and sensors that can go stale, each with its timeout in nanoseconds."""
+        return {
+            name: each.timeout_ns
+            for name, each in self.observed.items()
+            if each.timeout_ns and each.resting_reading is None
+        }
+
+    @cached_property
+    def value_timeouts(self) -> dict[str, int]:
+        """For each weighted `value` that uses any of those, the longest of their timeouts.
+
+        It is stale once it has not counted for that long, as when its result is never a number.
+        """
+        timeouts, uses = self.timeouts, self.values.uses
+        return {
+            name: max(timeouts[source] for source in sources)
+            for name, sensor in self.sensors.items()
+            if sensor.weight and (sources := timeouts.keys() & uses.get(name, ()))
+        }
+
+    @cached_property
+    def patience(self) -> dict[str, int]:
+        """For each topic with a timeout, the nanoseconds that its messages may spend in queues.
+
+        It is half the topic's shortest timeout, so that a reading is still fresh when it is read.
+        """
+        return {
+            topic: min(timeouts) // 2
+            for topic, names in self.topics.items()
+            if (timeouts := [ns for name in names if (ns := self.channels[name].timeout_ns)])
+        }
 
     def trigger_topic(self) -> str | None:
         """The topic whose messages end steps; None with a period, or with no topics."""

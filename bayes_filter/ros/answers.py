@@ -1,13 +1,15 @@
 """Yes-or-no topics that a robot acts on, and that end on their safe answer."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.serialization import serialize_message
 from std_msgs.msg import Bool
+
+from bayes_filter.ros import private
 
 try:
     from rclpy.event_handler import PublisherEventCallbacks
@@ -31,6 +33,7 @@ class Answers:
     def __init__(self, node: Any) -> None:
         self._node = node
         self._publishers: dict[str, Any] = {}
+        self._senders: list[Callable[[bytes], None]] = []
         self._safe: Mapping[str, bool | None] = {}
         self._said: Sequence[bool] = ()
 
@@ -47,11 +50,12 @@ class Answers:
             for name in safe
         }
         self._safe, self._said = safe, ()
+        self._senders = [private.sender(each) for each in self._publishers.values()]
 
     def publish(self, answers: Sequence[bool], *, only_news: bool = False) -> None:
         if not (only_news and answers == self._said):
-            for publisher, answer in zip(self._publishers.values(), answers, strict=True):
-                publisher.publish(_MESSAGES[answer])
+            for place, send in enumerate(self._senders):
+                send(_MESSAGES[answers[place]])
         self._said = answers
 
     def fail_safe(self, *, wait: bool = False) -> None:
@@ -63,6 +67,7 @@ class Answers:
 
     def close(self) -> None:
         self.fail_safe(wait=True)
+        self._senders = []
         while self._publishers:
             self._node.destroy_publisher(self._publishers.popitem()[1])
 

@@ -93,15 +93,14 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
         self._take_scans()
 
     def _hear_odometry(self, message: Any, waited: int) -> None:
-        self._follow_clock()
         pose = Pose.from_message(message.pose.pose)
-        if self._watch.hear(ODOM, stamp_of(message), pose, waited) is not None:
+        if self._watch.hear(ODOM, stamp_of(message), self._now(), pose, waited) is not None:
             self._feed.add_odometry(message)
             self._take_scans()
 
     def _hear_scan(self, message: Any, waited: int) -> None:
-        self._follow_clock()
-        made = self._watch.hear(SCAN, stamp_of(message), hash(message.ranges.tobytes()), waited)
+        content = hash(message.ranges.tobytes())
+        made = self._watch.hear(SCAN, stamp_of(message), self._now(), content, waited)
         if made is not None:
             self._feed.add_scan(message, made)
             self._take_scans()
@@ -158,10 +157,10 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
                 self._worker.add("scan", work, partial(self._conclude, each, made), _MOST_SCANS)
 
     def _conclude(self, sighting: Sighting, made: int, outcome: Future[Estimate | None]) -> None:
-        self._follow_clock()
+        self._watch.follow(self._now())
         self._watch.conclude(estimate := outcome.result(), made)
         if estimate:
-            stamp = self._unshown = sighting.stamp or self.get_clock().now().nanoseconds
+            stamp = self._unshown = sighting.stamp or self._now()
             if estimate.localized:  # Nav2 drives by the transform, and would follow any guess
                 self._outputs.broadcast(
                     stamp + round(self._values["transform_tolerance"] * SECOND),
@@ -173,21 +172,22 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
             self._watch.set_aside(SCAN, TOO_LITTLE)
         self._answer()
 
-    def _follow_clock(self) -> None:
+    def _now(self) -> int:
         clock = self.get_clock()
-        self._watch.follow(clock.now().nanoseconds, simulated=clock.ros_time_is_active)
+        self._watch.simulated = clock.ros_time_is_active
+        return int(clock.now().nanoseconds)
 
     def _answer(self, *, only_news: bool = False) -> None:
         self._answers.publish([self._watch.is_localized()], only_news=only_news)
 
     def _repeat_answer(self) -> None:
-        self._follow_clock()
+        self._watch.follow(self._now())
         self._answer()
 
     def _look(self) -> None:
         for subscriber in self._subscribers:
             subscriber.look()
-        self._follow_clock()
+        self._watch.follow(self._now())
         self._show_belief()
         if time.monotonic() < self._quiet_until:
             return

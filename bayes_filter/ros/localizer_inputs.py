@@ -10,7 +10,7 @@ from bayes_filter.errors import BayesFilterError, DataError, quote
 from bayes_filter.localization import OccupancyMap, Pose
 from bayes_filter.localization.watch import Watch
 from bayes_filter.ros.localizer_outputs import PLANAR
-from bayes_filter.tracking.faults import ERROR, PASSING
+from bayes_filter.tracking.faults import ERROR
 
 Hear = Callable[[Any, int], None]  # takes a message, and the nanoseconds that it has waited
 
@@ -19,7 +19,7 @@ class Input:
     """A `Subscriber`'s listener, which reports its troubles as those of one part of the node."""
 
     def __init__(self, watch: Watch, part: str, hear: Hear) -> None:
-        self._watch, self._faults, self._part, self._hear = watch, watch.health.faults, part, hear
+        self._watch, self._part, self._hear = watch, part, hear
         self.patience = watch.patience(part)
 
     def hear(self, message: Any, waited: int) -> None:
@@ -29,10 +29,10 @@ class Input:
             self._watch.set_aside(self._part, str(error))
 
     def lose(self, count: int, why: str, level: int) -> None:
-        self._faults.flag(self._part, "lost", level, f"messages lost: {why}", PASSING)
+        self._watch.lose(self._part, count, why, level)
 
     def complain(self, kind: str, problem: str) -> None:
-        self._faults.flag(self._part, kind, ERROR, problem, lasting=1.0)
+        self._watch.health.faults.flag(self._part, kind, ERROR, problem, lasting=1.0)
 
 
 def read_map(message: Any, frame: str) -> OccupancyMap:

@@ -1,13 +1,18 @@
-"""ROS message types by name."""
+"""ROS message types by name, and their messages from bytes."""
 
 import re
+from collections.abc import Callable
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
+
+from rclpy.serialization import deserialize_message
 
 from bayes_filter.errors import ModelError, quote, unknown
 from bayes_filter.signals import Member, full_type
 
 _FIELD_TYPE = re.compile(r"(sequence<)?([\w/]+)[^\[]*(\[)?")
+_SHORT = 32  # bytes
 
 
 def message_class(name: str) -> Any:
@@ -33,6 +38,18 @@ def message_class(name: str) -> Any:
 
 def _is_message(candidate: object) -> bool:
     return hasattr(candidate, "get_fields_and_field_types")
+
+
+def decoder(message_type: Any) -> Callable[[bytes], Any]:
+    """A function from a serialized message to the message, which must not be changed.
+
+    Decoding even a Bool costs as much as a step of the filter. Short messages, such as flags and
+    labels, have few different values, so each of those is decoded once.
+    """
+    remembered = lru_cache(256)(deserialize_message)
+    return lambda data: (remembered if len(data) <= _SHORT else deserialize_message)(
+        data, message_type
+    )
 
 
 def describe(name: str) -> dict[str, Member]:

@@ -80,7 +80,7 @@ class BayesFilterNode(LifecycleNode):
 
     def announce(self) -> None:
         """Publish the belief as it stands."""
-        self._outputs.publish(self.tracker.stamp)
+        self._outputs.announce()
 
     def fail_safe(self) -> None:
         """Give each decision's `when_stale` answer, as the node is about to stop."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
@@ -12,8 +13,21 @@ def taker(subscription: Any) -> Callable[[], tuple[bytes, dict[str, Any]] | None
 
     An executor hands over one message at a time, and says neither when it came nor how many wait.
     """
-    take, message_type = subscription.handle.take_message, subscription.msg_type
-    return lambda: take(message_type, True)
+    return partial(subscription.handle.take_message, subscription.msg_type, True)
+
+
+def sender(publisher: Any) -> Callable[[bytes], None]:
+    """`publisher.publish` for a serialized message.
+
+    rclpy guards each call against another thread destroying the publisher, which takes several
+    microseconds. Ours are used and destroyed by one callback at a time.
+    """
+    return publisher.handle.publish_raw  # type: ignore[no-any-return]
+
+
+def subscriber_counter(publisher: Any) -> Callable[[], int]:
+    """`publisher.get_subscription_count`, without that same guard."""
+    return publisher.handle.get_subscription_count  # type: ignore[no-any-return]
 
 
 def clock_reader(clock: Any) -> Callable[[], int]:

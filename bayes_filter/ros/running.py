@@ -95,7 +95,7 @@ class RunningFilter:
         if self.tracker.next_tick() is not None:
             self._timers.append(self._node.create_timer(1.0, self._tick))
         self._tick()
-        self._outputs.publish(self.tracker.stamp)
+        self._outputs.announce()
         self._look_at_health()
 
     def _let_go(self) -> None:
@@ -108,7 +108,7 @@ class RunningFilter:
 
     def _publish(self, step: Step) -> None:
         if self._timers:
-            self._outputs.publish(step.end)
+            self._outputs.publish(step.belief.probabilities, step.end)
             if self._can_overtake:
                 waits = [each.backlog.waited() for each in self._subscribers.values()]
                 self.tracker.backlog = max(waits, default=0)

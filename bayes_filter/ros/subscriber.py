@@ -4,11 +4,9 @@ import time
 from functools import partial
 from typing import Any, Protocol
 
-from rclpy.serialization import deserialize_message
-
 from bayes_filter.ros import private
 from bayes_filter.ros.backlog import Backlog
-from bayes_filter.ros.messages import message_class
+from bayes_filter.ros.messages import decoder, message_class
 from bayes_filter.ros.quality import DEPTH, Duplicates, Quality, wanted
 from bayes_filter.ros.timers import LOOK, steady_timer
 from bayes_filter.tracking.faults import WARN
@@ -19,6 +17,7 @@ except ImportError:  # Humble
     from rclpy.qos_event import SubscriptionEventCallbacks
 
 _LINGER = 1.0  # seconds for which a subscription outlasts its publishers, for messages on the way
+_HELD_UP = round(2e9 * LOOK)  # nanoseconds with no look, after which the node counts as held up
 _MOST_TAKEN = 500  # from the middleware at a time, so that a flood cannot hold up the node
 
 
@@ -49,6 +48,7 @@ class Subscriber:
     ) -> None:
         self._node, self._topic, self._resolved = node, topic, node.resolve_topic_name(topic)
         self._type_name, self._type, self._wishes = type_name, message_class(type_name), wishes
+        self._decode = decoder(self._type)
         self.backlog = Backlog(self._read, lambda *loss: self._listener.lose(*loss))
         self.serve(listener)
         self._open: dict[Quality, _Subscription] = {}
@@ -85,8 +85,8 @@ class Subscriber:
         if quality not in self._open:
             return
         self._heard = True
-        # Nothing says when this one came. If the node was held up, it may have come at the start.
-        waited = max(0, time.monotonic_ns() - self._looked - round(2e9 * LOOK))
+        # rclpy does not say when it came. If the node has been held up, assume the earliest.
+        waited = max(0, time.monotonic_ns() - self._looked - _HELD_UP)
         following = self._open[quality].take()
         if not (following or self.backlog.messages or len(self._open) > 1):
             self._read(data, waited)
@@ -118,7 +118,7 @@ class Subscriber:
 
     def _read(self, data: bytes, waited: int) -> None:
         try:
-            message = deserialize_message(data, self._type)
+            message = self._decode(data)
         except (RuntimeError, ValueError):
             self._listener.lose(1, f"they do not fit this workspace's {self._type_name}", WARN)
         else:

@@ -116,8 +116,6 @@ def _plan_topics(
             node.resolve_topic_name(source.topic)
         except (RuntimeError, ValueError, InvalidTopicNameException):
             raise entry["topic"].error(f"{quote(source.topic)} is not a valid topic name") from None
-        if topic.stamp != source.stamp:
-            raise entry.error(f"{subject}another sensor reads {topic.name} with another 'stamp'")
         if any(topic.qos.setdefault(key, value) != value for key, value in source.qos.items()):
             raise entry["qos"].error(f"another sensor asks for other QoS on {topic.name}")
     return list(topics.values())
@@ -134,8 +132,7 @@ class Feeder:
         self._name, self._readers = topic.name, topic.readers
         self._tracker, self._now = tracker, now
         self._stamp = stamp_reader(topic.type, describe, topic.stamp)
-        timeout = tracker.health.timeouts.get(topic.name)
-        self.patience = timeout and timeout // 2
+        self.patience = tracker.model.inputs.patience.get(topic.name)
 
     def hear(self, message: Any, waited: int) -> None:
         values = []

@@ -5,27 +5,15 @@ Times are integer nanoseconds.
 """
 
 from bayes_filter.steps.placing import Feed, place, with_silent_steps
-from bayes_filter.steps.rules import (
-    MAX_FOLLOWED,
-    NO_STD,
-    can_go_stale,
-    combine,
-    expiry,
-    period_end,
-    resting_reading,
-    value_timeouts,
-)
+from bayes_filter.steps.rules import MAX_FOLLOWED, NO_STD, combine, expiry, period_end
 
 __all__ = [
     "MAX_FOLLOWED",
     "NO_STD",
     "Feed",
-    "can_go_stale",
     "combine",
     "expiry",
     "period_end",
     "place",
-    "resting_reading",
-    "value_timeouts",
     "with_silent_steps",
 ]

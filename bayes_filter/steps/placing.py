@@ -9,14 +9,7 @@ from bayes_filter.arrays import Ints
 from bayes_filter.errors import DataError, within
 from bayes_filter.model.inputs import Inputs, Sensor
 from bayes_filter.model.readings import Column, Readings, set_aside
-from bayes_filter.steps.rules import (
-    MAX_FOLLOWED,
-    NO_STD,
-    combine,
-    expiry,
-    period_end,
-    resting_reading,
-)
+from bayes_filter.steps.rules import MAX_FOLLOWED, NO_STD, combine, expiry, period_end
 
 MAX_HELD_STEPS = 50_000_000
 
@@ -52,7 +45,7 @@ def place(inputs: Inputs, feeds: Sequence[Feed], trigger: Feed | None = None) ->
             placed = Column(column.values, steps[column.at()], feed.stamps[column.at()])
             columns[name] = _in_order(name, inputs.channels[name], placed, len(ends))
     for name, sensor in inputs.channels.items():
-        if name not in columns and resting_reading(sensor) is not None:
+        if name not in columns and sensor.resting_reading is not None:
             columns[name] = Column(sensor.kind.gather([]), ends[:0], ends[:0])
 
     start = min(int(feed.stamps.min()) for feed in feeds if len(feed.stamps))
@@ -152,7 +145,7 @@ def _ranges(firsts: Ints, counts: Ints) -> Ints:
 
 def _held_ends(sensor: Sensor, column: Column, ends: Ints, period: int) -> Ints:
     """The ends of the steps that a held reading reaches, though no message falls in them."""
-    if resting_reading(sensor) is None:
+    if sensor.resting_reading is None:
         own = ends[column.at()]
         until = np.minimum(np.append(own[1:], ends[-1])[: len(own)], expiry(sensor, column.stamps))
     else:
@@ -173,7 +166,7 @@ def _hold(sensor: Sensor, column: Column, readings: Readings) -> Column:
     held, steps = lasts.only(np.arange(len(own)).repeat(counts)), _ranges(own, counts)
     carried = steps > held.at()
     held.values[~carried] = _combined("", sensor, column).values
-    if (resting := resting_reading(sensor)) is None:
+    if (resting := sensor.resting_reading) is None:
         return Column(held.values, steps, held.stamps, carried)
     values = sensor.kind.gather([resting]).repeat(readings.count, axis=0)
     all_carried = np.ones(readings.count, bool)

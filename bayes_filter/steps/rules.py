@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.arrays import Array, Ints
-from bayes_filter.model.inputs import STATISTICS, Inputs, Sensor
-from bayes_filter.sensors import Encoded
+from bayes_filter.model.inputs import Sensor
+from bayes_filter.sensors import STATISTICS, Encoded
 
 MAX_FOLLOWED = 10_000  # steps at the start of a gap in which a decision follows the silence
 NO_STD = "a step with one value has no std; make the steps longer than the time between messages"
@@ -21,30 +21,6 @@ def period_end(stamp: Any, period: int) -> Any:
 def expiry(sensor: Sensor, heard: Any) -> Any:
     """The last moment at which a reading made then is fresh, and still holds."""
     return heard + (sensor.timeout_ns or _NEVER)
-
-
-def resting_reading(sensor: Sensor) -> Any:
-    """What a held input reads once it has timed out, and before its first message; or None."""
-    if sensor.per_step != "hold" or not (sensor.timeout and sensor.source):
-        return None
-    return sensor.kind.encode(sensor.source.empty)
-
-
-def can_go_stale(sensor: Sensor) -> bool:
-    return bool(sensor.timeout) and resting_reading(sensor) is None
-
-
-def value_timeouts(inputs: Inputs) -> dict[str, int]:
-    """For each weighted `value` that rests on timed channels, the longest of their timeouts.
-
-    It is stale once it has not counted for that long, as when its result is never a number.
-    """
-    timed = {n: each.timeout_ns or 0 for n, each in inputs.channels.items() if can_go_stale(each)}
-    return {
-        name: max(timed[source] for source in sources)
-        for name, sensor in inputs.sensors.items()
-        if sensor.weight and (sources := timed.keys() & inputs.values.uses.get(name, ()))
-    }
 
 
 def combine(sensor: Sensor, values: Array, starts: Ints) -> Encoded:

@@ -1,6 +1,7 @@
 """Decisions that have hysteresis and fail safe, one step at a time and over a whole recording."""
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ class Verdict(NamedTuple):
     decided: Any  # whether a reading has settled it yet
 
 
+# All four that one step can have. Looking one up is quicker than making it.
+_VERDICTS = {parts: Verdict(*parts) for parts in product((False, True), repeat=2)}
 UNDECIDED = Verdict(False, False)
 
 
@@ -40,15 +43,18 @@ def _judge(decision: Decision, total: Any, news: Any) -> tuple[Any, Any, Any]:
 
 
 def _total(decision: Decision, beliefs: Floats) -> Any:
-    if len(decision.states) == 1:  # the usual case, at a tenth of the cost
-        return beliefs.T[decision.states[0]]
-    return np.add.reduce(beliefs.take(decision.states, axis=-1), axis=-1)
+    """The probability of its states: a float for one belief, or one for each step."""
+    states = decision.states
+    if beliefs.ndim == 1 and len(states) == 1:  # the node's usual case, at a tenth of the cost
+        return beliefs.item(states[0])
+    total = np.add.reduce(beliefs.take(states, axis=-1), axis=-1)
+    return total if total.ndim else float(total)
 
 
 def advance(decision: Decision, was: Verdict, belief: Floats, news: bool) -> Verdict:
     """The verdict after one more step. `news` is whether a reading counted in it."""
-    sets, value, settles = _judge(decision, float(_total(decision, belief)), news)
-    return Verdict(value if sets else was.value, was.decided or settles)
+    sets, value, settles = _judge(decision, _total(decision, belief), news)
+    return _VERDICTS[value if sets else was.value, was.decided or settles]
 
 
 def answer(decision: Decision, verdict: Verdict, stale: Any) -> Any:
@@ -98,9 +104,8 @@ def _stale(model: Model, readings: Readings) -> Bools:
     ends, period = readings.ends, model.inputs.period or 0
     if ends is None and period:
         ends = (places + 1) * period
-    timed = {n: each for n, each in model.inputs.observed.items() if steps.can_go_stale(each)}
-    values = steps.value_timeouts(model.inputs)
-    for name in [*timed, *values]:
+    values = model.inputs.value_timeouts
+    for name in [*model.inputs.timeouts, *values]:
         if not (column := readings.columns.get(name)) or not len(column.values):
             return np.ones(readings.count, bool)
         newest = column.at().searchsorted(places, "right") - 1
@@ -112,5 +117,5 @@ def _stale(model: Model, readings: Readings) -> Bools:
         else:
             # With a period, a row that has no time of its own stands at the start of its step.
             stamps = ends[column.at()] - period if column.stamps is None else column.stamps
-            stale |= ends > steps.expiry(timed[name], stamps[newest])
+            stale |= ends > steps.expiry(model.inputs.channels[name], stamps[newest])
     return stale

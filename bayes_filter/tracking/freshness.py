@@ -1,41 +1,49 @@
-"""How old readings are now, on a clock that may stop, start or jump."""
+"""Which sensors have a fresh reading now, though the node's clock may stop, start or jump."""
 
 from collections.abc import Mapping
 
-from bayes_filter.model.inputs import Sensor
-from bayes_filter.steps import can_go_stale, expiry
-
-_AEON = 1 << 62  # nanoseconds; longer than any timeout
+_LEAP = 1 << 62  # nanoseconds; longer than any timeout
 
 
 class Freshness:
-    """Keeps a clock of its own. It follows the node's, and leaps past every timeout when that one
-    cannot be trusted, so whatever was heard before is then stale.
+    """Keeps a clock of its own, `now`, which runs with the node's clock.
+
+    When the node's clock jumps, nobody can say how old the readings are. This clock then leaps
+    past every timeout, so they are all stale.
+
+    `expiries` holds the last moment, on this clock, at which each sensor's newest reading is fresh.
     """
 
-    def __init__(self, sensors: Mapping[str, Sensor]) -> None:
-        self.sensors = {name: each for name, each in sensors.items() if can_go_stale(each)}
+    def __init__(self, timeouts: Mapping[str, int]) -> None:
+        self._timeouts = timeouts
         self.now = self._node_time = 0
 
     def follow(self, node_time: int) -> None:
         """The node's time is 0 until simulation time begins. Nothing is fresh until then."""
         passed = node_time - self._node_time
-        self.now += passed if passed >= 0 and self._node_time else _AEON
+        self.now += passed if passed >= 0 and self._node_time else _LEAP
         self._node_time = node_time
 
     def distrust(self) -> None:
-        self.now += _AEON
+        self.now += _LEAP
 
     def go_on_from(self, other: "Freshness") -> None:
         self.now, self._node_time = other.now, other._node_time
 
-    def time_left(self, heard: Mapping[str, int]) -> dict[str, int]:
-        """For each sensor that is fresh, the nanoseconds until it is stale.
+    def stale(self, expiries: Mapping[str, int]) -> list[str]:
+        stale = []
+        for name in self._timeouts:
+            if not (self._node_time and name in expiries and expiries[name] >= self.now):
+                stale.append(name)
+        return stale
 
-        `heard` holds when each one's newest reading was made, on this clock.
+    def time_left(self, expiries: Mapping[str, int]) -> int:
+        """Nanoseconds until a sensor may next turn stale.
+
+        One that is stale now could recover at once, and be stale again a timeout later.
         """
-        return {
-            name: left
-            for name, made in heard.items()
-            if (left := expiry(self.sensors[name], made) + 1 - self.now) > 0 and self._node_time
-        }
+        stale = set(self.stale(expiries))
+        return min(
+            timeout if name in stale else expiries[name] + 1 - self.now
+            for name, timeout in self._timeouts.items()
+        )

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from collections import Counter, deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
 from bayes_filter.model.inputs import SECOND, Inputs
 from bayes_filter.sensors import Kind
 from bayes_filter.stamps import FAR, LOOP, ONE_CLOCK
-from bayes_filter.steps import NO_STD, can_go_stale, value_timeouts
+from bayes_filter.steps import NO_STD
 from bayes_filter.tracking.faults import CLOCK, ERROR, PASSING, WARN, Faults, Log, Status
+from bayes_filter.tracking.step import Event
 
 _QUIET = 3 * SECOND  # with no timeout, silence shows after this or ten usual intervals
 _FEW = 6  # messages, which show no pattern
@@ -40,12 +40,6 @@ class Health:
     def __init__(self, inputs: Inputs, log: Log = lambda *_: None) -> None:
         self._inputs, self.faults = inputs, Faults(log)
         self.topics = {topic: TopicCounts() for topic in inputs.topics}
-        self.timeouts = {  # the shortest on each topic that has one
-            topic: min(own)
-            for topic, names in inputs.topics.items()
-            if (own := [ns for name in names if (ns := inputs.channels[name].timeout_ns)])
-        }
-        self._value_timeouts = value_timeouts(inputs)
         self.aside: Counter[str] = Counter()
         self.restarts = 0
         self._surprises = {name: deque[float](maxlen=30) for name in inputs.sensors}
@@ -61,12 +55,12 @@ class Health:
         self._before = {topic: counts.received for topic, counts in self.topics.items()}
         self._heard = dict.fromkeys(self._inputs.channels, now)  # each one's last usable reading
 
-    def accept(self, topic: str, readings: Iterable[tuple[str, Any]], arrival: int) -> None:
-        self.topics[topic].refused_in_a_row = 0
-        heard = self._heard
-        for name, _ in readings:
-            if arrival > heard[name]:
-                heard[name] = arrival
+    def accept(self, event: Event) -> None:
+        """A message's stamp is good, so its readings break their channels' silence."""
+        self.topics[event.topic].refused_in_a_row = 0
+        for name, _ in event.readings:
+            if event.arrival > self._heard[name]:
+                self._heard[name] = event.arrival
 
     def set_aside(self, name: str, problem: str, count: int = 1) -> None:
         self.aside[name] += count
@@ -87,7 +81,7 @@ class Health:
 
     def note_age(self, topic: str, age: int) -> None:
         """A message was already this old when the node read it."""
-        if topic in self.timeouts and 2 * age > self.timeouts[topic]:
+        if age > self._inputs.patience.get(topic, age):
             problem = (
                 f"behind: its messages take {age / SECOND:.3g} s longer than they did, so a queue "
                 "is backing up or its clock is slow; a bag that is paused or slowed needs "
@@ -154,7 +148,7 @@ class Health:
         sensor, silence = self._inputs.observed[name], now - self._heard[name]
         topic = sensor.source.topic if sensor.source else None
         problem = f"no usable reading on {topic} for {silence / SECOND:.1f} s"
-        if name in self._stale and name in self._value_timeouts:
+        if name in self._stale and name in self._inputs.value_timeouts:
             self._look_at_value(name, now)
         elif name in self._stale:
             timeout = sensor.timeout_ns or 0
@@ -163,7 +157,7 @@ class Health:
             elif now - self._stale[name] > timeout:  # all are stale at first, which is no fault
                 why = "no fresh reading has counted" if topic else "it has no 'topic'"
                 self.faults.flag(name, "stale", ERROR, f"stale: {why}")
-        elif topic and sensor.is_read and sensor.per_step != "hold" and not can_go_stale(sensor):
+        elif topic and sensor.is_read and sensor.per_step != "hold" and not sensor.timeout:
             heard = self.topics[topic].received - self._before[topic]
             usual = (self._heard[name] - self._began) / heard if heard > 1 else 0
             if silence > max(_QUIET, 10 * usual):
@@ -172,7 +166,7 @@ class Health:
     def _look_at_value(self, name: str, now: int) -> None:
         """A value is at fault only if what it rests on is not."""
         is_explained = not self._inputs.values.uses[name].isdisjoint(self._stale)
-        if not is_explained and now - self._stale[name] > self._value_timeouts[name]:
+        if not is_explained and now - self._stale[name] > self._inputs.value_timeouts[name]:
             problem = "stale: its value is set aside, or no step has all that it needs"
             self.faults.flag(name, "stale", ERROR, problem)
 
@@ -181,7 +175,7 @@ class Health:
         statuses = [
             self.faults.status(name, self._figures(name, now))
             for name, channel in self._inputs.channels.items()
-            if channel.source or channel.timeout or name in self._value_timeouts
+            if channel.source or channel.timeout or name in self._inputs.value_timeouts
         ]
         clock = {"time": f"{now / SECOND:.3f}", "restarts": str(self.restarts)}
         return [*statuses, self.faults.status(CLOCK, clock)]

@@ -53,12 +53,12 @@ class PeriodicTracker(Tracker):
         if not self.now:
             self.waiting.add(event)
         elif self._edge <= event.stamp <= self.now + self.max_delay:
-            self._accept(event)
+            self.health.accept(event)
             self.waiting.add(event)
         elif self.window.final_end < end <= self._edge and not is_late(
             event.stamp, edge_then, self.max_delay
         ):
-            self._accept(event)
+            self.health.accept(event)
             self.window.join(event, end)
         elif self._is_last_word(event):
             event.stamp = self.now
@@ -80,13 +80,8 @@ class PeriodicTracker(Tracker):
     def _open_end(self) -> int:
         return self._edge + self._period
 
-    def _follow(self, now: int) -> None:
-        was = self.now
-        super()._follow(now)
-        if now and not was:
-            self._clock_began()
-
     def _clock_began(self) -> None:
+        super()._clock_began()
         self._edge, origin = self._last_end(), self.window.steps[0]
         if origin.span:  # a belief that was set with no time of its own holds from now
             origin.end = self._edge = min(origin.end or self._edge, self._edge)
@@ -95,6 +90,7 @@ class PeriodicTracker(Tracker):
             self.take(event)
 
     def _clock_went_back(self, was: int) -> None:
+        super()._clock_went_back(was)
         self._edge = self._last_end()
         # Only what came just now can belong to the new pass.
         self._late.forget(arrived_before=was - self.max_delay)

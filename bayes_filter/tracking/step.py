@@ -49,7 +49,7 @@ class Step:
     span: int = field(init=False)  # steps since the one before; 0 until a message starts time
     actions: Sequence[Any] = field(init=False)
     held: Mapping[str, Reading] = field(init=False)  # each held channel's last, however old
-    heard: Mapping[str, int] = field(init=False)  # when each timed sensor's newest was made
+    expiries: Mapping[str, int] = field(init=False)  # of the timed sensors; see `Freshness`
     valued: Mapping[str, int] = field(init=False)  # where each timed `value` last counted
     verdicts: Sequence[Verdict] = field(init=False)
     past: Past | None = field(init=False)  # what the windows of `last` hold
@@ -62,5 +62,5 @@ class Step:
 
     def take_from(self, other: Step) -> None:
         self.belief, self.span, self.actions = other.belief, other.span, ()
-        self.held, self.heard, self.verdicts = other.held, other.heard, other.verdicts
+        self.held, self.expiries, self.verdicts = other.held, other.expiries, other.verdicts
         self.past, self.valued = other.past, other.valued

@@ -25,20 +25,20 @@ class Stepper:
         self._period, self._advance = model.inputs.period, model.advance
         self.decisions = dict(model.decisions)  # whose thresholds may be tuned
         self._combining = [name for name, each in self._channels.items() if each.per_step != "all"]
-        self._timed = {n for n, each in model.inputs.observed.items() if steps.can_go_stale(each)}
+        self._timeouts = model.inputs.timeouts
         self._weighed = {n: each for n, each in model.filtering_sensors.items() if each.weight}
         self._values = model.inputs.values
         if model.transition is None:  # as in `Model.classify`, which has no past
             self._weighed = {
                 n: s for n, s in self._weighed.items() if n not in self._values.with_past
             }
-        timeouts = steps.value_timeouts(model.inputs)
+        timeouts = model.inputs.value_timeouts
         self.value_timeouts = {name: timeouts[name] for name in timeouts if name in self._weighed}
         self._score = Observer(self._weighed).score
         self._resting: dict[str, Reading] = {
-            name: (name, reading, _NO_MESSAGE)
+            name: (name, each.resting_reading, _NO_MESSAGE)
             for name, each in self._channels.items()
-            if (reading := steps.resting_reading(each)) is not None
+            if each.resting_reading is not None
         }
         self._held_is_news = decisions.held_readings_are_news(model)
         self._follows_silence = any(each.follow_silence for each in model.decisions.values())
@@ -47,8 +47,8 @@ class Stepper:
         """What comes before the first step: the prior, and no reading."""
         step = Step(BEGINNING, [])
         step.belief, step.span, step.actions = self._model.start, 0, ()
-        step.held, step.heard, step.verdicts = {}, {}, [decisions.UNDECIDED] * len(self.decisions)
-        step.past, step.valued = None, {}
+        step.held, step.expiries, step.valued, step.past = {}, {}, {}, None
+        step.verdicts = [decisions.UNDECIDED] * len(self.decisions)
         return step
 
     def can_skip(self, before: Step, end: int) -> bool:
@@ -61,7 +61,10 @@ class Stepper:
         if not (before.span or step.events or before.held):
             return None
         step.span = (step.end - before.end) // self._period if self._period and before.span else 1
-        readings = [(name, own, event) for event in step.events for name, own in event.readings]
+        readings: list[Reading] = []
+        for event in step.events:
+            for name, reading in event.readings:
+                readings.append((name, reading, event))
         carried: dict[str, Reading] = {}
         problems: Problems = []
         if self._combining:
@@ -71,27 +74,22 @@ class Stepper:
         if self._model.actions:
             step.actions = [reading for name, reading, _ in readings if name == ACTION]
 
-        counted = [reading for reading in readings if reading[0] in self._weighed]
-        columns = _columns(counted)
-        likelihoods, places = self._score(*columns)
+        names, values, step.expiries = self._sort_out(readings, before)
+        likelihoods, places = self._score(names, values)
         step.belief, blamed = self._advance(before.belief, step.actions, step.span, likelihoods)
         if blamed is not None:
-            wrong = {places[at] for at in np.flatnonzero(blamed)}
-            problems += [(counted[place][0], IMPOSSIBLE) for place in wrong]
-            counted = [each for place, each in enumerate(counted) if place not in wrong]
-            columns = _columns(counted)
-            readings = counted + [each for each in readings if each[0] not in self._weighed]
-        step.counted, step.forgets = columns if counted else (), bool(counted)
+            impossible = {places[at] for at in np.flatnonzero(blamed)}
+            problems += [(names[place], IMPOSSIBLE) for place in impossible]
+            readings.sort(key=lambda reading: reading[0] not in self._weighed)  # in step with names
+            possible = [each for place, each in enumerate(readings) if place not in impossible]
+            names, values, step.expiries = self._sort_out(possible, before)
+        step.counted, step.forgets = ((names, values), True) if names else ((), False)
 
-        if self._timed:
-            step.heard = heard = dict(before.heard)
-            for name, _, event in readings:
-                if name in self._timed:
-                    heard[name] = max(event.made, heard.get(name, event.made))
         if self.value_timeouts:
-            step.valued = {**before.valued, **{each[0]: step.end for each in counted}}
+            step.valued = {**before.valued, **dict.fromkeys(names, step.end)}
         if self.decisions:
-            self.decide(step, any(self._held_is_news or each[0] not in carried for each in counted))
+            is_old = carried and not self._held_is_news and carried.keys() >= set(names)
+            self.decide(step, news=bool(names) and not is_old)
         return Counter(problems) if problems else None
 
     def stale_values(self, step: Step) -> list[str]:
@@ -104,10 +102,25 @@ class Stepper:
 
     def decide(self, step: Step, news: bool) -> None:
         """Take the step's verdicts on to its belief."""
-        step.verdicts = [
-            decisions.advance(decision, was, step.belief.probabilities, news)
-            for decision, was in zip(self.decisions.values(), step.verdicts, strict=True)
-        ]
+        probabilities, verdicts = step.belief.probabilities, list(step.verdicts)
+        for place, decision in enumerate(self.decisions.values()):
+            verdicts[place] = decisions.advance(decision, verdicts[place], probabilities, news)
+        step.verdicts = verdicts
+
+    def _sort_out(
+        self, readings: list[Reading], before: Step
+    ) -> tuple[list[str], list[Any], dict[str, int]]:
+        """The weighted sensors' names and readings, and when each timed sensor now goes stale."""
+        names, values, expiries = [], [], {**before.expiries}
+        for name, value, event in readings:
+            if name in self._weighed:
+                names.append(name)
+                values.append(value)
+            if name in self._timeouts:
+                expiry = steps.expiry(self._channels[name], event.made)
+                if name not in expiries or expiry > expiries[name]:
+                    expiries[name] = expiry
+        return names, values, expiries
 
     def _derive(
         self, step: Step, readings: list[Reading], carried: dict[str, Reading], problems: Problems
@@ -163,7 +176,3 @@ class Stepper:
         combined = steps.combine(sensor, values, _AFTER_HELD if held else _ONE_STEP)
         problems += [(name, combined.problem)] * combined.bad
         return combined.readings[-1:]
-
-
-def _columns(readings: list[Reading]) -> tuple[list[str], list[Any]]:
-    return [each[0] for each in readings], [each[1] for each in readings]

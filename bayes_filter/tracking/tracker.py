@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from itertools import repeat
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from bayes_filter.errors import BadReading
 from bayes_filter.inference.belief import Belief
-from bayes_filter.model.inputs import SECOND
 from bayes_filter.model.model import Model
-from bayes_filter.stamps import MAX_DELAY, Message
+from bayes_filter.stamps import MAX_DELAY
 from bayes_filter.tracking import decisions
-from bayes_filter.tracking.freshness import Freshness
 from bayes_filter.tracking.health import Health
 from bayes_filter.tracking.latecomers import Latecomers
+from bayes_filter.tracking.receiver import Receiver
 from bayes_filter.tracking.step import BEGINNING, Event, Reading, Step
-from bayes_filter.tracking.streams import Stream
 from bayes_filter.tracking.waiting import Waiting
 from bayes_filter.tracking.window import Window
 
 
-class Tracker(ABC):
-    """`now` is the node's clock in nanoseconds. It is 0 while simulation time has not begun."""
+class Tracker(Receiver, ABC):
+    """`on_estimate` is called with each new step. Times are nanoseconds."""
 
     steps_end = True  # whether a step is sure to end, or else a sensor to turn stale
 
@@ -35,16 +32,11 @@ class Tracker(ABC):
         health: Health | None = None,
         max_delay: float = MAX_DELAY,
     ) -> None:
+        super().__init__(model.inputs, health or Health(model.inputs), max_delay)
         self.model, self._on_estimate = model, on_estimate
-        self.health = health or Health(model.inputs)
         self.window, self.waiting = Window(model, self.health), Waiting(self.health)
         self.decisions_in_use = self.window.stepper.decisions  # change these to tune thresholds
-        self.freshness = Freshness(model.inputs.observed)
-        self.streams = {topic: Stream() for topic in model.inputs.topics}
-        self.max_delay = round(max_delay * SECOND)
         self.backlog = 0  # how long the oldest message that the node has yet to read has queued
-        self.simulated = False  # whether the clock is simulation time
-        self.now = 0
         self._channels = model.inputs.channels
         self._encoders = {
             n: each.intake.encode for n, each in self._channels.items() if each.is_read
@@ -60,25 +52,13 @@ class Tracker(ABC):
 
         `queued` is how long ago it reached the node.
         """
-        self._follow(now)
-        self.health.topics[topic].received += 1
-        age = queued
-        if stamp:
-            stream, message = self.streams[topic], Message(stamp, now, values)
-            if stream.repeats(message):
-                return self.health.note_repeat(topic)
-            if stream.shows_last_wild(message, self.max_delay) and topic in self._last:
-                self._retract(self._last[topic], stamp)
-            age = max(age, stream.add(message, self.max_delay, self.simulated))
-        made, readings = self.freshness.now - age, self.encode(values)
-        event = Event(
-            topic, stamp or self.now, stamp != 0, self.now - queued, made, values, readings
-        )
+        if (made := self._admit(topic, stamp, now, values, queued)) is None:
+            return
+        arrival, readings = self.now - queued, self.encode(values)
+        event = Event(topic, stamp or self.now, stamp != 0, arrival, made, values, readings)
         if stamp:
             self._last[topic] = event
-        if age:
-            self.health.note_age(topic, age)
-        return self.take(event)
+        self.take(event)
 
     def encode(self, values: Sequence[tuple[str, Any]]) -> list[tuple[str, Any]]:
         readings = []
@@ -92,57 +72,51 @@ class Tracker(ABC):
 
     def tick(self, now: int) -> None:
         """Let time pass."""
-        self._follow(now)
+        self.follow(now)
 
     def resume(self, now: int) -> None:
         """Start, or go on after a pause. The world may have changed, so nothing is trusted."""
-        self._follow(now)
+        self.follow(now)
         self.health.begin(now)
         newest = self.window.seal_all()
-        newest.heard = {}
+        newest.expiries = {}
         newest.verdicts = [verdict._replace(decided=False) for verdict in newest.verdicts]
-
-    def clock_jumped(self) -> None:
-        """Ages cannot be told across a jump."""
-        self.freshness.distrust()
-        for stream in self.streams.values():
-            stream.start_over()
 
     def next_tick(self) -> int | None:
         """When time alone may next change an output."""
-        sensors = self.freshness.sensors
-        if not sensors:
+        if not self.model.inputs.timeouts:
             return None
-        left = self._time_left()
-        # One that is stale now could recover at once, and be stale again a timeout later.
-        return self.now + min(left.get(n) or each.timeout_ns or 0 for n, each in sensors.items())
+        return self.now + self.freshness.time_left(self._expiries(self.window.newest()))
 
     def stale(self) -> list[str]:
         """The timed sensors, and the values of them, that have no fresh reading which counted."""
-        fresh = self._time_left()
-        stale = [name for name in self.freshness.sensors if name not in fresh]
-        if (stepper := self.window.stepper).value_timeouts:
-            stale += stepper.stale_values(self.window.newest())
-        return stale
+        return self._stale(self.window.newest())
 
     def decisions(self) -> list[bool]:
         """Each decision's answer now, in the model's order."""
-        stale, verdicts = repeat(bool(self.stale())), self.window.newest().verdicts
-        return list(map(decisions.answer, self.model.decisions.values(), verdicts, stale))
+        newest, answers = self.window.newest(), []
+        is_stale = bool(self._stale(newest))
+        for place, decision in enumerate(self.decisions_in_use.values()):
+            answers.append(decisions.answer(decision, newest.verdicts[place], is_stale))
+        return answers
 
-    def _time_left(self) -> dict[str, int]:
-        newest = self.window.newest()
-        left = self.freshness.time_left(newest.heard)
-        if len(left) < len(newest.heard) and self.waiting.events and self.steps_end:
-            # A timeout may be shorter than a step, so readings that are about to count do too.
-            # Not the old ones: behind a dead trigger there may be very many.
-            end, longest = self._open_end(), max(self.health.timeouts.values())
-            oldest = end - (self.model.inputs.period or 0) - longest - self.max_delay
-            self.window.stepper.work_out(
-                newest, trial := Step(end, self.waiting.between(oldest, end))
-            )
-            left = self.freshness.time_left({name: trial.heard[name] for name in newest.heard})
-        return left
+    def _stale(self, newest: Step) -> list[str]:
+        stale = self.freshness.stale(self._expiries(newest))
+        if self.window.stepper.value_timeouts:
+            stale += self.window.stepper.stale_values(newest)
+        return stale
+
+    def _expiries(self, newest: Step) -> Mapping[str, int]:
+        """A timeout may be shorter than a step, so readings that are about to count do too."""
+        expiries = newest.expiries
+        is_more_due = self.waiting.events and self.steps_end
+        if not (is_more_due and expiries and min(expiries.values()) < self.freshness.now):
+            return expiries
+        # Leave out what is too old to be fresh: behind a dead trigger there may be very much.
+        inputs, end = self.model.inputs, self._open_end()
+        oldest = end - (inputs.period or 0) - max(inputs.timeouts.values()) - self.max_delay
+        self.window.stepper.work_out(newest, trial := Step(end, self.waiting.between(oldest, end)))
+        return {name: trial.expiries[name] for name in expiries}
 
     def held(self) -> dict[str, Reading]:
         """Each held channel's last reading, whether or not its step has ended."""
@@ -193,23 +167,9 @@ class Tracker(ABC):
     def _open_end(self) -> int:
         """The end of the step in progress, as far as it is known."""
 
-    @abstractmethod
-    def _clock_went_back(self, was: int) -> None: ...
-
-    def _follow(self, now: int) -> None:
-        self.freshness.follow(now)
-        was = self.now
-        if now < was and not self.simulated and was - now <= self.max_delay:
-            return  # the wall clock was adjusted: wait for it
-        self.now = now
-        if now < was or (now and not was):
-            self.health.begin(now)
-            self.clock_jumped()
-        if now < was:
-            self._clock_went_back(was)
-
-    def _accept(self, event: Event) -> None:
-        self.health.accept(event.topic, event.readings, event.arrival)
+    def _last_was_wild(self, topic: str, next_stamp: int) -> None:
+        if topic in self._last:
+            self._retract(self._last[topic], next_stamp)
 
     def _retract(self, wild: Event, next_stamp: int) -> None:
         """Take a message out again, unless it was refused in the first place."""

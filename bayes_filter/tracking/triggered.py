@@ -13,7 +13,7 @@ class TriggeredTracker(Tracker):
         super().__init__(*arguments, **options)
         self._trigger = self.model.inputs.trigger_topic()
         on_trigger = self.model.inputs.topics.get(self._trigger or "", [])
-        self.steps_end = any(name in self.freshness.sensors for name in on_trigger)
+        self.steps_end = any(name in self.model.inputs.timeouts for name in on_trigger)
         self._behind = 0  # trigger stamps in a row that were too late
         self._last_arrival = self._last_review = 0
         self._brought_up: deque[tuple[Event, int]] = deque(maxlen=100)  # with their own stamps
@@ -36,9 +36,9 @@ class TriggeredTracker(Tracker):
         elif event.stamp + (not event.stamped) > edge:
             lead = event.stamp - edge - (self.now - self._last_arrival)
             if lead <= self.max_delay or edge == BEGINNING:
-                self._accept(event)  # otherwise only once a trigger has caught up with it
+                self.health.accept(event)  # otherwise only once a trigger has caught up with it
             elif self._is_ahead_of_its_time(event) and self._is_last_word(event):
-                self._accept(event)
+                self.health.accept(event)
                 event.stamp = edge + 1
             self.waiting.add(event)
         elif not self._is_too_late(event, leads):
@@ -47,7 +47,7 @@ class TriggeredTracker(Tracker):
                 self._estimate(event)
                 self.window.seal(BEGINNING)
             else:
-                self._accept(event)
+                self.health.accept(event)
                 self.window.join(event)
         elif not leads and self._is_last_word(event):
             self._brought_up.append((event, event.stamp))
@@ -71,6 +71,7 @@ class TriggeredTracker(Tracker):
         return self.edge + self.now - self._last_arrival
 
     def _clock_went_back(self, was: int) -> None:
+        super()._clock_went_back(was)
         # The stamps may have shown the loop before the clock did.
         if self.simulated and self._restarted_at != was:
             self._restart(was)
@@ -82,7 +83,7 @@ class TriggeredTracker(Tracker):
             due = self.waiting.take(before=trigger.stamp + 1)
             events[:0] = self._on_this_clock(trigger, due) if before == BEGINNING else due
             for event in events:
-                self._accept(event)
+                self.health.accept(event)
             self._refuse_overdue(trigger)
         self._last_arrival = trigger.arrival
         self.window.steps.append(Step(trigger.stamp, events))
@@ -91,7 +92,7 @@ class TriggeredTracker(Tracker):
         self.window.seal(before - self.max_delay - self.backlog)
 
     def _estimate(self, trigger: Event) -> None:
-        self._accept(trigger)
+        self.health.accept(trigger)
         self._behind = 0
         self._on_estimate(self.window.newest())
         self._late.events.clear()
