@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from bayes_filter import desk
 from bayes_filter.cli import check, evaluate, extract, fit, inspect, localize, replay, simulate
+from bayes_filter.cli.protection import protect_inputs
 from bayes_filter.errors import BayesFilterError
 from bayes_filter.inference.acceleration import sparing_small_work
 
@@ -35,6 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(), sparing_small_work():
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            protect_inputs(arguments)
             status = arguments.run(arguments) or 0
         sys.stdout.flush()
         return status

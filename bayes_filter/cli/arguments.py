@@ -169,14 +169,6 @@ def read_data(arguments: argparse.Namespace, inputs: Inputs, **more: Any) -> lis
     return sequences
 
 
-def protect(inputs: list[Any], *outputs: Path | None) -> None:
-    """Refuse to write over what is being read."""
-    for output in filter(None, outputs):
-        for path in map(Path, inputs):
-            if output.is_file() and path.resolve() in (output.resolve(), output.resolve().parent):
-                raise DataError(f"{output} is an input; write to another file")
-
-
 def count(text: str) -> int:
     if not text.isdecimal() or len(text) > 18:
         raise argparse.ArgumentTypeError(f"expected a whole number, 0 or more, not {text!r}")

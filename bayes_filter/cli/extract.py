@@ -11,7 +11,6 @@ import numpy as np
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
 from bayes_filter.labels import text_of
-from bayes_filter.modelfile.loading import locate
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
@@ -32,8 +31,6 @@ def add_commands(commands: Commands) -> None:
 def _extract(arguments: argparse.Namespace) -> None:
     from bayes_filter.learning import extraction
 
-    given = [locate(arguments.model), *arguments.data, *arguments.labels]
-    shared.protect(given, arguments.output, arguments.plot)
     options = shared.data_options(arguments)
     extracted = extraction.read(arguments.model, arguments.data, arguments.label, options)
     tables = list(extracted.tables())

@@ -10,7 +10,7 @@ from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
 from bayes_filter.errors import DataError, ModelError, listing
 from bayes_filter.model.model import Model
-from bayes_filter.modelfile.loading import load, locate
+from bayes_filter.modelfile.loading import load
 from bayes_filter.signals import Source, full_type, has_elements
 
 if TYPE_CHECKING:
@@ -75,8 +75,6 @@ def add_commands(commands: Commands) -> None:
 def _fit(arguments: argparse.Namespace) -> None:
     from bayes_filter.modelfile.saving import as_text
 
-    start = [locate(arguments.start)] if arguments.start else []
-    shared.protect([*start, *arguments.data, *arguments.labels], arguments.output)
     array = _array(arguments)
     if arguments.label or arguments.labels:
         model = _with_labels(arguments)
@@ -167,16 +165,8 @@ def _baum_welch(arguments: argparse.Namespace) -> Model:
             "give --label, the true states; --clusters, how many states to find; "
             "or --from, a model to improve"
         )
-    _refuse(
-        arguments,
-        "without --label",
-        "sensors",
-        "kind",
-        "states",
-        "period",
-        "smoothing",
-        "no_history",
-    )
+    for_labels = "sensors", "kind", "states", "period", "smoothing", "plain", "no_history"
+    _refuse(arguments, "without --label", *for_labels)
     _refuse(arguments, "without --clusters", "seed")
     try:
         model = load(arguments.start)

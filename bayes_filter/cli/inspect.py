@@ -9,7 +9,7 @@ from pathlib import Path
 from textwrap import wrap
 from typing import TYPE_CHECKING
 
-from bayes_filter.cli.arguments import add_command, add_data, data_options, protect
+from bayes_filter.cli.arguments import add_command, add_data, data_options
 from bayes_filter.cli.output import aligned, opened
 from bayes_filter.errors import DataError, listing, quote
 
@@ -23,7 +23,7 @@ _CLOCKS = {"recorder": "stamped", "/clock": "stamped by /clock", "other": "on an
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "inspect", inspect, "list what a bag or a table holds")
+    parser = add_command(commands, "inspect", _inspect, "List what a bag or a table holds.")
     add_data(parser)
     parser.add_argument(
         "--skeleton",
@@ -33,12 +33,11 @@ def add_commands(commands: Commands) -> None:
     )
 
 
-def inspect(arguments: argparse.Namespace) -> None:
+def _inspect(arguments: argparse.Namespace) -> None:
     from bayes_filter import inspection
 
     if arguments.skeleton and len(arguments.data) > 1:
         raise DataError("--skeleton is made from one recording; give only one")
-    protect(arguments.data, arguments.skeleton)
     for place, path in enumerate(arguments.data):
         survey = inspection.inspect(path, data_options(arguments))
         with opened(None) as output:

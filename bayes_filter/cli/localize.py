@@ -16,17 +16,19 @@ import numpy as np
 from bayes_filter.arrays import Array
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
+from bayes_filter.cli.protection import protect_inputs
 from bayes_filter.errors import BadReading, DataError, SetAsideWarning, listing
 from bayes_filter.localization import GridLocalizer, Settings, load_map
 from bayes_filter.localization.feed import TOO_LITTLE, Feed, NoTransform, Sighting, Unusable
 from bayes_filter.localization.map_file import image_of
-from bayes_filter.signals import Mounting
+from bayes_filter.recordings.remapping import check_remap, remapped
+from bayes_filter.signals import LASER_SCAN, Mounting
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
     from bayes_filter.recordings.bags import Bag
 
-_TYPES = {"scan": "sensor_msgs/msg/LaserScan", "odom": "nav_msgs/msg/Odometry"}
+_TYPES = {"scan": LASER_SCAN, "odom": "nav_msgs/msg/Odometry"}
 _ROW = np.dtype(
     {"names": "time x y yaw confidence localized".split(), "formats": "i8 f8 f8 f8 f8 ?".split()}
 )
@@ -65,8 +67,7 @@ def _localize(arguments: argparse.Namespace) -> None:
 
     settings = Settings(**{each.name: getattr(arguments, each.name) for each in fields(Settings)})
     floor = load_map(arguments.map)
-    inputs = [arguments.map, image_of(arguments.map), arguments.bag]
-    shared.protect(inputs, arguments.output, arguments.plot)
+    protect_inputs(arguments, arguments.map, image_of(arguments.map), arguments.bag)
     localizer = GridLocalizer(floor, settings)
     laser = arguments.laser and Mounting._make([*arguments.laser, False])
     feed = Feed(arguments.base_frame_id, laser)
@@ -86,11 +87,9 @@ def _localize(arguments: argparse.Namespace) -> None:
 def _scans(bag: Bag, remap: dict[str, str], feed: Feed) -> Iterator[Sighting | Unusable]:
     from tqdm import tqdm
 
-    remap = {old.lstrip("/"): new for old, new in remap.items()}
-    if stray := remap.keys() - {*_TYPES, "tf_static"}:
-        raise DataError(f"cannot remap {listing(stray)}: localize reads scan, odom and tf_static")
-    scan, odom = (_find(bag, remap.get(name, name), kind) for name, kind in _TYPES.items())
-    feed.mountings = bag.mountings(remap.get("tf_static", "tf_static"))
+    check_remap(remap, [*_TYPES, "tf_static"])
+    scan, odom = (_find(bag, remapped(name, remap), kind) for name, kind in _TYPES.items())
+    feed.mountings = bag.mountings(remapped("tf_static", remap))
 
     bad_odometry: Counter[str] = Counter()
     total, hidden = bag.counts[scan] + bag.counts[odom], not sys.stderr.isatty()

@@ -22,7 +22,8 @@ from bayes_filter.errors import DataError, listing
 from bayes_filter.files import replacing
 from bayes_filter.model.model import Model
 
-_COLOURS = "#2a6fb0 #d5e2ee #e8923a #4a9c6d #c5484d #8468b5 #e6c84f #8a6a55 #e39ac4 #777".split()
+PALETTE = "#2a6fb0 #e8923a #4a9c6d #c5484d #8468b5 #e6c84f #8a6a55 #e39ac4 #777 #4fc1ce".split()
+_COLOURS = [PALETTE[0], "#d5e2ee", *PALETTE[1:-1]]  # of two states, the second is a pale background
 _MOST_PANELS = 8
 _MOST_STACKED = len(_COLOURS)  # more states than colours are drawn as a map
 _MOST_POINTS = 3000

@@ -1,13 +1,14 @@
 """One figure of a recording's values, from which to read off the seconds for its labels."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.patches import Patch
 
-from bayes_filter.cli.plot import drawing
+from bayes_filter.cli.plot import PALETTE, drawing
 from bayes_filter.cli.plot_readings import TimeAxis, channels_with_readings, draw_channel
 from bayes_filter.labels import meaning, text_of
 from bayes_filter.model.inputs import Inputs
@@ -15,7 +16,6 @@ from bayes_filter.model.readings import Readings
 
 _MOST_PANELS = 16
 _MOST_NAMED = 20  # labels in the legend
-_SHADES = "#2a6fb0 #e8923a #4a9c6d #c5484d #8468b5 #e6c84f #8a6a55 #e39ac4 #4fc1ce #777".split()
 _OPACITY = 0.25
 
 
@@ -23,7 +23,7 @@ def plot_extract(inputs: Inputs, sequences: Sequence[Readings], title: str, path
     read = channels_with_readings(inputs, sequences)
     names, axis = read[:_MOST_PANELS], TimeAxis(sequences, inputs.period)
     stretches = _stretches(sequences, axis)
-    shades = {label: _SHADES[place % len(_SHADES)] for place, label in enumerate(stretches)}
+    shades = dict(zip(stretches, cycle(PALETTE)))
     with drawing(path, 12, 1.1 + 1.15 * len(names)) as figure:
         panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
         for name, panel in zip(names, panels, strict=True):

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.transforms import Affine2D
 
 from bayes_filter.arrays import Array
-from bayes_filter.cli.plot import drawing
+from bayes_filter.cli.plot import PALETTE, drawing
 from bayes_filter.localization import OccupancyMap
 
-_SURE, _LOST = "#2a6fb0", "#e8923a"
+_SURE, _LOST = PALETTE[:2]
 _UNKNOWN, _FREE, _WALL = 232, 255, 50  # greys
 _LEAP = 3.0  # metres between two poses, beyond which no line joins them
 _MOST_PIXELS = 2000  # along a side of the map

@@ -54,7 +54,6 @@ def add_commands(commands: Commands) -> None:
 
 
 def _replay(arguments: argparse.Namespace) -> None:
-    shared.protect([arguments.model, *arguments.data], arguments.output, arguments.plot)
     model = load(arguments.model)
     model.dynamics  # noqa: B018  # a classifier is refused before the data is read
     sequences = [model.screened(each) for each in shared.read_data(arguments, model.inputs)]
@@ -93,7 +92,6 @@ def _run(model: Model, readings: Readings, arguments: argparse.Namespace) -> Rep
 
 
 def _classify(arguments: argparse.Namespace) -> None:
-    shared.protect([arguments.model, *arguments.data], arguments.output)
     model = load(arguments.model)
     # Each row gets its answer, unless a reading is made of all the rows in a period.
     summed = any(each.per_step in STATISTICS for each in model.inputs.observed.values())

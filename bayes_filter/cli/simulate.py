@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import argparse
-from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
-from bayes_filter.errors import DataError, within
+from bayes_filter.errors import within
 from bayes_filter.model.readings import column_names
 from bayes_filter.modelfile.loading import load
+from bayes_filter.recordings.tables.layout import require_distinct
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
 
-MAX_STEPS = 100_000_000
+MAX_SIMULATED_STEPS = 100_000_000
 
 
 def add_commands(commands: Commands) -> None:
@@ -32,17 +32,13 @@ def add_commands(commands: Commands) -> None:
 def _simulate(arguments: argparse.Namespace) -> None:
     from bayes_filter.model.sampling import sample
 
-    shared.protect([arguments.model], arguments.output)
-    within(arguments.steps, MAX_STEPS, "steps")
+    within(arguments.steps, MAX_SIMULATED_STEPS, "steps")
     model = load(arguments.model)
     header = ["state"]
     for name, channel in model.inputs.channels.items():
         if name not in model.signals:  # the values that use them are sampled themselves
             header += column_names(name, channel)
-    if (most := Counter(header).most_common(1)[0])[1] > 1:
-        raise DataError(
-            f"two columns would be called {most[0]!r}; give the sensor another 'column'"
-        )
+    require_distinct(header)
 
     def blocks() -> Iterator[output.Block]:
         for states, values in sample(model, arguments.steps, arguments.seed):

@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.errors import BadReading, DataError, ModelError
-from bayes_filter.inspection.candidates import SCAN, Candidate, candidates
+from bayes_filter.inspection.candidates import Candidate, candidates
 from bayes_filter.inspection.survey import Field, Survey, Topic, summarise
 from bayes_filter.model.inputs import SECOND
 from bayes_filter.recordings import Options
 from bayes_filter.recordings.bags import Bag, open_bag
 from bayes_filter.recordings.bags.clocks import CLOCK, CLOCK_TYPE, clock_time
 from bayes_filter.recordings.message_types import describer
-from bayes_filter.signals import Mountings, Source, stamp_reader, value_reader
+from bayes_filter.signals import LASER_SCAN, Mountings, Source, stamp_reader, value_reader
 
 # A bag with more than either is sampled down to about that.
-MAX_MESSAGES = 20_000
-MAX_BYTES = 50_000_000
+SAMPLED_MESSAGES = 20_000
+SAMPLED_BYTES = 50_000_000
 
 _ENOUGH = 100  # A topic is never sampled down to fewer messages.
 _EXAMPLES = 10
@@ -39,7 +39,7 @@ class _Watcher:
         self._first = list(islice(bag.messages([name]), min(_EXAMPLES, self.topic.count)))
         examples = [message for *_, message in self._first]
         source = Source(name.lstrip("/"), kind)
-        if kind == SCAN and (turn := mountings.turn_of(examples[0].header.frame_id)):
+        if kind == LASER_SCAN and (turn := mountings.turn_of(examples[0].header.frame_id)):
             source = replace(source, frame=turn.base)
             self.topic.notes.append(f"{turn}, so a 'sector' needs 'frame: {turn.base}'")
         self._readers: list[tuple[Candidate, Callable[[Any], Any], list[Any]]] = []
@@ -139,7 +139,7 @@ def survey_bag(path: Path, options: Options) -> Survey:
 def _sampling(bag: Bag, topics: list[str]) -> dict[int, list[str]]:
     """One message in how many to read -> the topics. Each group costs a pass, so they are few."""
     total = sum(bag.counts[name] for name in topics)
-    most = math.ceil(max(total / MAX_MESSAGES, bag.size / MAX_BYTES))
+    most = math.ceil(max(total / SAMPLED_MESSAGES, bag.size / SAMPLED_BYTES))
     plan: dict[int, list[str]] = {}
     for name in topics:
         possible = max(1, bag.counts[name] // _ENOUGH)

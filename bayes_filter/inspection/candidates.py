@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_filter.signals import Describe, Source
+from bayes_filter.signals import LASER_SCAN, Describe, Source
 
-SCAN = "sensor_msgs/msg/LaserScan"
-MAX_ELEMENTS = 64  # A longer array is taken as a whole.
-
+_MOST_LISTED = 64  # elements; a longer array is taken as a whole
 _NO_READINGS = (
     "std_msgs/msg/Header",
     "std_msgs/msg/MultiArrayLayout",
@@ -32,7 +30,7 @@ class Candidate(NamedTuple):
 def candidates(source: Source, describe: Describe, examples: Sequence[Any]) -> Iterator[Candidate]:
     """`source` gives the topic and the type. The example messages show what its arrays hold."""
     assert source.type
-    if source.type == SCAN:
+    if source.type == LASER_SCAN:
         yield from _sides(source, examples)
     elif source.type not in _PICTURES:  # Their fields say only how they are laid out.
         yield from _within(source, source.type, "", describe, examples)
@@ -82,9 +80,9 @@ def _elements(source: Source, arrays: list[Any], names: list[list[str]]) -> Iter
     if not any(lengths):
         return
     if any(names):
-        for name in list(dict.fromkeys(name for each in names for name in each))[:MAX_ELEMENTS]:
+        for name in list(dict.fromkeys(name for each in names for name in each))[:_MOST_LISTED]:
             yield Candidate(f"{path} of {name}", replace(source, where={"name": name}))
-    elif len(lengths) == 1 and (length := max(lengths)) <= MAX_ELEMENTS:
+    elif len(lengths) == 1 and (length := max(lengths)) <= _MOST_LISTED:
         for element in (f"{path}[{place}]" for place in range(length)):
             yield Candidate(element, replace(source, path=element))
     elif arrays[0].itemsize > 1:  # Bytes are a picture or a point cloud, and no measurements.

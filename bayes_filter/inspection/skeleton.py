@@ -6,8 +6,10 @@ from typing import Any
 
 from bayes_filter.errors import DataError
 from bayes_filter.inspection.survey import Field, Survey, Topic
-from bayes_filter.model.inputs import ACTION
+from bayes_filter.model.inputs import ACTION, Sensor
+from bayes_filter.modelfile.sensor_entries import options_entry
 from bayes_filter.modelfile.writing import write
+from bayes_filter.sensors import Unfitted
 
 _PERIODS = (0.1, 0.2, 0.5, 1.0)  # seconds
 _SLACK = 1.1  # A nominal 10 Hz is seldom quite that.
@@ -59,16 +61,4 @@ def _entry(field: Field, messages_per_step: float) -> dict[str, Any]:
         per_step = "min" if source.sector else "mean"
     else:
         per_step = "latest"
-    keys = {
-        "topic": source.topic,
-        "type": source.type,
-        "field": source.path,
-        "where": dict(source.where) or None,
-        "frame": source.frame,
-        "sector": source.sector,
-        "reduce": source.reduce,
-        "empty": source.empty,
-        "stamp": None if source.stamp == "header" else source.stamp,
-        "per_step": per_step,
-    }
-    return {key: value for key, value in keys.items() if value is not None}
+    return options_entry(Sensor(Unfitted(), source=source, per_step=per_step), None)

@@ -16,6 +16,8 @@ from bayes_filter.recordings import Options
 from bayes_filter.recordings.tables.layout import simplify
 from bayes_filter.sensors import Unfitted
 
+Report = Callable[[str], object]  # is told what a fit has chosen, a line at a time
+
 
 def outline_of_table(
     source: Any, labels: Sequence[str], sensors: Sequence[str] | None, options: Options
@@ -53,7 +55,7 @@ def names_in_use(
 def without_strays(
     outline: Description,
     examples: TrainingSet,
-    report: Callable[[str], object],
+    report: Report,
     named: Sequence[str],
 ) -> Description:
     """Leave out the columns that would only mislead, unless the user named them."""
@@ -72,9 +74,7 @@ def without_strays(
     return replace(outline, sensors=sensors, actions=action)
 
 
-def without_label(
-    outline: Description, labels: Sequence[str], report: Callable[[str], object]
-) -> Description:
+def without_label(outline: Description, labels: Sequence[str], report: Report) -> Description:
     """A skeleton may list the label among its sensors, and would learn it from itself."""
     own = [
         name for name, each in outline.sensors.items() if any(_reads(name, each, n) for n in labels)
@@ -82,7 +82,7 @@ def without_label(
     return _without(outline, own, "it is the label", report)
 
 
-def without_history(outline: Description, report: Callable[[str], object]) -> Description:
+def without_history(outline: Description, report: Report) -> Description:
     own = [name for name in outline.sensors if name in outline.inputs.values.with_past]
     return _without(outline, own, "it uses 'last'", report)
 
@@ -95,7 +95,7 @@ def _reads(name: str, sensor: Sensor, label: str) -> bool:
 
 
 def _without(
-    outline: Description, names: Sequence[str], reason: str, report: Callable[[str], object]
+    outline: Description, names: Sequence[str], reason: str, report: Report
 ) -> Description:
     for name in names:
         report(f"left out {name}: {reason}")

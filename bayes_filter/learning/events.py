@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.arrays import Bools, Ints
+from bayes_filter.learning.labelling import unbroken
 from bayes_filter.model.inputs import SECOND
 
 _HOUR = 3600 * SECOND
-_BREAK = 3  # labels this many times further apart than usual have a break between them
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def score_decision(sequences: Sequence[Answered]) -> dict[str, Any]:
     events = false_alarms = labelled_time = 0
     steps, times = [], []
     for each in sequences:
-        joined = _joined(each.steps)
+        joined = unbroken(np.diff(each.steps))  # whether each goes on from the one before
         event, alarm = _runs(each.due, joined), _runs(each.answers, joined)
         right = np.flatnonzero(each.due & each.answers)
         events += int(event.max()) + 1
@@ -62,12 +62,6 @@ def score_decision(sequences: Sequence[Answered]) -> dict[str, Any]:
             "worst_seconds": max(times) if times and timed else None,
         },
     }
-
-
-def _joined(steps: Ints) -> Bools:
-    """Whether each labelled step but the first goes on from the one before, with no break."""
-    gaps = np.diff(steps)
-    return gaps <= _BREAK * (np.median(gaps) if len(gaps) else 0)
 
 
 def _runs(marks: Bools, joined: Bools) -> Ints:

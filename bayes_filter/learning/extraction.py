@@ -1,7 +1,6 @@
 """`extract`: a recording -> a table of the values that the filter sees."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +11,7 @@ import pandas as pd
 from bayes_filter.arrays import Array, Ints
 from bayes_filter.errors import DataError
 from bayes_filter.learning import sources
+from bayes_filter.learning.labelling import in_each_step
 from bayes_filter.learning.vectors import with_elements
 from bayes_filter.model.inputs import SECOND, Inputs, Sensor
 from bayes_filter.model.model import Model
@@ -19,6 +19,7 @@ from bayes_filter.model.readings import Column, Readings, column_names
 from bayes_filter.modelfile.loading import load_skeleton
 from bayes_filter.recordings import Options
 from bayes_filter.recordings.seconds import step_bounds
+from bayes_filter.recordings.tables.layout import require_distinct
 from bayes_filter.sensors import Unfitted
 
 
@@ -56,9 +57,7 @@ class Extracted:
 
     def _table(self, readings: Readings) -> Any:
         columns = list(self._columns(readings))
-        name, count = Counter(["time", *(name for name, _ in columns)]).most_common(1)[0]
-        if count > 1:
-            raise DataError(f"two columns would be called {name!r}; give one another 'column'")
+        require_distinct(["time", *(name for name, _ in columns)])
         heights = np.ones(readings.count, np.int64)
         for _, column in columns:
             heights = np.maximum(heights, np.bincount(column.at(), minlength=readings.count))
@@ -104,12 +103,7 @@ def _shown(channel: Sensor) -> Sensor:
 
 
 def _label_of_each_step(readings: Readings, labels: Column) -> Column:
-    """As `fit` takes them: a step's last, which holds in the steps that only hold a reading."""
-    places = np.full(readings.count, -1)
-    places[labels.at()] = np.arange(len(labels.values))
-    if readings.shown is not None:
-        latest = readings.shown.searchsorted(np.arange(readings.count), "right") - 1
-        places = places[readings.shown[latest]]
+    places = in_each_step(readings, Column(np.arange(len(labels.values)), labels.steps))
     return Column(labels.values[places[places >= 0]], np.flatnonzero(places >= 0))
 
 

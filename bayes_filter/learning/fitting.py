@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -11,13 +11,8 @@ import numpy as np
 
 from bayes_filter.errors import DataError, ModelError, listing, quote, within
 from bayes_filter.labels import Labels, Names
-from bayes_filter.learning import (
-    columns,
-    estimators,
-    labelling,
-    sources,
-    vectors,
-)
+from bayes_filter.learning import columns, estimators, labelling, sources, vectors
+from bayes_filter.learning.columns import Report
 from bayes_filter.learning.outline import read_outline, with_kinds, with_period
 from bayes_filter.learning.supervised import sensor_recipes, stages
 from bayes_filter.learning.supervised.joint_fit import Advance
@@ -30,8 +25,6 @@ from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.probabilities import is_identity
 from bayes_filter.recordings import Options
-
-Report = Callable[[str], object]
 
 
 def fit(
@@ -135,7 +128,7 @@ def _label(
     report: Report,
 ) -> tuple[Names, TrainingSet]:
     names = outline.states or (Labels(groups) if groups else labelling.find_states(sequences))
-    within(len(names), labelling.MAX_STATES, "states to fit")
+    within(len(names), labelling.MAX_LABELS, "states to fit")
     examples = TrainingSet.of(
         sequences, labelling.true_states(sequences, names, groups), len(names)
     )

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from bayes_filter.arrays import Bools, Ints
 from bayes_filter.errors import DataError, listing, quote, unknown, within
 from bayes_filter.labels import Labels, Names, from_cell, is_absent, meaning, text_of
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.sensors import factorise
 
-MAX_STATES = 1000
+MAX_LABELS = 1000  # that differ, and so states that can be fitted or scored
+_BREAK = 3  # a gap this many times the usual is a break in the recording
 
 Groups = Mapping[Any, Iterable[Any]]  # state -> the labels that mean it
 
@@ -41,7 +43,7 @@ def find_states(sequences: Sequence[Readings]) -> Names:
     values = (value for each in sequences if each.labels for value in each.labels.values.tolist())
     if not (names := distinct_names(values, "label")):
         raise DataError("no row has a label")
-    within(len(names), MAX_STATES, "different labels, each of which would be a state,")
+    within(len(names), MAX_LABELS, "different labels, each of which would be a state,")
     return Labels(names)
 
 
@@ -74,3 +76,21 @@ def true_states(
     if not any(len(column.values) for column in columns):
         raise DataError(f"no row has a label; the states are {listing(states)}")
     return columns
+
+
+def in_each_step(readings: Readings, labels: Column) -> Ints:
+    """The last of each step's numbered `labels`, or -1 where it has none.
+
+    A step that has no row or message, and only holds a reading, holds the label too.
+    """
+    found = np.full(readings.count, -1)
+    found[labels.at()] = labels.values
+    if readings.shown is None:
+        return found
+    latest = readings.shown.searchsorted(np.arange(readings.count), "right") - 1
+    return found[readings.shown[latest]]
+
+
+def unbroken(gaps: Ints) -> Bools:
+    """Which gaps between labelled steps are short enough to be no break in the recording."""
+    return gaps <= _BREAK * (np.median(gaps) if len(gaps) else 0)

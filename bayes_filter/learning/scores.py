@@ -12,7 +12,7 @@ from bayes_filter.inference.numerics import TINY
 from bayes_filter.learning import sources
 from bayes_filter.learning.estimators import tally
 from bayes_filter.learning.events import Answered, score_decision
-from bayes_filter.learning.labelling import MAX_STATES, Groups, true_states
+from bayes_filter.learning.labelling import MAX_LABELS, Groups, true_states
 from bayes_filter.model.inputs import SECOND
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings
@@ -50,7 +50,7 @@ def evaluate(
     "decisions" has those of each decision, as the node would answer it. `data`, `label`, `labels`
     and `states` are as in `fit`. The result holds only what JSON can.
     """
-    within(len(model.states), MAX_STATES, "states to score")
+    within(len(model.states), MAX_LABELS, "states to score")
     columns, options = sources.label_columns(label), sources.with_spans(options, labels)
     sequences = sources.read(data, model.inputs, options, columns, "/" if model.variables else "_")
     truths = true_states(sequences, model.states, states)

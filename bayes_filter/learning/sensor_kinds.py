@@ -11,7 +11,7 @@ from bayes_filter.model.inputs import STATISTICS, Sensor
 from bayes_filter.model.readings import Column, encode_column
 from bayes_filter.sensors import KINDS, Kind
 
-MAX_VALUES = 10_000  # of a categorical sensor
+MAX_CATEGORIES = 10_000  # of a categorical sensor
 
 
 def kind_for(sensor: Sensor, values: Array) -> type[Kind] | None:
@@ -28,7 +28,7 @@ def category_names(name: str, values: Array) -> Names:
     names = distinct_names(values.tolist(), name)
     if not names:
         raise DataError(f"{name}: the data has no reading of it")
-    within(len(names), MAX_VALUES, f"different values of {name!r}")
+    within(len(names), MAX_CATEGORIES, f"different values of {name!r}")
     return Labels(names)
 
 

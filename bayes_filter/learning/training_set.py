@@ -10,6 +10,7 @@ import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import DataError
+from bayes_filter.learning.labelling import in_each_step
 from bayes_filter.model.readings import Column, Readings
 
 BLOCKS = 3
@@ -24,14 +25,7 @@ class TrainingSet:
 
     @classmethod
     def of(cls, sequences: Sequence[Readings], truths: Sequence[Column], size: int) -> TrainingSet:
-        parts = []
-        for readings, truth in zip(sequences, truths, strict=True):
-            states = np.full(readings.count, -1)
-            states[truth.at()] = truth.values  # of a step's rows, the last
-            if readings.shown is not None:  # a step that only holds a reading holds the label too
-                latest = readings.shown.searchsorted(np.arange(readings.count), "right") - 1
-                states = states[readings.shown[latest]]
-            parts.append(states)
+        parts = list(map(in_each_step, sequences, truths))
         return cls(sequences, np.concatenate(parts), size)
 
     @cached_property

@@ -19,12 +19,13 @@ from bayes_filter.model.inputs import Sensor
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.recordings import Options
+from bayes_filter.recordings.remapping import remapped
 from bayes_filter.sensors import Unfitted
 
 if TYPE_CHECKING:
     from bayes_filter.recordings.bags import Bag
 
-MAX_ELEMENTS = 2000
+MAX_VECTOR_LENGTH = 2000
 _PEEKED = 100  # messages, of which the longest sets the number of elements
 
 
@@ -51,7 +52,7 @@ def with_elements(skeleton: Description, data: Any, options: Options) -> Descrip
         if not (widths.get(name) and sensor.source):
             sensors[name] = sensor
             continue
-        within(widths[name], MAX_ELEMENTS, f"elements of {quote(name)}")
+        within(widths[name], MAX_VECTOR_LENGTH, f"elements of {quote(name)}")
         for index in range(widths[name]):
             if (own := f"{name}_{index}") in skeleton.inputs.channels:
                 raise ModelError(f"{quote(own)} is taken, so it cannot name an element of {name}")
@@ -80,7 +81,7 @@ def wired(model: Model, array: signals.Source) -> Model:
             if channel.source or channel.value:
                 continue
             try:
-                channel.kind.as_numbers(channel.kind.gather([]))
+                channel.kind.require_numbers()
             except ModelError as error:
                 raise DataError(f"{name} cannot be an element of an array: {error}") from None
             groups[group][name] = replace(channel, source=signals.element(array, next(index)))
@@ -102,14 +103,13 @@ def _widths_in_table(sensors: Mapping[str, Sensor], data: Any, options: Options)
 def _widths_in_bag(sensors: Mapping[str, Sensor], path: Path, options: Options) -> dict[str, int]:
     from bayes_filter.recordings.bags import open_bag
 
-    remap = {old.lstrip("/"): new for old, new in options.remap.items()}
     widths = {}
     with open_bag(path, options.types) as bag:
         for name, sensor in sensors.items():
             assert sensor.source
             # Whatever is wrong here is said better when the whole bag is read.
             with suppress(DataError, ModelError):
-                topic = bag.find(remap.get(sensor.source.topic.lstrip("/"), sensor.source.topic))
+                topic = bag.find(remapped(sensor.source.topic, options.remap))
                 widths[name] = max(_lengths(bag, topic, sensor.source), default=0)
     return widths
 

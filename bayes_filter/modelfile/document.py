@@ -11,9 +11,9 @@ from yaml import YAMLError, events
 from bayes_filter.entries import Entry
 from bayes_filter.errors import LimitError, ModelError, quote, within
 
-MAX_BYTES = 32_000_000
-MAX_DEPTH = 40
-MAX_VALUES = 2_000_000  # with every alias written out
+MAX_FILE_BYTES = 32_000_000
+MAX_FILE_DEPTH = 40
+MAX_FILE_VALUES = 2_000_000  # with every alias written out
 
 _SLIPS = {
     b"\t": "a tab: indent with spaces, not tabs",
@@ -29,8 +29,8 @@ def read(path: Path) -> Entry:
     """The entries of a YAML file."""
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        within(path.stat().st_size, MAX_BYTES, f"bytes in {path}")
+            content = file.read(MAX_FILE_BYTES + 1)
+        within(path.stat().st_size, MAX_FILE_BYTES, f"bytes in {path}")
     except OSError as error:
         raise ModelError(f"cannot read the model {path}: {error.strerror}") from error
     return parse(content, path)
@@ -38,7 +38,7 @@ def read(path: Path) -> Entry:
 
 def parse(content: bytes, path: Path) -> Entry:
     """The entries of a file's content. `path` is for messages, and to find .npz files."""
-    within(len(content), MAX_BYTES, f"bytes in {path}")
+    within(len(content), MAX_FILE_BYTES, f"bytes in {path}")
     try:
         return _tree(yaml.parse(content, yaml.CBaseLoader), path)
     except YAMLError as error:
@@ -91,10 +91,12 @@ def _tree(stream: Iterable[Any], path: Path) -> Entry:
             values += entry.size
         else:
             continue
-        if values > MAX_VALUES or len(stack) + entry.depth - 2 > MAX_DEPTH:
+        if values > MAX_FILE_VALUES or len(stack) + entry.depth - 2 > MAX_FILE_DEPTH:
             with entry.blame():
-                within(values, MAX_VALUES, "values, with aliases written out,")
-                raise LimitError(f"nesting {MAX_DEPTH + 1} deep is over the limit of {MAX_DEPTH}")
+                within(values, MAX_FILE_VALUES, "values, with aliases written out,")
+                raise LimitError(
+                    f"nesting {MAX_FILE_DEPTH + 1} deep is over the limit of {MAX_FILE_DEPTH}"
+                )
         if entry is not stack[-1][0]:
             stack[-1][0].content.append(entry)
             if event.anchor:

@@ -14,13 +14,14 @@ from bayes_filter.signals.fields import element, has_elements, value_reader
 from bayes_filter.signals.frames import Mounting, Mountings
 from bayes_filter.signals.functions import NOT_A_NUMBER
 from bayes_filter.signals.paths import Describe, Member, full_type
-from bayes_filter.signals.rangers import scan_ranges
+from bayes_filter.signals.rangers import LASER_SCAN, scan_ranges
 from bayes_filter.signals.sectors import scan_angles
 from bayes_filter.signals.source import REDUCERS, Source, stamp_reader
 from bayes_filter.signals.syntax import parse, quoted
 from bayes_filter.signals.values import Past, Values
 
 __all__ = [
+    "LASER_SCAN",
     "NOT_A_NUMBER",
     "REDUCERS",
     "Describe",

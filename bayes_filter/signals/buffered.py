@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from bayes_filter.arrays import Floats, Ints, slices
 from bayes_filter.signals.functions import Evaluate
-from bayes_filter.signals.statistics import STATISTICS, anchor_at, middle
+from bayes_filter.signals.statistics import FROM_TOTALS, anchor_at, middle
 from bayes_filter.signals.windows import CELLS, DenseWindow, Results, Window
 
 
@@ -113,7 +113,7 @@ class Places:
             ordered = np.sort(values)  # with the NaNs last
             low, high = ordered[steps, (count - 1) // 2], ordered[steps, count // 2]
             return np.where(count % 2, low, (low + high) / 2)  # type: ignore[no-any-return]
-        terms, finish, join, needs = STATISTICS[name]
+        terms, finish, join, needs = FROM_TOTALS[name]
         self.waiting |= count < needs
         anchor = anchor_at(values[steps, present.argmax(axis=1)[:, None]])
         # Unlike `reduce`, `accumulate` adds in the same order however many steps there are.

@@ -18,7 +18,7 @@ from bayes_filter.signals.functions import (
 )
 from bayes_filter.signals.gathering import ADDING, Gatherer
 from bayes_filter.signals.paths import EVERY, Describe, Part, Path
-from bayes_filter.signals.rangers import SCAN, NoReturn, is_ranger
+from bayes_filter.signals.rangers import LASER_SCAN, NoReturn, is_ranger
 from bayes_filter.signals.sectors import Sector
 from bayes_filter.signals.selection import Selection, depth_beside, not_beside
 from bayes_filter.signals.source import Source
@@ -205,4 +205,4 @@ def _either(name: str, operands: Sequence[Evaluate]) -> Evaluate:
 
 
 def _is_beams(path: Path) -> bool:
-    return path.types[-2] == SCAN and path.parts[-1].pick == EVERY
+    return path.types[-2] == LASER_SCAN and path.parts[-1].pick == EVERY

@@ -13,9 +13,9 @@ from bayes_filter.arrays import Floats
 from bayes_filter.errors import BadReading
 from bayes_filter.signals.paths import Path
 
-SCAN = "sensor_msgs/msg/LaserScan"
+LASER_SCAN = "sensor_msgs/msg/LaserScan"
 _LIMITS = {
-    (SCAN, "ranges"): attrgetter("range_min", "range_max"),
+    (LASER_SCAN, "ranges"): attrgetter("range_min", "range_max"),
     ("sensor_msgs/msg/Range", "range"): attrgetter("min_range", "max_range"),
 }
 _MAX_WORDINGS = 8  # some drivers change their limits with every message
@@ -32,7 +32,7 @@ class Ranger:
         self.stated_limits = _LIMITS[message_type, field]
         # A Range that claims to measure down to 0 may be touching something. That is the safe
         # reading, unless `empty` says that this driver has a way to report no return.
-        self._may_touch = message_type != SCAN and not has_empty
+        self._may_touch = message_type != LASER_SCAN and not has_empty
         self._wordings: set[str] = set()
 
     def limits(self, holder: Any) -> tuple[float, float]:
@@ -99,4 +99,4 @@ def scan_ranges(scan: Any) -> Floats:
 
     +inf is nothing in range and -inf too close. NaN is no return, or a value below the minimum.
     """
-    return Ranger(SCAN, "ranges").distances(scan, scan.ranges)
+    return Ranger(LASER_SCAN, "ranges").distances(scan, scan.ranges)

@@ -100,7 +100,7 @@ def _slope(count: Any, anchor: Any, offsets: Any, products: Any, places: Any, sq
     return choose(abs(slope) < math.inf, slope, math.nan)  # no line goes through an infinity
 
 
-STATISTICS = {
+FROM_TOTALS = {
     "sum": Statistic(_itself, _total),
     "min": Statistic(_itself, _total, Join(min, np.minimum, math.inf)),
     "max": Statistic(_itself, _total, Join(max, np.maximum, -math.inf)),
@@ -109,7 +109,7 @@ STATISTICS = {
     "std": Statistic(_std_terms, _std, needs=2),
     "slope": Statistic(_slope_terms, _slope, needs=2),
 }
-SUMMARIES = (*STATISTICS, "median")
+SUMMARIES = (*FROM_TOTALS, "median")
 
 
 def summarise(name: str, values: Floats) -> float:
@@ -129,7 +129,7 @@ def summarise(name: str, values: Floats) -> float:
         return float(extreme)
     if name == "median":
         return middle(np.sort(values))
-    statistic, anchor = STATISTICS[name], anchor_at(values.item(0))
+    statistic, anchor = FROM_TOTALS[name], anchor_at(values.item(0))
     if len(values) < statistic.needs:
         raise TooFew(f"{name} needs two values")
     totals = map(np.add.reduce, statistic.terms(values, anchor, places))

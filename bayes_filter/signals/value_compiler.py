@@ -11,7 +11,7 @@ from bayes_filter.signals import functions
 from bayes_filter.signals.buffered import Lag, Median, Recomputed
 from bayes_filter.signals.functions import ANGLES, Evaluate, is_summary, spelled_out
 from bayes_filter.signals.rolling import Rolling
-from bayes_filter.signals.statistics import STATISTICS
+from bayes_filter.signals.statistics import FROM_TOTALS
 from bayes_filter.signals.syntax import Call, Name, Node, Pick, quoted, walk
 from bayes_filter.signals.windows import Window
 
@@ -118,7 +118,7 @@ def _window(node: Call | Pick) -> tuple[Window, list[Node]]:
             return Lag(length - range(length)[node.pick]), [each]
         if node.function == "median":
             return Median(length), [each]
-        return Rolling(STATISTICS[node.function], length), [each]
+        return Rolling(FROM_TOTALS[node.function], length), [each]
 
     inputs: list[Node] = []
     lengths: list[int] = []
@@ -194,7 +194,7 @@ def _length(node: Node) -> int | None:
         raise ModelError(f"windows of {lengths[0]} and {lengths[1]} steps cannot be combined")
     if not is_summary(node):
         return lengths[0] if lengths else None
-    if not lengths or (name in STATISTICS and lengths[0] < STATISTICS[name].needs):
+    if not lengths or (name in FROM_TOTALS and lengths[0] < FROM_TOTALS[name].needs):
         raise ModelError(f"{name} needs several values, as in {name}(last(x, 10))")
     return None
 

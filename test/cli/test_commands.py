@@ -139,7 +139,28 @@ def test_simulation_follows_the_model_and_its_seed(cli, write):
 def test_an_input_is_never_the_output(cli, days):
     before = days.read_text()
     assert "is an input" in cli("replay", UMBRELLA, days, "-o", days).err
+    assert "is an input" in cli("inspect", days, "--skeleton", days).err
     assert days.read_text() == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(f"{name} MODEL DATA" for name in ("replay", "classify", "extract")),
+        "eval MODEL DATA --label state",
+        "fit DATA --from MODEL",
+        "simulate MODEL",
+    ],
+)
+def test_a_model_given_by_its_url_is_never_the_output(cli, write, days, command):
+    model = write("model.yaml", UMBRELLA.read_text())
+    words = ({"MODEL": f"file://{model}", "DATA": days}.get(word, word) for word in command.split())
+    assert "is an input" in cli(*words, "-o", model).err
+    assert model.read_text() == UMBRELLA.read_text()
+
+
+def test_baum_welch_refuses_an_option_that_it_would_ignore(cli, days):
+    assert "no use for --plain" in cli("fit", days, "--from", UMBRELLA, "--plain").err
 
 
 def simulating(*options, **how):

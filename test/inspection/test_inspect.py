@@ -95,7 +95,7 @@ def test_a_bags_skeleton_holds_what_varies_and_fits(drive, write):
 
 
 def test_a_large_bag_is_sampled_but_its_rare_topics_are_read_whole(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(bag_survey, "MAX_MESSAGES", 500)
+    monkeypatch.setattr(bag_survey, "SAMPLED_MESSAGES", 500)
     messages = [("/heat", n / 100, temperature(n % 3000 / 10)) for n in range(6000)]
     messages.insert(4321, ("/alarm", 43.21, make("std_msgs/Bool", True)))
     path = write_mcap(tmp_path / "a.mcap", messages, chunk_size=2000)

@@ -100,7 +100,7 @@ def test_a_topic_with_no_messages_is_a_silent_sensor(cli):
         ("empty_bag", [], "is empty"),
         ("webots_range", [], "unknown topic 'scan'; choose from: /cmd_vel, "),
         ("webots_range", ["--remap", "scan:=left_sensor"], "is a sensor_msgs/msg/Range"),
-        ("webots_range", ["--remap", "laser:=x"], "the model reads scan"),
+        ("webots_range", ["--remap", "laser:=x"], "the topics read are scan"),
         ("neato_person_follower", ["--remap", "scan:=bump"], "is a neato2_interfaces/msg/Bump"),
         (".", [], "give one of the bags in it: cdr_test_mcap, "),
     ],

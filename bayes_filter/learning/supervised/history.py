@@ -8,11 +8,7 @@ import numpy as np
 
 from bayes_filter.arrays import Floats, slices
 from bayes_filter.errors import ModelError
-from bayes_filter.learning.supervised import (
-    bin_edges,
-    joint_fit,
-    relevance,
-)
+from bayes_filter.learning.supervised import bin_edges, joint_fit, relevance
 from bayes_filter.learning.supervised.learned import Learned
 from bayes_filter.learning.supervised.subsample import Subsample
 from bayes_filter.learning.training_set import BLOCKS, TrainingSet
@@ -81,7 +77,7 @@ def _series(kinds: Mapping[str, Kind], examples: TrainingSet) -> dict[str, Float
     for name, kind in kinds.items():
         if not kind.is_symbolic or len(kind.literals) == 2:  # a mean of codes means nothing
             with suppress(ModelError):  # not every kind reads numbers, and a flag may be words
-                kind.as_numbers(kind.gather([]))
+                kind.require_numbers()
                 column, found[name] = examples.column(name), np.full(len(examples.states), np.nan)
                 found[name][column.at()] = Unfitted().as_numbers(column.values)
     return {n: each for n, each in found.items() if _varies(each) and len(n) <= _LONGEST_NAME}

@@ -11,13 +11,12 @@ from bayes_filter.inference.moves import Moves
 from bayes_filter.inference.operators import Transition
 from bayes_filter.labels import Numbered
 from bayes_filter.learning import estimators, sensor_kinds
+from bayes_filter.learning.labelling import unbroken
 from bayes_filter.learning.training_set import BLOCKS, TrainingSet
 from bayes_filter.model.dynamics import Dynamics
 from bayes_filter.model.inputs import ACTION, Actions
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.probabilities import MAX_ENTRIES
-
-_BREAK = 3  # a silence of more than this many times the usual is a break in the recording
 
 
 class MoveCounts:
@@ -38,8 +37,7 @@ class MoveCounts:
         states, spans = examples.states, examples.spans
         usable = (states >= 0) & (np.roll(states, 1) >= 0)
         usable[examples.starts] = False
-        if usable.any():
-            usable &= spans <= _BREAK * np.median(spans[usable])
+        usable[usable] = unbroken(spans[usable])
         table = np.zeros_like(states)
         if action:
             steps, taken = self._read_actions(action, examples)

@@ -9,10 +9,7 @@ import numpy as np
 
 from bayes_filter.arrays import Floats
 from bayes_filter.learning.supervised import history as past
-from bayes_filter.learning.supervised import (
-    joint_fit,
-    sensor_fit,
-)
+from bayes_filter.learning.supervised import joint_fit, sensor_fit
 from bayes_filter.learning.supervised.joint_fit import Advance
 from bayes_filter.learning.supervised.learned import Learned
 from bayes_filter.learning.supervised.move_counts import MoveCounts

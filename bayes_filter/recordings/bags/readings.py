@@ -16,6 +16,7 @@ from bayes_filter.model.readings import Column, Readings
 from bayes_filter.recordings.bags import Bag, clocks, open_bag
 from bayes_filter.recordings.bags.topic import BagTopic
 from bayes_filter.recordings.options import Options
+from bayes_filter.recordings.remapping import check_remap, remapped
 from bayes_filter.sensors import Unfitted
 from bayes_filter.signals import Mountings, Source
 
@@ -69,16 +70,12 @@ def read_bag(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
 def _model_topics(bag: Bag, inputs: Inputs, options: Options) -> dict[str, BagTopic]:
     """By the model's names for them. Those with no messages are left out."""
     has_sector = any(each.source and each.source.sector for each in inputs.channels.values())
-    readable = [*inputs.topics, *[_MOUNTINGS] * has_sector]
-    remap = {old.lstrip("/"): new for old, new in options.remap.items()}
-    if stray := remap.keys() - {topic.lstrip("/") for topic in readable}:
-        raise DataError(f"cannot remap {listing(stray)}: the model reads {listing(readable)}")
-    found = {topic: bag.find(remap.get(topic.lstrip("/"), topic)) for topic in inputs.topics}
+    check_remap(options.remap, [*inputs.topics, *[_MOUNTINGS] * has_sector])
+    found = {topic: bag.find(remapped(topic, options.remap)) for topic in inputs.topics}
     mountings = Mountings()
     if has_sector:
-        mountings = bag.mountings(
-            bag.find(remap[_MOUNTINGS]) if _MOUNTINGS in remap else _MOUNTINGS
-        )
+        name = remapped(_MOUNTINGS, options.remap)
+        mountings = bag.mountings(name if name == _MOUNTINGS else bag.find(name))
 
     topics, all_silent = {}, not any(map(bag.counts.get, found.values()))
     for topic, name in found.items():

@@ -18,7 +18,7 @@ from mcap.records import Channel, Chunk, Schema
 from zstandard import ZstdDecompressor, ZstdError
 
 # What is raised where the bytes make no sense. lz4's error is a RuntimeError.
-UNREADABLE = (McapError, ZstdError, RuntimeError, struct.error, ValueError, OverflowError)
+DAMAGE = (McapError, ZstdError, RuntimeError, struct.error, ValueError, OverflowError)
 
 _RECORD = struct.Struct("<BQ")  # how every record begins: its opcode, and the length of the rest
 _MESSAGE = struct.Struct("<BQH4xQ8x")  # the same, and then a message's channel and receive time

@@ -18,7 +18,7 @@ from mcap.records import Channel, Schema
 from mcap.stream_reader import StreamReader
 
 from bayes_filter.recordings.storage import Record, Stream
-from bayes_filter.recordings.storage.mcap_blocks import UNREADABLE, read_block
+from bayes_filter.recordings.storage.mcap_blocks import DAMAGE, read_block
 from bayes_filter.signals import full_type
 
 _PADDING = 512  # This many zeros at the end are disk that was never written, and no data.
@@ -87,7 +87,7 @@ class McapFile:
         reader = SeekingReader(file)
         try:
             summary = reader.get_summary()
-        except (*UNREADABLE, OSError, MemoryError):
+        except (*DAMAGE, OSError, MemoryError):
             return None
         if not (summary and summary.statistics and summary.schemas and summary.chunk_indexes):
             return None
@@ -111,7 +111,7 @@ class McapFile:
                 block = read_block(file, offset, self._size)
                 self._schemas |= block.schemas()
                 self._channels |= block.channels()
-            except UNREADABLE:
+            except DAMAGE:
                 self.damage = f"is damaged at byte {offset:,}"
                 break
             if block.messages:
@@ -132,7 +132,7 @@ def _after_header(file: BinaryIO) -> int:
     file.seek(0)
     try:
         next(StreamReader(file).records)
-    except (*UNREADABLE, MemoryError):
+    except (*DAMAGE, MemoryError):
         raise EOFError("it ends within its header") from None
     return file.tell()
 

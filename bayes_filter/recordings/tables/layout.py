@@ -3,11 +3,13 @@
 import csv
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 
+from bayes_filter.errors import DataError
 from bayes_filter.labels import from_cell, is_absent
 
 SEPARATORS = ";\t|, "  # where two fit, commas and spaces are likelier to be inside the cells
@@ -75,6 +77,13 @@ def simplify(name: str) -> str:
 def without_brackets(name: str) -> str:
     """A header without the unit at its end: `range (m)` gives range. `ranges[0]` has none."""
     return re.sub(r"(?<=\S)\s*[(\[](?!\d+[)\]])[^()\[\]]*[)\]]$", "", name)
+
+
+def require_distinct(names: Sequence[str]) -> None:
+    """Refuse to write a header that could not be read back."""
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise DataError(f"two columns would be called {name!r}; give the sensor another 'column'")
 
 
 def find_layout(lines: Sequence[str], wanted: Sequence[str]) -> Layout | None:

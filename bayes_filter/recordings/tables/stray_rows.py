@@ -37,9 +37,9 @@ class Strays:
         return np.logical_or.reduce([self.blank, self.headers, *self.skipped.values()])  # type: ignore[no-any-return]
 
 
-def find_strays(frame: Any, layout: Layout, widths: Ints | None, spilt: Bools) -> Strays:
+def find_strays(frame: Any, layout: Layout, widths: Ints | None, overlong: Bools) -> Strays:
     """`frame` has a column for each name. `widths` counts each row's cells, unless none is
-    short, and `spilt` marks the rows that hold something beyond the last name.
+    short, and `overlong` marks the rows that hold something beyond the last name.
     """
     places, nowhere = range(len(layout.names)), np.zeros(len(frame), bool)
     numeric = [
@@ -53,7 +53,7 @@ def find_strays(frame: Any, layout: Layout, widths: Ints | None, spilt: Bools) -
     for place in sorted(numeric, key=lambda place: frame[place].dtype.kind == "O"):
         if wordy.any():
             wordy[wordy] = ~_starts_as_number(frame[place][wordy])
-    blank = _all_cells(frame, wordy & ~spilt, lambda _, cell: not cell)
+    blank = _all_cells(frame, wordy & ~overlong, lambda _, cell: not cell)
     headers = _all_cells(
         frame, wordy & ~blank, lambda at, cell: simplify(cell) == simplify(layout.names[at])
     )
@@ -64,10 +64,7 @@ def find_strays(frame: Any, layout: Layout, widths: Ints | None, spilt: Bools) -
     for place in places:
         if place not in numeric and wordy.any():
             wordy &= (frame[place].isna() | ~frame[place].duplicated(keep=False)).to_numpy()
-    below_header = np.append(True, headers[~blank][:-1])[: (~blank).sum()]
-    first = nowhere.copy()
-    first[~blank] = below_header
-    units = _units_rows(frame, wordy & first, numeric)
+    units = _units_rows(frame, wordy & _below_a_header(headers, blank), numeric)
     status = wordy & ~units
     status &= ~_all_cells(frame[numeric], status, lambda _, cell: not _SENTENCE.search(cell))
 
@@ -77,17 +74,25 @@ def find_strays(frame: Any, layout: Layout, widths: Ints | None, spilt: Bools) -
         status |= short & wordy & (widths == 1) & frame[0].notna().to_numpy()
     totals = _totals(frame, rows, numeric) & ~(status | short) if numeric else nowhere
     rows &= ~(units | status | totals)
-    short, spilt = short & rows, spilt & rows
-    skip_spilt = are_few(spilt.sum(), rows.sum())
+    short, overlong = short & rows, overlong & rows
+    are_accidents = are_few(overlong.sum(), rows.sum())
     skipped = {
         "of units": units,
         "of totals": totals & ~units,
         "of text among the numbers": status,
         "with too few cells": short & are_few(short.sum(), rows.sum()),
-        "with too many cells": spilt & skip_spilt,
+        "with too many cells": overlong & are_accidents,
     }
     written = frame[units].iloc[0].dropna().to_dict() if units.any() else {}
-    return Strays(blank, headers, skipped, written, spilt & (not skip_spilt))
+    return Strays(blank, headers, skipped, written, overlong & (not are_accidents))
+
+
+def _below_a_header(headers: Bools, blank: Bools) -> Bools:
+    """The first row, and each that follows a repeated header. Blank rows are passed over."""
+    below, written = np.zeros(len(blank), bool), np.flatnonzero(~blank)
+    below[written[:1]] = True
+    below[written[1:]] = headers[written[:-1]]
+    return below
 
 
 def _starts_as_number(column: Any) -> Bools:
@@ -122,14 +127,16 @@ def _units_rows(frame: Any, among: Bools, numeric: list[int]) -> Bools:
     """Words right below a header are units, unless they are a sensor's fault or its value."""
     if not among.any():
         return among
-    elsewhere = {place: set(frame[place][~among].dropna().unique()) for place in numeric}
+    in_other_rows = {place: set(frame[place][~among].dropna().unique()) for place in numeric}
+
+    def is_no_reading(_: int, cell: str) -> bool:
+        return is_absent(cell) and cell != "-"  # In a row of units, a dash says "no unit".
 
     def may_be_unit(place: int, cell: str) -> bool:
-        return not (_FAULT.fullmatch(cell) or cell in elsewhere[place])
+        return not (_FAULT.fullmatch(cell) or cell in in_other_rows[place])
 
-    # A dash is how a row of units says that a column has none.
-    no_readings = _all_cells(frame[numeric], among, lambda _, cell: cell != "-" and is_absent(cell))
-    return _all_cells(frame[numeric], among & ~no_readings, may_be_unit)
+    silent = _all_cells(frame[numeric], among, is_no_reading)  # data, in which no sensor spoke
+    return _all_cells(frame[numeric], among & ~silent, may_be_unit)
 
 
 def _is_caption(cell: str) -> bool:
@@ -137,6 +144,7 @@ def _is_caption(cell: str) -> bool:
 
 
 def _totals(frame: Any, rows: Bools, numeric: list[int]) -> Bools:
+    """The last rows, if each has a caption such as `Total` that no other row has."""
     totals = np.zeros(len(frame), bool)
     footer = np.flatnonzero(rows)[1:][-_FOOTER:]
     # A caption comes before the numbers that it is about. After one, the word is a remark.

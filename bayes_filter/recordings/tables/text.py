@@ -43,11 +43,16 @@ def read_text(path: Path, encoding: str) -> str:
 
 def _with_monitor_column(text: str) -> str:
     """Make a column of the time that Arduino's serial monitor puts before each line."""
-    separator = max(" ,;\t", key=_MONITOR_STAMP.sub(r"\2", text[-_TAIL:]).replace(", ", ",").count)
+    printed = _MONITOR_STAMP.sub(r"\2", text[-_TAIL:])  # the last lines, without their stamps
+    # The commonest separator is the board's. A space after a comma is not one.
+    separator = max(" ,;\t", key=printed.replace(", ", ",").count)
 
     def row(line: re.Match[str]) -> str:
-        is_data = any(map(NUMBER_START.match, line[2].split(separator)))
-        return f"{line[1] if is_data else 'monitor_time'}{separator}{line[2]}" if line[2] else ""
+        stamp, cells = line.groups()
+        if not cells:
+            return ""
+        is_header = not any(map(NUMBER_START.match, cells.split(separator)))
+        return ("monitor_time" if is_header else stamp) + separator + cells
 
     return _MONITOR_STAMP.sub(row, text)
 
