@@ -17,7 +17,7 @@ from bayes_filter.labels import Names, number_of
 from bayes_filter.probabilities import numbers
 from bayes_filter.sensors.kind import ByState, Encoded, JointScorer, Kind
 from bayes_filter.sensors.numeric import Numeric
-from bayes_filter.sensors.weights import Weights
+from bayes_filter.sensors.weights import NO_WEIGHT, Weights
 
 _MOST_STATES = 512  # for `information`, whose cost is their square
 NARROWEST = 0.01  # a std that EM may leave, as a share of that of all the readings
@@ -102,7 +102,7 @@ class Gaussian(Numeric):
         low, high = readings.min(), readings.max()
         unit = _unit(low, high)
         values, totals = readings / unit, weights.totals
-        seen = totals > TINY
+        seen = totals > NO_WEIGHT
         mean = weights.means(values, np.zeros(self.size))
         squares = weights.squares(values, mean)
         pooled = squares.sum() / totals.sum()

@@ -10,6 +10,8 @@ import numpy as np
 from bayes_filter.arrays import Array, Floats, Ints, slices
 from bayes_filter.inference.numerics import TINY
 
+NO_WEIGHT = 1e-200  # a total below this may have lost digits, so nothing is fitted to it
+
 
 class Weights(ABC):
     """Arguments hold one item for each reading, and results a row for each state."""
@@ -97,10 +99,10 @@ class BeliefWeights(Weights):
 
 
 def divided(sums: Floats, totals: Array, otherwise: Floats) -> Floats:
-    """sums / totals, or `otherwise` where the total is nothing."""
-    if totals.item(totals.argmin()) > TINY:  # a third of the time that `where` takes
+    """sums / totals, or `otherwise` where the total is as good as 0."""
+    if totals.item(totals.argmin()) > NO_WEIGHT:  # a third of the time that `where` takes
         return sums / totals
-    return np.divide(sums, totals, out=np.array(otherwise, float), where=totals > TINY)  # type: ignore[no-any-return]
+    return np.divide(sums, totals, out=np.array(otherwise, float), where=totals > NO_WEIGHT)  # type: ignore[no-any-return]
 
 
 def raised(chances: Floats, rows: Ints, before: Floats, steps: float) -> Floats:

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -165,3 +167,16 @@ def test_em_keeps_every_number_off_the_floor_but_a_step_is_the_textbooks():
         stepped, _ = em_step(stepped, data)
     assert stepped.transition[1, 0] < 1e-20
     assert stepped.sensors["y"].kind.likelihood[0, 2] == 0
+
+
+@pytest.mark.parametrize(("distance", "refitted"), [(27, True), (35, False)])
+def test_a_state_that_is_all_but_never_visited_is_fitted_exactly_or_left_alone(distance, refitted):
+    """Its weight is about exp(-distance² / 2): 1e-158, and 1e-266."""
+    T = np.array([[0.9, 0.1, 0], [0.3, 0.4, 0.3], [0, 0.5, 0.5]])
+    mean, x = np.array([0.0, 1, distance]), np.array([0.2, -0.4, 0.9, 0.1, 0.5])
+    model = Model(3, {"x": Gaussian(mean, np.ones(3))}, transition=T)
+    likelihoods, moves = np.exp(-((x[:, None] - mean) ** 2) / 2), np.zeros(3)
+    for path, weight in path_weights(model.prior, [T] * 5, likelihoods).items():
+        np.add.at(moves, [after for before, after in pairwise(path) if before == 2], weight)
+    row = em_step(model, {"x": x})[0].transition[2]
+    assert row == approx(moves / moves.sum() if refitted else T[2], rel=1e-9)
