@@ -13,10 +13,10 @@ import numpy as np
 from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
-from bayes_filter.model.inputs import STATISTICS
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.modelfile.loading import load
+from bayes_filter.sensors import STATISTICS
 from bayes_filter.tracking.decisions import replay as replay_decisions
 
 if TYPE_CHECKING:

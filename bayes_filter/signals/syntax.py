@@ -11,7 +11,7 @@ from functools import reduce
 from bayes_filter.errors import ModelError, quote, unknown
 from bayes_filter.signals.paths import EVERY, Part
 
-MAX_EXPRESSION_LENGTH = 1000  # characters, and also parts of the tree
+MAX_LENGTH = 1000  # characters, and also parts of the tree
 MAX_EXPRESSION_DEPTH = 50
 
 _ONE = "abs sqrt mean median std rms sum count slope roll pitch yaw".split()
@@ -84,9 +84,9 @@ Node = float | Name | Call | Pick
 
 def parse(text: str) -> Node:
     """Raises `ModelError` for anything that is not in the language."""
-    if len(text) > MAX_EXPRESSION_LENGTH:
+    if len(text) > MAX_LENGTH:
         raise ModelError(
-            f"an expression of {len(text):,} characters is over the limit of {MAX_EXPRESSION_LENGTH:,}"
+            f"an expression of {len(text):,} characters is over the limit of {MAX_LENGTH:,}"
         )
     return _Parser(text).tree()
 
@@ -155,12 +155,8 @@ class _Parser:
         self._parts += 1
         if depth > MAX_EXPRESSION_DEPTH:
             raise self._too_deep()
-        if (
-            self._parts > MAX_EXPRESSION_LENGTH
-        ):  # a < b < c holds b twice, which doubles with each nesting
-            raise self._error(
-                f"written out, it is over the limit of {MAX_EXPRESSION_LENGTH:,} parts"
-            )
+        if self._parts > MAX_LENGTH:  # a < b < c holds b twice, which doubles with each nesting
+            raise self._error(f"written out, it is over the limit of {MAX_LENGTH:,} parts")
 
         def under(*children: ast.expr, levels: int = 1) -> tuple[Node, ...]:
             return tuple(self._node(child, depth + levels) for child in children)

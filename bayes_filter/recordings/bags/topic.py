@@ -35,9 +35,7 @@ class BagTopic:
                     f"{bag.path}: {name} is a {message_type}, "
                     f"but {channel!r} expects a {source.type}"
                 )
-        self.stamp, *others = {source.stamp for source in sources.values()}
-        if others:
-            raise ModelError(f"the sensors on {name} must agree on 'stamp'")
+        self.stamp = next(iter(sources.values())).stamp  # `Inputs` has checked that they agree
         describe = describer(bag.store(name).fielddefs)
         self._read_stamp = stamp_reader(message_type, describe, self.stamp)
         self._readers: list[tuple[str, Callable[[Any], Any], list[Any]]] = []
