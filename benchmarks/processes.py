@@ -1,5 +1,6 @@
-"""The command line as a whole process, and bags beside rosbags alone."""
+"""The command line as a whole process."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -7,28 +8,22 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from rosbags.rosbag2 import Reader, StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
 
-import bayes_filter
-from bayes_filter import recordings
-from benchmarks.timing import agree, compare, note, seconds
+from benchmarks.timing import agree, compare, seconds
 
 CONFIG = Path(__file__).parents[1] / "config"
-RANGER = """
-states: 2
-transition: [[0.9, 0.1], [0.1, 0.9]]
-sensors: {r: {topic: ranger, field: range, bins: [1], likelihood: [[0.8, 0.2], [0.1, 0.9]]}}
-"""
+BYTECODE = tempfile.TemporaryDirectory()
 SKELETON = """
 period: 0.125
 sensors: {speed: {per_step: mean}, shake: {per_step: std}, trend: {value: "mean(last(speed, 20))"}}
 """
-STORE = get_typestore(Stores.ROS2_JAZZY)
 
 
 def process(*arguments):
-    return subprocess.check_output([sys.executable, *map(str, arguments)], text=True)
+    """Its bytecode is cached, as an installed package's is, whatever this shell says."""
+    caching = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": BYTECODE.name}
+    words = [sys.executable, *map(str, arguments)]
+    return subprocess.check_output(words, text=True, env=os.environ | caching)
 
 
 def command(*arguments):
@@ -74,62 +69,6 @@ def time_check():
         compare(f"check {name}", own, {"import hmmlearn.hmm": peer})
 
 
-def make(name, *values):
-    return STORE.types[name.replace("/", "/msg/")](*values)
-
-
-def scan(header, random, beams):
-    ranges = random.uniform(0.5, 9, beams).astype(np.float32)
-    geometry = -np.pi, np.pi, 2 * np.pi / beams, 0.0, 0.1, 0.1, 8.0
-    return make("sensor_msgs/LaserScan", header, *geometry, ranges, ranges[:0])
-
-
-def imu(header, random, _):
-    vector, spread = make("geometry_msgs/Vector3", *random.normal(size=3)), np.zeros(9)
-    level = make("geometry_msgs/Quaternion", 0.0, 0.0, 0.0, 1.0)
-    return make("sensor_msgs/Imu", header, level, spread, vector, spread, vector, spread)
-
-
-def ranger(header, random, _):
-    return make("sensor_msgs/Range", header, 0, 0.1, 0.02, 4.0, random.uniform(0.1, 4), 0.0)
-
-
-def write_bag(path, kind, count, beams):
-    random = np.random.default_rng(0)
-    with Writer(path, version=9, storage_plugin=StoragePlugin.MCAP) as writer:
-        connection = None
-        for time in range(10**9, 10**9 + count * 5_000_000, 5_000_000):
-            header = make(
-                "std_msgs/Header", make("builtin_interfaces/Time", *divmod(time, 10**9)), ""
-            )
-            message = kind(header, random, beams)
-            name = message.__msgtype__
-            connection = connection or writer.add_connection(
-                f"/{kind.__name__}", name, typestore=STORE
-            )
-            writer.write(connection, time, STORE.serialize_cdr(message, name))
-
-
-def time_bag(folder, model_file, kind, count, beams=0):
-    path = folder / f"{kind.__name__}_{count}_{beams}"
-    write_bag(path, kind, count, beams)
-    model = bayes_filter.load(CONFIG / model_file)
-
-    def bare():
-        with Reader(path) as reader:
-            for connection, _, data in reader.messages():
-                STORE.deserialize_cdr(data, connection.msgtype)
-
-    work = f"bag of {count:,} {kind.__name__}s" + f" of {beams:,} beams" * bool(beams)
-    own = seconds(lambda: model.filter(recordings.read(path, model.inputs)[0]))
-    compare(f"{work}, per message", own / count, {"rosbags alone": seconds(bare) / count})
-    size = sum(each.stat().st_size for each in path.iterdir()) / 1e6
-    note(
-        f"  {size:.0f} MB on disk; replay's peak memory",
-        peak_memory("replay", CONFIG / model_file, path),
-    )
-
-
 def run():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -138,9 +77,3 @@ def run():
         for rows in 10_000, 1_000_000:
             time_extract(folder, rows)
         time_check()
-        for count in 5_000, 50_000:
-            time_bag(folder, "obstacle.yaml", scan, count, 2000)
-        time_bag(folder, "obstacle.yaml", scan, 50_000, 360)
-        time_bag(folder, "terrain.yaml", imu, 200_000)
-        (folder / "ranger.yaml").write_text(RANGER)
-        time_bag(folder, folder / "ranger.yaml", ranger, 200_000)
