@@ -29,7 +29,7 @@ def sweep(prior: Belief, moves: Moves, evidence: Evidence, smooth: bool, count: 
         raise Impossible
     counts = np.zeros((2, packed.cells[-1])) if count else _NONE
     if smooth:
-        backward(packed.few, packed.summed, steps, beliefs, deep, counts)
+        backward(packed.few, packed.summed, packed.transposed, steps, beliefs, deep, counts)
     spans = zip(packed.links, packed.cells, packed.cells[1:], strict=False) if count else ()
     return Swept(log_likelihood, beliefs[1:], {link: counts[:, a:b] for link, a, b in spans})
 

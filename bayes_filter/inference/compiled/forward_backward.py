@@ -22,6 +22,9 @@ _NATS = 175.0  # in a unit of depth; a float holds four such units
 _UNIT = math.exp(-_NATS)
 _SHRINK = np.exp(-_NATS * np.array([0, 1, 2, 3, 4, np.inf]))
 _LARGE = 2 / _UNIT  # a weight's fraction is brought back to between 1 and this
+# Floats are scaled up once their total is below this. It is no round number, which a total might
+# meet to the last digit, since the two passes have to agree on where that happens.
+_LOW = math.exp(-46.1)
 _TRUSTED = 1e-200  # a prediction above this owes nothing to terms that underflowed
 
 
@@ -58,7 +61,13 @@ def forward(
 
 @loop
 def backward(
-    few: Unrolled, links: Links, steps: Steps, beliefs: Floats, deep: Floats, counts: Floats
+    few: Unrolled,
+    links: Links,
+    transposed: Floats,
+    steps: Steps,
+    beliefs: Floats,
+    deep: Floats,
+    counts: Floats,
 ) -> None:
     """Smooth in place, by sharing each state's probability among the moves that predicted it.
 
@@ -70,7 +79,6 @@ def backward(
     predicted = fractions, depths = scratch(few, states), scratch(few, states)
     weights, floats = (scratch(few, states), scratch(few, states)), scratch(few, states)
     shares, back, ratios = scratch(few, states), scratch(few, states), scratch(few, states)
-    transposed = tables.transpose(0, 2, 1).copy()
     for done in range(len(beliefs)):
         # Filter this row again. `ratios` holds smoothed ÷ predicted for the row after.
         row, after = np.uint64(len(columns) - done), np.uint64(len(beliefs) - done)
@@ -139,7 +147,7 @@ def _weigh(
         for state in range(states):
             floats[state] = predicted[0][state] * likelihoods[0][column, state]
             total += floats[state]
-        if not 0 < total < 1e-20:
+        if not 0 < total < _LOW:
             return total, 0.0
         for state in range(states):
             floats[state] /= total

@@ -48,6 +48,10 @@ class Packed:
         return self._by_edges(tables, [Edges.none(e.size) if e.mixes else e.edges for e in links])
 
     @lazy
+    def transposed(self) -> Floats:
+        return self.summed[1].transpose(0, 2, 1).copy()
+
+    @lazy
     def best(self) -> Links:
         links = self.links
         if not self._dense or (not self.few and all(link.thin for link in links)):
