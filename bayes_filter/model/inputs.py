@@ -182,9 +182,8 @@ def _values(channels: Mapping[str, Sensor]) -> Values:
         raise fault(str(error.path[0]), error) from None
     for name in values.names:
         for used in name, *sorted(values.uses[name]):
-            kind = channels[used].kind
             try:
-                kind.as_numbers(kind.gather([]))
+                channels[used].kind.require_numbers()
             except ModelError as error:
                 whose = "a 'value' gives a number" if used == name else f"it uses {quote(used)}"
                 raise fault(name, f"{whose}, but {error}") from None

@@ -9,10 +9,9 @@ from threading import Lock, Thread
 from typing import Any
 
 from bayes_filter.errors import DataError
-from bayes_filter.ros.timers import steady_timer
+from bayes_filter.ros.timers import POLL, steady_timer
 
 MAX_ERRANDS = 8  # under way at once
-_POLL = 0.005  # seconds
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Errand:
 class Errands:
     def __init__(self, node: Any) -> None:
         self._under_way: list[tuple[Future[Any], Errand, Callable[[Any], None]]] = []
-        self._timer = steady_timer(node, _POLL, self._finish)
+        self._timer = steady_timer(node, POLL, self._finish)
         self._timer.cancel()
 
     def allow(self, service: Any) -> None:
@@ -38,14 +37,13 @@ class Errands:
 
         def respond(response: Any, header: Any) -> None:
             if isinstance(response, Errand):
-                self.start(response, lambda finished: send(finished, header))
+                self._start(response, lambda finished: send(finished, header))
             else:
                 send(response, header)
 
         service.send_response = respond
 
-    def start(self, errand: Errand, send: Callable[[Any], None] = lambda _: None) -> None:
-        """`send` gets what the errand finishes with."""
+    def _start(self, errand: Errand, send: Callable[[Any], None]) -> None:
         outcome: Future[Any] = Future()
         if len(self._under_way) >= MAX_ERRANDS:
             outcome.set_exception(DataError(f"busy with {MAX_ERRANDS} other requests; ask again"))
@@ -69,8 +67,9 @@ _ONE_AT_A_TIME = Lock()  # so that the filter has only one thread to share the i
 
 def _run(work: Callable[[], Any], outcome: "Future[Any]") -> None:
     with _ONE_AT_A_TIME:
-        # The filter must wait for the interpreter after each call into ROS, and for the whole of
-        # each garbage collection. By default that is 5 ms, and far more for a large file.
+        # Each time that the filter's thread wants the interpreter back, it waits for the switch
+        # interval, which is 5 ms by default. It also waits for each garbage collection, and
+        # those are long while a large file loads.
         interval, collecting = sys.getswitchinterval(), gc.isenabled()
         sys.setswitchinterval(0.0002)
         gc.disable()

@@ -14,7 +14,7 @@ from std_srvs.srv import Empty
 from bayes_filter.errors import BayesFilterError
 from bayes_filter.localization import Estimate, GridLocalizer, OccupancyMap, Pose
 from bayes_filter.localization.feed import TOO_LITTLE, Feed, Sighting, stamp_of
-from bayes_filter.localization.watch import MAP, ODOM, POSE, SCAN, TRANSFORM, Watch
+from bayes_filter.localization.watch import MAP, ODOM, POSE, SCAN, Watch
 from bayes_filter.model.inputs import SECOND
 from bayes_filter.ros.answers import Answers
 from bayes_filter.ros.diagnostics import Diagnostics
@@ -25,6 +25,7 @@ from bayes_filter.ros.localizer_parameters import read_parameters
 from bayes_filter.ros.localizer_worker import Worker
 from bayes_filter.ros.subscriber import Subscriber
 from bayes_filter.ros.timers import LOOK, steady_timer
+from bayes_filter.ros.transforms import hear_transforms
 
 _MOST_SCANS = 5  # that wait for the localizer. Skipping one loses no motion.
 _DISCOVERY = 1.0  # seconds at the start in which a missing topic is no fault yet
@@ -35,7 +36,7 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
 
     def __init__(self, node_name: str = "grid_localizer", **options: Any) -> None:
         super().__init__(node_name, **options)
-        self._answers = Answers(self)
+        self._answers, self._worker = Answers(self), Worker(self)
         try:
             self._set_up()
         except BaseException:
@@ -46,7 +47,7 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
         values, settings = read_parameters(self)
         self._values, self._frame = values, values["global_frame_id"]
         self._outputs = LocalizerOutputs(self, self._frame, broadcast=values["tf_broadcast"])
-        self._diagnostics, self._worker = Diagnostics(self), Worker(self)
+        self._diagnostics = Diagnostics(self)
         topics = {name: self.resolve_topic_name(name) for name in (SCAN, ODOM)}
         self._watch = Watch(topics, values["timeout"], self._diagnostics.log)
         self._feed = Feed(values["base_frame_id"])
@@ -58,6 +59,7 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
         self._answer()
         if values["map"]:
             self._map.load(values["map"])
+        hear_transforms(self, self._hear_mountings)
         self._subscribers = self._subscribe()
         self.create_service(Empty, "reinitialize_global_localization", self._reinitialize)
         self._quiet_until = time.monotonic() + _DISCOVERY
@@ -69,7 +71,6 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
             return Subscriber(self, topic, type_name, {}, Input(self._watch, part, hear))
 
         subscribers = [
-            listen("/tf_static", "tf2_msgs/msg/TFMessage", TRANSFORM, self._hear_mountings),
             listen(ODOM, "nav_msgs/msg/Odometry", ODOM, self._hear_odometry),
             listen(SCAN, "sensor_msgs/msg/LaserScan", SCAN, self._hear_scan),
             listen(
@@ -86,9 +87,10 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
 
     def destroy_node(self) -> None:
         self._answers.close()
+        self._worker.close()
         super().destroy_node()
 
-    def _hear_mountings(self, message: Any, _: int) -> None:
+    def _hear_mountings(self, message: Any) -> None:
         self._feed.mountings.add(message)
         self._take_scans()
 

@@ -3,10 +3,9 @@
 from dataclasses import fields
 from typing import Any
 
-from rcl_interfaces.msg import ParameterDescriptor
-
-from bayes_filter.errors import DataError, quote
+from bayes_filter.errors import DataError
 from bayes_filter.localization import Settings
+from bayes_filter.ros.parameters import check_type, declare
 
 PARAMETERS: dict[str, tuple[Any, str]] = {
     "map": ("", "A map's YAML file. Default: the topic map."),
@@ -24,13 +23,9 @@ PARAMETERS: dict[str, tuple[Any, str]] = {
 def read_parameters(node: Any) -> tuple[dict[str, Any], Settings]:
     """Declare them all. Raises `DataError` for a value that cannot be used."""
     values = {}
-    for name, (default, description) in PARAMETERS.items():
-        # The type is left open, so that `timeout:=2` need not be written 2.0.
-        about = ParameterDescriptor(description=description, dynamic_typing=True, read_only=True)
-        value, kind = node.declare_parameter(name, default, about).value, type(default)
-        if type(value) is not kind and (kind, type(value)) != (float, int):
-            raise DataError(f"the parameter {name!r} must be a {kind.__name__}, not {quote(value)}")
-        values[name] = value.lstrip("/") if name.endswith("_frame_id") else kind(value)
+    for name, (default, about) in PARAMETERS.items():
+        check_type(name, value := declare(node, name, default, about, read_only=True), default)
+        values[name] = value.lstrip("/") if name.endswith("_frame_id") else type(default)(value)
     if not 0 <= values["transform_tolerance"] <= 3600:
         raise DataError("transform_tolerance must be from 0 to 3600 seconds")
     return values, Settings(**{each.name: values[each.name] for each in fields(Settings)})

@@ -12,7 +12,7 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from bayes_filter.errors import BayesFilterError, DataError
 from bayes_filter.model.model import Decision, Model
-from bayes_filter.ros import parameters, private
+from bayes_filter.ros import parameters, private, thresholds
 from bayes_filter.ros.diagnostics import Diagnostics
 from bayes_filter.ros.errands import Errand, Errands
 from bayes_filter.ros.outputs import Outputs
@@ -113,7 +113,7 @@ class BayesFilterNode(LifecycleNode):
         self.on_deactivate(state)
         self._outputs.close()
         self._model = self._classifier = self._filter = None
-        parameters.forget_thresholds(self)
+        thresholds.undeclare(self)
         return TransitionCallbackReturn.SUCCESS
 
     on_shutdown = on_error = on_cleanup
@@ -130,7 +130,7 @@ class BayesFilterNode(LifecycleNode):
 
     def _load_then_set(self, set_parameters: Any, request: Any, response: Any) -> Any:
         """Serve a request to set parameters. Its files are loaded on another thread first."""
-        set_all = partial(parameters.set_with_thresholds_last, set_parameters, request, response)
+        set_all = partial(thresholds.set_last, set_parameters, request, response)
         files = {
             (each.name, each.value.string_value)
             for each in request.parameters
@@ -168,7 +168,7 @@ class BayesFilterNode(LifecycleNode):
         if "classifier" in changes:
             classifier = self._load("classifier", changes["classifier"])
         in_use = self._filter.tracker.decisions_in_use if self._filter else {}
-        decisions = parameters.tuned(loaded.model.decisions if loaded else in_use, changes)
+        decisions = thresholds.tuned(loaded.model.decisions if loaded else in_use, changes)
         if loaded:
             decisions = self._declare_thresholds(decisions)
 
@@ -188,10 +188,10 @@ class BayesFilterNode(LifecycleNode):
         """The first model's thresholds may be overruled by what the node was started with."""
         self._is_declaring = True  # or each would come back to us as a change
         try:
-            values = parameters.declare_thresholds(self, decisions, afresh=bool(self._model))
+            values = thresholds.declare(self, decisions, afresh=bool(self._model))
         finally:
             self._is_declaring = False
-        return parameters.tuned(decisions, values)
+        return thresholds.tuned(decisions, values)
 
     def _install(self, loaded: Loaded, values: dict[str, Any]) -> None:
         old, self._model, self._filter = self._filter, loaded.model, None

@@ -80,7 +80,7 @@ class RunningFilter:
 
     def _listen(self, spare: dict[tuple[str, str, str], Subscriber]) -> None:
         if self._loaded.mountings:
-            self._transforms = hear_transforms(self._node, self._loaded.mountings)
+            self._transforms = hear_transforms(self._node, self._loaded.mountings.add)
         for topic in self._loaded.topics:
             key = topic.name, topic.type, repr(topic.qos)
             feeder = Feeder(topic, self.tracker, self._now)

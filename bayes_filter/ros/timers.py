@@ -7,6 +7,9 @@ from typing import Any
 from rclpy.clock import Clock, ClockType
 
 LOOK = 0.2  # seconds between looks at the graph and the sensors, and between repeats of an answer
+# Seconds between checks on another thread's work. A guard condition would be prompter, but
+# EventsExecutor has none.
+POLL = 0.005
 _STEP = 100_000_000  # nanoseconds; a smaller change of the system clock does no harm
 
 

@@ -16,7 +16,7 @@ from bayes_filter.model.model import Model
 from bayes_filter.modelfile import loading
 from bayes_filter.modelfile.loading import channel_entry
 from bayes_filter.ros.messages import describe, message_class
-from bayes_filter.ros.transforms import require_transforms
+from bayes_filter.ros.transforms import transform_type
 from bayes_filter.signals import Mountings, stamp_reader
 from bayes_filter.tracking.faults import ERROR
 from bayes_filter.tracking.state_file import fingerprint
@@ -109,9 +109,9 @@ def _plan_topics(
             warn = partial(_warn, node, subject)
             read = channel.reader(source.type, describe, mountings=mountings, warn=warn)
             topic.readers.append((name, read))
-        if source.frame:
-            with entry["frame"].blame(subject):
-                require_transforms()
+        if source.frame and not transform_type():
+            problem = "'frame' needs /tf_static, but tf2_msgs is not installed, or not sourced"
+            raise entry["frame"].error(subject + problem)
         try:
             node.resolve_topic_name(source.topic)
         except (RuntimeError, ValueError, InvalidTopicNameException):

@@ -20,7 +20,7 @@ from support import CONFIG, ROOT, needs_data
 from support.bag_writer import write_bag
 from support.drives import odometry_message, recorded, scan_message, static_message
 from support.floors import FLAT, LAPS, TOUR, Log, is_found, save_map, twins
-from support.live import LATCHED
+from support.live import LATCHED, counts
 from support.rig import LASER, ODOMETRY, Rig, grid_message
 from tf2_msgs.msg import TFMessage
 
@@ -72,6 +72,15 @@ def test_what_is_missing_is_named_until_it_comes(robot):
     maps.publish(grid_message(FLAT.map()))
     assert rig.keeps(True)
     robot.until(lambda: all(each.message == "OK" for each in statuses.values()), rig.tick)
+
+
+def test_lost_messages_are_counted(robot, flat):
+    rig, statuses = Rig(robot, map=flat).find(), robot.diagnostics()
+    for _ in range(3):
+        rig.publishers["/scan"].publish(b"\0\1\0\0\0\0\0\0")  # too short for a scan
+    robot.until(lambda: counts(statuses["scan"])["lost"] == "3", rig.tick)
+    assert "messages lost" in statuses["scan"].message
+    assert counts(statuses["odom"])["lost"] == "0"
 
 
 def test_localized_fails_safe(robot, flat):

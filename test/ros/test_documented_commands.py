@@ -31,7 +31,8 @@ def test_ros2_commands(robot):
     commands = re.findall(r"^\$ (ros2 (topic|service|param) .*)", text, re.M)
     assert {verb for _, verb in commands} == set(answers)
     for command, verb in commands:
-        # A daemon would outlive the test.
-        words = shlex.split(command) + ["--no-daemon", "--spin-time", "3"] * (verb != "service")
+        # A daemon would outlive the test. Fast DDS may find a node only by its next announcement,
+        # which is 3 s later.
+        words = shlex.split(command) + ["--no-daemon", "--spin-time", "4"] * (verb != "service")
         done = subprocess.run(words, capture_output=True, text=True, timeout=60, check=True)
         assert answers[verb] in done.stdout

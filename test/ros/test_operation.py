@@ -168,7 +168,7 @@ def test_setting_the_model_swaps_it_and_a_bad_one_is_refused(robot, write):
     for name, value, cause in [
         ("model", str(wrong_field), "unknown field 'x'"),
         ("model", "package://nowhere/model.yaml", "cannot find"),
-        ("model", 3, "must be a str"),
+        ("model", 3, "must be text"),
         ("classifier", "missing.yaml", "cannot read"),
         ("max_delay", -1.0, "from 0"),
     ]:

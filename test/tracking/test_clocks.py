@@ -3,6 +3,8 @@
 import pytest
 from support.tracking import Run
 
+from bayes_filter.errors import ModelError
+
 SENSOR = "topic: s, bins: [1], likelihood: [[0.8, 0.2], [0.1, 0.9]]"
 STOP = """
 states: [blocked, clear]
@@ -96,3 +98,9 @@ def test_a_bumper_is_heard_whatever_its_clock_does(model_of, stepping, released,
             run.send("s", *((pressed, NEAR) if step else (released, FAR)))
         assert step != 49 or run.tracker.decisions() == [False]
         assert step < 55 or run.tracker.decisions() == [True]
+
+
+def test_the_sensors_on_a_topic_must_take_their_time_from_the_same_place(model_of):
+    sensors = f"sensors:\n  near: {{{SENSOR}}}\n  far: {{{SENSOR}, stamp: arrival}}\n"
+    with pytest.raises(ModelError, match=r":7: 'near' and 'far' both read s, so give 'stamp: arr"):
+        model_of(STOP + sensors)
