@@ -330,6 +330,14 @@ def test_a_sample_comes_from_all_through_the_bag(tmp_path, write):
     assert 300 < len(times) < 500 and {time // 500 for time in times} == {0, 1, 2, 3}
 
 
+def test_a_sample_of_many_small_files_is_small_too(tmp_path):
+    for part in range(100):
+        write_mcap(tmp_path / f"run_{part}.mcap", notes(range(5 * part, 5 * part + 5), 4))
+    with open_bag(tmp_path) as bag:
+        times = [received / 1e9 for _, received, _ in bag.messages(["/notes"], every=5)]
+    assert len(times) == 100 and {time // 125 for time in times} == {0, 1, 2, 3}
+
+
 def test_a_missing_part_is_said_though_there_is_no_metadata(cli, tmp_path):
     for part in 1, 2, 4:
         write_mcap(tmp_path / f"run_{part}.mcap", [("/t", part, temperature(part, part))])

@@ -20,6 +20,7 @@ from bayes_filter.recordings.storage.folder import METADATA, find_files
 from bayes_filter.signals import Mountings
 
 _TRIALS = 5  # messages on which definitions are tried, since the first may be a damaged one
+_SAMPLED_FILES = 20  # at least, if there are as many
 
 
 @contextmanager
@@ -124,12 +125,18 @@ class Bag:
         return self._heard.get((topic, self.type_of(topic)), [])
 
     def _records(self, streams: Collection[Stream], every: int = 1) -> Iterator[Record]:
-        for path, storage in self._files:
-            if not (expected := sum(storage.counts.get(stream, 0) for stream in streams)):
-                continue
+        counted = [
+            (path, storage, count)
+            for path, storage in self._files
+            if (count := sum(storage.counts.get(stream, 0) for stream in streams))
+        ]
+        # A sample takes at least one run of messages from a file, so of many files it skips some.
+        stride = max(1, min(every, len(counted) // _SAMPLED_FILES))
+        for path, storage, expected in counted[::stride]:
             found = 0
             with reading(path):
-                for found, record in enumerate(storage.records(streams, every), 1):  # noqa: B007
+                for record in storage.records(streams, every // stride):
+                    found += 1
                     yield record
             if every == 1 and found < expected:
                 raise DataError(
