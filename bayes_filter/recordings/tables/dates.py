@@ -39,14 +39,19 @@ def from_dates(cells: Any, order: str | None) -> Ints:
     stamps = _from_iso(cells, 0)
     if (other := stamps == UNREADABLE).any():
         # Other forms are slow to read, so each minute is read once, and its seconds are added.
-        parts = [_SECONDS.split(cell, 1) for cell in cells[other].tolist()]
-        codes, minutes = pd.factorize(np.array([":00".join(each[::3]) for each in parts], object))
-        seconds = np.array(
-            [f"{each[1]}.{each[2] or 0}" if each[1:] else 0 for each in parts], float
-        )
-        whole = _from_other_forms(pd.Series(minutes, dtype=object), order)[codes]
-        stamps[other] = np.minimum(whole + np.round(seconds * 1e9).astype(np.int64), UNREADABLE)
+        minutes, seconds = np.frompyfunc(_minute_and_seconds, 1, 2)(cells[other].to_numpy(object))
+        codes, distinct = pd.factorize(minutes)
+        whole = _from_other_forms(pd.Series(distinct, dtype=object), order)[codes]
+        rest = np.round(seconds.astype(float) * 1e9).astype(np.int64)
+        stamps[other] = np.minimum(whole + rest, UNREADABLE)
     return stamps
+
+
+def _minute_and_seconds(cell: str) -> tuple[str, float]:
+    """`2:30:07.5 PM` gives `2:30:00 PM` and 7.5."""
+    if not (found := _SECONDS.search(cell)):
+        return cell, 0.0
+    return f"{cell[: found.start()]}:00{cell[found.end() :]}", float(f"{found[1]}.{found[2] or 0}")
 
 
 def _from_other_forms(cells: Any, order: str | None) -> Ints:
