@@ -50,13 +50,13 @@ class Watch(Receiver):
         return made
 
     def aged(self, made: int, stamp: int, odometry_stamp: int) -> int:
-        """When a scan was made, given that it is at least as old as the odometry is ahead of it."""
+        """When a scan was made. If the odometry is already 1 s past it, it is at least 1 s old."""
         lag = odometry_stamp - stamp if stamp else 0
         self.health.note_age(self._topics[SCAN], lag)
         return min(made, self.freshness.now - lag)
 
     def conclude(self, estimate: Estimate | None, made: int = 0) -> None:
-        """This is what came of the scan that was made then."""
+        """Keep the estimate from a scan that was made then. None means that there is none."""
         self._estimate, self._estimate_expiry = estimate, expiry(self._inputs.channels[SCAN], made)
 
     def is_localized(self) -> bool:

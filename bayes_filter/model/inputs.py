@@ -9,14 +9,13 @@ from functools import cached_property
 from bayes_filter.errors import DataError, ModelError, listing, quote, unknown
 from bayes_filter.frozen import FrozenDict
 from bayes_filter.model.channels import PER_STEP, SECOND, Actions, Sensor, Signal, nanoseconds
-from bayes_filter.sensors import STATISTICS, Kind
+from bayes_filter.sensors import Kind
 from bayes_filter.signals import Values
 
 __all__ = [
     "ACTION",
     "PER_STEP",
     "SECOND",
-    "STATISTICS",
     "Actions",
     "Inputs",
     "Sensor",

@@ -38,9 +38,9 @@ class Answers:
         self._said: Sequence[bool] = ()
 
     def serve(self, safe: Mapping[str, bool | None]) -> None:
-        """From now on, the topics are `~/NAME` for these names, each with its safe answer if any.
+        """Have a topic `~/NAME` for each of these names. `safe` gives its safe answer, or None.
 
-        Those that go end on theirs.
+        A topic that is no longer wanted gives its safe answer before it goes.
         """
         for name in self._publishers.keys() - safe.keys():
             self._say_last(name)
@@ -53,6 +53,7 @@ class Answers:
         self._senders = [private.sender(each) for each in self._publishers.values()]
 
     def publish(self, answers: Sequence[bool], *, only_news: bool = False) -> None:
+        """Give each topic's answer. With `only_news`, do so only if one has changed."""
         if not (only_news and answers == self._said):
             for place, send in enumerate(self._senders):
                 send(_MESSAGES[answers[place]])

@@ -13,8 +13,8 @@ _REFILL = 2_000_000  # nanoseconds for which new messages may be left with the m
 
 
 class Backlog:
-    """Messages wait here and not in the middleware, which has no bound in bytes, does not count
-    what it drops, and does not say how long a message waited.
+    """A queue for one topic. The middleware's own will not do: it has no bound in bytes, it does
+    not count what it drops, and it does not say how long a message waited.
 
     `read(data, waited)` gets each in turn. With a `patience`, one that has waited longer is dropped
     for those behind it. `lose(count, why, level)` hears of all drops. Times are nanoseconds.
@@ -35,7 +35,7 @@ class Backlog:
             self._drop(f"over {MAX_BYTES // 10**6} MB of them were waiting")
 
     def waited(self) -> int:
-        """How long the oldest has."""
+        """How long the oldest message has waited."""
         return time.monotonic_ns() - self.messages[0][1] if self.messages else 0
 
     def work(self, refill: Callable[[], None]) -> None:
@@ -45,7 +45,7 @@ class Backlog:
         while messages and now < stop:
             waited = now - messages[0][1]
             if self.patience and waited > self.patience and len(messages) > 1:
-                self._drop("the oldest make way for fresh ones")
+                self._drop("dropped its oldest messages to read fresh ones")
             else:
                 self._read(self._pop(), waited)
             now = time.monotonic_ns()

@@ -18,7 +18,7 @@ MAX_NAMED_STATES = 1000
 
 _LATEST = (1 << 31) * SECOND - 1  # that a stamp can hold
 _STAMP, _DOUBLE = struct.Struct("=iI"), struct.Struct("=d")
-_MARK = -np.pi  # stands for a number, since its bytes come up nowhere else
+_MARK = -np.pi  # a placeholder, whose bytes are easy to find in a serialized message
 
 
 def doubles(values: Floats) -> "array[float]":

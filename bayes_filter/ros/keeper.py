@@ -15,9 +15,8 @@ _INTERVAL = 1.0  # seconds between writes, at least
 
 
 class Keeper:
-    def __init__(self, path: Path, tracker: Tracker, states: str) -> None:
-        """`states` is their fingerprint."""
-        self._path, self._tracker, self._states = path, tracker, states
+    def __init__(self, path: Path, tracker: Tracker, fingerprint: str) -> None:
+        self._path, self._tracker, self._fingerprint = path, tracker, fingerprint
         self._writer: Thread | None = None
         self._written: Belief | None = None
         self._written_at = time.monotonic()
@@ -28,11 +27,11 @@ class Keeper:
         if not self._path.is_file():
             return
         try:
-            self._tracker.restore(*state_file.read(self._path, self._states))
+            self._tracker.restore(*state_file.read(self._path, self._fingerprint))
         except DataError as error:
-            # It may be a file of the user's, named here by mistake.
+            # Do not write over it: it may be another file of the user's, named by mistake.
             spare = self._path.with_name(f"{self._path.name}.unused")
-            logger.warning(f"state_file: {error}; starting from the prior; it is now {spare}")
+            logger.warning(f"state_file: {error}; starting from the prior, and renaming it {spare}")
             try:
                 self._path.replace(spare)
             except OSError as failure:
@@ -63,7 +62,7 @@ class Keeper:
 
     def _write(self, belief: Belief, stamp: int) -> None:
         try:
-            state_file.write(self._path, self._states, belief, stamp)
+            state_file.write(self._path, self._fingerprint, belief, stamp)
             self._written, self._failure = belief, None
         except OSError as error:
             self._failure = error

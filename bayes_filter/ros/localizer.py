@@ -27,7 +27,7 @@ from bayes_filter.ros.subscriber import Subscriber
 from bayes_filter.ros.timers import LOOK, steady_timer
 from bayes_filter.ros.transforms import hear_transforms
 
-_MOST_SCANS = 5  # that wait for the localizer. Skipping one loses no motion.
+_MOST_SCANS = 5  # that may wait. Skipping one loses no motion, as each has its own odometry.
 _DISCOVERY = 1.0  # seconds at the start in which a missing topic is no fault yet
 
 
@@ -64,7 +64,7 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
         self.create_service(Empty, "reinitialize_global_localization", self._reinitialize)
         self._quiet_until = time.monotonic() + _DISCOVERY
         steady_timer(self, LOOK, self._look)
-        steady_timer(self, LOOK / 2, self._repeat_answer)  # twice as often, to outlast any hitch
+        steady_timer(self, LOOK / 2, self._repeat_answer)  # so that one late repeat is no silence
 
     def _subscribe(self) -> list[Subscriber]:
         def listen(topic: str, type_name: str, part: str, hear: Hear) -> Subscriber:

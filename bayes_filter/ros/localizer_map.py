@@ -32,8 +32,8 @@ class MapHolder:
 
     def hear(self, message: Any, frame: str) -> None:
         """Take a nav_msgs/OccupancyGrid. The same map again changes nothing."""
-        info = message.info
-        content = info.width, info.resolution, info.origin, hash(message.data.tobytes())
+        info, cells = message.info, hash(message.data.tobytes())
+        content = message.header.frame_id, info.width, info.resolution, info.origin, cells
         if content == self._content:
             return
         self._content, self.localizer, self.problem = content, None, ""

@@ -15,10 +15,10 @@ from bayes_filter.model.model import Decision, Model
 from bayes_filter.ros import parameters, private, thresholds
 from bayes_filter.ros.diagnostics import Diagnostics
 from bayes_filter.ros.errands import Errand, Errands
+from bayes_filter.ros.loading import Loaded, load_classifier, load_model
 from bayes_filter.ros.outputs import Outputs
 from bayes_filter.ros.running import RunningFilter
 from bayes_filter.ros.services import offer_services
-from bayes_filter.ros.topics import Loaded, load_classifier, load_model
 from bayes_filter.tracking.tracker import Tracker
 
 
@@ -65,7 +65,7 @@ class BayesFilterNode(LifecycleNode):
 
     @property
     def tracker(self) -> Tracker:
-        self._active_model().dynamics  # noqa: B018  # explains that a classifier has no belief
+        self._active_model().dynamics  # noqa: B018  # for a classifier, this raises and says why
         assert self._filter
         return self._filter.tracker
 
@@ -161,7 +161,7 @@ class BayesFilterNode(LifecycleNode):
         return SetParametersResult(successful=True)
 
     def _apply(self, changes: dict[str, Any]) -> None:
-        """All that can fail is done before anything is changed."""
+        """Put these parameter values to use. If one is refused, nothing has changed."""
         values = {name: self._value(name) for name in parameters.PARAMETERS} | changes
         loaded = self._load("model", changes["model"]) if "model" in changes else None
         classifier = self._classifier
@@ -185,8 +185,8 @@ class BayesFilterNode(LifecycleNode):
             self._filter.tracker.decisions_in_use.update(decisions)
 
     def _declare_thresholds(self, decisions: dict[str, Decision]) -> dict[str, Decision]:
-        """The first model's thresholds may be overruled by what the node was started with."""
-        self._is_declaring = True  # or each would come back to us as a change
+        """Thresholds that the node was started with overrule the first model's, and no other's."""
+        self._is_declaring = True  # declaring calls `_on_parameters`, which must not apply it
         try:
             values = thresholds.declare(self, decisions, afresh=bool(self._model))
         finally:

@@ -30,8 +30,17 @@ def subscriber_counter(publisher: Any) -> Callable[[], int]:
     return publisher.handle.get_subscription_count  # type: ignore[no-any-return]
 
 
+def publishers(node: Any, topic: str) -> list[tuple[str, dict[str, Any]]]:
+    """The type and the QoS of each publisher on a topic, whose name is already resolved.
+
+    `node.get_publishers_info_by_topic` would remap the name a second time, and is slow.
+    """
+    infos = _rclpy.rclpy_get_publishers_info_by_topic(node.handle, topic, False)
+    return [(info["topic_type"], info["qos_profile"]) for info in infos]
+
+
 def clock_reader(clock: Any) -> Callable[[], int]:
-    """`clock.now().nanoseconds`, which costs as much as a step of the filter."""
+    """`clock.now().nanoseconds` without the `Time`, which costs as much as a filter step."""
     get_now = clock.handle.get_now
     return lambda: get_now().nanoseconds
 

@@ -17,10 +17,10 @@ class Quality(NamedTuple):
     latched: bool
 
     @classmethod
-    def of(cls, profile: Any) -> "Quality":
+    def of(cls, profile: Mapping[str, Any]) -> "Quality":
         return cls(
-            profile.reliability != ReliabilityPolicy.BEST_EFFORT,
-            profile.durability == DurabilityPolicy.TRANSIENT_LOCAL,
+            profile["reliability"] != ReliabilityPolicy.BEST_EFFORT,
+            profile["durability"] == DurabilityPolicy.TRANSIENT_LOCAL,
         )
 
     def hears(self, publisher: "Quality") -> bool:
@@ -37,9 +37,10 @@ class Quality(NamedTuple):
 def wanted(
     offers: Collection[Quality], wishes: Mapping[str, Any], may_latch: bool
 ) -> list[Quality]:
-    """One for each sort of publisher, the reliable first. `wishes` is a sensor's `qos`.
+    """The subscriptions to have: one for each quality that the publishers offer, reliable first.
 
-    With no publisher yet, be ready for either reliability, so as to miss no first message.
+    `wishes` is a sensor's `qos`, which overrules the offers. With no publisher yet there is one
+    of each reliability, so that no first message is missed.
     """
     qualities = {
         Quality(

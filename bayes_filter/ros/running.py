@@ -6,11 +6,12 @@ from typing import Any
 
 from bayes_filter.ros import private
 from bayes_filter.ros.diagnostics import Diagnostics
+from bayes_filter.ros.feeder import Feeder
 from bayes_filter.ros.keeper import Keeper
+from bayes_filter.ros.loading import Loaded
 from bayes_filter.ros.outputs import Outputs
 from bayes_filter.ros.subscriber import Subscriber
 from bayes_filter.ros.timers import LOOK, SystemClock, steady_timer
-from bayes_filter.ros.topics import Feeder, Loaded
 from bayes_filter.ros.transforms import hear_transforms
 from bayes_filter.tracking.explain import sample_surprises
 from bayes_filter.tracking.handover import hand_over
@@ -20,6 +21,8 @@ from bayes_filter.tracking.step import Step
 from bayes_filter.tracking.triggered import TriggeredTracker
 
 _SOONEST = 100_000  # nanoseconds; a shorter wait would starve the subscriptions
+
+Subscribers = dict[tuple[str, str, str], Subscriber]  # by topic, type and QoS
 
 
 class RunningFilter:
@@ -35,22 +38,24 @@ class RunningFilter:
         self.tracker = (PeriodicTracker if model.period else TriggeredTracker)(
             model, self._publish, health=Health(model.inputs, diagnostics.log)
         )
-        # Whether steps may end while their messages still wait in a queue.
+        # Whether a step can end while some of its messages still wait in another topic's backlog.
         self._can_overtake = bool(model.period) or len(loaded.topics) > 1
-        self.keeper: Keeper | None = None
-        self._subscribers: dict[tuple[str, str, str], Subscriber] = {}
-        self._timers: list[Any] = []
+        self._keeper: Keeper | None = None
+        self._subscribers: Subscribers = {}
+        self._is_running = False
+        self._look_timer: Any = None
+        self._tick_timer: Any = None  # for the next end of a step, or the next timeout
         self._transforms: Any = None  # the subscription to /tf_static
         self._judged: Step | None = None  # the last step that was checked for surprises
 
     def keep_in(self, path: str, *, restore: bool) -> None:
         """Keep the belief in this file, if a path is given."""
-        self.keeper = (
-            Keeper(Path(path).expanduser(), self.tracker, self._loaded.states) if path else None
-        )
-        if self.keeper and restore:
-            self._follow_clock()
-            self.keeper.restore(self._node.get_logger())
+        self._keeper = None
+        if path:
+            self._keeper = Keeper(Path(path).expanduser(), self.tracker, self._loaded.fingerprint)
+            if restore:
+                self._follow_clock()
+                self._keeper.restore(self._node.get_logger())
 
     def start(self) -> None:
         self._follow_clock()
@@ -58,27 +63,29 @@ class RunningFilter:
         self._listen({})
 
     def stop(self) -> None:
-        if not self._timers:
+        if not self._is_running:
             return
         self._outputs.fail_safe()
         self._let_go()
         while self._subscribers:
             self._subscribers.popitem()[1].close()
-        if self.keeper:
-            self.keeper.flush()
+        if self._keeper:
+            self._keeper.flush()
 
     def take_over(self, old: "RunningFilter") -> None:
         """Replace another model. Its subscriptions stay where they can, so no message is lost."""
-        hand_over(old.tracker, self.tracker, same_states=old._loaded.states == self._loaded.states)
+        same_states = old._loaded.fingerprint == self._loaded.fingerprint
+        hand_over(old.tracker, self.tracker, same_states=same_states)
         if self._loaded.mountings and old._loaded.mountings:
             self._loaded.mountings.update(old._loaded.mountings)
-        if old._timers:
+        if old._is_running:
             old._let_go()
             self._listen(old._subscribers)
         else:
             self._outputs.fail_safe()  # the old model's last word may not be this one's
 
-    def _listen(self, spare: dict[tuple[str, str, str], Subscriber]) -> None:
+    def _listen(self, spare: Subscribers) -> None:
+        """Start to run. `spare` holds the last model's subscribers, to use again or close."""
         if self._loaded.mountings:
             self._transforms = hear_transforms(self._node, self._loaded.mountings.add)
         for topic in self._loaded.topics:
@@ -91,23 +98,24 @@ class RunningFilter:
                 self._subscribers[key] = Subscriber(self._node, *key[:2], topic.qos, feeder)
         for unused in spare.values():
             unused.close()
-        self._timers = [steady_timer(self._node, LOOK, self._look)]
+        self._is_running, self._look_timer = True, steady_timer(self._node, LOOK, self._look)
         if self.tracker.next_tick() is not None:
-            self._timers.append(self._node.create_timer(1.0, self._tick))
+            self._tick_timer = self._node.create_timer(1.0, self._tick)
         self._tick()
         self._outputs.announce()
         self._look_at_health()
 
     def _let_go(self) -> None:
-        """Of all that no other model can take over."""
+        """Stop running, but leave the subscribers for another model to take over."""
         if self._transforms:
             self._node.destroy_subscription(self._transforms)
-            self._transforms = None
-        while self._timers:
-            self._node.destroy_timer(self._timers.pop())
+        for timer in filter(None, [self._look_timer, self._tick_timer]):
+            self._node.destroy_timer(timer)
+        self._is_running = False
+        self._transforms = self._look_timer = self._tick_timer = None
 
     def _publish(self, step: Step) -> None:
-        if self._timers:
+        if self._is_running:
             self._outputs.publish(step.belief.probabilities, step.end)
             if self._can_overtake:
                 waits = [each.backlog.waited() for each in self._subscribers.values()]
@@ -123,20 +131,20 @@ class RunningFilter:
         self.tracker.tick(self._now())
         self._outputs.publish_decisions(only_news=True)
         # A timer with a fixed period would fire anywhere within the step, not at its end.
-        if len(self._timers) > 1 and (due := self.tracker.next_tick()):
-            self._timers[1].timer_period_ns = max(_SOONEST, due - self._now())
-            self._timers[1].reset()
+        if self._tick_timer and (due := self.tracker.next_tick()):
+            self._tick_timer.timer_period_ns = max(_SOONEST, due - self._now())
+            self._tick_timer.reset()
 
     def _look(self) -> None:
         self._follow_clock()
         for subscriber in self._subscribers.values():
             subscriber.look()
         self._tick()
-        # Again, for a subscriber that is not latched, and for one that times out if we die.
+        # Repeat them, for subscribers that are not latched, and those that time out if we die.
         self._outputs.publish_decisions()
         self._look_at_health()
-        if self.keeper:
-            self.keeper.keep()
+        if self._keeper:
+            self._keeper.keep()
 
     def _look_at_health(self) -> None:
         tracker = self.tracker

@@ -24,7 +24,7 @@ from bayes_filter.tracking.tracker import Tracker
 if TYPE_CHECKING:
     from bayes_filter.ros.node import BayesFilterNode
 
-_QUICK = 200_000  # states × features, plus characters, that are classified in a few milliseconds
+_QUICK = 200_000  # a request of about this cost is classified in a few milliseconds
 
 Slow = tuple[Callable[[], Any], Callable[[Any], None]]  # work for another thread, and what follows
 
@@ -68,7 +68,8 @@ def _classify(node: BayesFilterNode, request: Any, response: Any) -> Slow | None
     if bool(request.features) == bool(request.values):
         raise DataError("give either 'features' or 'values', and not both")
     work = partial(_fill_classification, model, request, response)
-    if (len(model.states) + 100) * len(features) + 10 * sum(map(len, request.values)) > _QUICK:
+    cost = (len(model.states) + 100) * len(features) + 10 * sum(map(len, request.values))
+    if cost > _QUICK:
         return work, lambda _: None
     work()
     return None
@@ -115,7 +116,7 @@ def _set_belief(node: BayesFilterNode, request: Any, _: Any) -> Slow:
 
     def take(belief: Belief) -> None:
         if node.tracker.model.states is not states:
-            raise DataError("the model was swapped meanwhile")
+            raise DataError("the model was replaced while the request was read; ask again")
         node.tracker.set_belief(belief)
         node.announce()
 

@@ -54,9 +54,9 @@ class Subscriber:
         self._open: dict[Quality, _Subscription] = {}
         self._duplicates = Duplicates()
         self._offers: set[Quality] = set()
-        self._heard = False  # since there last was no publisher
+        self._heard = False  # whether the present publishers have sent anything
         self._looked = time.monotonic_ns()
-        self._resume = steady_timer(node, 0.001, self._work)
+        self._resume = steady_timer(node, 0.001, self._work)  # goes on with a long backlog
         self._resume.cancel()
         self._follow_publishers()
 
@@ -64,14 +64,14 @@ class Subscriber:
         self._listener, self.backlog.patience = listener, listener.patience
 
     def look(self) -> None:
+        """Follow the publishers, and count what the middleware has lost."""
         self._refill()
         self._looked = time.monotonic_ns()
         self._duplicates.forget()
         self._follow_publishers()
-        # What a reliable publisher sends, a best-effort subscription may miss at no cost.
         losses = [each.losses.take() for each in self._open.values()]
-        if count := sum(n for q, n in zip(self._open, losses, strict=True) if self._is_sole(q)):
-            self._listener.lose(count, "the link or a queue dropped them", WARN)
+        if count := sum(n for q, n in zip(self._open, losses, strict=True) if self._matters(q)):
+            self._listener.lose(count, "the network or a queue dropped them", WARN)
         self._work()
 
     def close(self) -> None:
@@ -87,7 +87,7 @@ class Subscriber:
         self._heard = True
         # rclpy does not say when it came. If the node has been held up, assume the earliest.
         waited = max(0, time.monotonic_ns() - self._looked - _HELD_UP)
-        following = self._open[quality].take()
+        following = self._open[quality].take()  # if there is one, this one is at least as old
         if not (following or self.backlog.messages or len(self._open) > 1):
             self._read(data, waited)
             return
@@ -124,14 +124,14 @@ class Subscriber:
         else:
             self._listener.hear(message, waited)
 
-    def _is_sole(self, quality: Quality) -> bool:
-        """Whether a subscription's losses are really lost."""
+    def _matters(self, quality: Quality) -> bool:
+        """Whether this subscription's losses count. A reliable one makes up for a best-effort's."""
         return quality.reliable or not any(offer.reliable for offer in self._offers)
 
     def _follow_publishers(self) -> None:
-        was_standing_by, self._offers = not self._offers, self._find_offers()
+        had_none, self._offers = not self._offers, self._find_offers()
         self._heard &= bool(self._offers)
-        # Latching now would bring again what has already been counted.
+        # A new latched subscription would fetch a message that has already been counted.
         may_latch = not self._heard or any(quality.latched for quality in self._open)
         needed = wanted(self._offers, self._wishes, may_latch)
         if not all(any(each.hears(offer) for each in needed) for offer in self._offers):
@@ -143,18 +143,19 @@ class Subscriber:
                 self._subscribe(quality)
             self._open[quality].needed_at = now
         for quality in self._open.keys() - needed:
-            # Left to linger, a best-effort one could get a reliable burst out of order.
-            is_spare = was_standing_by and Quality(True, False) in needed and not quality.reliable
+            # If the first publisher is reliable, the best-effort subscription goes at once.
+            # Otherwise it could deliver part of a burst out of order.
+            is_spare = had_none and Quality(True, False) in needed and not quality.reliable
             if is_spare or now - self._open[quality].needed_at > _LINGER:
                 self._unsubscribe(quality)
 
     def _find_offers(self) -> set[Quality]:
         offers = set()
-        for info in self._node.get_publishers_info_by_topic(self._resolved):
-            if info.topic_type == self._type_name:
-                offers.add(Quality.of(info.qos_profile))
+        for type_name, profile in private.publishers(self._node, self._resolved):
+            if type_name == self._type_name:
+                offers.add(Quality.of(profile))
             else:
-                problem = f"is published as {info.topic_type}, not {self._type_name}"
+                problem = f"is published as {type_name}, not {self._type_name}"
                 self._listener.complain("type", f"{self._resolved} {problem}")
         return offers
 
@@ -177,5 +178,5 @@ class Subscriber:
 
 
 def _waited(info: dict[str, Any]) -> int:
-    """Some middlewares leave the time of receipt 0."""
+    """Nanoseconds since the middleware received a message, or 0 if it does not say."""
     return max(0, time.time_ns() - info["received_timestamp"]) if info["received_timestamp"] else 0

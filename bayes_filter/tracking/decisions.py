@@ -61,7 +61,8 @@ def answer(decision: Decision, verdict: Verdict, stale: Any) -> Any:
     """What others are told. The verdict itself goes on underneath."""
     if decision.when_stale is None:
         return verdict.value
-    trusted = verdict.decided > stale  # "and not", for one value or an array of them
+    # For truth values and arrays alike, `a > b` is "a and not b", `a >= b` "a or not b".
+    trusted = verdict.decided > stale
     return verdict.value >= trusted if decision.when_stale else verdict.value & trusted
 
 

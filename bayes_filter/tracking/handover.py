@@ -11,9 +11,11 @@ from bayes_filter.tracking.tracker import Tracker
 
 
 def hand_over(old: Tracker, new: Tracker, *, same_states: bool) -> None:
-    """Held readings stay with the sensors that stay. With the same states, so does the belief,
-    the decisions that watch the same ones, and the windows of `last` if they mean the same.
-    Timed sensors are stale until heard again.
+    """A sensor that reads the same source keeps its held reading.
+
+    If the states are the same, the belief goes on. So does a decision that watches the same
+    states, and so do the windows of `last` if their meaning is unchanged. Timed sensors are stale
+    until they are heard again.
     """
     new.simulated = old.simulated
     new.tick(old.now)

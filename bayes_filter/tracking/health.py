@@ -15,7 +15,7 @@ from bayes_filter.tracking.faults import CLOCK, ERROR, PASSING, WARN, Faults, Lo
 from bayes_filter.tracking.step import Event
 
 _QUIET = 3 * SECOND  # with no timeout, silence shows after this or ten usual intervals
-_FEW = 6  # messages, which show no pattern
+_FEW = 6  # messages; so few show no pattern
 _SURPRISED = 3.0  # mean bits; readings that fit the model average 1.44 at most
 
 
@@ -83,9 +83,9 @@ class Health:
         """A message was already this old when the node read it."""
         if age > self._inputs.patience.get(topic, age):
             problem = (
-                f"behind: its messages take {age / SECOND:.3g} s longer than they did, so a queue "
-                "is backing up or its clock is slow; a bag that is paused or slowed needs "
-                "use_sim_time"
+                f"behind: its messages are {age / SECOND:.3g} s old when they are read. A queue is "
+                "backing up, or the sender's clock is slow. For a bag that is paused or slowed, "
+                "set use_sim_time"
             )
             self.flag_topic(topic, "behind", ERROR, problem, lasting=1.0)
 
@@ -97,8 +97,8 @@ class Health:
         counts.refused_in_a_row += 1
         word, way = ("early", "ahead") if offset > 0 else ("late", "behind")
         gap = f"{abs(offset) / SECOND:.4g} s {way}"
-        never = counts.late + counts.early == counts.received and abs(offset) > FAR
-        if counts.refused_in_a_row > LOOP or never:
+        never_used = counts.late + counts.early == counts.received and abs(offset) > FAR
+        if counts.refused_in_a_row > LOOP or never_used:
             problem = f"on another clock, {gap}: {ONE_CLOCK}, or raise max_delay"
             self.flag_topic(topic, "clock", ERROR, problem)
         else:
@@ -167,7 +167,7 @@ class Health:
         """A value is at fault only if what it rests on is not."""
         is_explained = not self._inputs.values.uses[name].isdisjoint(self._stale)
         if not is_explained and now - self._stale[name] > self._inputs.value_timeouts[name]:
-            problem = "stale: its value is set aside, or no step has all that it needs"
+            problem = "stale: its 'value' is never usable, or its inputs never share a step"
             self.faults.flag(name, "stale", ERROR, problem)
 
     def report(self, now: int) -> list[Status]:

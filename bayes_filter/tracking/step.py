@@ -39,10 +39,10 @@ class Step:
 
     end: int
     events: list[Event]
-    # The sensors that counted, and then their readings. Kept for thousands of steps, a tuple for
-    # each reading would keep the garbage collector busy.
+    # Two lists: the sensors that counted, and their readings. Thousands of steps are kept, so a
+    # pair for each reading would keep the garbage collector busy.
     counted: Sequence[Sequence[Any]] = ()
-    forgets: bool = False  # whether any reading counted, which outlasts `counted`
+    forgets: bool = False  # whether any reading counted; `counted` is cleared in a final step
     aside: Counter[tuple[str, str]] | None = None  # by channel and problem
 
     belief: Belief = field(init=False)

@@ -59,7 +59,7 @@ class Stepper:
         """Fill in `step`, and count the readings that were set aside, if any."""
         step.take_from(before)
         if not (before.span or step.events or before.held):
-            return None
+            return None  # the belief stays the prior until the first message
         step.span = (step.end - before.end) // self._period if self._period and before.span else 1
         readings: list[Reading] = []
         for event in step.events:
@@ -80,7 +80,7 @@ class Stepper:
         if blamed is not None:
             impossible = {places[at] for at in np.flatnonzero(blamed)}
             problems += [(names[place], IMPOSSIBLE) for place in impossible]
-            readings.sort(key=lambda reading: reading[0] not in self._weighed)  # in step with names
+            readings.sort(key=lambda reading: reading[0] not in self._weighed)  # `names` come first
             possible = [each for place, each in enumerate(readings) if place not in impossible]
             names, values, step.expiries = self._sort_out(possible, before)
         step.counted, step.forgets = ((names, values), True) if names else ((), False)
@@ -101,7 +101,7 @@ class Stepper:
         ]
 
     def decide(self, step: Step, news: bool) -> None:
-        """Take the step's verdicts on to its belief."""
+        """Update the step's verdicts from its belief. `news` is whether a new reading counted."""
         probabilities, verdicts = step.belief.probabilities, list(step.verdicts)
         for place, decision in enumerate(self.decisions.values()):
             verdicts[place] = decisions.advance(decision, verdicts[place], probabilities, news)
@@ -125,7 +125,7 @@ class Stepper:
     def _derive(
         self, step: Step, readings: list[Reading], carried: dict[str, Reading], problems: Problems
     ) -> list[Reading]:
-        """The readings of the values. Those that rest only on held-over ones join `carried`."""
+        """The reading of each `value`. One made only of `carried` readings is added to those."""
         wrong: dict[str, str] = {}
         latest = {name: reading for name, reading, _ in readings}
         results, step.past = step_values(self._model.inputs, step.past, latest, wrong, step.span)
@@ -147,7 +147,7 @@ class Stepper:
     def _combine(
         self, step: Step, readings: list[Reading], problems: Problems
     ) -> tuple[list[Reading], dict[str, Reading]]:
-        """Apply `per_step`. Gives all the step's readings, and those that are only held over."""
+        """Apply `per_step`. Gives all the step's readings, and those carried over from before."""
         groups: dict[str, list[Reading]] = {name: [] for name in self._combining}
         combined: list[Reading] = []
         for reading in readings:

@@ -6,8 +6,10 @@ _DRIFT = 1000  # the sender's clock may lose one part in this many without its m
 
 
 class Stream:
-    """A sender's stamps may be on any clock, as an old bag's are. So a message counts as new on
-    arrival if it came as promptly as any has, and is older by however much longer it took.
+    """A sender's stamps may be on any clock, as an old bag's are, so they do not give an age.
+
+    But the *lag*, arrival minus stamp, is steady while all is well. A message with the least lag
+    so far counts as new on arrival. Any other is older by its extra lag.
     """
 
     def __init__(self) -> None:
@@ -18,11 +20,11 @@ class Stream:
         """Either clock has jumped, so the stamps and lags so far say nothing."""
         self._before: Message | None = None
         self._last: Message | None = None
-        self._least_lag: int | None = None  # of arrival behind stamp
+        self._least_lag: int | None = None
         self._newest_stamp = 0
         self._behind = 0  # stamps in a row that were older than the newest
-        self._set_back = 0  # by how much the lag grew with the first of those
-        self._has_rebooted = False  # whether that one was far older, and came after a silence
+        self._set_back = 0  # how much the lag grew at the first of them
+        self._has_rebooted = False  # whether the first was far older, and came after a silence
 
     def repeats(self, message: Message) -> bool:
         return self._original is not None and is_repeat(self._original, message)
@@ -53,7 +55,7 @@ class Stream:
         lag = last.arrival - last.stamp
         if simulated and lag < 0:  # no message is from the future, so /clock was slow to come
             lag = 0
-        # A stamp may be wild, so it sets the standard only once the next has gone on from it.
+        # The last stamp may have been wild, so its lag counts only now that this one follows it.
         if stamp >= last.stamp:
             drift = max(0, arrival - last.arrival) // _DRIFT
             least = self._least_lag = lag if least is None else min(lag, least + drift)
@@ -81,9 +83,10 @@ class Stream:
             self._newest_stamp = message.stamp
 
     def _catch_up(self) -> None:
-        """Stamps that went back have passed where they were, and so come last in the filter again.
+        """The stamps went back, and have now passed where they were.
 
-        A clock that was ahead of ours has been put right. Any other lag may be a real delay.
+        If they used to be ahead of our clock, the sender's has been put right, so the extra lag
+        is forgiven. Any other lag may be a real delay.
         """
         if self._behind > 1 and (least := self._least_lag or 0) < 0:
             self._least_lag = min(least + self._set_back, 0)

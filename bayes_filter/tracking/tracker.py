@@ -22,7 +22,8 @@ from bayes_filter.tracking.window import Window
 class Tracker(Receiver, ABC):
     """`on_estimate` is called with each new step. Times are nanoseconds."""
 
-    steps_end = True  # whether a step is sure to end, or else a sensor to turn stale
+    # Whether a reading that waits is sure to count. A trigger with no timeout may die unnoticed.
+    waiting_will_count = True
 
     def __init__(
         self,
@@ -50,7 +51,7 @@ class Tracker(Receiver, ABC):
     ) -> None:
         """Take a message's value for each channel. With a stamp of 0, `now` stands in.
 
-        `queued` is how long ago it reached the node.
+        `queued` is how long it has waited since it reached the node.
         """
         if (made := self._admit(topic, stamp, now, values, queued)) is None:
             return
@@ -61,6 +62,7 @@ class Tracker(Receiver, ABC):
         self.take(event)
 
     def encode(self, values: Sequence[tuple[str, Any]]) -> list[tuple[str, Any]]:
+        """The usable values, as readings. The others are counted as set aside."""
         readings = []
         for name, value in values:
             try:
@@ -107,9 +109,13 @@ class Tracker(Receiver, ABC):
         return stale
 
     def _expiries(self, newest: Step) -> Mapping[str, int]:
-        """A timeout may be shorter than a step, so readings that are about to count do too."""
+        """When each timed sensor goes stale.
+
+        A timeout may be shorter than a step. So once a sensor's reading has expired, the step in
+        progress is tried out, to see whether it holds a newer one that will count.
+        """
         expiries = newest.expiries
-        is_more_due = self.waiting.events and self.steps_end
+        is_more_due = self.waiting.events and self.waiting_will_count
         if not (is_more_due and expiries and min(expiries.values()) < self.freshness.now):
             return expiries
         # Leave out what is too old to be fresh: behind a dead trigger there may be very much.
@@ -172,21 +178,28 @@ class Tracker(Receiver, ABC):
             self._retract(self._last[topic], next_stamp)
 
     def _retract(self, wild: Event, next_stamp: int) -> None:
-        """Take a message out again, unless it was refused in the first place."""
+        """Take out a message whose stamp was wild, wherever it is by now."""
         if wild in self._late.events:
             self._late.events.remove(wild)
         elif self.waiting.remove([wild]) or self.window.remove(wild):
             self.health.refuse(wild.topic, wild.stamp - next_stamp)
 
     def _is_last_word(self, event: Event) -> bool:
-        """Whether a message is the newest on a held topic. Then it counts, whatever its stamp."""
+        """Whether a message is the newest on a held topic.
+
+        Such a sensor may never say it again, so it must count, whatever its stamp.
+        """
         newest = self.streams[event.topic].is_newest(event.stamp)
         return newest and any(name in self._holding for name, _ in event.readings)
 
     def _restart(self, was: int) -> None:
-        """Time has gone back from `was`: begin again, with the readings that gave it away."""
+        """Time has gone back, so start again from the prior. `was` is the node's time before.
+
+        The messages that were just refused as late are the first of the new pass.
+        """
         events = self._late.take_back()
-        # A bag says all again on each pass. A robot's sensor that has no timeout may never do so.
+        # A looping bag sends every held reading again. A real sensor with no timeout may never
+        # do so, so its reading is kept, unless it was the stamps that went back.
         replayed = self.simulated or self.now >= was
         self.reset(
             {

@@ -19,20 +19,24 @@ MAX_PROBABILITIES = 16_000_000  # steps × states
 
 
 class Window:
-    """`steps[: sealed + 1]` are final. Later ones are worked out again when they change."""
+    """`steps[: sealed + 1]` are final. Later ones may still gain or lose a message.
+
+    Such a change only marks the steps from there on. `newest` then works them out again.
+    """
 
     def __init__(self, model: Model, health: Health) -> None:
         self.model, self._health = model, health
         self.stepper, self._period = Stepper(model), model.inputs.period
         self._capacity = min(MAX_STEPS, max(4, MAX_PROBABILITIES // len(model.states)))
-        self._most_filled = min(MAX_FOLLOWED, self._capacity)  # steps of one leap
+        self._most_filled = min(MAX_FOLLOWED, self._capacity)  # steps put into one gap
         self._history = min(HISTORY + 1, self._capacity)
         self.begin(self.stepper.origin())
 
     def begin(self, origin: Step) -> None:
         """Go on from this step, and forget what led to it."""
-        self.steps, self.sealed, self._settled = [origin], 0, 1
-        self._unrevised: Sequence[Verdict] = ()  # the newest, from before the past was changed
+        self.steps, self.sealed = [origin], 0
+        self._settled = 1  # how many of the steps are worked out
+        self._unrevised: Sequence[Verdict] = ()  # the newest verdicts, before a change of the past
 
     def abandon(self) -> None:
         """Go back to the prior, where the newest step cannot be worked out. Held readings stay."""
@@ -84,6 +88,7 @@ class Window:
         while (index := self._settled) < len(steps):
             before = steps[index - 1]
             if self._period and before.span and room:
+                # A gap is one move by a power of T, unless something must happen in each step.
                 following = before.end + self._period
                 if following < steps[index].end and not self.stepper.can_skip(before, following):
                     steps.insert(index, Step(following, []))
@@ -105,7 +110,7 @@ class Window:
             steps[index].counted = ()
             self.sealed = index
         spare = min(self.sealed, len(steps) - self._history)
-        if spare > self._capacity >> 8:  # in batches, where steps are small
+        if spare > self._capacity >> 8:  # deleting moves the whole list, so do it in batches
             del steps[:spare]
             self.sealed -= spare
             self._settled -= spare

@@ -65,6 +65,10 @@ def test_what_is_missing_is_named_until_it_comes(robot):
     huge.info.resolution = 1.0
     maps.publish(huge)
     assert named("map", "would fit", rig.tick)
+    misplaced = grid_message(FLAT.map())
+    misplaced.header.frame_id = "world"
+    maps.publish(misplaced)
+    assert named("map", "global_frame_id", rig.tick)
     assert not any(each.data for each in rig.answers)
 
     maps.publish(grid_message(FLAT.map()))

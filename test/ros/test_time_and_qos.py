@@ -232,3 +232,11 @@ def test_stamp_arrival_lets_a_sensor_on_another_clock_count(robot, write):
     for _ in range(5):
         publisher.publish(seen(True, 12.0))
     robot.until(lambda: counted(robot) == 5)
+
+
+def test_a_remapped_topic_is_not_remapped_again_to_find_its_publishers(robot, write):
+    robot.start(write("model.yaml", COUNTER), "-r", "s:=other", "-r", "other:=s")
+    robot.node.create_publisher(Bool, "s", 10)
+    robot.wait(0.8)
+    publisher = robot.node.create_publisher(Bool, "other", qos_profile_sensor_data)
+    robot.until(lambda: len(robot.beliefs) > 1, lambda: publisher.publish(Bool(data=True)))

@@ -1,37 +1,23 @@
-"""How the node reads a model's topics."""
+"""Load a model file for the node, and check that its topics can be read."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 from rclpy.exceptions import InvalidTopicNameException
 
 from bayes_filter.entries import Entry
-from bayes_filter.errors import BadReading, ModelError, listing, quote
+from bayes_filter.errors import ModelError, listing, quote
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.model import Model
 from bayes_filter.modelfile import loading
 from bayes_filter.modelfile.loading import channel_entry
+from bayes_filter.ros.feeder import Topic
 from bayes_filter.ros.messages import describe, message_class
 from bayes_filter.ros.transforms import transform_type
-from bayes_filter.signals import Mountings, stamp_reader
-from bayes_filter.tracking.faults import ERROR
+from bayes_filter.signals import Mountings
 from bayes_filter.tracking.state_file import fingerprint
-from bayes_filter.tracking.tracker import Tracker
-
-
-@dataclass
-class Topic:
-    """How to read one topic, checked against its message type."""
-
-    name: str
-    type: str
-    stamp: str
-    readers: list[tuple[str, Callable[[Any], Any]]]
-    qos: dict[str, Any]
 
 
 class Loaded(NamedTuple):
@@ -39,8 +25,8 @@ class Loaded(NamedTuple):
     topics: list[Topic]
     is_stepped: bool  # otherwise only ~/classify is served
     summary: str  # for the log
-    states: str = ""  # their fingerprint
-    mountings: Mountings | None = None  # what the readers of sectors look at, if there are any
+    fingerprint: str = ""  # of its states
+    mountings: Mountings | None = None  # of the scanners, if any sensor has a `sector`
 
 
 def load_model(node: Any, path: str) -> Loaded:
@@ -74,7 +60,7 @@ def load_classifier(path: str) -> Model | None:
 def _classifier_topics(
     node: Any, inputs: Inputs, root: Entry, mountings: Mountings | None
 ) -> list[Topic]:
-    """A classifier is of use without its topics, so one that cannot read them still starts."""
+    """A classifier whose topics cannot be read still starts, since it can serve ~/classify."""
     try:
         inputs.trigger_topic()
         topics = _plan_topics(node, inputs, root, mountings)
@@ -101,7 +87,7 @@ def _plan_topics(
             if not source.type:
                 raise ModelError("the node needs its 'type', such as std_msgs/msg/Bool")
             message_class(source.type)
-            topic = Topic(source.topic, source.type, source.stamp, [], {})
+            topic = Topic(source.topic, source.type, source.stamp, {}, [])
             topic = topics.setdefault(source.topic, topic)
             if topic.type != source.type:
                 raise ModelError(f"another sensor reads {topic.name} as a {topic.type}")
@@ -123,28 +109,3 @@ def _plan_topics(
 
 def _warn(node: Any, subject: str, problem: str) -> None:
     node.get_logger().warning(subject + problem)
-
-
-class Feeder:
-    """Hands one topic's messages to the tracker."""
-
-    def __init__(self, topic: Topic, tracker: Tracker, now: Callable[[], int]) -> None:
-        self._name, self._readers = topic.name, topic.readers
-        self._tracker, self._now = tracker, now
-        self._stamp = stamp_reader(topic.type, describe, topic.stamp)
-        self.patience = tracker.model.inputs.patience.get(topic.name)
-
-    def hear(self, message: Any, waited: int) -> None:
-        values = []
-        for name, read in self._readers:
-            try:
-                values.append((name, read(message)))
-            except BadReading as error:
-                self._tracker.health.set_aside(name, str(error))
-        self._tracker.receive(self._name, self._stamp(message), self._now(), values, waited)
-
-    def lose(self, count: int, why: str, level: int) -> None:
-        self._tracker.health.lose(self._name, count, why, level)
-
-    def complain(self, kind: str, problem: str) -> None:
-        self._tracker.health.flag_topic(self._name, kind, ERROR, problem, lasting=1.0)
