@@ -72,7 +72,7 @@ def known_definitions(name: str) -> Definitions | None:
 def typestores(name: str, recorded: str, files: TypeFiles) -> Iterator[Typestore]:
     """Stores that may decode a type, likeliest first. `recorded` is the bag's own definition."""
     sources: list[Definitions] = [{}]
-    with suppress(TypesysError):  # The type may be known all the same.
+    with suppress(TypesysError, ValueError):  # The type may be known all the same.
         if recorded.strip():
             sources.insert(0, parse_bundle(recorded, name))
     tried: list[Definitions] = []
@@ -86,7 +86,10 @@ def typestores(name: str, recorded: str, files: TypeFiles) -> Iterator[Typestore
         if definitions not in tried:
             tried.append(definitions)
             store = get_typestore(Stores.EMPTY)
-            store.register(definitions)
+            try:
+                store.register(definitions)
+            except SyntaxError:  # rosbags makes Python of it, which fails if the text is damaged
+                continue
             yield store
     if not tried:
         raise missing[0]

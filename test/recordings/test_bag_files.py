@@ -338,6 +338,12 @@ def test_a_sample_of_many_small_files_is_small_too(tmp_path):
     assert len(times) == 100 and {time // 125 for time in times} == {0, 1, 2, 3}
 
 
+def test_a_type_that_is_not_named_as_in_ros_gets_an_error(tmp_path):
+    schemas = {"/notes": ("Note", "ros2msg", "string data")}
+    with pytest.raises(DataError, match="'Note' is not the name of a ROS message type"):
+        read(write_mcap(tmp_path / "a.mcap", notes(range(3)), schemas))
+
+
 def test_a_missing_part_is_said_though_there_is_no_metadata(cli, tmp_path):
     for part in 1, 2, 4:
         write_mcap(tmp_path / f"run_{part}.mcap", [("/t", part, temperature(part, part))])

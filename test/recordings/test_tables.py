@@ -120,12 +120,14 @@ def test_the_odd_cell_in_another_unit_or_in_none_is_set_aside(replay):
     assert "'50cm' is not a number" in replay(CLEAN + "50cm,true\n").err
 
 
+@pytest.mark.parametrize("more", [0, 200])
 @pytest.mark.parametrize("mark", ".,")
 @pytest.mark.parametrize(
     ("word", "meant"), [("NA", ""), ("ovf", ""), ("+3", "3"), ("1 000", "1000"), ("TRUE", "1")]
 )
-def test_one_odd_cell_changes_no_other_number(replay, mark, word, meant):
+def test_one_odd_cell_changes_no_other_number(replay, more, mark, word, meant):
     numbers = ["0.1", "-2.675", "1e-3", "1.5E+2", "7", "0.30000000000000004", "1.234"]
+    numbers += [row / 7 for row in range(more)]
     rows = "front_range;seen\n" + "".join(f"{number};1\n" for number in numbers)
     outcome = replay(rows.replace(".", mark) + f"{word};0\n")
     assert outcome.out == replay(rows + f"{meant};0\n").out != ""

@@ -53,8 +53,8 @@ class Bag:
                 self._heard.setdefault((stream.topic, stream.type), []).append(stream)
         spans = [file.storage.span for file in files if any(file.storage.counts.values())]
         if not spans:
-            cut = any(file.storage.damage for file in files)
-            raise DataError(f"{path} is {'cut off' if cut else 'empty'}: it holds no messages")
+            why = "damaged or cut off" if any(file.storage.damage for file in files) else "empty"
+            raise DataError(f"{path} is {why}: it holds no messages")
         self.span = min(first for first, _ in spans), max(last for _, last in spans)  # received
         self.size = sum(file.path.stat().st_size for file in files)  # bytes
         self._chosen: dict[str, str] = {}

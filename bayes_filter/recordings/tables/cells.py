@@ -16,6 +16,7 @@ from bayes_filter.recordings.tables.layout import NUMBER_START
 from bayes_filter.recordings.tables.stray_rows import are_few
 
 _MANY = 10  # more distinct cells than this are measurements, and not names such as 1st and 2nd
+_SURELY_MEASURED = 100  # distinct cells; fewer may be names such as 01, and are quick to respell
 _PLAIN = {mark: re.compile(rf"-?[0-9]+(\{mark}[0-9]+)?([eE][-+]?[0-9]+)?") for mark in ".,"}
 
 
@@ -26,7 +27,7 @@ class BadCell(DataError):
 
 
 def plain_numbers(column: Any, mark: str | None) -> Any:
-    """The column with its numbers as floats, if they are plainly written; otherwise None.
+    """The column with its numbers as floats, if they are many and plainly written; or else None.
 
     One word, such as `NA` or `ovf`, makes pandas read a whole column as text. This is the quick
     way back. The odd word stays as it is, unless it means "no reading".
@@ -34,6 +35,8 @@ def plain_numbers(column: Any, mark: str | None) -> Any:
     if column.dtype.kind in "biuf":
         return column
     codes, distinct = pd.factorize(column)
+    if len(distinct) < _SURELY_MEASURED:
+        return None
     cells, is_plain = [*map(str, distinct.tolist()), ""], _PLAIN[mark or "."].fullmatch
     numbers = np.array([float(c.replace(",", ".")) if is_plain(c) else np.nan for c in cells])
     is_word = np.isnan(numbers)
