@@ -7,7 +7,7 @@ import numpy as np
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.inference.edges import Edges
 from bayes_filter.inference.matrices import Dense, Matrix
-from bayes_filter.inference.numerics import least_positive, log, log_sum
+from bayes_filter.inference.numerics import TINY, least_positive, log, log_sum
 from bayes_filter.inference.operators import Chain, Transition
 from bayes_filter.lazy import lazy
 
@@ -25,12 +25,11 @@ class Forgetting:
         return own if move is last else Chain([*earlier, (last, times - 1), (own, 1)], move.size)
 
     def _after(self, move: Transition) -> Transition:
-        """A full matrix takes the blend into its entries, which is faster."""
-        share, prior = self._share, self._prior
-        if not isinstance(move, Dense):
-            return Forgetful(move, share, prior)
-        logs = np.logaddexp(move.logs + log(1 - share), log(share) + log(prior))
-        return Dense((1 - share) * move.matrix + share * prior, logs)
+        """A full matrix takes the blend into its entries if floats can hold it. That is faster."""
+        forgetful = Forgetful(move, self._share, self._prior)
+        if isinstance(move, Dense) and forgetful.floor >= TINY:
+            return Dense((1 - self._share) * move.matrix + self._share * self._prior)
+        return forgetful
 
 
 class Forgetful(Transition):
