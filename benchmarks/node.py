@@ -22,6 +22,7 @@ GAUSSIANS = "states: [a, b, c]\nsensors:\n" + "".join(
 DECISION = """    timeout: 5
 decisions: {wet: {states: rain, enter: 0.8, exit: 0.3, when_stale: true}}"""
 BURST, TRIPS = 3_000, 2_000
+SPLIT = "CPU per message, one at a time", "round trip, median"
 
 
 def round_trips(trip):
@@ -94,18 +95,22 @@ def afresh(measure, command):
         return process.submit(measure, command).result()
 
 
-def side_by_side(measure, ours, theirs, peer):
-    runs = [[afresh(measure, command) for command in (ours, theirs)] for _ in range(5)]
-    for (our_answer, _), (their_answer, _) in runs:
+def side_by_side(measure, ours, theirs, peer, relay=None):
+    """A `relay` is run in turn with them, to show how much of our time is ROS's own."""
+    commands = [ours, theirs, relay] if relay else [ours, theirs]
+    runs = [[afresh(measure, command) for command in commands] for _ in range(5)]
+    for (our_answer, _), (their_answer, _), *_ in runs:
         agree(our_answer, their_answer)
     for work in runs[0][0][1]:
-        own, plain = np.median([[figures[work] for _, figures in pair] for pair in runs], axis=0)
-        if work.startswith("start"):  # DDS may miss a first announcement, and wait 3 s for the next
-            own, plain = np.min([[figures[work] for _, figures in pair] for pair in runs], axis=0)
+        # DDS may miss a node's first announcement, and wait 3 s for the next.
+        typical = np.min if work.startswith("start") else np.median
+        own, plain, *bare = typical([[figures[work] for _, figures in run] for run in runs], axis=0)
         if work == "idle":
             note(f"idle, of one core (plain node: {plain:.2%})", f"{own:.2%}")
         else:
             compare(work, own, {peer: plain})
+        if bare and work in SPLIT:
+            note("  of which a bare relay takes", f"{duration(bare[0])}, or {bare[0] / own:.0%}")
 
 
 def run():
@@ -115,10 +120,6 @@ def run():
         gaussians.write_text(GAUSSIANS)
         side_by_side(filtering, our_node(UMBRELLA), plain_node(), "plain node")
         print("With a timeout and a decision, in both:")
-        side_by_side(filtering, our_node(deciding), plain_node("decide"), "plain node")
-        runs = [afresh(filtering, plain_node("relay"))[1] for _ in range(3)]
-        for work in "CPU per message, one at a time", "round trip, median":
-            note(
-                f"{work}, of a node that only relays", duration(np.median([r[work] for r in runs]))
-            )
+        nodes = our_node(deciding), plain_node("decide")
+        side_by_side(filtering, *nodes, "plain node", relay=plain_node("relay"))
         side_by_side(classifying, our_node(gaussians), plain_node("classify"), "scikit-learn node")

@@ -65,10 +65,15 @@ class PlainDecider(PlainFilter):
 
 
 class Relay(PlainDecider):
-    """Does no work, but publishes the same two messages. All that it costs is rclpy's."""
+    """Takes each message unread, and publishes the same two. All that it costs is ROS's."""
 
     answer = serialize_message(Bool())
     message = serialize_message(Belief(states=STATES, probabilities=[0.5, 0.5], most_likely="rain"))
+
+    def __init__(self):
+        super().__init__()
+        self.destroy_subscription(*self.subscriptions)
+        self.create_subscription(Bool, "umbrella", self.step, 16_384, raw=True)
 
     def step(self, _):
         self.decision.publish(self.answer)

@@ -52,7 +52,7 @@ class Beliefs:
         Filling in a message and converting it costs more than the filter's step. So ROS serializes
         one message for each most likely state, and each step only puts its numbers in.
         """
-        opening, names, most_likely, ending = self._pieces(probabilities.argmax())
+        opening, names, most_likely, ending = self._pieces(int(probabilities.argmax()))
         stamp = _STAMP.pack(*divmod(min(time, _LATEST), SECOND))
         bits = _DOUBLE.pack(entropy(probabilities))
         return b"".join((opening, stamp, names, probabilities.tobytes(), most_likely, bits, ending))

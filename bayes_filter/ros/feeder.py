@@ -6,6 +6,7 @@ from typing import Any
 
 from bayes_filter.errors import BadReading
 from bayes_filter.ros.messages import describe
+from bayes_filter.ros.timers import NodeClock
 from bayes_filter.signals import stamp_reader
 from bayes_filter.tracking.faults import ERROR
 from bayes_filter.tracking.tracker import Tracker
@@ -23,11 +24,11 @@ class Topic:
 
 
 class Feeder:
-    """A `Subscriber`'s listener. `now` reads the node's clock."""
+    """A `Subscriber`'s listener."""
 
-    def __init__(self, topic: Topic, tracker: Tracker, now: Callable[[], int]) -> None:
+    def __init__(self, topic: Topic, tracker: Tracker, clock: NodeClock) -> None:
         self._name, self._readers = topic.name, topic.readers
-        self._tracker, self._now = tracker, now
+        self._tracker, self._clock = tracker, clock
         self._stamp = stamp_reader(topic.type, describe, topic.stamp)
         self.patience = tracker.model.inputs.patience.get(topic.name)
 
@@ -38,7 +39,7 @@ class Feeder:
                 values.append((name, read(message)))
             except BadReading as error:
                 self._tracker.health.set_aside(name, str(error))
-        self._tracker.receive(self._name, self._stamp(message), self._now(), values, waited)
+        self._tracker.receive(self._name, self._stamp(message), self._clock.now(), values, waited)
 
     def lose(self, count: int, why: str, level: int) -> None:
         self._tracker.health.lose(self._name, count, why, level)

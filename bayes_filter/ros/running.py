@@ -4,14 +4,13 @@ import time
 from pathlib import Path
 from typing import Any
 
-from bayes_filter.ros import private
 from bayes_filter.ros.diagnostics import Diagnostics
 from bayes_filter.ros.feeder import Feeder
 from bayes_filter.ros.keeper import Keeper
 from bayes_filter.ros.loading import Loaded
 from bayes_filter.ros.outputs import Outputs
 from bayes_filter.ros.subscriber import Subscriber
-from bayes_filter.ros.timers import LOOK, SystemClock, steady_timer
+from bayes_filter.ros.timers import LOOK, NodeClock, steady_timer
 from bayes_filter.ros.transforms import hear_transforms
 from bayes_filter.tracking.explain import sample_surprises
 from bayes_filter.tracking.handover import hand_over
@@ -33,8 +32,7 @@ class RunningFilter:
     ) -> None:
         self._node, self._loaded, model = node, loaded, loaded.model
         self._outputs, self._diagnostics = outputs, diagnostics
-        self._clock, self._system_clock = node.get_clock(), SystemClock()
-        self._now = private.clock_reader(self._clock)
+        self._clock = NodeClock(node)
         self.tracker = (PeriodicTracker if model.period else TriggeredTracker)(
             model, self._publish, health=Health(model.inputs, diagnostics.log)
         )
@@ -59,7 +57,7 @@ class RunningFilter:
 
     def start(self) -> None:
         self._follow_clock()
-        self.tracker.resume(self._now())
+        self.tracker.resume(self._clock.now())
         self._listen({})
 
     def stop(self) -> None:
@@ -90,7 +88,7 @@ class RunningFilter:
             self._transforms = hear_transforms(self._node, self._loaded.mountings.add)
         for topic in self._loaded.topics:
             key = topic.name, topic.type, repr(topic.qos)
-            feeder = Feeder(topic, self.tracker, self._now)
+            feeder = Feeder(topic, self.tracker, self._clock)
             if key in spare:
                 self._subscribers[key] = spare.pop(key)
                 self._subscribers[key].serve(feeder)
@@ -122,17 +120,17 @@ class RunningFilter:
                 self.tracker.backlog = max(waits, default=0)
 
     def _follow_clock(self) -> None:
-        self.tracker.simulated = self._clock.ros_time_is_active
-        if self._system_clock.has_stepped() and not self.tracker.simulated:
+        if self._clock.look():
             self.tracker.clock_jumped()
-        self.tracker.tick(self._now())
+        self.tracker.simulated = self._clock.is_simulated
+        self.tracker.tick(self._clock.now())
 
     def _tick(self) -> None:
-        self.tracker.tick(self._now())
+        self.tracker.tick(self._clock.now())
         self._outputs.publish_decisions(only_news=True)
         # A timer with a fixed period would fire anywhere within the step, not at its end.
         if self._tick_timer and (due := self.tracker.next_tick()):
-            self._tick_timer.timer_period_ns = max(_SOONEST, due - self._now())
+            self._tick_timer.timer_period_ns = max(_SOONEST, due - self._clock.now())
             self._tick_timer.reset()
 
     def _look(self) -> None:

@@ -1,10 +1,12 @@
-"""Timers that run whatever the node's clock does, and a watch on the system's."""
+"""The node's clock, and timers that run whatever it does."""
 
 import time
 from collections.abc import Callable
 from typing import Any
 
 from rclpy.clock import Clock, ClockType
+
+from bayes_filter.ros import private
 
 LOOK = 0.2  # seconds between looks at the graph and the sensors, and between repeats of an answer
 # Seconds between checks on another thread's work. A guard condition would be prompter, but
@@ -18,14 +20,20 @@ def steady_timer(node: Any, seconds: float, callback: Callable[[], None]) -> Any
     return node.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
-class SystemClock:
-    def __init__(self) -> None:
-        self._offset = self._read_offset()
+class NodeClock:
+    """`now()` is the node's time in nanoseconds. Call `look` every `LOOK` seconds."""
 
-    def has_stepped(self) -> bool:
-        """Whether it has been set since the last call, as when NTP finds it wrong."""
+    def __init__(self, node: Any) -> None:
+        self._clock, self._offset = node.get_clock(), self._read_offset()
+        self.look()
+
+    def look(self) -> bool:
+        """Follow `use_sim_time`, and say whether the wall clock has been set, as by NTP."""
+        self.is_simulated: bool = self._clock.ros_time_is_active
+        # Otherwise ROS's time is the system's, and it is much quicker to ask the system.
+        self.now = private.clock_reader(self._clock) if self.is_simulated else time.time_ns
         was, self._offset = self._offset, self._read_offset()
-        return abs(self._offset - was) > _STEP
+        return abs(self._offset - was) > _STEP and not self.is_simulated
 
     @staticmethod
     def _read_offset() -> int:
