@@ -138,6 +138,10 @@ def test_a_column_that_only_may_be_the_time_is_never_taken_for_it(replay, name, 
     assert replay(name, cells, "--time", name).status == 0
 
 
+def test_rising_temperatures_are_no_french_time(replay):
+    assert replay("temps", SECONDS).column("time") == list("123456")
+
+
 def test_thousands_in_a_time_are_not_taken_for_decimals(cli, write):
     model = write("model.yaml", MODEL + "period: 1")
     command = "replay", model, write("data.csv", "time (ms);x\n750;1,5\n1.000;2,5\n2.250;0,5\n")

@@ -26,9 +26,8 @@ _SURE = [
 # These may name something else, so the column has to rise too.
 _LIKELY = "t|ts|date|elapsed|epoch|uptime|clock|created at|.* (time ?stamp|header stamp)|"
 # These often do, so the column must never fall. LabVIEW writes `X_Value`.
-_VAGUE = re.compile(
-    r"(.* )?(time|zeit|zeitstempel|tiempo|tijd|czas|время|时间|時間)( .*)?|x value|temps|tempo|tid"
-)
+_VAGUE = re.compile(r"(.* )?(time|zeit|zeitstempel|tiempo|tijd|czas|время|时间|時間)( .*)?|x value")
+_WITH_A_UNIT = ("temps", "tempo", "tid")  # the same, but these have other meanings in English
 # These may be the time, or how long something took.
 _IN_SECONDS = re.compile(r".*[(\[][mµμun]?s[)\]]")
 _DURATION = re.compile(r"\b(duration|delay|latency|interval|wait|remaining|total|cumulative)\b")
@@ -121,7 +120,7 @@ def _column_rank(layout: Layout, place: int, cells: list[str]) -> int | None:
         return None
     # A clock never stands for long, as the time that a motor has run does.
     longest_stop = max(len(list(same)) for _, same in groupby(cells))
-    is_clock = _VAGUE.fullmatch(words) and not _DURATION.search(words)
+    is_clock = (_VAGUE.fullmatch(words) or words in _WITH_A_UNIT) and not _DURATION.search(words)
     return _BY_VAGUE_NAME if is_clock and longest_stop <= _LONGEST_STOP else _DOUBTFUL
 
 
