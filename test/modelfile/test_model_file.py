@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import zipfile
 
 import jsonschema
 import numpy as np
@@ -195,7 +196,9 @@ def test_endless_nesting_is_refused(model_of):
 
 
 def test_an_npz_bomb_is_refused_before_it_is_unpacked(model_of, tmp_path):
-    np.savez_compressed(tmp_path / "big.npz", np.broadcast_to(0.0, (101_000_000,)))
+    with zipfile.ZipFile(tmp_path / "big.npz", "w") as archive:
+        archive.writestr("table.npy", b"never unpacked")
+        archive.getinfo("table.npy").file_size = 808_000_000  # as the archive's index will say
     with pytest.raises(LimitError, match="unpacked bytes"):
         model_of("{states: 2, transition: big.npz}")
 

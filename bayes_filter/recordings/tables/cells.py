@@ -37,7 +37,8 @@ def plain_numbers(column: Any, mark: str | None) -> Any:
     codes, distinct = pd.factorize(column)
     if len(distinct) < _SURELY_MEASURED:
         return None
-    cells, is_plain = [*map(str, distinct.tolist()), ""], _PLAIN[mark or "."].fullmatch
+    cells = [*map(str, distinct.tolist()), ""]  # An empty cell has the code -1, so comes last.
+    is_plain = _PLAIN[mark or "."].fullmatch
     numbers = np.array([float(c.replace(",", ".")) if is_plain(c) else np.nan for c in cells])
     is_word = np.isnan(numbers)
     is_word[is_word] = [not is_absent(cell) for cell in compress(cells, is_word)]
