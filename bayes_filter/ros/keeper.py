@@ -1,6 +1,7 @@
 """Keeps the belief in the `state_file`, without making the filter wait for the disk."""
 
 import time
+from itertools import count
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -30,7 +31,8 @@ class Keeper:
             self._tracker.restore(*state_file.read(self._path, self._fingerprint))
         except DataError as error:
             # Do not write over it: it may be another file of the user's, named by mistake.
-            spare = self._path.with_name(f"{self._path.name}.unused")
+            names = (Path(f"{self._path}.unused{number or ''}") for number in count())
+            spare = next(name for name in names if not name.exists())
             logger.warning(f"state_file: {error}; starting from the prior, and renaming it {spare}")
             try:
                 self._path.replace(spare)

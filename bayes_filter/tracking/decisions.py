@@ -61,9 +61,9 @@ def answer(decision: Decision, verdict: Verdict, stale: Any) -> Any:
     """What others are told. The verdict itself goes on underneath."""
     if decision.when_stale is None:
         return verdict.value
-    # For truth values and arrays alike, `a > b` is "a and not b", `a >= b` "a or not b".
-    trusted = verdict.decided > stale
-    return verdict.value >= trusted if decision.when_stale else verdict.value & trusted
+    # `^ True` means "not", both for one truth value and for an array of them.
+    trusted = verdict.decided & (stale ^ True)
+    return verdict.value | (trusted ^ True) if decision.when_stale else verdict.value & trusted
 
 
 def replay(

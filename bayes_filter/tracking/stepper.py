@@ -153,13 +153,14 @@ class Stepper:
         for reading in readings:
             groups.get(reading[0], combined).append(reading)
         carried = {n: each for n, each in self._carried(step, step.end).items() if not groups[n]}
+        step.held = held = {**step.held}
         for name, group in groups.items():
             if not group:
                 continue
-            own = self._one_reading(name, group, step.held.get(name), problems)
+            own = self._one_reading(name, group, held.get(name), problems)
             combined += [(name, reading, group[-1][2]) for reading in own]
             if self._channels[name].per_step == "hold":
-                step.held = {**step.held, name: group[-1]}
+                held[name] = group[-1]
         return [*combined, *carried.values()], carried
 
     def _one_reading(

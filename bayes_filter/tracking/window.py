@@ -135,7 +135,8 @@ class Window:
         self._unrevised = ()
 
     def _report(self, step: Step, aside: Counter[tuple[str, str]]) -> None:
-        """Count what is new: a step may be worked out many times."""
-        for (name, problem), count in (aside - (step.aside or Counter())).items():
+        """A step may be worked out many times, so report only what it had not set aside before."""
+        new = aside - step.aside if step.aside else aside
+        for (name, problem), count in new.items():
             self._health.set_aside(name, problem, count)
         step.aside = aside

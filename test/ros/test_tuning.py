@@ -90,9 +90,11 @@ def test_a_restart_goes_on_from_the_state_file(robot, write, tmp_path):
     robot.start(CONFIG / "door.yaml", state_file=state)
     assert robot.beliefs[0].probabilities[0] == 0.5 and "other states" in robot.process.log
     assert robot.process.stop() == 0
-    state.write_bytes(state.read_bytes()[:200])
+    first, damaged = (tmp_path / "belief.npz.unused").read_bytes(), state.read_bytes()[:200]
+    state.write_bytes(damaged)
     robot.start(CONFIG / "door.yaml", state_file=state)
     assert robot.beliefs[0].probabilities[0] == 0.5 and "damaged" in robot.process.log
+    assert [each.read_bytes() for each in sorted(tmp_path.glob("*.unused*"))] == [first, damaged]
 
 
 def test_a_kill_leaves_a_belief_that_is_moved_over_the_time_away(robot, write, tmp_path):
