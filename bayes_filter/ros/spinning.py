@@ -11,12 +11,15 @@ import rclpy
 from rclpy import executors, signals
 from rclpy.task import Future
 
+from bayes_filter.ros.timers import steady_timer
+
 try:
     from rclpy.experimental import EventsExecutor as Executor
 except ImportError:  # before rclpy 7.1.4
     Executor = executors.SingleThreadedExecutor
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM
+_TURN = 0.25  # seconds between checks on whether to stop
 
 
 def spin(*nodes: Any, until: Callable[[], bool] = lambda: False) -> None:
@@ -25,16 +28,18 @@ def spin(*nodes: Any, until: Callable[[], bool] = lambda: False) -> None:
     On a signal or an error, each node that has a `fail_safe` method gets a last word first.
     """
     context = nodes[0].context
-    executor, is_done = Executor(context=context), False
+    executor, is_done, turn = Executor(context=context), False, Future()
+    # An overloaded EventsExecutor ignores its timeout, but it does stop for the future.
+    timer = steady_timer(nodes[0], _TURN, lambda: turn.done() or turn.set_result(None))
     for node in nodes:
         executor.add_node(node)
-    with _signals_held_back(executor.wake) as received:
+    with _signals_held_back() as received:
         try:
             while context.ok() and not received and not (is_done := until()):
-                # EventsExecutor.spin() keeps a core busy while idle. The future is new each time,
-                # since older versions of rclpy add a callback to it and never take it away.
-                executor.spin_until_future_complete(Future(), 0.25)
+                # EventsExecutor.spin() keeps a core busy while idle.
+                executor.spin_until_future_complete(turn := Future(), 2 * _TURN)
         finally:
+            nodes[0].destroy_timer(timer)
             for node in nodes:
                 executor.remove_node(node)
                 if not is_done and hasattr(node, "fail_safe"):
@@ -42,20 +47,16 @@ def spin(*nodes: Any, until: Callable[[], bool] = lambda: False) -> None:
 
 
 @contextmanager
-def _signals_held_back(wake: Callable[[], None]) -> Iterator[list[int]]:
+def _signals_held_back() -> Iterator[list[int]]:
     """rclpy shuts ROS down the moment that a signal comes, and then nothing can be published."""
     received: list[int] = []
     if threading.current_thread() is not threading.main_thread():
         yield received
         return
 
-    def note(number: int, _: Any) -> None:
-        received.append(number)
-        wake()  # a busy executor overstays its timeout
-
     options = signals.get_current_signal_handlers_options()
     signals.uninstall_signal_handlers()
-    usual = [signal.signal(number, note) for number in _SIGNALS]
+    usual = [signal.signal(number, lambda own, _: received.append(own)) for number in _SIGNALS]
     try:
         yield received
     finally:

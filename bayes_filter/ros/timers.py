@@ -15,7 +15,7 @@ POLL = 0.005
 _STEP = 100_000_000  # nanoseconds; a smaller change of the system clock does no harm
 
 
-def steady_timer(node: Any, seconds: float, callback: Callable[[], None]) -> Any:
+def steady_timer(node: Any, seconds: float, callback: Callable[[], object]) -> Any:
     """A timer that fires even while simulation time stands still."""
     return node.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 

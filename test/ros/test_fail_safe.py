@@ -149,6 +149,10 @@ def test_with_no_timeout_the_queue_is_bounded_in_bytes(robot, write):
     robot.every(1 / 30, lambda: images.publish(image))
     robot.until(lambda: "64 MB" in statuses["c0"].message)
 
+    # However far behind it is, it ends before ros2 launch would lose patience and kill it.
+    started = time.monotonic()
+    assert robot.process.stop() == 0 and time.monotonic() - started < 5
+
 
 def test_decisions_go_on_while_slow_requests_are_served(robot, write, tmp_path):
     from scipy.sparse import diags, save_npz
