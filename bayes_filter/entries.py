@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from bayes_filter.errors import BayesFilterError, ModelError, quote, within
-from bayes_filter.labels import Names, names
+from bayes_filter.names import Names, names
 from bayes_filter.probabilities import MAX_STATES
 
 Schema = dict[str, Any]

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +10,8 @@ import numpy as np
 
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import DataError, ModelError, SetAsideWarning, within
-from bayes_filter.labels import Labels
 from bayes_filter.learning import baum_welch, columns, sensor_kinds, sources, vectors
+from bayes_filter.learning.columns import Report
 from bayes_filter.learning.estimators import rounded
 from bayes_filter.learning.outline import read_outline, with_kinds, with_period
 from bayes_filter.learning.portraits import portraits
@@ -21,6 +21,7 @@ from bayes_filter.model.description import Description
 from bayes_filter.model.inputs import ACTION, Actions, Sensor
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings
+from bayes_filter.names import Labels
 from bayes_filter.recordings import Options
 from bayes_filter.sensors import (
     NUMBERS,
@@ -38,8 +39,6 @@ MAX_STATISTICS = 200_000_000  # steps × (3 for each number, and 1 for each valu
 TOLERANCE = 1e-4  # nats per step
 _LABEL_COLUMNS = ("label", "state")
 _BINS = 8
-
-Report = Callable[[str], object]
 
 
 def cluster(

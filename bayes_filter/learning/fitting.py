@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.errors import DataError, ModelError, listing, quote, within
-from bayes_filter.labels import Labels, Names
 from bayes_filter.learning import columns, estimators, labelling, sources, vectors
 from bayes_filter.learning.columns import Report
 from bayes_filter.learning.outline import read_outline, with_kinds, with_period
@@ -23,6 +22,7 @@ from bayes_filter.model import properties
 from bayes_filter.model.description import Description
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
+from bayes_filter.names import Labels, Names
 from bayes_filter.probabilities import is_identity
 from bayes_filter.recordings import Options
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from bayes_filter.arrays import Bools, Ints
 from bayes_filter.errors import DataError, listing, quote, unknown, within
-from bayes_filter.labels import Labels, Names, from_cell, is_absent, meaning, text_of
+from bayes_filter.labels import from_cell, is_absent, meaning, text_of
 from bayes_filter.model.readings import Column, Readings
+from bayes_filter.names import Labels, Names
 from bayes_filter.sensors import factorise
 
 MAX_LABELS = 1000  # that differ, and so states that can be fitted or scored

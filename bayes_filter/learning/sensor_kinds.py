@@ -4,11 +4,11 @@ import numpy as np
 
 from bayes_filter.arrays import Array
 from bayes_filter.errors import DataError, within
-from bayes_filter.labels import Labels, Names
 from bayes_filter.learning.labelling import distinct_names
 from bayes_filter.learning.sorts import sort_of
 from bayes_filter.model.inputs import Sensor
 from bayes_filter.model.readings import Column, encode_column
+from bayes_filter.names import Labels, Names
 from bayes_filter.sensors import KINDS, STATISTICS, Kind
 
 MAX_CATEGORIES = 10_000  # of a categorical sensor

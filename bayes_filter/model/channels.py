@@ -15,7 +15,7 @@ from bayes_filter.errors import ModelError, unknown
 from bayes_filter.frozen import Frozen, FrozenDict, changed
 from bayes_filter.inference.belief import Likelihood
 from bayes_filter.inference.evidence import Term
-from bayes_filter.labels import Names, names
+from bayes_filter.names import Names, names
 from bayes_filter.sensors import NUMBERS, STATISTICS, Binned, Categorical, Kind, Tabular, Unfitted
 from bayes_filter.signals import Describe, Source, value_reader
 

@@ -3,10 +3,10 @@
 import re
 
 from bayes_filter.errors import ModelError, quote
-from bayes_filter.labels import Names
 from bayes_filter.model.description import Description
 from bayes_filter.model.inputs import Signal
 from bayes_filter.model.variables import JointStates
+from bayes_filter.names import Names
 from bayes_filter.sensors import Unfitted
 
 _TOPIC_PART = re.compile("[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*")

@@ -12,8 +12,8 @@ import numpy as np
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import ModelError, quote, unknown
 from bayes_filter.frozen import FrozenDict, read_only
-from bayes_filter.labels import Names
 from bayes_filter.model.inputs import ACTION, Actions, Inputs, Sensor, Signal, nanoseconds
+from bayes_filter.names import Names
 from bayes_filter.sensors import Unfitted
 from bayes_filter.signals import Values
 

@@ -18,7 +18,6 @@ from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.evidence import Evidence
 from bayes_filter.inference.matrices import Matrix
 from bayes_filter.inference.operators import Transition
-from bayes_filter.labels import Names, names
 from bayes_filter.model.checks import check_tuning, check_whole
 from bayes_filter.model.derived import sensor_values, with_values
 from bayes_filter.model.description import Decision, Description
@@ -28,6 +27,7 @@ from bayes_filter.model.observer import IMPOSSIBLE, Observer
 from bayes_filter.model.readings import Data, Readings, from_columns, set_aside, single_row
 from bayes_filter.model.sequences import Runner, evidence_of
 from bayes_filter.model.variables import JointStates
+from bayes_filter.names import Names, names
 from bayes_filter.probabilities import MAX_STATES, distribution
 from bayes_filter.sensors import Kind
 

@@ -14,13 +14,13 @@ from bayes_filter.arrays import Ints
 from bayes_filter.entries import Entry
 from bayes_filter.errors import ModelError, within
 from bayes_filter.files import find_installed
-from bayes_filter.labels import Names
 from bayes_filter.model.description import UNKNOWN, Decision, Description
 from bayes_filter.model.inputs import ACTION, Actions, nanoseconds
 from bayes_filter.model.model import Model
 from bayes_filter.model.variables import JointStates
 from bayes_filter.modelfile import document, schema, tables
 from bayes_filter.modelfile.sensor_entries import checked, read_options, read_sensor, read_signal
+from bayes_filter.names import Names
 
 _NUMBERS = ("period", "evidence_weight", "forget")
 

@@ -13,13 +13,13 @@ from bayes_filter import probabilities
 from bayes_filter.entries import Entry, Tree
 from bayes_filter.errors import BayesFilterError, ModelError
 from bayes_filter.files import replacing
-from bayes_filter.labels import Names, Numbered
 from bayes_filter.model.description import Decision, Description
 from bayes_filter.model.inputs import Actions, Sensor
 from bayes_filter.model.model import Model
 from bayes_filter.modelfile import document, loading, writing
 from bayes_filter.modelfile.sensor_entries import options_entry
 from bayes_filter.modelfile.writing import Remark, Row
+from bayes_filter.names import Names, Numbered
 from bayes_filter.sensors.registry import kind_schemas
 
 _MOST_NAMED = 8  # with more states, a full row of T is a list

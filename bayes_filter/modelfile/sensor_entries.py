@@ -10,12 +10,12 @@ from bayes_filter import probabilities
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.entries import Entry, Tree
 from bayes_filter.errors import BadReading, ModelError, listing, quote, within
-from bayes_filter.labels import Names
 from bayes_filter.model.inputs import Sensor, Signal
 from bayes_filter.model.variables import JointStates
 from bayes_filter.modelfile import tables
 from bayes_filter.modelfile.schema import SOURCE_KEYS
 from bayes_filter.modelfile.writing import Row
+from bayes_filter.names import Names
 from bayes_filter.probabilities import MAX_ENTRIES
 from bayes_filter.sensors import Categorical, Kind, Unfitted
 from bayes_filter.sensors.registry import kind_schemas, marks

@@ -12,7 +12,7 @@ from bayes_filter import probabilities
 from bayes_filter.arrays import Floats
 from bayes_filter.entries import Entry
 from bayes_filter.errors import BayesFilterError, ModelError, listing, quote, within
-from bayes_filter.labels import Names
+from bayes_filter.names import Names
 from bayes_filter.probabilities import MAX_ENTRIES
 
 MAX_NPZ_BYTES = 16 * MAX_ENTRIES  # unpacked

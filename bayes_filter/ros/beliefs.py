@@ -10,9 +10,9 @@ from rclpy.serialization import serialize_message
 
 from bayes_filter.arrays import Floats
 from bayes_filter.inference.numerics import entropy
-from bayes_filter.labels import Names
 from bayes_filter.model.inputs import SECOND
 from bayes_filter.msg import Belief
+from bayes_filter.names import Names
 
 MAX_NAMED_STATES = 1000
 

@@ -6,8 +6,8 @@ from typing import Any
 from std_msgs.msg import Float64MultiArray, String
 
 from bayes_filter.arrays import Floats
-from bayes_filter.labels import Names
 from bayes_filter.msg import Belief, Evidence, SensorEvidence
+from bayes_filter.names import Names
 from bayes_filter.ros import private
 from bayes_filter.ros.answers import LATCHED, Answers, advertise
 from bayes_filter.ros.beliefs import Beliefs, doubles, set_stamp

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.entries import Entry, Schema, Tree, setting
 from bayes_filter.errors import ModelError
-from bayes_filter.labels import Names, names
+from bayes_filter.names import Names, names
 from bayes_filter.probabilities import numbers
 from bayes_filter.sensors.kind import ByState, JointScorer, Plotted
 from bayes_filter.sensors.numeric import Numeric

@@ -13,7 +13,7 @@ from bayes_filter.entries import Entry, Schema, Tree
 from bayes_filter.errors import BadReading, ModelError
 from bayes_filter.frozen import Frozen
 from bayes_filter.inference.numerics import softmax
-from bayes_filter.labels import Names
+from bayes_filter.names import Names
 from bayes_filter.sensors.distinct import factorise
 from bayes_filter.sensors.weights import Weights
 

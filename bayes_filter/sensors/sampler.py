@@ -1,5 +1,7 @@
 """Random draws from a table of probabilities."""
 
+from __future__ import annotations  # or numpy.random would load with the node
+
 from bisect import bisect_right
 from typing import Any
 

@@ -13,7 +13,7 @@ from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.entries import Tree, setting
 from bayes_filter.frozen import changed
 from bayes_filter.inference.numerics import TINY, log
-from bayes_filter.labels import Names
+from bayes_filter.names import Names
 from bayes_filter.probabilities import NEGLIGIBLE, stochastic
 from bayes_filter.sensors.kind import Kind
 from bayes_filter.sensors.sampler import RowSampler

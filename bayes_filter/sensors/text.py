@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.entries import Entry, Schema, Tree, choice, section, setting
 from bayes_filter.errors import BadReading, ModelError, quote, within
-from bayes_filter.labels import Names, is_missing, text_of
+from bayes_filter.labels import is_missing, text_of
+from bayes_filter.names import Names
 from bayes_filter.probabilities import MAX_ENTRIES, numbers
 from bayes_filter.sensors.distinct import factorise
 from bayes_filter.sensors.kind import ByState, Encoded, Kind, Plotted

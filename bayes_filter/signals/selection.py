@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_filter.errors import BadReading, ModelError, quote, unknown
-from bayes_filter.labels import Labels, meaning
+from bayes_filter.labels import meaning
+from bayes_filter.names import Labels
 from bayes_filter.signals.paths import EVERY, Describe, Part, Path, getter, unsigned
 from bayes_filter.signals.rangers import is_ranger
 from bayes_filter.signals.sectors import Sector

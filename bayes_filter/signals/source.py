@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from bayes_filter.frozen import FrozenDict
-from bayes_filter.signals.paths import Describe, Member
+from bayes_filter.signals.paths import Describe, Member, Part, Path
 
 REDUCERS = ("min", "max", "mean", "count")
 
@@ -49,6 +49,8 @@ def stamp_reader(
     """
     if stamp == "arrival" or not (path := _stamp_path(message_type, describe)):
         return lambda _: 0
+    for name in "sec", "nanosec":  # a bag's own definition of a header may be damaged
+        Path([*map(Part, path.split(".")), Part(name)], message_type, describe)
     get = attrgetter(f"{path}.sec", f"{path}.nanosec")
 
     def read(message: Any) -> int:

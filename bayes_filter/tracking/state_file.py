@@ -11,8 +11,8 @@ import numpy as np
 from bayes_filter.errors import DataError
 from bayes_filter.files import replacing
 from bayes_filter.inference.belief import Belief
-from bayes_filter.labels import Numbered
 from bayes_filter.model.model import Model
+from bayes_filter.names import Numbered
 
 
 def fingerprint(model: Model) -> str:

@@ -98,11 +98,10 @@ def test_what_may_well_be_ticks_is_taken_as_seconds_with_a_warning(replay, step,
 @pytest.mark.parametrize(
     ("step", "pace"),
     [
-        (1, {"period": 0.1}),
+        (2, {"period": 0.1}),
         (5, {"period": 1}),
         (10, {"period": 1}),
         (30, {"period": 5}),
-        (10.02, {"period": 0.1}),
         (10, {"period": None, "timeout": 0.5}),
     ],
 )
@@ -118,6 +117,13 @@ def test_ticks_that_would_suit_the_model_as_milliseconds_are_refused(replay, ste
 def test_seconds_that_suit_the_model_need_no_unit(replay, step, period):
     outcome = replay("time", [round(row * step, 3) for row in range(300)], period=period)
     assert (outcome.status, outcome.err) == (0, "")
+
+
+@pytest.mark.parametrize(("step", "period"), [(1, 0.5), (1, 0.1), (12.5, 0.1)])
+def test_a_row_a_second_and_sparse_fractional_times_are_seconds(replay, step, period):
+    times = [row * step for row in range(600)]
+    outcome = replay("time", times, period=period)
+    assert (outcome.status, outcome.out) == (0, replay("time (s)", times, period=period).out)
 
 
 @pytest.mark.parametrize(

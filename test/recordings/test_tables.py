@@ -222,3 +222,11 @@ def test_an_archive_is_not_said_to_need_an_encoding(cli, tmp_path):
     with zipfile.ZipFile(path := tmp_path / "run.xlsx", "w") as archive:
         archive.writestr("sheet", bytes(range(256)))
     assert "save a spreadsheet as CSV" in cli("inspect", path).err
+
+
+def test_a_long_table_may_spell_a_name_in_several_ways(cli, write):
+    model = write("model.yaml", MODEL.replace("seen", "v"))
+    rows = "0,front_range,1\n0,V,12\n0,v,true\n1,Front Range,3\n2,FRONT_RANGE,2\n2,v,false\n"
+    long = cli("replay", model, write("l.csv", f"time,name,value\n{rows}"), "--long", "name,value")
+    wide = cli("replay", model, write("w.csv", "time,front_range,v\n0,1,true\n1,3,\n2,2,false\n"))
+    assert (long.status, long.out, long.err) == (0, wide.out, "")

@@ -8,7 +8,7 @@ from bayes_filter.msg import Belief
 from rclpy.serialization import deserialize_message
 from scipy.stats import entropy
 
-from bayes_filter.labels import names
+from bayes_filter.names import names
 from bayes_filter.ros.beliefs import Beliefs
 
 

@@ -116,6 +116,10 @@ def test_stamps_are_found_in_headers_feedback_and_service_events():
     assert stamp(stamped.__msgtype__, stamped, "arrival") == 0
     assert [stamp(name, wrapped) for name in types] == [1_500_000_000, 0, 2_000_000_000]
 
+    types["std_msgs/msg/Header"] = {"stomp": Member("builtin_interfaces/msg/Time", False)}
+    with pytest.raises(ModelError, match="in std_msgs/msg/Header, unknown field 'stamp'"):
+        stamp(stamped.__msgtype__, stamped)
+
 
 @pytest.mark.parametrize(
     ("path", "options", "cause"),

@@ -9,13 +9,13 @@ from bayes_filter.errors import within
 from bayes_filter.inference.matrices import from_matrix
 from bayes_filter.inference.moves import Moves
 from bayes_filter.inference.operators import Transition
-from bayes_filter.labels import Numbered
 from bayes_filter.learning import estimators, sensor_kinds
 from bayes_filter.learning.labelling import unbroken
 from bayes_filter.learning.training_set import BLOCKS, TrainingSet
 from bayes_filter.model.dynamics import Dynamics
 from bayes_filter.model.inputs import ACTION, Actions
 from bayes_filter.model.readings import Column, Readings
+from bayes_filter.names import Numbered
 from bayes_filter.probabilities import MAX_ENTRIES
 
 

@@ -12,13 +12,13 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Ints
 from bayes_filter.errors import DataError
-from bayes_filter.labels import Names
 from bayes_filter.learning.sensor_kinds import category_names, encoded, kind_for
 from bayes_filter.learning.sorts import few_values
 from bayes_filter.learning.supervised import bin_edges
 from bayes_filter.learning.training_set import BLOCKS, TrainingSet
 from bayes_filter.model.inputs import Sensor
 from bayes_filter.model.readings import Column
+from bayes_filter.names import Names
 from bayes_filter.sensors import (
     NUMBERS,
     Binned,

@@ -12,9 +12,11 @@ from bayes_filter.arrays import Ints
 from bayes_filter.errors import DataError, listing, within
 from bayes_filter.recordings.options import Options
 from bayes_filter.recordings.tables import time_columns
+from bayes_filter.recordings.tables.layout import simplify
 from bayes_filter.recordings.tables.table import Table
 
 MAX_NAMES = 10_000
+_SYMBOL = 2  # characters, at most
 
 
 def open_table(path: Path, wanted: Sequence[str], options: Options) -> Table:
@@ -37,8 +39,11 @@ class LongTable(Table):
         )
         within(len(names), MAX_NAMES, f"different names in the column {options.long[0]!r}")
         self.first_reading = len(self.names)
-        self._add_names(names)
-        self._set_owners(np.where(codes < 0, -1, codes + self.first_reading))
+        # As in a header, case and spacing do not matter. In a symbol, such as v beside V, they do.
+        keys = [simplify(name) if len(name) > _SYMBOL else name for name in names]
+        alike = pd.factorize(np.array(keys, object))[0]
+        self._add_names(names[np.unique(alike, return_index=True)[1]])
+        self._set_owners(np.append(alike + self.first_reading, -1)[codes])
 
     def _set_owners(self, owners: Ints) -> None:
         self._owners = owners

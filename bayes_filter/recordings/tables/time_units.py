@@ -59,9 +59,10 @@ def _doubt_seconds(name: str, times: Floats, pace: int | None, *, are_dates: boo
     paces = step * SECOND / pace if pace else 0  # from one row to the next
     if are_dates:  # Microseconds from 11 to 68 minutes after a boot are as large.
         refused, doubted = (10_000, 1000) if are_counts else (np.inf, np.inf)
-    elif pace and np.ptp(times) * NANOSECONDS["ms"] >= pace:
+    elif are_counts and step > 1 and pace and np.ptp(times) * NANOSECONDS["ms"] >= pace:
         # As milliseconds they would fill a step too, so neither reading can be ruled out.
-        refused = doubted = 2 if are_counts else 100
+        # A row a second is far commoner than a row a millisecond.
+        refused = doubted = 2
     else:
         refused, doubted = (100, 10) if are_counts else (np.inf, 100)
     if paces >= refused:
