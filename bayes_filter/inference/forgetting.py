@@ -20,6 +20,8 @@ class Forgetting:
         self._made: dict[Transition, Transition] = {}  # so that moves that end alike share one
 
     def __call__(self, move: Transition) -> Transition:
+        if not self._share:
+            return move
         *earlier, (last, times) = move.runs
         own = self._made.get(last) or self._made.setdefault(last, self._after(last))
         return own if move is last else Chain([*earlier, (last, times - 1), (own, 1)], move.size)

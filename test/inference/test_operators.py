@@ -12,7 +12,7 @@ from bayes_filter import LimitError
 from bayes_filter.inference import numerics, sequence
 from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.evidence import Evidence
-from bayes_filter.inference.forgetting import Forgetful
+from bayes_filter.inference.forgetting import Forgetful, Forgetting
 from bayes_filter.inference.matrices import from_matrix
 from bayes_filter.inference.moves import Moves
 from bayes_filter.inference.operators import Transition
@@ -51,6 +51,13 @@ def test_forgetting_on_a_grid_keeps_its_shape_and_type():
     moved = Forgetful(Conveyor(), 0.25, prior).forward(grid)
     assert moved.dtype == np.float32
     assert_allclose(moved, 0.75 * np.roll(grid, 1, axis=0) + 0.5 * prior, rtol=1e-6)
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 1])
+def test_a_full_matrix_that_forgets_is_still_a_matrix_and_so_can_be_compiled(share):
+    T, prior = np.array([[0.9, 0.1], [0, 1]]), np.array([0.25, 0.75])
+    move = Forgetting(share, prior)(from_matrix(T))
+    assert_allclose(move.matrix, (1 - share) * T + share * prior)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
