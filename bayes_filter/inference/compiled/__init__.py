@@ -27,9 +27,10 @@ def sweep(prior: Belief, moves: Moves, evidence: Evidence, smooth: bool, count: 
     log_likelihood = forward(packed.few, packed.summed, steps, beliefs, deep, smooth)
     if log_likelihood == -np.inf:
         raise Impossible
+    if not smooth:
+        return Swept(log_likelihood, beliefs[1:], {})
     counts = np.zeros((2, packed.cells[-1])) if count else _NONE
-    if smooth:
-        backward(packed.few, packed.summed, packed.transposed, steps, beliefs, deep, counts)
+    backward(packed.few, packed.summed, packed.transposed, steps, beliefs, deep, counts)
     spans = zip(packed.links, packed.cells, packed.cells[1:], strict=False) if count else ()
     return Swept(log_likelihood, beliefs[1:], {link: counts[:, a:b] for link, a, b in spans})
 

@@ -82,13 +82,19 @@ def _max_product(few: Unrolled, scores: Floats, tables: Floats, table: Any, out:
     for i in range(0, states - 3, 4):
         a, b, c, d = scores[i], scores[i + 1], scores[i + 2], scores[i + 3]
         for j in range(states):
-            first = max(a + tables[table, i, j], b + tables[table, i + 1, j])
-            second = max(c + tables[table, i + 2, j], d + tables[table, i + 3, j])
-            out[j] = max(out[j], max(first, second))
+            first = _max(a + tables[table, i, j], b + tables[table, i + 1, j])
+            second = _max(c + tables[table, i + 2, j], d + tables[table, i + 3, j])
+            out[j] = _max(out[j], _max(first, second))
     for i in range(states - states % 4, states):
         a = scores[i]
         for j in range(states):
-            out[j] = max(out[j], a + tables[table, i, j])
+            out[j] = _max(out[j], a + tables[table, i, j])
+
+
+@part
+def _max(a: float, b: float) -> float:
+    """One instruction, where `max` takes several to allow for NaN."""
+    return a if a > b else b
 
 
 @loop

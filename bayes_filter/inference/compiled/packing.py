@@ -56,7 +56,9 @@ class Packed:
         links = self.links
         if not self._dense or (not self.few and all(link.thin for link in links)):
             return self._by_edges(_NO_TABLES, [link.best_edges for link in links])
-        return self._index, np.array([link.best_logs for link in links]), _NO_STARTS, _NO_EDGES
+        # Rows that lie a power of two apart can all stall on the same store (4K aliasing).
+        tables = np.pad([link.best_logs for link in links], ((0, 0), (0, 0), (0, 8)))
+        return self._index, tables, _NO_STARTS, _NO_EDGES
 
     @lazy
     def cells(self) -> list[int]:
