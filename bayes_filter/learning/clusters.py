@@ -10,7 +10,7 @@ import numpy as np
 
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import DataError, ModelError, SetAsideWarning, within
-from bayes_filter.learning import baum_welch, columns, sensor_kinds, sources, vectors
+from bayes_filter.learning import baum_welch, columns, drift, sensor_kinds, sources, vectors
 from bayes_filter.learning.columns import Report
 from bayes_filter.learning.estimators import rounded
 from bayes_filter.learning.outline import read_outline, with_kinds, with_period
@@ -67,7 +67,7 @@ def cluster(
         period: The seconds in a step.
         seed: The same seed and data give the same model.
         iterations: The most steps of Baum-Welch to take from the best start.
-        tolerance: Stop once a step gains less than this, in nats per step of data.
+        tolerance: Stop once a step changes the fit by less than this, in nats per step of data.
         options: How to read files.
         report: Is told of any columns left out, and then of each state, a line at a time.
     """
@@ -109,8 +109,9 @@ def cluster(
         # The search knew of neither actions nor the length of gaps.
         encoded = [_encoded(model, each) for each in sequences]
         model = baum_welch.em(model, encoded, iterations=iterations, tolerance=tolerance)[0]
+    heard = {name: column for name, (_, column) in blanks.items()}
+    model = model.with_numbers(_widened(model, heard, beliefs), {})
     if report:
-        heard = {name: column for name, (_, column) in blanks.items()}
         for line in portraits(model, heard, beliefs):
             report(line)
     return model
@@ -195,6 +196,19 @@ def _fitted(blank: Kind, column: Column, beliefs: Floats) -> Kind:
     if isinstance(blank, Gaussian):
         return blank.fit(column.values, weights, floor=LEAST_VARIANCE)
     return blank.fit(column.values, weights)
+
+
+def _widened(model: Model, heard: Mapping[str, Column], beliefs: Floats) -> dict[str, Kind]:
+    """The Gaussians, allowing for drift as the search did."""
+    kinds: dict[str, Kind] = {}
+    for name, column in heard.items():
+        if isinstance(kind := model.sensors[name].kind, Gaussian) and np.ptp(column.values):
+            unit = Gaussian.blank(1, column.values).std
+            counts = beliefs.take(column.at(), axis=1).sum(axis=1)
+            movement = drift.movement(drift.standardised(column.values))
+            variances = drift.widened((kind.std / unit) ** 2, counts, movement)
+            kinds[name] = Gaussian(kind.mean, np.sqrt(variances) * unit)
+    return kinds
 
 
 def _actions(actions: Actions, examples: TrainingSet, transition: Floats) -> Actions:

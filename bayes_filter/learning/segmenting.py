@@ -20,6 +20,7 @@ from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.evidence import Evidence
 from bayes_filter.inference.matrices import Dense
 from bayes_filter.inference.moves import Moves
+from bayes_filter.learning import drift
 from bayes_filter.learning.estimators import shares
 from bayes_filter.model.readings import Column
 from bayes_filter.sensors.gaussian import NARROWEST
@@ -43,6 +44,7 @@ class Statistics:
     numbers: int
     widths: Sequence[int]  # of the tables
     weights: Floats  # for each statistic, its sensor's
+    movements: Floats  # of each number, over all the data
     afresh: Bools  # the steps that do not follow on from the one before
 
     @classmethod
@@ -55,10 +57,10 @@ class Statistics:
         """Each sensor comes with its weight, and each table with its width."""
         steps, count, widths = len(afresh), len(numbers), [width for _, _, width in tables]
         columns = np.empty((3 * count + sum(widths), steps))
+        movements = np.empty(count)
         for place, (column, _) in enumerate(numbers):
-            scores = column.values / abs(column.values).max()
-            scores -= scores.mean()
-            scores /= np.sqrt(scores @ scores / len(scores))
+            scores = drift.standardised(column.values)
+            movements[place] = drift.movement(scores)
             for power, each in enumerate([None, scores, scores * scores]):
                 columns[power * count + place] = np.bincount(column.at(), each, steps)
         first = 3 * count
@@ -67,7 +69,7 @@ class Statistics:
             columns[first : (first := first + width)] = cells.reshape(width, steps)
         weights = [weight for _, weight in numbers] * 3
         weights += [weight for _, weight, width in tables for _ in range(width)]
-        return cls(columns.T, count, widths, np.array(weights), afresh)
+        return cls(columns.T, count, widths, np.array(weights), movements, afresh)
 
     def pieces(self, steps: int) -> Statistics:
         """About this many of the steps, in short pieces from all over the data.
@@ -95,6 +97,7 @@ class Statistics:
         count = count + 1e-6  # with no readings, a state is like all the data
         mean = sums / count
         variance = np.maximum((squares + 1e-6) / count - mean**2, LEAST_VARIANCE)
+        variance = drift.widened(variance, count, self.movements)
         factors = [-(np.log(variance) + mean**2 / variance) / 2, mean / variance, -0.5 / variance]
         first = 3 * self.numbers
         for width in self.widths:
@@ -111,7 +114,7 @@ class Segmentation(NamedTuple):
 def segment(
     data: Statistics, states: int, random: np.random.Generator, iterations: int, tolerance: float
 ) -> Segmentation:
-    """The best of several starts, improved until a step gains less than `tolerance` nats."""
+    """The best of several starts, improved until a step changes less than `tolerance` nats."""
     trial = data.pieces(max(_TRIAL_STEPS, 200 * states, len(data.rows) // 10))
     windows = [width for width in _WINDOWS if width == 1 or 4 * states * width <= len(trial.rows)]
     points = {width: _points(trial, width) for width in windows}
@@ -129,7 +132,7 @@ def segment(
     best = _improved(best, trial, data)
     for _ in range(iterations - 1):
         before, best = best, _improved(best, data, data)
-        if best.log_likelihood - before.log_likelihood < tolerance:
+        if abs(best.log_likelihood - before.log_likelihood) < tolerance:
             break
     return best
 

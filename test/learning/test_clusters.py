@@ -92,6 +92,25 @@ def test_nothing_collapses_on_a_robot_that_stands_quite_still():
     assert np.ptp(model.sensors["stuck"].kind.std) == 0
 
 
+def test_a_sensor_that_drifts_does_not_rule_out_a_state_on_another_day():
+    def day(seed, warmth):
+        random = np.random.default_rng(seed)
+        moving = np.repeat([0, 1], 1500)
+        wander = 0.002 * random.normal(size=3000).cumsum()
+        temperature = warmth + wander + (moving / 300).cumsum()
+        return moving, {"speed": random.normal(moving, 0.15), "temperature": temperature}
+
+    model = cluster(day(0, warmth=20)[1], 2)
+    moving, warmer = day(1, warmth=21.5)
+    assert agreement(moving, model.viterbi(warmer))[0] > 0.99
+    assert model.sensors["speed"].kind.std == approx(0.15, rel=0.1)
+
+
+def test_a_quiet_sensor_that_seldom_jumps_keeps_its_own_spread():
+    x = np.random.default_rng(0).normal(np.repeat([0, 1], 2000), 0.02)
+    assert cluster({"x": x}, 2).sensors["x"].kind.std == approx(0.02, rel=0.05)
+
+
 def test_each_state_is_described(write):
     random = np.random.default_rng(0)
     moving = np.tile(np.repeat([0, 1], [150, 50]), 10)
