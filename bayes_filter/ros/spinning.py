@@ -76,6 +76,8 @@ def run(make_node: Callable[[], Any]) -> None:
     try:
         node = make_node()
         gc.freeze()  # or each full collection would go through all that has been imported
+        # Old steps are dropped in batches. With room for a batch, a steady node never collects.
+        gc.set_threshold(10_000)
         try:
             with suppress(executors.ExternalShutdownException):
                 spin(node, until=lambda: bool(received))
