@@ -104,7 +104,7 @@ class Dense(Matrix):
     @property
     def thin(self) -> bool:
         """Whether it has so many zeros that a sweep is faster edge by edge."""
-        return self.size > 4 and self.entries <= max(2 * self.size, self.size**2 / 16)
+        return not self.mixes and self.entries <= max(2 * self.size, self.size**2 / 16)
 
     @lazy
     def floor(self) -> float:  # type: ignore[override]
