@@ -44,6 +44,12 @@ def in_dynamax(feature):
     return jax.jit(lambda start, T, table, at: function(start, T, jnp.log(table)[at], at))
 
 
+def unused(model):
+    """The same numbers with nothing yet worked out from them, as in each step of EM."""
+    T = model.dynamics.default
+    return model.with_numbers({}, {T: T.chances})
+
+
 def contenders(feature, model, symbols, implementation="scaling"):
     """Ours and each peer's way to do the work, as functions of nothing."""
     data, column, hmm = {"s0": symbols}, symbols[:, None], in_hmmlearn(model, implementation)
@@ -54,7 +60,7 @@ def contenders(feature, model, symbols, implementation="scaling"):
         "smooth": (lambda: model.smooth(data), lambda: hmm.predict_proba(column)),
         "viterbi": (lambda: model.viterbi(data), lambda: hmm.predict(column)),
         "em_step": (
-            lambda: em_step(model, data),
+            lambda: em_step(unused(model), data),
             lambda: in_hmmlearn(model, implementation).fit(column),
         ),
     }[feature]

@@ -30,7 +30,7 @@ class Matrix(Transition):
     @lazy
     def entries(self) -> int:
         """How many are not zero."""
-        return int((self.matrix != 0).sum())
+        return int(np.count_nonzero(self.chances))
 
     @property
     def best_edges(self) -> Edges:
@@ -112,7 +112,7 @@ class Dense(Matrix):
 
     @lazy
     def mixes(self) -> bool:  # type: ignore[override]
-        return bool(self.matrix.min() >= SAFE)
+        return self.chances.item(self.chances.argmin()) >= SAFE
 
     @lazy
     def transposed(self) -> Dense:  # type: ignore[override]

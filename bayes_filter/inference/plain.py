@@ -43,8 +43,9 @@ def sweep(prior: Belief, moves: Moves, evidence: Evidence, smooth: bool, count: 
         if count and isinstance(move, Matrix):
             edges, before = move.edges, beliefs[step - 1] if step else prior.logs
             taken = softmax(before[edges.sources] + edges.logs + ahead[edges.targets])
-            own = counts.setdefault(move, np.zeros((2, len(move.chances))))
-            own[0 if step else 1, edges.cells] += taken
+            if move not in counts:
+                counts[move] = np.zeros((2, len(move.chances)))
+            counts[move][0 if step else 1, edges.cells] += taken
     return Swept(float(totals.sum()), beliefs, counts)
 
 

@@ -122,12 +122,14 @@ class Model(Frozen):
 
         `kinds` are by sensor, and `chances` by each matrix of `dynamics` that changes.
         """
-        sensors = dict(self.sensors)
-        for name, kind in kinds.items():
-            sensors[name] = changed(sensors[name], kind=kind)
         dynamics = self.dynamics.with_chances(chances)
-        actions = self.actions and _as_checked(self.actions, dynamics)
-        return changed(self, sensors=FrozenDict(sensors), _dynamics=dynamics, actions=actions)
+        return changed(
+            self,
+            sensors=_with_kinds(self.sensors, kinds),
+            inputs=changed(self.inputs, channels=_with_kinds(self.inputs.channels, kinds)),
+            actions=self.actions and _as_checked(self.actions, dynamics),
+            _dynamics=dynamics,
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model.of, (self.description,)
@@ -292,6 +294,10 @@ class Model(Frozen):
 
 
 _ARGUMENTS = [each.name for each in fields(Description) if each.name != "fixed_weights"]
+
+
+def _with_kinds(sensors: Mapping[str, Sensor], kinds: Mapping[str, Kind]) -> Mapping[str, Sensor]:
+    return FrozenDict(sensors, **{n: changed(sensors[n], kind=kind) for n, kind in kinds.items()})
 
 
 def _as_checked(actions: Actions, dynamics: Dynamics) -> Actions:
