@@ -14,12 +14,12 @@ else:
         """
 
         def __init__(self, compute: Callable[[Any], Any]) -> None:
-            self._compute, self.__doc__ = compute, compute.__doc__
+            self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
 
         def __get__(self, instance: Any, owner: type) -> Any:
             if instance is None:
                 return self
-            value = vars(instance)[self._compute.__name__] = self._compute(instance)
+            value = instance.__dict__[self._name] = self._compute(instance)
             return value
 
 

@@ -31,4 +31,4 @@ def widened(variances: Floats, counts: Floats, movements: Floats | float) -> Flo
     shares = counts / counts.sum(axis=0)
     # With autocorrelation r, n readings are worth about n (1 - r) / 2 independent ones.
     independent = shares * movements / (4 * (shares * variances).sum(axis=0))
-    return np.maximum(variances, (1 + independent) ** -2)
+    return np.maximum(variances, (1 + independent) ** -2)  # type: ignore[no-any-return]

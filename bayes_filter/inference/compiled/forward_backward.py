@@ -228,14 +228,30 @@ def _shrink(depth: float) -> float:
     return _SHRINK[np.uint32(min(depth, 5.0))]  # type: ignore[no-any-return]
 
 
+@part
+def _wide(log: float) -> tuple[float, float]:
+    depth = max(0.0, np.floor(log / -_NATS))
+    # Beyond this depth, what is left of a log is all rounding.
+    return math.exp(log + _NATS * depth) if depth < 1e13 else 1.0, depth
+
+
+@loop
+def pack_edges(own: Any, link: int, first_cell: int, starts: Array, edges: Array) -> None:
+    """Put a link's own `Edges` after those of the links before it."""
+    (sources, _, logs, own_starts, cells), first = own, starts[link - 1, -1] if link else 0
+    for state in range(len(own_starts)):
+        starts[link, state] = first + own_starts[state]
+    for at, edge in enumerate(edges[first : first + len(logs)]):
+        edge.source, edge.cell, edge.log = sources[at], first_cell + cells[at], logs[at]
+        edge.fraction, edge.depth = _wide(logs[at])
+
+
 @loop
 def widen(fractions: Floats, depths: Floats) -> None:
     """Turn the logs in `fractions` into wide numbers."""
     fractions, depths = fractions.reshape(-1), depths.reshape(-1)
     for at in range(len(fractions)):
-        depth = depths[at] = max(0.0, np.floor(fractions[at] / -_NATS))
-        # Beyond this depth, what is left of a log is all rounding.
-        fractions[at] = math.exp(fractions[at] + _NATS * depth) if depth < 1e13 else 1.0
+        fractions[at], depths[at] = _wide(fractions[at])
 
 
 @loop

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
-from bayes_filter.inference.compiled.forward_backward import Links, widen
+from bayes_filter.inference.compiled.forward_backward import Links, pack_edges
 from bayes_filter.inference.compiled.jit import loop, unrolled
 from bayes_filter.inference.edges import Edges
 from bayes_filter.inference.matrices import Dense
@@ -29,13 +29,16 @@ class Packed:
     """Moves in which a single matrix leads into each step."""
 
     def __init__(self, moves: Moves) -> None:
-        self.links: list[Any] = moves.links
+        links: list[Any] = moves.links
+        self.links = links
         self._index: Ints = _ALWAYS_THE_FIRST if moves.index is None else moves.index
-        if len(self.links) < len(moves.transitions):  # as when actions share the default T
-            places = {link: place for place, link in enumerate(self.links)}
+        if len(links) < len(moves.transitions):  # as when actions share the default T
+            places = {link: place for place, link in enumerate(links)}
             self._index = np.array([places[move] for move in moves.transitions])[self._index]
-        self.few, self.mixes = unrolled(self.links[0].size), all(link.mixes for link in self.links)
-        self._dense = all(isinstance(link, Dense) for link in moves.links)
+        self.few, self.mixes = unrolled(links[0].size), all(link.mixes for link in links)
+        self._dense = all(isinstance(link, Dense) for link in links)
+        # Where each link's counts start, and where the last link's end.
+        self.cells = [0, *accumulate([len(link.chances) for link in links])]
 
     @lazy
     def summed(self) -> Links:
@@ -60,21 +63,11 @@ class Packed:
         tables = np.pad([link.best_logs for link in links], ((0, 0), (0, 0), (0, 8)))
         return self._index, tables, _NO_STARTS, _NO_EDGES
 
-    @lazy
-    def cells(self) -> list[int]:
-        """Where each link's counts start, and where the last link's end."""
-        return [0, *accumulate(len(link.chances) for link in self.links)]
-
     def _by_edges(self, tables: Floats, each: Sequence[Edges]) -> Links:
-        sources, _, logs, own_starts, cells = zip(*each, strict=True)
-        starts = np.array(own_starts, np.uint32)
-        starts[1:] += starts[:-1, -1:].cumsum(axis=0, dtype=np.uint32)
-        edges = np.empty(starts[-1, -1], _EDGE)
-        edges["source"] = np.concatenate(sources)
-        edges["cell"] = np.concatenate(list(map(np.add, cells, self.cells)))
-        edges["log"] = fractions = np.concatenate(logs)
-        widen(fractions, depths := np.empty_like(fractions))
-        edges["fraction"], edges["depth"] = fractions, depths
+        starts = np.empty((len(each), len(each[0].starts)), np.uint32)
+        edges = np.empty(sum([len(own.logs) for own in each]), _EDGE)
+        for link, own in enumerate(each):
+            pack_edges(tuple(own), link, self.cells[link], starts, edges)
         return self._index, tables, starts, edges
 
 
