@@ -13,7 +13,7 @@ from rclpy.serialization import deserialize_message, serialize_message
 from std_msgs.msg import Bool
 
 from benchmarks.driver import driving, our_node, plain_node
-from benchmarks.timing import agree, compare, duration, note
+from benchmarks.timing import agree, compare, note
 
 UMBRELLA = Path(__file__).parents[1] / "config" / "umbrella.yaml"
 GAUSSIANS = "states: [a, b, c]\nsensors:\n" + "".join(
@@ -110,7 +110,7 @@ def side_by_side(measure, ours, theirs, peer, relay=None):
         else:
             compare(work, own, {peer: plain})
         if bare and work in SPLIT:
-            note("  of which a bare relay takes", f"{duration(bare[0])}, or {bare[0] / own:.0%}")
+            compare(f"  a bare relay, which is {bare[0] / own:.0%} of ours", bare[0], {peer: plain})
 
 
 def run():
