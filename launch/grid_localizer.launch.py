@@ -9,13 +9,14 @@ from launch_ros.actions import Node
 
 from bayes_filter.ros.launching import Parameter, node_launch
 from bayes_filter.ros.localizer_parameters import PARAMETERS
+from launch import LaunchDescription
 
 RVIZ_FILE = Path(__file__).parents[1] / "config" / "grid_localizer.rviz"
 
 
 def generate_launch_description():
     arguments = {name: Parameter(type(value), about) for name, (value, about) in PARAMETERS.items()}
-    description = node_launch("grid_localizer", "grid_localizer", arguments)
+    localizer = node_launch("grid_localizer", "grid_localizer", arguments)
     rviz = Node(
         package="rviz2",
         executable="rviz2",
@@ -25,5 +26,5 @@ def generate_launch_description():
         condition=IfCondition(LaunchConfiguration("rviz")),
     )
     wanted = DeclareLaunchArgument("rviz", default_value="false", description="true to open RViz.")
-    description.add_action(GroupAction([wanted, rviz]))
-    return description
+    # RViz goes first. If it is missing, launch gives up and leaves running what it had started.
+    return LaunchDescription([GroupAction([wanted, rviz]), *localizer.entities])

@@ -1,11 +1,13 @@
 """The launch files, under the real launch system."""
 
 import os
+import signal
 import sys
 
 import pytest
 
 pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
+from ament_index_python import get_packages_with_prefixes
 from bayes_filter.msg import Belief
 from bayes_filter.srv import Classify
 from geometry_msgs.msg import PoseWithCovarianceStamped
@@ -96,6 +98,15 @@ def test_the_localizer(robot, write):
     robot.until(lambda: poses and localized, drive)
     assert not localized[-1].data  # No place in this room has walls all round.
     assert launch.stop() == 0 and "Traceback" not in launch.log
+
+
+def test_a_missing_rviz_leaves_no_localizer_running(robot):
+    if "rviz2" in get_packages_with_prefixes():
+        pytest.skip("RViz is installed")
+    launch = robot.run(*ROS2_LAUNCH, "bayes_filter", "grid_localizer.launch.py", "rviz:=true")
+    assert launch.popen.wait(PATIENCE) != 0 and "'rviz2' not found" in launch.log
+    with pytest.raises(ProcessLookupError):  # Its process group is empty.
+        os.killpg(launch.popen.pid, signal.SIGKILL)
 
 
 def test_the_demo(robot):
