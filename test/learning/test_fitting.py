@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -153,6 +155,19 @@ def test_t_is_counted_on_steps_not_rows(write):
     # a holds through the silent step 3, but the long break counts for nothing.
     expected = np.array([[5 / 7, 2 / 7], [1 / 3, 2 / 3]])
     assert fit(data, "y", period=1, plain=True).transition == approx(expected)
+
+
+def test_it_warns_if_gaps_in_the_labels_hide_most_changes():
+    def fitted(*sequences):
+        data = [{"x": np.arange(len(y)) % 3 / 3, "y": [c.strip("-") for c in y]} for y in sequences]
+        return fit(data, "y", plain=True)
+
+    with pytest.warns(UserWarning, match="5 of the 6 changes of state fall in gaps"):
+        fitted("aaa-bbb-aaa-bbb-aaa-bbbaaa")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        fitted("aa-aabb-bb" * 5)
+        fitted(*["-aaa-", "-bbb-"] * 5)
 
 
 def test_each_action_gets_its_own_t():

@@ -46,6 +46,7 @@ class MoveCounts:
         steps = np.flatnonzero(usable)
         self.count, self._size = len(steps), examples.size
         self.changes = int(np.count_nonzero(states[steps - 1] != states[steps]))
+        self.hidden_changes = _hidden_changes(examples)
         self._moves = np.array([table[steps], states[steps - 1], states[steps], spans[steps] - 1])
         self._blocks = examples.blocks[steps]
         unprompted = (table[steps] == 0) & (states[steps - 1] != states[steps])
@@ -101,3 +102,11 @@ class MoveCounts:
         index[afresh] = len(transitions)
         restart = from_matrix(np.tile(examples.prior, (self._size, 1)))
         return Moves([*transitions, restart], index)
+
+
+def _hidden_changes(examples: TrainingSet) -> int:
+    """How often the label changes across unlabelled steps, within a sequence."""
+    steps = examples.labelled
+    sequences = examples.starts.searchsorted(steps, "right")
+    across = (np.diff(steps) > 1) & (np.diff(sequences) == 0)
+    return int(np.count_nonzero(np.diff(examples.states[steps])[across]))
