@@ -36,7 +36,8 @@ class Decision:
 
     def __post_init__(self) -> None:
         if not 0 <= self.exit <= self.enter <= 1:
-            raise ModelError(f"need 0 <= exit <= enter <= 1, not {self.exit:g} and {self.enter:g}")
+            given = f"exit is {self.exit:g} and enter is {self.enter:g}"
+            raise ModelError(f"need 0 <= exit <= enter <= 1, but {given}")
 
     def among(self, states: Names) -> Decision:
         """The same, with places for names."""

@@ -32,7 +32,7 @@ def report_lines(
             f"{model.forget:g} (the filter's held-out log-loss {found.tuning.loss:.3f})"
         )
         if model.forget == 1:
-            yield "  carrying the belief on did not help, so T serves only gaps and predictions"
+            yield "  earlier steps did not help, so each step with a reading starts from the prior"
     elif unordered and model.transition is not None:
         yield (
             "transition: the prior in every row, as the data seems sorted by label; "
