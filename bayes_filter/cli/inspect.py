@@ -38,6 +38,8 @@ def _inspect(arguments: argparse.Namespace) -> None:
 
     if arguments.skeleton and len(arguments.data) > 1:
         raise DataError("--skeleton is made from one recording; give only one")
+    if arguments.skeleton and arguments.skeleton.is_file() and arguments.skeleton.stat().st_size:
+        raise DataError(f"{arguments.skeleton} exists and may hold your edits; choose another name")
     for place, path in enumerate(arguments.data):
         survey = inspection.inspect(path, data_options(arguments))
         with opened(None) as output:

@@ -133,6 +133,9 @@ def test_a_table(cli, write, tmp_path):
     model = bayes_filter.fit(table, "pump", start=skeleton)
     assert list(model.sensors) == ["Gap: left"]
     assert "is an input" in cli("inspect", table, "--skeleton", table).err
+    written = skeleton.read_text()
+    assert "may hold your edits" in cli("inspect", table, "--skeleton", skeleton).err
+    assert skeleton.read_text() == written
 
 
 @needs_data
