@@ -106,7 +106,7 @@ def add_labels(parser: argparse.ArgumentParser, *, required: bool) -> None:
     either = parser.add_mutually_exclusive_group(required=required)
     either.add_argument(
         "--label",
-        type=names,
+        type=_label_names,
         metavar="COL",
         help="the true state: a column, several to join (A,B), or a bag's /topic[:field]",
     )
@@ -119,6 +119,12 @@ def add_labels(parser: argparse.ArgumentParser, *, required: bool) -> None:
         help="the true states as rows of start,end,label, in seconds from the recording's start "
         "or since 1970; give it once for each DATA",
     )
+
+
+def _label_names(text: str) -> list[str]:
+    if text.lower().endswith(".csv") and Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"{text} is a file; for spans of time, write --labels")
+    return names(text)
 
 
 def add_states(parser: argparse.ArgumentParser) -> None:

@@ -147,3 +147,9 @@ def test_it_does_not_write_over_its_data(cli, write):
 def test_a_bag_needs_a_skeleton(cli, tmp_path):
     bag = write_bag(tmp_path / "bag", [("/heat", 1, temperature(1))])
     assert "skeleton" in cli("fit", bag, "--label", "/truth").err
+
+
+def test_a_file_of_spans_given_to_label_is_pointed_to_labels(cli, capsys, write):
+    with pytest.raises(SystemExit):
+        cli("fit", "bag", "--label", write("spans.csv", "start,end,label\n0,1,a"))
+    assert "write --labels" in capsys.readouterr().err
