@@ -26,8 +26,6 @@ from bayes_filter.names import Labels, Names
 from bayes_filter.probabilities import is_identity
 from bayes_filter.recordings import Options
 
-_FEW_HIDDEN = 2  # changes in gaps between labels; so few hardly lengthen a dwell
-
 
 def fit(
     data: Any,
@@ -160,13 +158,6 @@ def _count_moves(
         warnings.warn("the state does change, so T is counted, not identity", stacklevel=3)
     elif not (identity or moved.count):
         warnings.warn("no two steps in a row have labels, so T says nothing", stacklevel=3)
-    elif not identity and moved.hidden_changes > max(moved.changes, _FEW_HIDDEN):
-        warnings.warn(
-            f"{moved.hidden_changes:,} of the {moved.hidden_changes + moved.changes:,} changes of "
-            "state fall in gaps between labels and are not counted, so states will seem to last "
-            "too long; at a change, start the next label where the last one ends",
-            stacklevel=3,
-        )
     return moved
 
 

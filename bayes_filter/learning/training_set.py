@@ -51,6 +51,30 @@ class TrainingSet:
         return int(np.count_nonzero(np.diff(self.states[self.labelled])))
 
     @cached_property
+    def spell(self) -> int:
+        """The labelled steps from one change to the next, on average."""
+        return len(self.labelled) // (self.changes + 1)
+
+    @cached_property
+    def nearest(self) -> Ints:
+        """Each step itself or, in a short gap between labels, the nearest step that has one."""
+        steps, nearest = self.labelled, np.arange(len(self.states))
+        gap = np.flatnonzero(self.states[steps[0] : steps[-1]] < 0) + steps[0]
+        before, after = steps[(at := steps.searchsorted(gap)) - 1], steps[at]
+        short = after - before <= self.spell
+        short &= np.equal(*self.starts.searchsorted([before, after], "right"))
+        nearest[gap[short]] = np.where(gap - before <= after - gap, before, after)[short]
+        return nearest
+
+    @cached_property
+    def bridged(self) -> Ints:
+        """`states`, with a guess in each short gap.
+
+        People leave the moments around a change unlabelled, and only those show if a filter lags.
+        """
+        return self.states[self.nearest]
+
+    @cached_property
     def in_time_order(self) -> bool:
         """Rows with no times are taken to be sorted by label if no state ever comes back."""
         timed = self.timed or any(each.ends is not None for each in self.sequences)
@@ -79,7 +103,7 @@ class TrainingSet:
         rank = np.arange(len(order)) - (self.counts.cumsum() - self.counts)[states]
         blocks = np.zeros_like(self.states)
         blocks[order] = rank * BLOCKS // self.counts[states]
-        return blocks
+        return blocks[self.nearest]
 
     def column(self, name: str, *, vectors: bool = False) -> Column:
         """A channel's values in all the sequences."""

@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -145,7 +143,7 @@ def test_t_is_counts_plus_one_within_each_sequence_and_between_labelled_rows():
     model = fit([{"x": np.arange(len(y)) / 3, "y": y} for y in labels], "y", plain=True)
     assert model.prior == approx([4 / 8, 3 / 8, 1 / 8])
     assert model.transition == approx(
-        np.array([[3 / 7, 2 / 7, 2 / 7], [0.25, 0.5, 0.25], [1 / 3] * 3])
+        np.array([[3 / 7, 2 / 7, 2 / 7], [1 / 3, 1 / 2, 1 / 6], [1 / 3] * 3])
     )
 
 
@@ -157,17 +155,41 @@ def test_t_is_counted_on_steps_not_rows(write):
     assert fit(data, "y", period=1, plain=True).transition == approx(expected)
 
 
-def test_it_warns_if_gaps_in_the_labels_hide_most_changes():
-    def fitted(*sequences):
-        data = [{"x": np.arange(len(y)) % 3 / 3, "y": [c.strip("-") for c in y]} for y in sequences]
-        return fit(data, "y", plain=True)
+@pytest.mark.parametrize(
+    ("sequences", "pushed", "counts"),
+    [
+        (["aaaa--bbbb"], None, [[5, 1], [0, 3]]),
+        (["aa-aabb"], None, [[4, 1], [0, 1]]),
+        (["aaa" + "-" * 99 + "bbb"], None, [[5, 1], [0, 2]]),  # the gap counts as one spell
+        (["-aaaa-", "-bbbb-"], None, [[3, 0], [0, 3]]),
+        (["aaaa--bbbb"], 4, [[3, 0], [0, 3]]),
+        (["aaaa--bbbb"], 6, [[3, 0], [0, 3]]),
+    ],
+)
+def test_t_is_counted_across_a_gap_in_the_labels_that_has_no_action(sequences, pushed, counts):
+    data = [{"x": np.arange(len(y)) % 3 / 3, "y": [c.strip("-") for c in y]} for y in sequences]
+    if pushed:
+        data[0]["action"] = ["push" if step == pushed else None for step in range(10)]
+    expected = np.array(counts) + 1
+    assert fit(data, "y", plain=True).transition == approx(expected / expected.sum(1)[:, None])
 
-    with pytest.warns(UserWarning, match="5 of the 6 changes of state fall in gaps"):
-        fitted("aaa-bbb-aaa-bbb-aaa-bbbaaa")
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        fitted("aa-aabb-bb" * 5)
-        fitted(*["-aaa-", "-bbb-"] * 5)
+
+def test_margins_left_unlabelled_around_each_change_cost_next_to_nothing():
+    def ride(seed, margin):
+        random = np.random.default_rng(seed)
+        lengths = random.integers(10, 30, 100)
+        states = (np.arange(100) % 2).repeat(lengths)
+        labels = np.array(["a", "b"], object)[states]
+        for change in lengths.cumsum()[:-1]:
+            labels[change - margin : change + margin] = None
+        return states, {"x": random.normal(1.5 * states), "y": labels}
+
+    model = fit(ride(0, margin=2)[1], "y")
+    assert 1 / (1 - model.transition.diagonal()) == approx([19.5, 19.5], rel=0.1)
+    states, later = ride(1, margin=0)
+    truth = Model(2, {"x": Gaussian([0, 1.5], [1, 1])}, transition=[[0.95, 0.05], [0.05, 0.95]])
+    ours, best = ((m.filter({"x": later["x"]}).argmax(1) == states).mean() for m in (model, truth))
+    assert ours > best - 0.01
 
 
 def test_each_action_gets_its_own_t():

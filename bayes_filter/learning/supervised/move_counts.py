@@ -22,8 +22,8 @@ from bayes_filter.probabilities import MAX_ENTRIES
 class MoveCounts:
     """The moves from one labelled step to the next.
 
-    The state holds through a short silence. A step with several actions cannot say which of
-    them did what, so it is left out.
+    The state holds through a short silence. People leave the moments around a change unlabelled,
+    so a move across such a gap counts too. One that cannot say which action did what is left out.
     """
 
     def __init__(
@@ -35,22 +35,25 @@ class MoveCounts:
         self.actions: Actions | None = None  # as yet with no tables
         self._tables = 1  # the default T, and each action's
         states, spans = examples.states, examples.spans
-        usable = (states >= 0) & (np.roll(states, 1) >= 0)
-        usable[examples.starts] = False
-        usable[usable] = unbroken(spans[usable])
-        table = np.zeros_like(states)
+        table, acts_so_far = np.zeros((2, len(states)), np.int64)
         if action:
             steps, taken = self._read_actions(action, examples)
             table[steps] = taken + 1
-            usable &= np.bincount(steps, minlength=len(states)) <= 1
-        steps = np.flatnonzero(usable)
-        self.count, self._size = len(steps), examples.size
-        self.changes = int(np.count_nonzero(states[steps - 1] != states[steps]))
-        self.hidden_changes = _hidden_changes(examples)
-        self._moves = np.array([table[steps], states[steps - 1], states[steps], spans[steps] - 1])
-        self._blocks = examples.blocks[steps]
-        unprompted = (table[steps] == 0) & (states[steps - 1] != states[steps])
-        self.identity = identity and not unprompted.any()
+            acts_so_far = np.bincount(steps, minlength=len(states)).cumsum()
+        before, after = _neighbours(examples)
+        acted = acts_so_far[after] - acts_so_far[before]
+        clear = (acted == 0) | ((acted == 1) & (after == before + 1))
+        before, after = before[clear], after[clear]
+
+        changed, gaps = states[before] != states[after], after - before - 1
+        self.count, self._size = len(after), examples.size
+        # Those that show how quickly a filter has to follow: not the ones in long gaps.
+        self.changes = int(np.count_nonzero(changed & (examples.bridged[after - 1] >= 0)))
+        self.identity = identity and not (changed & (gaps == 0) & (table[after] == 0)).any()
+        # A long gap may hide more changes, so it counts for no longer than a usual spell.
+        stays = spans[after] - 1 + np.minimum(gaps, examples.spell)
+        self._moves = np.array([table[after], states[before], states[after], stays])
+        self._blocks = examples.blocks[after]
 
     def _read_actions(self, actions: Actions, examples: TrainingSet) -> tuple[Ints, Ints]:
         """Each action's step, and its place among the values."""
@@ -104,9 +107,11 @@ class MoveCounts:
         return Moves([*transitions, restart], index)
 
 
-def _hidden_changes(examples: TrainingSet) -> int:
-    """How often the label changes across unlabelled steps, within a sequence."""
+def _neighbours(examples: TrainingSet) -> tuple[Ints, Ints]:
+    """Each labelled step and the next, where the recording has no break between them."""
+    breaks = np.ones(len(examples.states), bool)
+    goes_on = np.delete(np.arange(len(breaks)), examples.starts)
+    breaks[goes_on] = ~unbroken(examples.spans[goes_on])
     steps = examples.labelled
-    sequences = examples.starts.searchsorted(steps, "right")
-    across = (np.diff(steps) > 1) & (np.diff(sequences) == 0)
-    return int(np.count_nonzero(np.diff(examples.states[steps])[across]))
+    joined = np.diff(breaks.cumsum()[steps]) == 0
+    return steps[:-1][joined], steps[1:][joined]

@@ -57,7 +57,7 @@ class Subsample:
 
     @cached_property
     def truth(self) -> Ints:
-        return self.examples.states[self.steps]
+        return self.examples.bridged[self.steps]
 
     @cached_property
     def blocks(self) -> Ints:
@@ -156,7 +156,7 @@ def _spread(examples: TrainingSet, most: int) -> tuple[Ints, Floats]:
 
 def _pieces(examples: TrainingSet, most: int) -> list[Ints]:
     """Stretches of labelled steps, in order, with about `most` steps in all."""
-    steps = examples.labelled
+    steps = np.flatnonzero(examples.bridged >= 0)
     begins = (np.diff(steps, prepend=-2) > 1) | np.isin(steps, examples.starts)
     along = np.arange(len(steps)) - np.flatnonzero(begins)[begins.cumsum() - 1]
     firsts = np.flatnonzero(along % PIECE == 0)
