@@ -1,10 +1,12 @@
 """Objects that refuse to change, since much is worked out from them once and kept."""
 
 import copy
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
+
+from bayes_filter.lazy import lazy
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -53,7 +55,7 @@ def changed(original: Same, **attributes: object) -> Same:
 
 @cache
 def _cached_properties(owner: type) -> set[str]:
-    return {name for name in dir(owner) if isinstance(getattr(owner, name), cached_property)}
+    return {name for name in dir(owner) if isinstance(getattr(owner, name), lazy)}
 
 
 class FrozenDict(dict[Key, Value]):

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayes_filter.errors import ModelError, quote, unknown
 from bayes_filter.labels import from_cell, meaning, text_of
+from bayes_filter.lazy import lazy
 
 
 class Names(Sequence[str]):
@@ -81,7 +81,7 @@ class Labels(Names):
     def _name(self, index: int) -> str:
         return self._labels[index]
 
-    @cached_property
+    @lazy
     def _meant(self) -> dict[str | float, int]:
         """Meanings that point to one label only."""
         pairs = {(meaning(label), index) for index, label in enumerate(self._labels)}

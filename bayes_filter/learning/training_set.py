@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import DataError
+from bayes_filter.lazy import lazy
 from bayes_filter.learning.labelling import in_each_step
 from bayes_filter.model.readings import Column, Readings
 
@@ -28,34 +28,34 @@ class TrainingSet:
         parts = list(map(in_each_step, sequences, truths))
         return cls(sequences, np.concatenate(parts), size)
 
-    @cached_property
+    @lazy
     def starts(self) -> Ints:
         """Each sequence's first step."""
         return np.cumsum([0, *(each.count for each in self.sequences[:-1])])
 
-    @cached_property
+    @lazy
     def labelled(self) -> Ints:
         return np.flatnonzero(self.states >= 0)
 
-    @cached_property
+    @lazy
     def counts(self) -> Ints:
         return np.bincount(self.states[self.labelled], minlength=self.size)
 
-    @cached_property
+    @lazy
     def prior(self) -> Floats:
         return self.counts / len(self.labelled)
 
-    @cached_property
+    @lazy
     def changes(self) -> int:
         """How often the label differs from the one before, in whichever sequence."""
         return int(np.count_nonzero(np.diff(self.states[self.labelled])))
 
-    @cached_property
+    @lazy
     def spell(self) -> int:
         """The labelled steps from one change to the next, on average."""
         return len(self.labelled) // (self.changes + 1)
 
-    @cached_property
+    @lazy
     def nearest(self) -> Ints:
         """Each step itself or, in a short gap between labels, the nearest step that has one."""
         steps, nearest = self.labelled, np.arange(len(self.states))
@@ -66,7 +66,7 @@ class TrainingSet:
         nearest[gap[short]] = np.where(gap - before <= after - gap, before, after)[short]
         return nearest
 
-    @cached_property
+    @lazy
     def bridged(self) -> Ints:
         """`states`, with a guess in each short gap.
 
@@ -74,13 +74,13 @@ class TrainingSet:
         """
         return self.states[self.nearest]
 
-    @cached_property
+    @lazy
     def in_time_order(self) -> bool:
         """Rows with no times are taken to be sorted by label if no state ever comes back."""
         timed = self.timed or any(each.ends is not None for each in self.sequences)
         return timed or self.changes >= self.size
 
-    @cached_property
+    @lazy
     def spans(self) -> Ints:
         """The periods from the step before to each."""
         return np.concatenate(
@@ -93,7 +93,7 @@ class TrainingSet:
         spans[self.starts] = apart
         return spans.cumsum()
 
-    @cached_property
+    @lazy
     def blocks(self) -> Ints:
         """Each step's block. Neighbours are alike, so blocks are contiguous; but within each
         state, or data that is sorted by label would hold out whole states.

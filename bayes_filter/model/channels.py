@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -15,6 +14,7 @@ from bayes_filter.errors import ModelError, unknown
 from bayes_filter.frozen import Frozen, FrozenDict, changed
 from bayes_filter.inference.belief import Likelihood
 from bayes_filter.inference.evidence import Term
+from bayes_filter.lazy import lazy
 from bayes_filter.names import Names, names
 from bayes_filter.sensors import NUMBERS, STATISTICS, Binned, Categorical, Kind, Tabular, Unfitted
 from bayes_filter.signals import Describe, Source, value_reader
@@ -67,23 +67,23 @@ class Sensor:
                     problem = f"a 'value' takes no {key!r}; give that to the signals that it uses"
                     raise ModelError(problem, key)
 
-    @cached_property
+    @lazy
     def timeout_ns(self) -> int | None:
         return None if self.timeout is None else nanoseconds(self.timeout, "timeout")
 
-    @cached_property
+    @lazy
     def resting_reading(self) -> Any:
         """What a held input reads once it has timed out, and before its first message; or None."""
         if self.per_step != "hold" or not (self.timeout and self.source):
             return None
         return self.kind.encode(self.source.empty)
 
-    @cached_property
+    @lazy
     def is_read(self) -> bool:
         """Whether anything may depend on its readings."""
         return bool(self.weight or self.timeout or self.value or self.is_operand)
 
-    @cached_property
+    @lazy
     def intake(self) -> Kind:
         """What encodes a message's value. A step's statistic is then encoded by `kind`."""
         return NUMBERS if self.per_step in STATISTICS else self.kind
@@ -112,12 +112,12 @@ class Sensor:
     def _score(self, readings: Array) -> Floats:
         return self._weighted(self.kind.score(readings))
 
-    @cached_property
+    @lazy
     def _likelihoods(self) -> dict[int, Likelihood]:
         """Those of a table's columns that have come up."""
         return {}
 
-    @cached_property
+    @lazy
     def _table(self) -> Floats | None:
         return None if self.kind.logs is None else self._weighted(self.kind.logs)
 
@@ -142,7 +142,7 @@ class Signal(Sensor):
         options = {key: getattr(sensor, key) for key in ("timeout", "column", "source", "value")}
         return cls(per_step="latest" if sensor.per_step == "all" else sensor.per_step, **options)
 
-    @cached_property
+    @lazy
     def is_read(self) -> bool:
         return True
 

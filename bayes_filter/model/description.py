@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import ModelError, quote, unknown
 from bayes_filter.frozen import FrozenDict, read_only
+from bayes_filter.lazy import lazy
 from bayes_filter.model.inputs import ACTION, Actions, Inputs, Sensor, Signal, nanoseconds
 from bayes_filter.names import Names
 from bayes_filter.sensors import Unfitted
@@ -76,7 +76,7 @@ class Description:
         for name in "sensors", "signals", "decisions":
             object.__setattr__(self, name, FrozenDict(getattr(self, name)))
 
-    @cached_property
+    @lazy
     def inputs(self) -> Inputs:
         """What to read from messages or rows. A skeleton has this too."""
         for name in self.signals.keys() & self.sensors.keys():

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from bayes_filter.errors import DataError, ModelError, listing, quote, unknown
-from bayes_filter.frozen import FrozenDict
+from bayes_filter.frozen import FrozenDict, changed
+from bayes_filter.lazy import lazy
 from bayes_filter.model.channels import PER_STEP, SECOND, Actions, Sensor, Signal, nanoseconds
 from bayes_filter.sensors import Kind
 from bayes_filter.signals import Values
@@ -51,6 +51,11 @@ class Inputs:
             raise ModelError(unknown("sensor", self.trigger, own), "trigger")
         self._check_stamps()
 
+    def with_sensors(self, sensors: Mapping[str, Sensor]) -> Inputs:
+        """The same, with these sensors, which differ from its own only in their numbers."""
+        channels = FrozenDict(self.channels, **sensors)
+        return replace(self, channels=channels) if self.values else changed(self, channels=channels)
+
     def _check_stamps(self) -> None:
         """A message has one time, so all who read it must take that from the same place."""
         stamps: dict[str, str] = {}
@@ -67,7 +72,7 @@ class Inputs:
     def _is_action(self, name: str) -> bool:
         return self.has_actions and name == ACTION
 
-    @cached_property
+    @lazy
     def observed(self) -> dict[str, Sensor]:
         """The signals and the sensors."""
         return {name: each for name, each in self.channels.items() if not self._is_action(name)}
@@ -79,11 +84,11 @@ class Inputs:
             raise DataError(unknown(what, name, self.observed))
         return self.observed[name]
 
-    @cached_property
+    @lazy
     def sensors(self) -> dict[str, Sensor]:
         return {name: each for name, each in self.observed.items() if not isinstance(each, Signal)}
 
-    @cached_property
+    @lazy
     def operands(self) -> dict[str, Kind]:
         """The kind of each channel that a `value` may take its numbers from."""
         return {n: each.kind for n, each in self.observed.items() if each.is_operand or each.value}
@@ -99,7 +104,7 @@ class Inputs:
                 needed.update(self.values.uses.get(name, [name]))
         return [name for name in self.channels if name in needed and name not in present]
 
-    @cached_property
+    @lazy
     def columns_are_names(self) -> bool:
         """Whether each channel takes one column of a table, under its own name."""
         return all(
@@ -107,7 +112,7 @@ class Inputs:
             for name, each in self.channels.items()
         )
 
-    @cached_property
+    @lazy
     def topics(self) -> dict[str, list[str]]:
         """Each topic, and the channels that read it."""
         topics: dict[str, list[str]] = {}
@@ -116,7 +121,7 @@ class Inputs:
                 topics.setdefault(channel.source.topic, []).append(name)
         return topics
 
-    @cached_property
+    @lazy
     def timeouts(self) -> dict[str, int]:
         """The signals and sensors that can go stale, each with its timeout in nanoseconds."""
         return {
@@ -125,7 +130,7 @@ class Inputs:
             if each.timeout_ns and each.resting_reading is None
         }
 
-    @cached_property
+    @lazy
     def value_timeouts(self) -> dict[str, int]:
         """For each weighted `value` that uses any of those, the longest of their timeouts.
 
@@ -138,7 +143,7 @@ class Inputs:
             if sensor.weight and (sources := timeouts.keys() & uses.get(name, ()))
         }
 
-    @cached_property
+    @lazy
     def patience(self) -> dict[str, int]:
         """For each topic with a timeout, the nanoseconds that its messages may spend in queues.
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.evidence import Evidence
 from bayes_filter.inference.matrices import Matrix
 from bayes_filter.inference.operators import Transition
+from bayes_filter.lazy import lazy
 from bayes_filter.model.checks import check_tuning, check_whole
 from bayes_filter.model.derived import sensor_values, with_values
 from bayes_filter.model.description import Decision, Description
@@ -106,7 +106,7 @@ class Model(Frozen):
             raise ModelError("'states' is missing")
         return cls(**{name: getattr(description, name) for name in _ARGUMENTS})
 
-    @cached_property
+    @lazy
     def description(self) -> Description:
         """Its parts, in the form that saving and fitting take."""
         weighted = frozenset(name for name, each in self.sensors.items() if each.weight != 1)
@@ -123,10 +123,11 @@ class Model(Frozen):
         `kinds` are by sensor, and `chances` by each matrix of `dynamics` that changes.
         """
         dynamics = self.dynamics.with_chances(chances)
+        sensors = {name: changed(self.sensors[name], kind=kind) for name, kind in kinds.items()}
         return changed(
             self,
-            sensors=_with_kinds(self.sensors, kinds),
-            inputs=changed(self.inputs, channels=_with_kinds(self.inputs.channels, kinds)),
+            sensors=FrozenDict(self.sensors, **sensors),
+            inputs=self.inputs.with_sensors(sensors),
             actions=self.actions and _as_checked(self.actions, dynamics),
             _dynamics=dynamics,
         )
@@ -134,7 +135,7 @@ class Model(Frozen):
     def __reduce__(self) -> tuple[Any, ...]:
         return Model.of, (self.description,)
 
-    @cached_property
+    @lazy
     def inputs(self) -> Inputs:
         """What it reads from messages or rows."""
         return self.description.inputs
@@ -246,7 +247,7 @@ class Model(Frozen):
             problems |= {owners[place]: IMPOSSIBLE for place in np.flatnonzero(impossible)}
         return belief, problems
 
-    @cached_property
+    @lazy
     def filtering_sensors(self) -> Mapping[str, Sensor]:
         """The sensors as a filter weighs them: with `evidence_weight` in their weights."""
         if self.evidence_weight == 1:
@@ -278,11 +279,11 @@ class Model(Frozen):
             return self.start.update(likelihoods)
         return self._dynamics.step(belief, likelihoods, actions, span)
 
-    @cached_property
+    @lazy
     def _observer(self) -> Observer:
         return Observer(self.sensors)
 
-    @cached_property
+    @lazy
     def _filtering(self) -> Runner:
         return Runner(self.start, self.filtering_sensors, self.dynamics, forgets=self.forget > 0)
 
@@ -294,10 +295,6 @@ class Model(Frozen):
 
 
 _ARGUMENTS = [each.name for each in fields(Description) if each.name != "fixed_weights"]
-
-
-def _with_kinds(sensors: Mapping[str, Sensor], kinds: Mapping[str, Kind]) -> Mapping[str, Sensor]:
-    return FrozenDict(sensors, **{n: changed(sensors[n], kind=kind) for n, kind in kinds.items()})
 
 
 def _as_checked(actions: Actions, dynamics: Dynamics) -> Actions:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from rosbags.typesys.store import Typestore
 
 from bayes_filter.errors import DataError, ModelError, quote, unknown
 from bayes_filter.files import find_installed
+from bayes_filter.lazy import lazy
 from bayes_filter.recordings.definitions import (
     Definitions,
     interface_of,
@@ -32,7 +33,7 @@ class TypeFiles:
     def __init__(self, places: Sequence[Path] = ()) -> None:
         self._places = places
 
-    @cached_property
+    @lazy
     def _paths(self) -> list[Path]:
         paths = []
         for place in self._places:

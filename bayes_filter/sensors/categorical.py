@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +12,7 @@ from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.entries import Entry, Schema, Tree, setting
 from bayes_filter.errors import BadReading, ModelError, listing, quote
 from bayes_filter.labels import is_absent, meaning, text_of
+from bayes_filter.lazy import lazy
 from bayes_filter.names import Names, Numbered, names
 from bayes_filter.sensors.distinct import SHORT
 from bayes_filter.sensors.kind import ByState, Encoded, Plotted
@@ -73,14 +73,14 @@ class Categorical(Tabular):
         unsigned = values.view(np.uint64)
         return bool(unsigned.item(unsigned.argmax()) < len(self.values))
 
-    @cached_property
+    @lazy
     def _counts_from_zero(self) -> bool:
         return isinstance(self.values, Numbered) or self.values == Numbered(len(self.values))
 
     def as_numbers(self, readings: Array) -> Floats:
         return self._numbers[readings]
 
-    @cached_property
+    @lazy
     def _numbers(self) -> Floats:
         for value in self.values:
             if isinstance(meaning(value), str):

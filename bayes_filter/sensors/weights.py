@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
 
 from bayes_filter.arrays import Array, Floats, Ints, slices
 from bayes_filter.inference.numerics import TINY
+from bayes_filter.lazy import lazy
 
 NO_WEIGHT = 1e-200  # a total below this may have lost digits, so nothing is fitted to it
 
@@ -18,7 +18,7 @@ class Weights(ABC):
 
     _count: int  # of readings
 
-    @cached_property
+    @lazy
     def totals(self) -> Floats:
         """The sum of the weights."""
         return self.sums(np.ones(self._count))

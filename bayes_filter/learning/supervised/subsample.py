@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Floats, Ints
 from bayes_filter.inference.numerics import log_sum
+from bayes_filter.lazy import lazy
 from bayes_filter.learning.training_set import TrainingSet
 from bayes_filter.model.readings import Column
 
@@ -55,19 +55,19 @@ class Subsample:
         """The same steps, with that block's counting for nothing."""
         return replace(self, weights=self.weights * (self.blocks != block))
 
-    @cached_property
+    @lazy
     def truth(self) -> Ints:
         return self.examples.bridged[self.steps]
 
-    @cached_property
+    @lazy
     def blocks(self) -> Ints:
         return self.examples.blocks[self.steps]
 
-    @cached_property
+    @lazy
     def fitted(self) -> Bools:
         return self.weights > 0
 
-    @cached_property
+    @lazy
     def log_prior(self) -> Floats:
         return np.log(self.examples.prior)[:, None]
 
@@ -80,7 +80,7 @@ class Subsample:
     def allows_joint_fit(self) -> bool:
         return bool(np.count_nonzero(self.fitted) >= _STEPS_A_STATE * self.examples.size)
 
-    @cached_property
+    @lazy
     def _places(self) -> Ints:
         places = np.full(len(self.examples.states), -1)
         places[self.steps] = np.arange(len(self.steps))
