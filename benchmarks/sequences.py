@@ -16,8 +16,18 @@ import numpy as np
 from dynamax.hidden_markov_model import hmm_filter, hmm_posterior_mode, hmm_smoother
 
 from bayes_filter import em_step
+from bayes_filter.frozen import changed
 from bayes_filter.probabilities import dense
-from benchmarks.timing import SHAPES, agree, duration, in_hmmlearn, random_model, sampled, seconds
+from benchmarks.timing import (
+    SHAPES,
+    Afresh,
+    agree,
+    duration,
+    in_hmmlearn,
+    random_model,
+    sampled,
+    seconds,
+)
 
 jax.config.update("jax_enable_x64", True)
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)  # it warns that the data is too little
@@ -46,8 +56,8 @@ def in_dynamax(feature):
 
 def unused(model):
     """The same numbers with nothing yet worked out from them, as in each step of EM."""
-    T = model.dynamics.default
-    return model.with_numbers({}, {T: T.chances})
+    T, kind = model.dynamics.default, model.sensors["s0"].kind
+    return model.with_numbers({"s0": changed(kind)}, {T: T.chances})
 
 
 def contenders(feature, model, symbols, implementation="scaling"):
@@ -60,8 +70,8 @@ def contenders(feature, model, symbols, implementation="scaling"):
         "smooth": (lambda: model.smooth(data), lambda: hmm.predict_proba(column)),
         "viterbi": (lambda: model.viterbi(data), lambda: hmm.predict(column)),
         "em_step": (
-            lambda: em_step(unused(model), data),
-            lambda: in_hmmlearn(model, implementation).fit(column),
+            Afresh(lambda: unused(model), lambda own: em_step(own, data)),
+            Afresh(lambda: in_hmmlearn(model, implementation), lambda own: own.fit(column)),
         ),
     }[feature]
     peers = {"hmmlearn": hmmlearn}

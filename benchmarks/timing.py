@@ -2,6 +2,9 @@
 
 import statistics
 import time
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +14,25 @@ from bayes_filter.probabilities import dense
 SHAPES = ["mixing", "sticky", "left-to-right", "identity", "cyclic"]
 
 
+class Afresh(NamedTuple):
+    """Work on something that is made anew for each run. Making it is not timed."""
+
+    make: Callable
+    use: Callable
+
+    def __call__(self):
+        return self.use(self.make())
+
+
 def seconds(work, budget=0.5, runs=3, warm=False):
     """The best of several runs, after one to warm up unless it is `warm` already."""
     if not warm:
         work()
     times, deadline = [], time.perf_counter() + budget
     while len(times) < runs or time.perf_counter() < deadline:
+        run = partial(work.use, work.make()) if isinstance(work, Afresh) else work
         started = time.perf_counter()
-        work()
+        run()
         times.append(time.perf_counter() - started)
     return min(times)
 
