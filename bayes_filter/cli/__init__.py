@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from bayes_filter import desk
 from bayes_filter.cli import check, evaluate, extract, fit, inspect, localize, replay, simulate
+from bayes_filter.cli.interruption import interruptible
 from bayes_filter.cli.protection import protect_inputs
 from bayes_filter.errors import BayesFilterError
 from bayes_filter.inference.acceleration import sparing_small_work
@@ -30,10 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Looking for garbage among the libraries, as they load and at exit, takes half a second.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
-    # As an exception, SIGTERM leaves no draft of the output behind.
-    terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with warnings.catch_warnings(), sparing_small_work():
+        with interruptible(), warnings.catch_warnings(), sparing_small_work():
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
             protect_inputs(arguments)
@@ -55,8 +54,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         _say(f"error: {desk.needs(str(error.name))}")
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    finally:
-        signal.signal(signal.SIGTERM, terminate)
     return 2
 
 

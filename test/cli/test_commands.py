@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ import pytest
 from pytest import approx
 from support import CONFIG, ROOT
 from support.textbook import CLASSIFIER_CASES, FILTERED, SMOOTHED
+
+from bayes_filter.cli.interruption import interruptible
 
 UMBRELLA = CONFIG / "umbrella.yaml"
 COMMAND = [sys.executable, "-m", "bayes_filter"]
@@ -195,11 +198,20 @@ def test_an_interruption_leaves_the_old_file(write, tmp_path, how):
     with simulating(
         "-o", good, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     ) as process:
-        while len([*tmp_path.iterdir()]) < 2 and process.poll() is None:
+        while sum(each.stat().st_size for each in tmp_path.iterdir()) < 100:
+            assert process.poll() is None
             time.sleep(0.01)
         process.send_signal(how)
         assert (process.stderr.read(), process.wait()) == ("", 130)
     assert (good.read_text(), [*tmp_path.iterdir()]) == ("good", [good])
+
+
+def test_an_interruption_that_a_library_swallows_comes_again():
+    with pytest.raises(KeyboardInterrupt), interruptible():
+        with suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGTERM)
+        for _ in range(3000):
+            time.sleep(0.01)
 
 
 def test_heavy_libraries_load_only_where_they_are_used():
