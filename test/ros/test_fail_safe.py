@@ -127,7 +127,7 @@ def camera_model(sensors):
 
 @pytest.mark.parametrize("is_stamped", [True, False])
 def test_a_node_that_is_behind_says_so_and_notices_a_dead_camera(robot, write, is_stamped):
-    robot.start(write("model.yaml", camera_model(60)))
+    robot.start(write("model.yaml", camera_model(150)))
     stops, statuses = robot.listen(STOP, Bool, LATCHED), robot.diagnostics()
     images = robot.publisher("image", Image, 10)
     image = Image(data=array("B", bytes(640 * 480 * 3)))

@@ -134,9 +134,17 @@ class Robot:
             self._clients[name] = self.node.create_client(service_type, path)
             self.until(self._clients[name].service_is_ready)
             self.wait(0.1)
-        future = self._clients[name].call_async(service_type.Request(**fields))
-        self.until(future.done)
-        return future.result()
+        # DDS drops the response if the node has yet to discover the client, and rclpy says so.
+        for _ in range(100):
+            dropped = self._dropped_responses()
+            future = self._clients[name].call_async(service_type.Request(**fields))
+            self.until(lambda f=future, n=dropped: f.done() or self._dropped_responses() > n)
+            if future.done():
+                return future.result()
+        raise AssertionError(f"every response to {name} was dropped")
+
+    def _dropped_responses(self):
+        return sum(process.log.count("failed to send response") for process in self.processes)
 
     def set(self, name, value):
         """Set a parameter, and give the result."""
