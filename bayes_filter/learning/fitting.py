@@ -79,7 +79,8 @@ def fit(
         outline = columns.without_history(outline, report)
     sequences = sources.read(data, outline.without_numbers().inputs, options, label_columns)
     names, examples = _label(sequences, outline, states, report)
-    examples = replace(examples, timed=start is not None or period is not None)
+    episodic = outline.transition is not None and is_identity(outline.transition)
+    examples = replace(examples, timed=start is not None or period is not None, episodic=episodic)
     if start is None:
         outline = columns.without_strays(outline, examples, report, [*(sensors or kinds or ())])
 
@@ -152,7 +153,7 @@ def _count_moves(
     """A classifier has none."""
     if outline.transition is None:
         return None
-    identity = is_identity(outline.transition)
+    identity = examples.episodic
     moved = MoveCounts(examples, outline.actions, smoothing, identity=identity)
     if identity and not moved.identity:
         warnings.warn("the state does change, so T is counted, not identity", stacklevel=3)

@@ -22,6 +22,7 @@ class TrainingSet:
     states: Ints  # of each step, with the sequences laid end to end; -1 is no label
     size: int  # the number of states
     timed: bool = False  # whether the user has said that rows are in order of time
+    episodic: bool = False  # whether T is the identity, so that a gap in labels parts episodes
 
     @classmethod
     def of(cls, sequences: Sequence[Readings], truths: Sequence[Column], size: int) -> TrainingSet:
@@ -61,7 +62,7 @@ class TrainingSet:
         steps, nearest = self.labelled, np.arange(len(self.states))
         gap = np.flatnonzero(self.states[steps[0] : steps[-1]] < 0) + steps[0]
         before, after = steps[(at := steps.searchsorted(gap)) - 1], steps[at]
-        short = after - before <= self.spell
+        short = after - before <= (0 if self.episodic else self.spell)
         short &= np.equal(*self.starts.searchsorted([before, after], "right"))
         nearest[gap[short]] = np.where(gap - before <= after - gap, before, after)[short]
         return nearest

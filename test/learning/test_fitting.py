@@ -331,3 +331,13 @@ def test_many_sensors_share_one_weight_where_rows_are_few():
     model = fit(digits[:60], "target")
     assert len({each.weight for each in model.sensors.values()}) == 1
     assert evaluate(model, digits[60:500], "target")["classify"]["log_loss"] < np.log(10) / 2
+
+
+def test_with_identity_a_gap_in_the_labels_starts_a_new_episode(write):
+    states = (np.arange(60) % 2).repeat(24)
+    labels = np.where(np.arange(len(states)) % 24 < 20, np.array(["a", "b"])[states], "")
+    x = np.random.default_rng(0).normal(0.8 * states)
+    skeleton = write("s.yaml", "transition: identity\nsensors: {x: {}}")
+    model = fit({"x": x, "y": labels.tolist()}, "y", start=skeleton)
+    # The readings are independent, so the textbook's filter is the right one.
+    assert (model.transition == np.eye(2)).all() and model.evidence_weight >= 0.7
