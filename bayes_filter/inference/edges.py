@@ -21,7 +21,7 @@ class Edges(NamedTuple):
 
     @classmethod
     def of(cls, logs: Floats) -> Edges:
-        targets, sources = (-np.inf < logs.T).nonzero()
+        targets, sources = map(np.ascontiguousarray, (-np.inf < logs.T).nonzero())
         starts = targets.searchsorted(np.arange(len(logs) + 1))
         cells = sources * len(logs) + targets
         return cls(sources, targets, logs.take(cells), starts, cells)
