@@ -153,11 +153,10 @@ def _count_moves(
     """A classifier has none."""
     if outline.transition is None:
         return None
-    identity = examples.episodic
-    moved = MoveCounts(examples, outline.actions, smoothing, identity=identity)
-    if identity and not moved.identity:
+    moved = MoveCounts(examples, outline.actions, smoothing)
+    if examples.episodic and not moved.identity:
         warnings.warn("the state does change, so T is counted, not identity", stacklevel=3)
-    elif not (identity or moved.count):
+    elif not (examples.episodic or moved.count):
         warnings.warn("no two steps in a row have labels, so T says nothing", stacklevel=3)
     return moved
 

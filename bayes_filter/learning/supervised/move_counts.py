@@ -26,10 +26,8 @@ class MoveCounts:
     so a move across such a gap counts too. One that cannot say which action did what is left out.
     """
 
-    def __init__(
-        self, examples: TrainingSet, action: Actions | None, smoothing: float, *, identity: bool
-    ) -> None:
-        """With `identity`, the default T is the identity unless the labels contradict that."""
+    def __init__(self, examples: TrainingSet, action: Actions | None, smoothing: float) -> None:
+        """For episodic examples, the default T is the identity unless their labels deny that."""
         self._smoothing, self._examples = smoothing, examples
         self._taken = Column(np.empty(0), np.empty(0, np.int64))  # the actions' readings
         self.actions: Actions | None = None  # as yet with no tables
@@ -49,7 +47,8 @@ class MoveCounts:
         self.count, self._size = len(after), examples.size
         # Those that show how quickly a filter has to follow: not the ones in long gaps.
         self.changes = int(np.count_nonzero(changed & (examples.bridged[after - 1] >= 0)))
-        self.identity = identity and not (changed & (gaps == 0) & (table[after] == 0)).any()
+        unprompted = changed & (gaps == 0) & (table[after] == 0)
+        self.identity = examples.episodic and not unprompted.any()
         # A long gap may hide more changes, so it counts for no longer than a usual spell.
         stays = spans[after] - 1 + np.minimum(gaps, examples.spell)
         self._moves = np.array([table[after], states[before], states[after], stays])
