@@ -8,33 +8,33 @@ from typing import TYPE_CHECKING, Any
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 from bayes_filter.errors import BayesFilterError, DataError, LimitError, ModelError, SetAsideWarning
-from bayes_filter.model.bank import FilterBank
-from bayes_filter.model.filter import Filter
-from bayes_filter.model.inputs import Actions, Sensor, Signal
-from bayes_filter.model.model import Decision, Model
+from bayes_filter.model.channels import Actions, Sensor, Signal
+from bayes_filter.model.filter import Filter, FilterBank
+from bayes_filter.model.model import Model
+from bayes_filter.model.spec import Decision
 from bayes_filter.modelfile.loading import load
 from bayes_filter.sensors import Binned, Categorical, Gaussian, Kind, Scores, Text, register
 
 if TYPE_CHECKING:
-    from bayes_filter.inspection import inspect
-    from bayes_filter.learning.baum_welch import em, em_step
     from bayes_filter.learning.clusters import cluster
+    from bayes_filter.learning.em import em, em_step
     from bayes_filter.learning.extraction import extract
-    from bayes_filter.learning.fitting import fit
+    from bayes_filter.learning.fit import fit
     from bayes_filter.learning.hypotheses import Hypotheses
-    from bayes_filter.learning.scores import evaluate
+    from bayes_filter.learning.metrics import evaluate
     from bayes_filter.modelfile.saving import save
+    from bayes_filter.offline.inspect import inspect
 
 # These load on first use, so that the node starts without them.
 _LATER = {
     "Hypotheses": "learning.hypotheses",
     "cluster": "learning.clusters",
-    "em": "learning.baum_welch",
-    "em_step": "learning.baum_welch",
-    "evaluate": "learning.scores",
+    "em": "learning.em",
+    "em_step": "learning.em",
+    "evaluate": "learning.metrics",
     "extract": "learning.extraction",
-    "fit": "learning.fitting",
-    "inspect": "inspection",
+    "fit": "learning.fit",
+    "inspect": "offline.inspect",
     "save": "modelfile.saving",
 }
 

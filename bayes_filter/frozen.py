@@ -1,12 +1,33 @@
-"""Objects that refuse to change, since much is worked out from them once and kept."""
+"""Objects that refuse to change, and attributes that are worked out once and kept."""
 
 import copy
+from collections.abc import Callable
 from functools import cache
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import numpy as np
 
-from bayes_filter.lazy import lazy
+if TYPE_CHECKING:
+    from functools import cached_property as lazy
+else:
+
+    class lazy:
+        """`cached_property` without the lock that all instances share before Python 3.12.
+
+        With that lock, a long prediction on one thread would hold up the filter on another.
+        """
+
+        def __init__(self, compute: Callable[[Any], Any]) -> None:
+            self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
+
+        def __get__(self, instance: Any, owner: type) -> Any:
+            if instance is None:
+                return self
+            value = instance.__dict__[self._name] = self._compute(instance)
+            return value
+
+
+__all__ = ["Frozen", "FrozenDict", "changed", "lazy", "read_only"]
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")

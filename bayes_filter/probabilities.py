@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import ModelError, within
-from bayes_filter.inference.matrices import MAX_SQUARED_STATES, Matrix, from_matrix
+from bayes_filter.inference.transitions import MAX_SQUARED_STATES, Matrix, from_matrix
 
 MAX_STATES = 4_000_000
 MAX_ENTRIES = 50_000_000  # of one table; a sparse one counts those that are not zero

@@ -11,7 +11,7 @@ from bayes_filter.msg import Belief
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.task import Future
 
-from bayes_filter.ros.spinning import Executor
+from bayes_filter.ros.common.executor import Executor
 
 
 def our_node(model):

@@ -6,7 +6,7 @@ import time
 from sensor_msgs.msg import Temperature
 
 import bayes_filter
-from bayes_filter.tracking.triggered import TriggeredTracker
+from bayes_filter.online.tracker import TriggeredTracker
 from benchmarks.driver import driving, our_node
 from benchmarks.node import UMBRELLA
 from benchmarks.timing import duration, note

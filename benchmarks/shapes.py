@@ -5,9 +5,9 @@ import time
 import numpy as np
 
 from bayes_filter import Model, Sensor, evaluate, fit
+from bayes_filter.messages.source import Source
 from bayes_filter.model.readings import Column, Readings
-from bayes_filter.signals import Source
-from bayes_filter.tracking.periodic import PeriodicTracker
+from bayes_filter.online.tracker import PeriodicTracker
 from benchmarks.timing import SHAPES, duration, note, random_model, sampled, seconds
 
 STEPS = 200_000

@@ -5,7 +5,7 @@ import tempfile
 import numpy as np
 import pandas as pd
 
-from bayes_filter.signals import Values
+from bayes_filter.expressions.values import Values
 from benchmarks.timing import agree, compare, duration, note, seconds
 
 ROWS, MESSAGES = 1_000_000, 4_000

@@ -8,7 +8,7 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 from bayes_filter.ros.launching import Parameter, node_launch
-from bayes_filter.ros.localizer_parameters import PARAMETERS
+from bayes_filter.ros.localizer.parameters import PARAMETERS
 from launch import LaunchDescription
 
 RVIZ_FILE = Path(__file__).parents[1] / "config" / "grid_localizer.rviz"

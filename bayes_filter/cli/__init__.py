@@ -6,15 +6,43 @@ import gc
 import os
 import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from bayes_filter import desk
+from bayes_filter import optional_dependencies
 from bayes_filter.cli import check, evaluate, extract, fit, inspect, localize, replay, simulate
-from bayes_filter.cli.interruption import interruptible
-from bayes_filter.cli.protection import protect_inputs
+from bayes_filter.cli.arguments import protect_inputs
 from bayes_filter.errors import BayesFilterError
 from bayes_filter.inference.acceleration import sparing_small_work
+
+_AGAIN = 0.2  # seconds
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Some libraries swallow any exception as they load, so it is raised until it gets out."""
+    repeats: list[threading.Timer] = []
+
+    def interrupt(number: int, _: object) -> None:
+        if isinstance(sys.exc_info()[1], KeyboardInterrupt):  # it is on its way, and tidying up
+            return
+        repeats.append(threading.Timer(_AGAIN, signal.raise_signal, [number]))
+        repeats[-1].start()
+        raise KeyboardInterrupt
+
+    # A shell has its background jobs ignore Ctrl-C.
+    heeded = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
+    usual = {number: signal.signal(number, interrupt) for number in heeded}
+    try:
+        yield
+    finally:
+        for repeat in repeats:
+            repeat.cancel()
+            repeat.join()
+        for number, handler in usual.items():
+            signal.signal(number, handler)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -51,7 +79,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         _say("error: out of memory; take a part of the data with --rows")
     except ModuleNotFoundError as error:
-        _say(f"error: {desk.needs(str(error.name))}")
+        _say(f"error: {optional_dependencies.needs(str(error.name))}")
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     return 2

@@ -8,11 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from bayes_filter import recordings
 from bayes_filter.errors import DataError
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Readings
-from bayes_filter.stamps import MAX_DELAY
+from bayes_filter.model.stamps import MAX_DELAY
+from bayes_filter.modelfile.loading import locate
+from bayes_filter.offline import recordings
 
 if TYPE_CHECKING:
     Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -218,3 +219,15 @@ def _remap(text: str) -> tuple[str, str]:
     if not (old and new):
         raise argparse.ArgumentTypeError(f"expected FROM:=TO, not {text!r}")
     return old, new
+
+
+def protect_inputs(arguments: argparse.Namespace, *more: Path) -> None:
+    """Refuse an output that is one of the usual inputs or of `more`, or a file of such a bag."""
+    given = vars(arguments)
+    models = [locate(given[name]) for name in ("model", "start") if given.get(name)]
+    types = filter(Path.is_file, given.get("types", ()))
+    paths = *models, *given.get("data", ()), *given.get("labels", ()), *types, *more
+    inputs = {path.resolve() for path in paths}
+    for output in filter(None, map(given.get, ("output", "plot", "skeleton"))):
+        if output.is_file() and inputs & {output.resolve(), output.resolve().parent}:
+            raise DataError(f"{output} is an input; write to another file")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from bayes_filter import desk
+from bayes_filter import optional_dependencies
 from bayes_filter.arrays import Floats
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
@@ -16,7 +16,7 @@ from bayes_filter.entries import Entry
 from bayes_filter.errors import listing
 from bayes_filter.inference.numerics import entropy
 from bayes_filter.model import properties
-from bayes_filter.model.inputs import Sensor
+from bayes_filter.model.channels import Sensor
 from bayes_filter.model.model import Model
 from bayes_filter.modelfile import loading
 from bayes_filter.modelfile.schema import json_schema
@@ -146,8 +146,9 @@ def _check_fields(model: Model, root: Entry) -> Iterator[str]:
 
 def _check_field(name: str, channel: Sensor, entry: Entry) -> str | None:
     if not find_spec("rosbags"):
-        return f"{name}'s field is unchecked until the node starts: {desk.needs('rosbags', 'that')}"
-    from bayes_filter.recordings.message_types import describer, known_definitions
+        advice = optional_dependencies.needs("rosbags", "that")
+        return f"{name}'s field is unchecked until the node starts: {advice}"
+    from bayes_filter.offline.bags.message_types import describer, known_definitions
 
     assert channel.source
     if not (message_type := channel.source.type):

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
-from bayes_filter.labels import text_of
+from bayes_filter.names import text_of
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
@@ -35,7 +35,7 @@ def _extract(arguments: argparse.Namespace) -> None:
     extracted = extraction.read(arguments.model, arguments.data, arguments.label, options)
     tables = list(extracted.tables())
     if arguments.plot:
-        from bayes_filter.cli.plot_extract import plot_extract
+        from bayes_filter.cli.plots.timeline import plot_extract
 
         plot_extract(extracted.inputs, extracted.sequences, arguments.data[0].name, arguments.plot)
     write_time = output.seconds if extracted.is_timed else output.numbers

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
 from bayes_filter.errors import DataError, ModelError, listing
+from bayes_filter.expressions.paths import full_type
+from bayes_filter.messages.fields import has_elements
+from bayes_filter.messages.source import Source
 from bayes_filter.model.model import Model
 from bayes_filter.modelfile.loading import load
-from bayes_filter.signals import Source, full_type, has_elements
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
@@ -91,7 +93,7 @@ def _array(arguments: argparse.Namespace) -> Source | None:
     """The array that --topic names. It is checked now, before the time that fitting takes."""
     if not (arguments.topic or arguments.type or arguments.field):
         return None
-    from bayes_filter.recordings.message_types import describer, known_definitions
+    from bayes_filter.offline.bags.message_types import describer, known_definitions
 
     if not (arguments.topic and arguments.type):
         raise DataError("to read the columns from an array, give both --topic and --type")
@@ -119,7 +121,7 @@ def _wired(model: Model, array: Source) -> Model:
 
 
 def _with_labels(arguments: argparse.Namespace) -> Model:
-    from bayes_filter.learning.fitting import fit
+    from bayes_filter.learning.fit import fit
 
     if arguments.iterations is not None or arguments.tolerance is not None:
         raise DataError("--iterations and --tolerance are for Baum-Welch, which takes no --label")
@@ -158,7 +160,7 @@ def _clusters(arguments: argparse.Namespace) -> Model:
 
 
 def _baum_welch(arguments: argparse.Namespace) -> Model:
-    from bayes_filter.learning.baum_welch import em
+    from bayes_filter.learning.em import em
 
     if not arguments.start:
         raise DataError(

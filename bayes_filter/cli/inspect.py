@@ -15,7 +15,7 @@ from bayes_filter.errors import DataError, listing, quote
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
-    from bayes_filter.inspection import Field, Survey, Topic
+    from bayes_filter.offline.inspect.survey import Field, Survey, Topic
 
 _MAX_VALUES = 6  # that are shown of a field
 _YEARS = 1e9, 1e10  # Seconds between these count from 1970.
@@ -34,14 +34,14 @@ def add_commands(commands: Commands) -> None:
 
 
 def _inspect(arguments: argparse.Namespace) -> None:
-    from bayes_filter import inspection
+    from bayes_filter.offline import inspect
 
     if arguments.skeleton and len(arguments.data) > 1:
         raise DataError("--skeleton is made from one recording; give only one")
     if arguments.skeleton and arguments.skeleton.is_file() and arguments.skeleton.stat().st_size:
         raise DataError(f"{arguments.skeleton} exists and may hold your edits; choose another name")
     for place, path in enumerate(arguments.data):
-        survey = inspection.inspect(path, data_options(arguments))
+        survey = inspect.inspect(path, data_options(arguments))
         with opened(None) as output:
             print("\n" * bool(place) + "\n".join(_report(survey)), file=output)
         if arguments.skeleton:

@@ -16,17 +16,18 @@ import numpy as np
 from bayes_filter.arrays import Array
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
-from bayes_filter.cli.protection import protect_inputs
+from bayes_filter.cli.arguments import protect_inputs
 from bayes_filter.errors import BadReading, DataError, SetAsideWarning, listing
 from bayes_filter.localization import GridLocalizer, Settings, load_map
 from bayes_filter.localization.feed import TOO_LITTLE, Feed, NoTransform, Sighting, Unusable
 from bayes_filter.localization.map_file import image_of
-from bayes_filter.recordings.remapping import check_remap, remapped
-from bayes_filter.signals import LASER_SCAN, Mounting
+from bayes_filter.messages.frames import Mounting
+from bayes_filter.messages.ranges import LASER_SCAN
+from bayes_filter.offline.options import check_remap, remapped
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
-    from bayes_filter.recordings.bags import Bag
+    from bayes_filter.offline.bags.bag import Bag
 
 _TYPES = {"scan": LASER_SCAN, "odom": "nav_msgs/msg/Odometry"}
 _ROW = np.dtype(
@@ -63,7 +64,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def _localize(arguments: argparse.Namespace) -> None:
-    from bayes_filter.recordings.bags import open_bag
+    from bayes_filter.offline.bags.bag import open_bag
 
     settings = Settings(**{each.name: getattr(arguments, each.name) for each in fields(Settings)})
     floor = load_map(arguments.map)
@@ -79,7 +80,7 @@ def _localize(arguments: argparse.Namespace) -> None:
     block = [(rows[name], write) for name, write in zip(header, formats, strict=True)]
     output.write_csv(arguments.output, header, [block], len(rows))
     if arguments.plot:
-        from bayes_filter.cli.plot_path import plot_path
+        from bayes_filter.cli.plots.path import plot_path
 
         plot_path(floor, rows, arguments.bag.name, arguments.plot)
 

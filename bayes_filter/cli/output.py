@@ -13,7 +13,7 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Ints
 from bayes_filter.files import replacing
-from bayes_filter.labels import as_cell
+from bayes_filter.names import as_cell
 
 Format = Callable[[Array], Iterable[str]]
 Block = Sequence[tuple[Array, Format]]  # some rows, as columns and how to write each

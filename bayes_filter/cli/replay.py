@@ -16,8 +16,8 @@ from bayes_filter.cli import output
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.modelfile.loading import load
+from bayes_filter.offline.replay import replay as replay_decisions
 from bayes_filter.sensors import STATISTICS
-from bayes_filter.tracking.decisions import replay as replay_decisions
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
@@ -60,7 +60,7 @@ def _replay(arguments: argparse.Namespace) -> None:
     if arguments.plot or not arguments.log_likelihood:
         results = [_run(model, readings, arguments) for readings in sequences]
     if arguments.plot:
-        from bayes_filter.cli.plot import plot_replay
+        from bayes_filter.cli.plots.timeline import plot_replay
 
         later = arguments.smooth or arguments.viterbi
         title = "smoothed" if later else "predicted" if arguments.predict else "filtered"

@@ -11,7 +11,7 @@ from bayes_filter.cli import output
 from bayes_filter.errors import within
 from bayes_filter.model.readings import column_names
 from bayes_filter.modelfile.loading import load
-from bayes_filter.recordings.tables.layout import require_distinct
+from bayes_filter.offline.tables.layout import require_distinct
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands

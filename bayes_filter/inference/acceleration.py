@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from bayes_filter import desk
+from bayes_filter import optional_dependencies
 
 # Work is counted in steps of a small model, which take some 20 µs each without numba.
 _SMALL_WORK = 10_000
@@ -55,5 +55,7 @@ def _load() -> Any:
 
 @cache
 def _suggest_numba() -> None:
-    message = desk.needs("numba", "running long sequences hundreds of times faster")
+    message = optional_dependencies.needs(
+        "numba", "running long sequences hundreds of times faster"
+    )
     logging.getLogger("bayes_filter").warning(message)

@@ -9,7 +9,7 @@ import numpy as np
 from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.inference import numerics
 from bayes_filter.inference.numerics import CLEAR, TINY
-from bayes_filter.inference.operators import Transition
+from bayes_filter.inference.transitions import Transition
 
 _MANY_STATES = 2000  # from here on an exp costs more than a product per reading
 

@@ -10,19 +10,21 @@ import numpy as np
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.evidence import Evidence, Impossible
-from bayes_filter.inference.matrices import Matrix
-from bayes_filter.inference.moves import Moves
 from bayes_filter.inference.numerics import log_sum, rebase, softmax
+from bayes_filter.inference.schedule import TransitionSchedule
+from bayes_filter.inference.transitions import Matrix
 
 
-class Swept(NamedTuple):
+class Posterior(NamedTuple):
     log_likelihood: float
     beliefs: Floats  # steps × states
     # How often each of a matrix's `chances` is taken: between steps, and out of the prior.
     counts: dict[Matrix, Floats]
 
 
-def sweep(prior: Belief, moves: Moves, evidence: Evidence, smooth: bool, count: bool) -> Swept:
+def sweep(
+    prior: Belief, moves: TransitionSchedule, evidence: Evidence, smooth: bool, count: bool
+) -> Posterior:
     """Filter, and then perhaps smooth. To `count` too, one matrix must lead into each step."""
     logs, peaks = rebase(evidence.logs)
     likelihoods, columns = Likelihood(logs), evidence.columns.tolist()
@@ -46,10 +48,10 @@ def sweep(prior: Belief, moves: Moves, evidence: Evidence, smooth: bool, count: 
             if move not in counts:
                 counts[move] = np.zeros((2, len(move.chances)))
             counts[move][0 if step else 1, edges.cells] += taken
-    return Swept(float(totals.sum()), beliefs, counts)
+    return Posterior(float(totals.sum()), beliefs, counts)
 
 
-def viterbi(first: Floats, moves: Moves, evidence: Evidence) -> Ints:
+def viterbi(first: Floats, moves: TransitionSchedule, evidence: Evidence) -> Ints:
     """`first` is the log of the belief that meets the first step's readings."""
     likelihoods, steps = rebase(evidence.logs)[0], len(evidence.columns)
     best, sources = first, np.empty((steps, len(likelihoods)), np.int32)

@@ -7,11 +7,11 @@ import numpy as np
 from bayes_filter.arrays import Bools
 from bayes_filter.inference.belief import Belief, impossible
 from bayes_filter.inference.evidence import Evidence, Term
-from bayes_filter.inference.moves import Moves
+from bayes_filter.inference.schedule import TransitionSchedule
 
 
 def screen(
-    prior: Belief, moves: Moves | None, terms: Sequence[Term], evidence: Evidence
+    prior: Belief, moves: TransitionSchedule | None, terms: Sequence[Term], evidence: Evidence
 ) -> list[Bools]:
     """For each term, which readings to set aside. With no moves, each step meets the prior."""
     aside = [np.zeros(len(term.readings), bool) for term in terms]

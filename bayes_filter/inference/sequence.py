@@ -12,8 +12,8 @@ from bayes_filter.errors import within
 from bayes_filter.inference import acceleration, numerics, plain
 from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.evidence import Evidence, Impossible
-from bayes_filter.inference.moves import Moves
-from bayes_filter.inference.plain import Swept
+from bayes_filter.inference.plain import Posterior
+from bayes_filter.inference.schedule import TransitionSchedule
 
 MAX_WRITTEN_OUT = 100_000_000  # steps × states, with a step for each transition in a gap
 
@@ -31,32 +31,36 @@ def classify(prior: Belief, evidence: Evidence) -> Floats:
 
 
 def sweep(
-    prior: Belief, moves: Moves, evidence: Evidence, smooth: bool = False, count: bool = False
-) -> Swept:
+    prior: Belief,
+    moves: TransitionSchedule,
+    evidence: Evidence,
+    smooth: bool = False,
+    count: bool = False,
+) -> Posterior:
     """Each step's belief given the readings so far or, to `smooth`, given all of them.
 
     To `count` as well is the E-step of Baum-Welch. The moves must then be matrices or chains
     of them, and each link of a chain is counted.
     """
     sweeps, moves, evidence, steps = _prepare(moves, evidence, count)
-    swept: Swept = sweeps.sweep(prior, moves, evidence, smooth, count)
+    swept: Posterior = sweeps.sweep(prior, moves, evidence, smooth, count)
     return swept if steps is None else swept._replace(beliefs=swept.beliefs[steps])
 
 
-def viterbi(prior: Belief, moves: Moves, evidence: Evidence) -> Ints:
+def viterbi(prior: Belief, moves: TransitionSchedule, evidence: Evidence) -> Ints:
     """The likeliest path. It runs through every step of a gap, as if each were written out."""
     first = moves.first(prior).logs  # all that comes before the first step is summed
     sweeps, moves, evidence, steps = _prepare(moves, evidence)
     if steps is None:
         return sweeps.viterbi(first, moves, evidence)  # type: ignore[no-any-return]
-    moves = Moves(moves.transitions, cast(Ints, moves.index)[steps[0] :])
+    moves = TransitionSchedule(moves.transitions, cast(Ints, moves.index)[steps[0] :])
     evidence = Evidence(evidence.logs, evidence.columns[steps[0] :])
     return sweeps.viterbi(first, moves, evidence)[steps - steps[0]]  # type: ignore[no-any-return]
 
 
 def _prepare(
-    moves: Moves, evidence: Evidence, count: bool = False
-) -> tuple[Any, Moves, Evidence, Ints | None]:
+    moves: TransitionSchedule, evidence: Evidence, count: bool = False
+) -> tuple[Any, TransitionSchedule, Evidence, Ints | None]:
     """Which sweeps to use, and what to give them.
 
     Compiled or counting, they need a single transition into each step, so a gap is written out
@@ -74,4 +78,4 @@ def _prepare(
     if not moves.chained or (sweeps is plain and not count):
         return sweeps, moves, evidence, None
     index, own = moves.written_out(steps)
-    return sweeps, Moves(moves.links, index), evidence.spread(own, length), own
+    return sweeps, TransitionSchedule(moves.links, index), evidence.spread(own, length), own

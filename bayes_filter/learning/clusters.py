@@ -1,28 +1,39 @@
 """`fit --clusters`: data with no labels -> a model whose states are still to be named."""
 
+from __future__ import annotations
+
+import math
 import os
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import cycle, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_filter.arrays import Floats
+from bayes_filter.arrays import Bools, Floats
 from bayes_filter.errors import DataError, ModelError, SetAsideWarning, within
-from bayes_filter.learning import baum_welch, columns, drift, sensor_kinds, sources, vectors
-from bayes_filter.learning.columns import Report
-from bayes_filter.learning.estimators import rounded
-from bayes_filter.learning.outline import read_outline, with_kinds, with_period
-from bayes_filter.learning.portraits import portraits
-from bayes_filter.learning.segmenting import LEAST_VARIANCE, Statistics, segment
-from bayes_filter.learning.training_set import TrainingSet
-from bayes_filter.model.description import Description
-from bayes_filter.model.inputs import ACTION, Actions, Sensor
+from bayes_filter.inference import sequence
+from bayes_filter.inference.belief import Belief
+from bayes_filter.inference.evidence import Evidence
+from bayes_filter.inference.numerics import TINY
+from bayes_filter.inference.schedule import TransitionSchedule
+from bayes_filter.inference.transitions import Dense
+from bayes_filter.learning import columns, em, vectors
+from bayes_filter.learning import columns as sensor_kinds
+from bayes_filter.learning.columns import Report, read_outline, with_kinds, with_period
+from bayes_filter.learning.counts import rounded, shares
+from bayes_filter.learning.dataset import TrainingSet
+from bayes_filter.model.channels import Actions, Sensor
+from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings
+from bayes_filter.model.spec import ModelSpec
 from bayes_filter.names import Labels
-from bayes_filter.recordings import Options
+from bayes_filter.offline import sources
+from bayes_filter.offline.options import Options
 from bayes_filter.sensors import (
     NUMBERS,
     BeliefWeights,
@@ -33,6 +44,304 @@ from bayes_filter.sensors import (
     Tabular,
     Unfitted,
 )
+from bayes_filter.sensors.gaussian import NARROWEST
+
+# Thousands of its readings may be worth only a few independent ones. A state that seems narrow
+# in those is so by luck, and on another day the sensor would rule it out.
+
+
+def standardised(values: Floats) -> Floats:
+    """With a mean of 0 and a variance of 1. They must not all be the same."""
+    scores: Floats = values / abs(values).max()
+    scores -= scores.mean()
+    scores /= np.sqrt(scores @ scores / len(scores))
+    return scores
+
+
+def movement(scores: Floats) -> float:
+    """The sum of the squared changes from each reading to the next."""
+    changes = np.diff(scores)
+    return float(changes @ changes)
+
+
+def widened(variances: Floats, counts: Floats, movements: Floats | float) -> Floats:
+    """Variances of standardised readings, with no std below 1 / (1 + its independent readings).
+
+    `variances` and `counts` have a row per state, and may have a column per sensor.
+    """
+    shares = counts / counts.sum(axis=0)
+    # With autocorrelation r, n readings are worth about n (1 - r) / 2 independent ones.
+    independent = shares * movements / (4 * (shares * variances).sum(axis=0))
+    return np.maximum(variances, (1 + independent) ** -2)  # type: ignore[no-any-return]
+
+
+# The search takes hundreds of steps, so it works on all the sensors at once. Each step's
+# readings become one row of statistics. Scoring and refitting are then a matrix product each.
+
+
+LEAST_VARIANCE = NARROWEST**2  # of a number's own, over all states
+_WINDOWS = (1, 8, 32)  # steps that are taken together when a start is drawn
+_STARTS = 6
+_MOST_SPLITS = 12  # that are tried for each merge
+_TRIAL_STEPS = 1500  # the starts compete on this many, or a tenth of the data if that is more
+_PIECE = 32  # steps
+_CLEAR_GAIN = 0.003  # nats per step
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """A row per step. For the numbers: how many readings of each, their sums, and the sums
+    of their squares, in standard units. Then for each table, the readings in each column.
+    """
+
+    rows: Floats
+    numbers: int
+    widths: Sequence[int]  # of the tables
+    weights: Floats  # for each statistic, its sensor's
+    movements: Floats  # of each number, over all the data
+    afresh: Bools  # the steps that do not follow on from the one before
+
+    @classmethod
+    def of(
+        cls,
+        numbers: Sequence[tuple[Column, float]],
+        tables: Sequence[tuple[Column, float, int]],
+        afresh: Bools,
+    ) -> Statistics:
+        """Each sensor comes with its weight, and each table with its width."""
+        steps, count, widths = len(afresh), len(numbers), [width for _, _, width in tables]
+        columns = np.empty((3 * count + sum(widths), steps))
+        movements = np.empty(count)
+        for place, (column, _) in enumerate(numbers):
+            scores = standardised(column.values)
+            movements[place] = movement(scores)
+            for power, each in enumerate([None, scores, scores * scores]):
+                columns[power * count + place] = np.bincount(column.at(), each, steps)
+        first = 3 * count
+        for column, _, width in tables:
+            cells = np.bincount(column.values * steps + column.at(), minlength=width * steps)
+            columns[first : (first := first + width)] = cells.reshape(width, steps)
+        weights = [weight for _, weight in numbers] * 3
+        weights += [weight for _, weight, width in tables for _ in range(width)]
+        return cls(columns.T, count, widths, np.array(weights), movements, afresh)
+
+    def pieces(self, steps: int) -> Statistics:
+        """About this many of the steps, in short pieces from all over the data.
+
+        The pieces with the most extreme numbers are among them, or a rare state could be missed.
+        """
+        if len(self.rows) <= 1.5 * steps:
+            return self
+        whole = len(self.rows) // _PIECE
+        squares = self.rows[: whole * _PIECE, 2 * self.numbers : 3 * self.numbers].sum(axis=1)
+        extreme = squares.reshape(whole, _PIECE).sum(axis=1).argsort(kind="stable")[-2:]
+        even = np.linspace(0, whole - 1, steps // _PIECE).astype(np.int64)
+        firsts = np.union1d(even, extreme) * _PIECE
+        chosen = (firsts[:, None] + np.arange(_PIECE)).ravel()
+        afresh = self.afresh[chosen]
+        afresh[::_PIECE] = True
+        return replace(self, rows=np.asfortranarray(self.rows[chosen]), afresh=afresh)
+
+    def fitted(self, beliefs: Floats) -> Floats:
+        """Fit the sensors to beliefs (steps × states). The result, times a step's row, is that
+        step's log-likelihood in each state.
+        """
+        totals = beliefs.T @ self.rows
+        count, sums, squares = (totals[:, self.numbers * k :][:, : self.numbers] for k in range(3))
+        count = count + 1e-6  # with no readings, a state is like all the data
+        mean = sums / count
+        variance = np.maximum((squares + 1e-6) / count - mean**2, LEAST_VARIANCE)
+        variance = widened(variance, count, self.movements)
+        factors = [-(np.log(variance) + mean**2 / variance) / 2, mean / variance, -0.5 / variance]
+        first = 3 * self.numbers
+        for width in self.widths:
+            factors.append(np.log(shares(totals[:, first : (first := first + width)], 1 / width)))
+        return np.concatenate(factors, axis=1) * self.weights
+
+
+class Segmentation(NamedTuple):
+    beliefs: Floats  # steps × states
+    transition: Floats
+    log_likelihood: float = -np.inf  # per step, up to a constant
+
+
+def segment(
+    data: Statistics, states: int, random: np.random.Generator, iterations: int, tolerance: float
+) -> Segmentation:
+    """The best of several starts, improved until a step changes less than `tolerance` nats."""
+    trial = data.pieces(max(_TRIAL_STEPS, 200 * states, len(data.rows) // 10))
+    windows = [width for width in _WINDOWS if width == 1 or 4 * states * width <= len(trial.rows)]
+    points = {width: _points(trial, width) for width in windows}
+    widths = islice(cycle(windows), _STARTS)
+    starts = [_start(points[width], width, len(trial.rows), states, random) for width in widths]
+    best = _race(starts, trial)
+    # Two states may have settled on one cluster, while another has two to itself.
+    for _ in range(states - 2):
+        rival = _race(list(_regrouped(best, trial, points[1], random)), trial)
+        gain = rival.log_likelihood - best.log_likelihood
+        best = rival if gain > 0 else best
+        if gain < _CLEAR_GAIN:
+            break
+
+    best = _improved(best, trial, data)
+    for _ in range(iterations - 1):
+        before, best = best, _improved(best, data, data)
+        if abs(best.log_likelihood - before.log_likelihood) < tolerance:
+            break
+    return best
+
+
+def _race(found: list[Segmentation], data: Statistics) -> Segmentation:
+    """Improve them all, then the likeliest few, and then the best."""
+    for iterations, kept in (2, 1 + len(found) // 4), (2, 1), (2, 1):
+        for _ in range(iterations):
+            found = [_improved(each, data, data) for each in found]
+        found = sorted(found, key=lambda each: -each.log_likelihood)[:kept]
+    return found[0]
+
+
+def _regrouped(
+    old: Segmentation, data: Statistics, points: Floats, random: np.random.Generator
+) -> Iterator[Segmentation]:
+    """Merge the two states that are most alike, and use the spare one to split each other."""
+    scores = data.fitted(old.beliefs) @ (data.rows.T @ old.beliefs)  # of j's steps under state i
+    losses = scores.diagonal() - scores + np.diag(np.full(len(scores), np.inf))
+    heir, spare = np.unravel_index(losses.argmin(), losses.shape)
+    merged = old.beliefs.copy()
+    merged[:, heir] += merged[:, spare]
+    others = np.setdiff1d(range(len(scores)), [heir, spare])
+    for state in random.permutation(others)[:_MOST_SPLITS]:
+        own = merged[:, state] + 1e-12
+        offsets = points - own @ points / own.sum()
+        along = random.normal(size=len(points))
+        for _ in range(4):  # turns towards the direction in which its steps vary most
+            along = offsets @ ((along * own) @ offsets)
+            along /= abs(along).max() or 1.0
+        beliefs = merged.copy()
+        beliefs[:, state], beliefs[:, spare] = own * (along > 0), own * (along <= 0)
+        yield _fresh(beliefs)
+
+
+def _fresh(beliefs: Floats) -> Segmentation:
+    """No step is wholly one state's, so a state that has few does not start collapsed."""
+    steps, states = beliefs.shape
+    return Segmentation(beliefs + 0.1 / steps, 0.8 * np.eye(states) + 0.2 / states)
+
+
+def _improved(old: Segmentation, source: Statistics, target: Statistics) -> Segmentation:
+    """One step of Baum-Welch: fit to the `old` beliefs about `source`, and smooth `target`."""
+    states, steps = len(old.transition), len(target.rows)
+    evidence = Evidence(source.fitted(old.beliefs) @ target.rows.T, np.arange(steps))
+    onward, anywhere = Dense(old.transition), _to_anywhere(states)
+    moves = TransitionSchedule([onward, anywhere], target.afresh.astype(np.int64))
+    expected = sequence.sweep(Belief(anywhere.matrix[0]), moves, evidence, smooth=True, count=True)
+    counts = expected.counts.get(onward, np.zeros((2, states**2)))[0].reshape(states, states)
+    return Segmentation(
+        expected.beliefs, shares(counts, 1 / states), expected.log_likelihood / steps
+    )
+
+
+@cache
+def _to_anywhere(states: int) -> Dense:
+    return Dense(np.full((states, states), 1 / states))
+
+
+def _points(data: Statistics, width: int) -> Floats:
+    """A point for each window of steps: its numbers' means and spreads, and its tables' shares."""
+    firsts = np.arange(0, len(data.rows), width)
+    totals = np.add.reduceat(data.rows, firsts) if width > 1 else data.rows
+    count, sums, squares, cells = np.split(totals, data.numbers * np.arange(1, 4), axis=1)
+    count = np.maximum(count, 1)
+    mean = sums / count
+    spread = np.sqrt(np.maximum(squares / count - mean**2, 0))
+    return np.hstack([mean, spread, np.sqrt(cells / width)])
+
+
+def _start(
+    points: Floats, width: int, steps: int, states: int, random: np.random.Generator
+) -> Segmentation:
+    """Give each window to the nearest of some that lie far apart, drawn as in greedy k-means++."""
+    norms = np.einsum("ij,ij->i", points, points)
+    distances, nearest = np.full(len(points), 1e100), np.zeros(len(points), np.int64)
+    for state in range(states):
+        shares_so_far = distances.cumsum()
+        drawn = shares_so_far.searchsorted(random.random(3 if state else 1) * shares_so_far[-1])
+        tried = np.maximum(norms[drawn, None] - 2 * points[drawn] @ points.T + norms, 0)
+        best = tried[np.minimum(tried, distances).sum(axis=1).argmin()]
+        nearest[best < distances] = state
+        distances = np.minimum(best, distances)
+    return _fresh(np.eye(states)[nearest.repeat(width)[:steps]])
+
+
+_MOST_TRAITS = 3
+_NOTABLE = 0.05  # nats between a state's readings and the others'
+
+Trait = tuple[float, str]  # how far it sets a state apart, in nats, and the words for it
+
+
+def portraits(model: Model, heard: Mapping[str, Column], beliefs: Floats) -> Iterator[str]:
+    """Each state's share of the steps, how long it lasts, and what sets it apart.
+
+    `heard` holds each sensor's readings, and `beliefs` is states × steps.
+    """
+    for state, name in enumerate(model.states):
+        sides = np.array([beliefs[state], np.maximum(1 - beliefs[state], 0)])
+        traits = [
+            trait
+            for sensor, column in heard.items()
+            for trait in _traits(sensor, model.sensors[sensor].kind, column, sides)
+        ]
+        telling = [words for nats, words in sorted(traits, reverse=True) if nats > _NOTABLE]
+        apart = "; ".join(telling[:_MOST_TRAITS]) or "no reading sets it apart"
+        yield f"{name}: {_percent(sides[0].mean())} of the steps, {_lasts(model, state)}; {apart}"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else "under 1%"
+
+
+def _lasts(model: Model, state: int) -> str:
+    steps = 1 / max(1 - model.transition[state, state], 1e-12)
+    length, unit = (steps * model.period, "s") if model.period else (steps, "steps")
+    return f"lasts about {float(f'{length:.2g}'):,g} {unit}"
+
+
+def _traits(name: str, kind: Kind, column: Column, sides: Floats) -> Iterator[Trait]:
+    """How a sensor's readings in a state differ from those elsewhere: the two `sides`."""
+    values, weights = column.values, BeliefWeights(sides.take(column.at(), axis=1))
+    if weights.totals.min() < 1e-6:
+        return
+    if isinstance(kind, Categorical):
+        here, elsewhere = weights.counts(values, len(kind.values)) / weights.totals[:, None]
+        most = int((here - elsewhere).argmax())
+        nats = -np.log(max(np.sqrt(here * elsewhere).sum(), TINY))
+        yield (
+            nats,
+            f"{name} is {kind.values[most]} {here[most]:.0%} (elsewhere {elsewhere[most]:.0%})",
+        )
+    elif values.dtype == float and values.ndim == 1:
+        finite = values[np.isfinite(values)]
+        unit = abs(finite).max() or 1.0
+        values = np.clip(values, finite.min(), finite.max()) / unit
+        mean = weights.means(values, np.zeros(2))
+        variance = weights.squares(values, mean) / weights.totals + TINY
+        # The two parts of the Bhattacharyya distance between Gaussians.
+        by_mean = (mean[0] - mean[1]) ** 2 / (4 * variance.sum() + 1e-20)
+        floored = variance + 1e-2 * variance.max()
+        by_spread = np.log(floored.mean() / np.sqrt(floored).prod()) / 2 if np.ptp(values) else 0.0
+        if by_mean >= min(by_spread, 2 * _NOTABLE):
+            word = "high" if mean[0] > mean[1] else "low"
+        else:
+            word = "varied" if variance[0] > variance[1] else "steady"
+        here, elsewhere = map(_figure, mean * unit, np.sqrt(variance) * unit)
+        yield by_mean + by_spread, f"{name} {word}, {here} (elsewhere {elsewhere})"
+
+
+def _figure(mean: float, std: float) -> str:
+    """With the digits that the spread makes worth reading."""
+    decimals = 1 - math.floor(math.log10(max(std, abs(mean) * 1e-6, 1e-12)))
+    return f"{round(mean, decimals) + 0.0:.8g} ± {round(std, decimals):g}"
+
 
 MAX_CLUSTERS = 100
 MAX_STATISTICS = 200_000_000  # steps × (3 for each number, and 1 for each value or bin)
@@ -50,7 +359,7 @@ def cluster(
     start: Model | str | os.PathLike[str] | None = None,
     period: float | None = None,
     seed: int = 0,
-    iterations: int = baum_welch.ITERATIONS,
+    iterations: int = em.ITERATIONS,
     tolerance: float = TOLERANCE,
     options: Options | None = None,
     report: Report | None = None,
@@ -108,7 +417,7 @@ def cluster(
     if model.actions or any(each.spans is not None and each.spans.max() > 1 for each in sequences):
         # The search knew of neither actions nor the length of gaps.
         encoded = [_encoded(model, each) for each in sequences]
-        model = baum_welch.em(model, encoded, iterations=iterations, tolerance=tolerance)[0]
+        model = em.em(model, encoded, iterations=iterations, tolerance=tolerance)[0]
     heard = {name: column for name, (_, column) in blanks.items()}
     model = model.with_numbers(_widened(model, heard, beliefs), {})
     if report:
@@ -119,7 +428,7 @@ def cluster(
 
 def _outline(
     source: Any, start: Any, sensors: Sequence[str] | None, options: Options, say: Report
-) -> Description:
+) -> ModelSpec:
     if start is None:
         outline = columns.outline_of_table(source, (), sensors, options)
         truths = [] if sensors else [n for n in outline.sensors if n.lower() in _LABEL_COLUMNS]
@@ -205,8 +514,8 @@ def _widened(model: Model, heard: Mapping[str, Column], beliefs: Floats) -> dict
         if isinstance(kind := model.sensors[name].kind, Gaussian) and np.ptp(column.values):
             unit = Gaussian.blank(1, column.values).std
             counts = beliefs.take(column.at(), axis=1).sum(axis=1)
-            movement = drift.movement(drift.standardised(column.values))
-            variances = drift.widened((kind.std / unit) ** 2, counts, movement)
+            moved = movement(standardised(column.values))
+            variances = widened((kind.std / unit) ** 2, counts, moved)
             kinds[name] = Gaussian(kind.mean, np.sqrt(variances) * unit)
     return kinds
 

@@ -1,27 +1,78 @@
-"""Which of a table's columns, or of a skeleton's entries, are sensors."""
+"""What is settled before fitting: which columns are sensors, and of what kind."""
 
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from bayes_filter.errors import DataError, listing, quote, unknown
-from bayes_filter.learning import sources
-from bayes_filter.learning.sorts import sort_of
-from bayes_filter.learning.strays import why_stray
-from bayes_filter.learning.training_set import TrainingSet
-from bayes_filter.model.description import UNKNOWN, Description
-from bayes_filter.model.inputs import ACTION, Actions, Sensor
-from bayes_filter.recordings import Options
-from bayes_filter.recordings.tables.layout import simplify
-from bayes_filter.sensors import Unfitted
+import numpy as np
+
+from bayes_filter.arrays import Array
+from bayes_filter.errors import DataError, ModelError, listing, quote, unknown, within
+from bayes_filter.learning.dataset import TrainingSet, distinct_names
+from bayes_filter.model.channels import Actions, Sensor
+from bayes_filter.model.inputs import ACTION
+from bayes_filter.model.model import Model
+from bayes_filter.model.readings import Column, encode_column
+from bayes_filter.model.spec import UNKNOWN, ModelSpec
+from bayes_filter.modelfile import loading
+from bayes_filter.names import Labels, Names
+from bayes_filter.offline import sources
+from bayes_filter.offline.column_types import sort_of, why_stray
+from bayes_filter.offline.options import Options
+from bayes_filter.offline.tables.layout import simplify
+from bayes_filter.sensors import KINDS, STATISTICS, Kind, Text, Unfitted
+from bayes_filter.sensors.text import MODELS
+
+
+def read_outline(start: Model | str | os.PathLike[str]) -> ModelSpec:
+    """Its transition is None only for a whole model that has no use for time: a classifier."""
+    if isinstance(start, Model):
+        outline = start.description
+    else:
+        root = loading.read(start)
+        if "variables" in root:
+            raise root["variables"].error("fit does not learn 'variables'; list the joint 'states'")
+        root["sensors"]  # there has to be something to fit
+        outline = loading.describe(root, skeleton=True)
+    unfitted = any(isinstance(each.kind, Unfitted) for each in outline.sensors.values())
+    if unfitted or outline.period or outline.trigger or outline.actions:
+        return _filtering(outline)
+    return outline
+
+
+def with_period(outline: ModelSpec, period: float | None) -> ModelSpec:
+    return outline if period is None else _filtering(replace(outline, period=period, trigger=None))
+
+
+def with_kinds(outline: ModelSpec, kinds: Mapping[str, str]) -> ModelSpec:
+    """Overrule these sensors' kinds, and forget their values, edges and weights."""
+    choices = {"auto": Unfitted()}
+    choices |= {name: Unfitted(kind) for name, kind in KINDS.items() if kind.has_numbers}
+    choices |= {model: Unfitted(Text, model=model) for model in MODELS}
+    sensors = dict(outline.sensors)
+    for name, kind in kinds.items():
+        if name not in sensors:
+            raise ModelError(unknown("sensor", name, sensors))
+        if kind not in choices:
+            raise ModelError(unknown("kind", kind, choices))
+        sensors[name] = replace(sensors[name], kind=choices[kind], weight=1.0)
+    return replace(outline, sensors=sensors, fixed_weights=outline.fixed_weights - set(kinds))
+
+
+def _filtering(outline: ModelSpec) -> ModelSpec:
+    return replace(outline, transition=UNKNOWN) if outline.transition is None else outline
+
 
 Report = Callable[[str], object]  # is told what a fit has chosen, a line at a time
 
 
 def outline_of_table(
     source: Any, labels: Sequence[str], sensors: Sequence[str] | None, options: Options
-) -> Description:
+) -> ModelSpec:
     """The sensors that were named, or else every column that has no other use."""
     header = sources.column_names(source, [*labels, *(sensors or ()), *options.time], options)
     used = {simplify(name) for name in (*labels, *(options.time or ["time"]))}
@@ -39,11 +90,11 @@ def outline_of_table(
     if acts and ACTION not in names:
         actions = Actions({}, column=None if acts[0] == ACTION else acts[0])
     unfitted = {name: Sensor(Unfitted()) for name in names}
-    return Description(sensors=unfitted, transition=UNKNOWN, actions=actions)
+    return ModelSpec(sensors=unfitted, transition=UNKNOWN, actions=actions)
 
 
 def names_in_use(
-    outline: Description, source: Any, labels: Sequence[str], options: Options
+    outline: ModelSpec, source: Any, labels: Sequence[str], options: Options
 ) -> set[str]:
     """The model's channels, and all the columns of its data, even those that it does not read."""
     names = {*outline.inputs.channels, *labels}
@@ -53,11 +104,11 @@ def names_in_use(
 
 
 def without_strays(
-    outline: Description,
+    outline: ModelSpec,
     examples: TrainingSet,
     report: Report,
     named: Sequence[str],
-) -> Description:
+) -> ModelSpec:
     """Leave out the columns that would only mislead, unless the user named them."""
     sensors, action = dict(outline.sensors), outline.actions
     for name in outline.sensors:
@@ -74,7 +125,7 @@ def without_strays(
     return replace(outline, sensors=sensors, actions=action)
 
 
-def without_label(outline: Description, labels: Sequence[str], report: Report) -> Description:
+def without_label(outline: ModelSpec, labels: Sequence[str], report: Report) -> ModelSpec:
     """A skeleton may list the label among its sensors, and would learn it from itself."""
     own = [
         name for name, each in outline.sensors.items() if any(_reads(name, each, n) for n in labels)
@@ -82,7 +133,7 @@ def without_label(outline: Description, labels: Sequence[str], report: Report) -
     return _without(outline, own, "it is the label", report)
 
 
-def without_history(outline: Description, report: Report) -> Description:
+def without_history(outline: ModelSpec, report: Report) -> ModelSpec:
     own = [name for name in outline.sensors if name in outline.inputs.values.with_past]
     return _without(outline, own, "it uses 'last'", report)
 
@@ -94,11 +145,35 @@ def _reads(name: str, sensor: Sensor, label: str) -> bool:
     return simplify(sensor.column or name) == simplify(label)
 
 
-def _without(
-    outline: Description, names: Sequence[str], reason: str, report: Report
-) -> Description:
+def _without(outline: ModelSpec, names: Sequence[str], reason: str, report: Report) -> ModelSpec:
     for name in names:
         report(f"left out {name}: {reason}")
     if not (kept := [name for name in outline.sensors if name not in names]):
         raise DataError(f"no sensor is left without {listing(names)}: {reason}")
     return outline.only(kept)
+
+
+MAX_CATEGORIES = 10_000  # of a categorical sensor
+
+
+def kind_for(sensor: Sensor, values: Array) -> type[Kind] | None:
+    """None is a number, for which either bins or a Gaussian will do."""
+    reduced = sensor.source and sensor.source.reduce
+    truths = isinstance(values[0], bool | np.bool_) and sensor.per_step == "all"
+    if sensor.value or sensor.per_step in STATISTICS or (reduced and not truths):
+        return None  # a count or a mean can always take a value that it has not yet
+    sort = sort_of(values)
+    return None if sort == "number" else KINDS[sort]
+
+
+def category_names(name: str, values: Array) -> Names:
+    names = distinct_names(values.tolist(), name)
+    if not names:
+        raise DataError(f"{name}: the data has no reading of it")
+    within(len(names), MAX_CATEGORIES, f"different values of {name!r}")
+    return Labels(names)
+
+
+def encoded(name: str, kind: Kind, column: Column) -> Column:
+    own = encode_column(name, kind, column.values)
+    return Column(own.values, column.at()[own.at()])

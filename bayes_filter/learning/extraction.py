@@ -10,16 +10,17 @@ import pandas as pd
 
 from bayes_filter.arrays import Array, Ints
 from bayes_filter.errors import DataError
-from bayes_filter.learning import sources
-from bayes_filter.learning.labelling import in_each_step
+from bayes_filter.learning.dataset import in_each_step
 from bayes_filter.learning.vectors import with_elements
-from bayes_filter.model.inputs import SECOND, Inputs, Sensor
+from bayes_filter.model.channels import SECOND, Sensor
+from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings, column_names
 from bayes_filter.modelfile.loading import load_skeleton
-from bayes_filter.recordings import Options
-from bayes_filter.recordings.seconds import step_bounds
-from bayes_filter.recordings.tables.layout import require_distinct
+from bayes_filter.offline import sources
+from bayes_filter.offline.options import Options
+from bayes_filter.offline.steps import step_bounds
+from bayes_filter.offline.tables.layout import require_distinct
 from bayes_filter.sensors import Unfitted
 
 

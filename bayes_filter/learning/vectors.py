@@ -11,25 +11,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_filter import recordings, signals
 from bayes_filter.errors import BadReading, DataError, ModelError, quote, within
-from bayes_filter.learning import sources
-from bayes_filter.model.description import Description
-from bayes_filter.model.inputs import Sensor
+from bayes_filter.messages.fields import element, has_elements, value_reader
+from bayes_filter.messages.source import Source
+from bayes_filter.model.channels import Sensor
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
-from bayes_filter.recordings import Options
-from bayes_filter.recordings.remapping import remapped
+from bayes_filter.model.spec import ModelSpec
+from bayes_filter.offline import recordings, sources
+from bayes_filter.offline.options import Options, remapped
 from bayes_filter.sensors import Unfitted
 
 if TYPE_CHECKING:
-    from bayes_filter.recordings.bags import Bag
+    from bayes_filter.offline.bags.bag import Bag
 
 MAX_VECTOR_LENGTH = 2000
 _PEEKED = 100  # messages, of which the longest sets the number of elements
 
 
-def with_elements(skeleton: Description, data: Any, options: Options) -> Description:
+def with_elements(skeleton: ModelSpec, data: Any, options: Options) -> ModelSpec:
     """Replace each sensor whose field holds several numbers by NAME_0, NAME_1 and so on.
 
     `data` shows how many there are: a bag by its messages, and a table by columns of those names.
@@ -57,7 +57,7 @@ def with_elements(skeleton: Description, data: Any, options: Options) -> Descrip
             if (own := f"{name}_{index}") in skeleton.inputs.channels:
                 raise ModelError(f"{quote(own)} is taken, so it cannot name an element of {name}")
             column = sensor.column and f"{sensor.column}_{index}"
-            source = signals.element(sensor.source, index)
+            source = element(sensor.source, index)
             sensors[own] = replace(sensor, column=column, source=source)
             if name in fixed_weights:
                 fixed_weights.add(own)
@@ -68,7 +68,7 @@ def with_elements(skeleton: Description, data: Any, options: Options) -> Descrip
     )
 
 
-def wired(model: Model, array: signals.Source) -> Model:
+def wired(model: Model, array: Source) -> Model:
     """The model with its columns read from an array's elements, in order.
 
     Sensors that have a topic or a `value` already are left as they are.
@@ -84,7 +84,7 @@ def wired(model: Model, array: signals.Source) -> Model:
                 channel.kind.require_numbers()
             except ModelError as error:
                 raise DataError(f"{name} cannot be an element of an array: {error}") from None
-            groups[group][name] = replace(channel, source=signals.element(array, next(index)))
+            groups[group][name] = replace(channel, source=element(array, next(index)))
     if not next(index):
         raise DataError(f"every sensor has a topic already, so none can read {array.topic}")
     return model.replace(**groups)
@@ -101,7 +101,7 @@ def _widths_in_table(sensors: Mapping[str, Sensor], data: Any, options: Options)
 
 
 def _widths_in_bag(sensors: Mapping[str, Sensor], path: Path, options: Options) -> dict[str, int]:
-    from bayes_filter.recordings.bags import open_bag
+    from bayes_filter.offline.bags.bag import open_bag
 
     widths = {}
     with open_bag(path, options.types) as bag:
@@ -114,14 +114,14 @@ def _widths_in_bag(sensors: Mapping[str, Sensor], path: Path, options: Options) 
     return widths
 
 
-def _lengths(bag: Bag, topic: str, source: signals.Source) -> Iterable[int]:
+def _lengths(bag: Bag, topic: str, source: Source) -> Iterable[int]:
     """How many numbers the field holds in the topic's first messages, if it holds several."""
-    from bayes_filter.recordings.message_types import describer
+    from bayes_filter.offline.bags.message_types import describer
 
     bag.choose(topic, source.type)
     message_type, describe = bag.type_of(topic), describer(bag.store(topic).fielddefs)
-    if signals.has_elements(source, message_type, describe):
-        read = signals.value_reader(source, message_type, describe, vector=True)
+    if has_elements(source, message_type, describe):
+        read = value_reader(source, message_type, describe, vector=True)
         for _, _, message in islice(bag.messages([topic]), _PEEKED):
             with suppress(BadReading):
                 if (values := read(message)) is not None:

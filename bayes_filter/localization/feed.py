@@ -15,9 +15,10 @@ from bayes_filter.errors import BadReading, quote
 from bayes_filter.localization.odometry import OdometryLog
 from bayes_filter.localization.poses import Pose
 from bayes_filter.localization.scans import Scan
-from bayes_filter.model.inputs import SECOND
-from bayes_filter.signals import Mounting, Mountings, scan_angles, scan_ranges
-from bayes_filter.stamps import MAX_DELAY, is_late
+from bayes_filter.messages.frames import Mounting, Mountings
+from bayes_filter.messages.ranges import scan_angles, scan_ranges
+from bayes_filter.model.channels import SECOND
+from bayes_filter.model.stamps import MAX_DELAY, is_late
 
 TOO_LITTLE = "the scan shows too little to judge by; is the laser covered, or far from any wall?"
 _MOST_WAITING = 200  # scans

@@ -13,8 +13,8 @@ import numpy as np
 
 from bayes_filter.localization.places import TIE, Places
 from bayes_filter.localization.poses import Pose
-from bayes_filter.model.description import Decision
-from bayes_filter.tracking.decisions import Verdict, advance
+from bayes_filter.model.decisions import Verdict, advance
+from bayes_filter.model.spec import Decision
 
 ONE_PLACE = Decision(states=[0], enter=0.95, exit=0.8)  # over the places, best first
 FAIR_FIT = 0.65  # a better fit earns credit, and a worse one spends it

@@ -11,15 +11,14 @@ from bayes_filter.errors import BadReading
 from bayes_filter.localization.feed import NoTransform
 from bayes_filter.localization.localizer import Estimate
 from bayes_filter.localization.trust import FAIR_FIT, ONE_PLACE
+from bayes_filter.messages.source import Source
 from bayes_filter.model.channels import Signal
 from bayes_filter.model.inputs import Inputs
-from bayes_filter.signals import Source
-from bayes_filter.stamps import FAR
-from bayes_filter.steps import expiry
-from bayes_filter.tracking.faults import ERROR, PASSING, WARN, Log, Status
-from bayes_filter.tracking.health import Health
-from bayes_filter.tracking.receiver import Receiver
-from bayes_filter.tracking.step import Event
+from bayes_filter.model.stamps import FAR
+from bayes_filter.model.steps import expiry
+from bayes_filter.online.clocks import Receiver
+from bayes_filter.online.health import ERROR, PASSING, WARN, Health, Log, Status
+from bayes_filter.online.step import Event
 
 SCAN, ODOM, MAP, TRANSFORM, POSE = "scan", "odom", "map", "transform", "pose"  # in diagnostics
 

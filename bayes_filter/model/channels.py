@@ -11,13 +11,14 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.errors import ModelError, unknown
-from bayes_filter.frozen import Frozen, FrozenDict, changed
+from bayes_filter.expressions.paths import Describe
+from bayes_filter.frozen import Frozen, FrozenDict, changed, lazy
 from bayes_filter.inference.belief import Likelihood
 from bayes_filter.inference.evidence import Term
-from bayes_filter.lazy import lazy
+from bayes_filter.messages.fields import value_reader
+from bayes_filter.messages.source import Source
 from bayes_filter.names import Names, names
 from bayes_filter.sensors import NUMBERS, STATISTICS, Binned, Categorical, Kind, Tabular, Unfitted
-from bayes_filter.signals import Describe, Source, value_reader
 
 SECOND = 1_000_000_000
 PER_STEP = ("all", "latest", "hold", *STATISTICS)

@@ -11,14 +11,13 @@ import numpy as np
 from bayes_filter import probabilities
 from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.errors import ModelError
+from bayes_filter.frozen import lazy
 from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.evidence import Term
-from bayes_filter.inference.forgetting import Forgetting
-from bayes_filter.inference.matrices import Matrix
-from bayes_filter.inference.moves import Moves
-from bayes_filter.inference.operators import Chain, Transition
-from bayes_filter.lazy import lazy
-from bayes_filter.model.inputs import ACTION, Actions
+from bayes_filter.inference.schedule import TransitionSchedule
+from bayes_filter.inference.transitions import Chain, Forgetting, Matrix, Transition
+from bayes_filter.model.channels import Actions
+from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.readings import Readings
 
 
@@ -77,12 +76,12 @@ class Dynamics:
         return Dynamics(default, by_action, self._actions, self._forget, self._prior)
 
     @lazy
-    def _steady(self) -> Moves:
+    def _steady(self) -> TransitionSchedule:
         """The commonest case is kept, since the sweeps keep their arrays with it."""
-        return Moves([self.default])
+        return TransitionSchedule([self.default])
 
     @lazy
-    def _steady_heard(self) -> Moves:
+    def _steady_heard(self) -> TransitionSchedule:
         return self._forgetting(self._steady, None)
 
     @lazy
@@ -122,7 +121,7 @@ class Dynamics:
 
     def moves(
         self, readings: Readings, terms: Collection[Term] = (), *, stepwise: bool = False
-    ) -> Moves:
+    ) -> TransitionSchedule:
         """Into each step. They forget where one of `terms` has a reading.
 
         With `stepwise`, a gap is T over and over and not a power of it, so that EM can count.
@@ -138,7 +137,7 @@ class Dynamics:
             heard[term.steps] = True
         return self._forgetting(moves, heard)
 
-    def _scheduled(self, readings: Readings, stepwise: bool) -> Moves:
+    def _scheduled(self, readings: Readings, stepwise: bool) -> TransitionSchedule:
         idle, counts, actions = schedule(readings, self._actions)
         stops = counts.cumsum()
         transitions: list[Transition] = [self.default, *self.by_action]
@@ -163,10 +162,10 @@ class Dynamics:
                 made[key] = len(transitions)
                 transitions.append(self._chain(gap(key[0]) if key[0] else None, key[1:]))
             index[step] = made[key]
-        return Moves(transitions, index)
+        return TransitionSchedule(transitions, index)
 
     def _chain(self, gap: Transition | None, actions: Sequence[int]) -> Transition:
         return Chain.of([*([gap] if gap else []), *(self.by_action[each] for each in actions)])
 
-    def _forgetting(self, moves: Moves, heard: Bools | None) -> Moves:
+    def _forgetting(self, moves: TransitionSchedule, heard: Bools | None) -> TransitionSchedule:
         return moves.forgetting(self._forgetful, heard) if self._forget else moves

@@ -6,11 +6,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from bayes_filter.errors import DataError, ModelError, listing, quote, unknown
-from bayes_filter.frozen import FrozenDict, changed
-from bayes_filter.lazy import lazy
+from bayes_filter.expressions.values import Values
+from bayes_filter.frozen import FrozenDict, changed, lazy
 from bayes_filter.model.channels import PER_STEP, SECOND, Actions, Sensor, Signal, nanoseconds
 from bayes_filter.sensors import Kind
-from bayes_filter.signals import Values
 
 __all__ = [
     "ACTION",

@@ -10,28 +10,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayes_filter.arrays import Bools, Floats, Ints
-from bayes_filter.errors import DataError, ModelError, quote, unknown, within
-from bayes_filter.frozen import Frozen, FrozenDict, changed, read_only
+from bayes_filter.errors import DataError, ModelError, listing, quote, unknown, within
+from bayes_filter.frozen import Frozen, FrozenDict, changed, lazy, read_only
 from bayes_filter.inference import sequence
 from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.evidence import Evidence
-from bayes_filter.inference.matrices import Matrix
-from bayes_filter.inference.operators import Transition
-from bayes_filter.lazy import lazy
-from bayes_filter.model.checks import check_tuning, check_whole
-from bayes_filter.model.derived import sensor_values, with_values
-from bayes_filter.model.description import Decision, Description
+from bayes_filter.inference.transitions import Matrix, Transition
+from bayes_filter.model.channels import Actions, Sensor, Signal
 from bayes_filter.model.dynamics import Dynamics
-from bayes_filter.model.inputs import Actions, Inputs, Sensor, Signal
-from bayes_filter.model.observer import IMPOSSIBLE, Observer
-from bayes_filter.model.readings import Data, Readings, from_columns, set_aside, single_row
-from bayes_filter.model.sequences import Runner, evidence_of
+from bayes_filter.model.evidence import IMPOSSIBLE, Observer, Runner, evidence_of
+from bayes_filter.model.inputs import Inputs
+from bayes_filter.model.readings import (
+    Data,
+    Readings,
+    from_columns,
+    sensor_values,
+    set_aside,
+    single_row,
+    with_values,
+)
+from bayes_filter.model.spec import Decision, ModelSpec, check_tuning, check_whole
 from bayes_filter.model.variables import JointStates
 from bayes_filter.names import Names, names
 from bayes_filter.probabilities import MAX_STATES, distribution
 from bayes_filter.sensors import Kind
-
-__all__ = ["MAX_BELIEFS", "Decision", "Model"]
 
 MAX_BELIEFS = 500_000_000  # steps × states in one sequence
 
@@ -100,18 +102,18 @@ class Model(Frozen):
         check_whole(self.description, self.states)
 
     @classmethod
-    def of(cls, description: Description) -> Model:
+    def of(cls, description: ModelSpec) -> Model:
         """The model that a description with all its numbers stands for."""
         if description.states is None:
             raise ModelError("'states' is missing")
         return cls(**{name: getattr(description, name) for name in _ARGUMENTS})
 
     @lazy
-    def description(self) -> Description:
+    def description(self) -> ModelSpec:
         """Its parts, in the form that saving and fitting take."""
         weighted = frozenset(name for name, each in self.sensors.items() if each.weight != 1)
         parts = {name: getattr(self, name) for name in _ARGUMENTS}
-        return Description(**parts, fixed_weights=weighted)
+        return ModelSpec(**parts, fixed_weights=weighted)
 
     def replace(self, **changes: Any) -> Model:
         """Another model, with these arguments of `Model` changed."""
@@ -294,7 +296,7 @@ class Model(Frozen):
         return readings.where_shown(self._filtering.run(sequence.sweep, readings, smooth).beliefs)
 
 
-_ARGUMENTS = [each.name for each in fields(Description) if each.name != "fixed_weights"]
+_ARGUMENTS = [each.name for each in fields(ModelSpec) if each.name != "fixed_weights"]
 
 
 def _as_checked(actions: Actions, dynamics: Dynamics) -> Actions:
@@ -308,3 +310,29 @@ def _placed(name: str, decision: Decision, states: Names) -> Decision:
         return decision.among(states)
     except ModelError as error:
         raise ModelError(f"decision {quote(name)}: {error}", "decisions", name, "states") from None
+
+
+def by_sensor(model: Model, features: Sequence[Any], names: Sequence[str] = ()) -> dict[str, Any]:
+    """In the order of `names`; or else the signals and then the sensors, bar those with a `value`.
+
+    Each element of a vector takes a slot.
+    """
+    observed = model.inputs.observed
+    widths: dict[str, int] = {}
+    for name in names or [name for name, each in observed.items() if each.value is None]:
+        kind = model.inputs.observed_as(name).kind
+        if name in widths:
+            raise DataError(f"{name!r} is named twice")
+        widths[name] = kind.width
+    if sum(widths.values()) != len(features):
+        slots = listing(
+            name if width == 1 else f"{name} × {width}" for name, width in widths.items()
+        )
+        raise DataError(
+            f"expected {sum(widths.values())} features ({slots}), but got {len(features)}"
+        )
+    values, start = {}, 0
+    for name, width in widths.items():
+        values[name] = features[start] if width == 1 else list(features[start : start + width])
+        start += width
+    return values

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayes_filter.arrays import Bools, Floats, Ints
-from bayes_filter.inference.matrices import Dense
+from bayes_filter.inference.transitions import Dense
 from bayes_filter.model.model import Model
 from bayes_filter.probabilities import NEGLIGIBLE, dense
 

@@ -7,7 +7,7 @@ import numpy as np
 from bayes_filter.arrays import Array, Ints
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
-from bayes_filter.sensors.sampler import RowSampler
+from bayes_filter.sensors.tabular import RowSampler
 
 _BLOCK = 50_000
 

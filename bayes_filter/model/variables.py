@@ -9,8 +9,7 @@ import numpy as np
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import ModelError, unknown, within
 from bayes_filter.frozen import FrozenDict
-from bayes_filter.labels import text_of
-from bayes_filter.names import Names
+from bayes_filter.names import Names, text_of
 from bayes_filter.probabilities import MAX_ENTRIES, MAX_STATES
 
 

@@ -14,12 +14,13 @@ from bayes_filter.arrays import Ints
 from bayes_filter.entries import Entry
 from bayes_filter.errors import ModelError, within
 from bayes_filter.files import find_installed
-from bayes_filter.model.description import UNKNOWN, Decision, Description
-from bayes_filter.model.inputs import ACTION, Actions, nanoseconds
+from bayes_filter.model.channels import Actions, nanoseconds
+from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
+from bayes_filter.model.spec import UNKNOWN, Decision, ModelSpec
 from bayes_filter.model.variables import JointStates
 from bayes_filter.modelfile import document, schema, tables
-from bayes_filter.modelfile.sensor_entries import checked, read_options, read_sensor, read_signal
+from bayes_filter.modelfile.channels import checked, read_options, read_sensor, read_signal
 from bayes_filter.names import Names
 
 _NUMBERS = ("period", "evidence_weight", "forget")
@@ -31,7 +32,7 @@ def load(path: str | os.PathLike[str]) -> Model:
         return build(root)
 
 
-def load_skeleton(path: str | os.PathLike[str]) -> Description:
+def load_skeleton(path: str | os.PathLike[str]) -> ModelSpec:
     """Read a model file that may lack its states and any of its numbers."""
     return describe(read(path), skeleton=True)
 
@@ -80,7 +81,7 @@ def build(root: Entry) -> Model:
         return Model.of(describe(root))
 
 
-def describe(root: Entry, *, skeleton: bool = False) -> Description:
+def describe(root: Entry, *, skeleton: bool = False) -> ModelSpec:
     """In a `skeleton`, tables that cannot be read are taken to be still unknown."""
     with root.blame():
         stateless = skeleton and "states" not in root and "variables" not in root
@@ -96,7 +97,7 @@ def describe(root: Entry, *, skeleton: bool = False) -> Description:
 
         entries = _named(root, "sensors")
         actions = _bare_actions(root["actions"]) if "actions" in root else None
-        description = Description(
+        description = ModelSpec(
             states,
             transition=table(_transition, _unknown_transition(root)),
             prior=table(_prior, None),

@@ -13,12 +13,13 @@ from bayes_filter import probabilities
 from bayes_filter.entries import Entry, Tree
 from bayes_filter.errors import BayesFilterError, ModelError
 from bayes_filter.files import replacing
-from bayes_filter.model.description import Decision, Description
-from bayes_filter.model.inputs import Actions, Sensor
+from bayes_filter.model.channels import Actions, Sensor
 from bayes_filter.model.model import Model
-from bayes_filter.modelfile import document, loading, writing
-from bayes_filter.modelfile.sensor_entries import options_entry
-from bayes_filter.modelfile.writing import Remark, Row
+from bayes_filter.model.spec import Decision, ModelSpec
+from bayes_filter.modelfile import document, loading
+from bayes_filter.modelfile import document as writing
+from bayes_filter.modelfile.channels import options_entry
+from bayes_filter.modelfile.document import Remark, Row
 from bayes_filter.names import Names, Numbered
 from bayes_filter.sensors.registry import kind_schemas
 
@@ -56,7 +57,7 @@ def as_text(model: Model, like: str | os.PathLike[str] | None = None) -> str:
     return text
 
 
-def _text(model: Description, states: Names, like: Entry | None) -> str:
+def _text(model: ModelSpec, states: Names, like: Entry | None) -> str:
     if like is not None and "variables" in like:
         raise like["variables"].error("cannot write a model's numbers back into 'variables'")
     tree = _settings(model, states) if like is None else writing.tree_of(like)
@@ -108,7 +109,7 @@ def _merged(tree: Mapping[str, Any], numbers: Tree, replaced: Collection[str]) -
     return merged | numbers
 
 
-def _settings(model: Description, states: Names) -> Tree:
+def _settings(model: ModelSpec, states: Names) -> Tree:
     """All that a model's file holds besides its numbers."""
     tree: Tree = {"states": None, "sensors": {}}
     if model.actions:

@@ -4,10 +4,10 @@ from typing import Any
 
 from bayes_filter.entries import Entry, Schema, choice, section, setting
 from bayes_filter.errors import quote, unknown
-from bayes_filter.model.inputs import PER_STEP
+from bayes_filter.messages.source import REDUCERS
+from bayes_filter.model.channels import PER_STEP
 from bayes_filter.sensors import Binned, Categorical
 from bayes_filter.sensors.registry import kind_schemas
-from bayes_filter.signals import REDUCERS
 
 FORMAT = 1
 

@@ -4,13 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bayes_filter.ros.localizer import GridLocalizerNode
-    from bayes_filter.ros.node import BayesFilterNode
-    from bayes_filter.ros.spinning import spin
+    from bayes_filter.ros.common.executor import spin
+    from bayes_filter.ros.filter.node import BayesFilterNode
+    from bayes_filter.ros.localizer.node import GridLocalizerNode
 
 __all__ = ["BayesFilterNode", "GridLocalizerNode", "spin"]
 
-_MODULES = {"BayesFilterNode": "node", "GridLocalizerNode": "localizer", "spin": "spinning"}
+_MODULES = {
+    "BayesFilterNode": "filter.node",
+    "GridLocalizerNode": "localizer.node",
+    "spin": "common.executor",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ from bayes_filter.errors import BayesFilterError
 def main(executable: str = "bayes_filter_node", node: str = "BayesFilterNode") -> int:
     try:
         make_node = getattr(ros, node)
-        from bayes_filter.ros.spinning import run
+        from bayes_filter.ros.common.executor import run
     except ImportError as error:
         print(
             f"{executable} needs ROS 2 ({error}). Build this package with colcon and source "

@@ -6,7 +6,7 @@ from typing import Any
 from rclpy.node import Node
 from std_msgs.msg import Bool
 
-from bayes_filter.ros.spinning import run
+from bayes_filter.ros.common.executor import run
 
 DAYS = [True, True, False, True, True, False, False, False]
 

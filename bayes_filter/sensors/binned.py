@@ -14,8 +14,7 @@ from bayes_filter.entries import Entry, Schema, Tree, setting
 from bayes_filter.errors import ModelError
 from bayes_filter.names import Names, names
 from bayes_filter.probabilities import numbers
-from bayes_filter.sensors.kind import ByState, JointScorer, Plotted
-from bayes_filter.sensors.numeric import Numeric
+from bayes_filter.sensors.kind import ByState, JointScorer, Numeric, Plotted
 from bayes_filter.sensors.tabular import LIKELIHOOD, Tabular
 
 _WORTH_STACKING = 4  # sensors; fewer are quicker one by one

@@ -11,11 +11,9 @@ from numpy.typing import ArrayLike
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.entries import Entry, Schema, Tree, setting
 from bayes_filter.errors import BadReading, ModelError, listing, quote
-from bayes_filter.labels import is_absent, meaning, text_of
-from bayes_filter.lazy import lazy
-from bayes_filter.names import Names, Numbered, names
-from bayes_filter.sensors.distinct import SHORT
-from bayes_filter.sensors.kind import ByState, Encoded, Plotted
+from bayes_filter.frozen import lazy
+from bayes_filter.names import Names, Numbered, is_absent, meaning, names, text_of
+from bayes_filter.sensors.kind import SHORT, ByState, Encoded, Plotted
 from bayes_filter.sensors.tabular import LIKELIHOOD, Tabular
 
 _MOST_REMEMBERED = 1000  # spellings

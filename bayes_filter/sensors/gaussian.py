@@ -13,11 +13,9 @@ from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.entries import Entry, Schema, Tree, setting
 from bayes_filter.errors import BadReading, ModelError, unknown
 from bayes_filter.inference.numerics import TINY, softmax
-from bayes_filter.labels import number_of
-from bayes_filter.names import Names
+from bayes_filter.names import Names, number_of
 from bayes_filter.probabilities import numbers
-from bayes_filter.sensors.kind import ByState, Encoded, JointScorer, Kind
-from bayes_filter.sensors.numeric import Numeric
+from bayes_filter.sensors.kind import ByState, Encoded, JointScorer, Kind, Numeric
 from bayes_filter.sensors.weights import NO_WEIGHT, Weights
 
 _MOST_STATES = 512  # for `information`, whose cost is their square

@@ -10,12 +10,47 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Floats, Ints
 from bayes_filter.entries import Entry, Schema, Tree
-from bayes_filter.errors import BadReading, ModelError
+from bayes_filter.errors import BadReading, DataError, ModelError
 from bayes_filter.frozen import Frozen
 from bayes_filter.inference.numerics import softmax
-from bayes_filter.names import Names
-from bayes_filter.sensors.distinct import factorise
+from bayes_filter.names import Names, number_of
 from bayes_filter.sensors.weights import Weights
+
+SHORT = 32  # rows, up to which Python's loops cost less than numpy's calls
+
+
+def factorise(values: Any) -> tuple[list[Any], Ints]:
+    """Values that cover a column, perhaps with some to spare, and each row's place among them."""
+    if hasattr(values, "cat"):  # pandas has done it; it marks the missing as -1
+        distinct = [*values.cat.categories, None]
+        return distinct, values.cat.codes.to_numpy().astype(np.int64) % len(distinct)
+    if hasattr(values, "dtype") and len(values) > SHORT:
+        array = np.asarray(values)
+        if array.dtype == bool:
+            return [False, True], array.view(np.uint8)
+        if array.dtype.kind in "iuf":
+            return _factorise_numbers(array)
+    items = values.tolist() if hasattr(values, "tolist") else values
+    try:
+        places = {value: place for place, value in enumerate(dict.fromkeys(items))}
+    except TypeError:
+        raise DataError("expected one value in each row") from None
+    return list(places), np.fromiter(map(places.__getitem__, items), np.int64, len(items))
+
+
+def _factorise_numbers(array: Array) -> tuple[list[Any], Ints]:
+    """A few whole numbers need no sorting, even as floats with NaN for the missing."""
+    low, high = np.fmin.reduce(array).item(), np.fmax.reduce(array).item()
+    if -1024 < low <= high < 1024 and high - low < 256:
+        if array.dtype.kind != "f":
+            whole = array.astype(np.int64, copy=False)
+            return list(range(low, high + 1)), whole - low if low else whole
+        filled = np.fmin(array, high + 1)
+        if ((whole := filled.astype(np.int64)) == filled).all():
+            return [*np.arange(low, high + 1).tolist(), np.nan], whole - int(low)
+    unique = np.unique(array)
+    return unique.tolist(), unique.searchsorted(array)
+
 
 # (which of several sensors have a reading, those readings) -> their summed log-likelihoods
 JointScorer = Callable[[list[int], list[Any]], Floats]
@@ -237,3 +272,42 @@ class Kind(Frozen, ABC):
     @classmethod
     def _lacks(cls, method: str, done: str) -> ModelError:
         return ModelError(f"a {cls.__name__} sensor cannot be {done}: it has no {method}()")
+
+
+STATISTICS = ("mean", "std", "min", "max")
+
+
+class Numeric(Kind):
+    """A kind whose readings are numbers."""
+
+    statistics = STATISTICS
+
+    def encode(self, value: Any) -> float | None:
+        return value if type(value) is float and value == value else number_of(value)
+
+    def encode_all(self, values: Any) -> Encoded:
+        try:
+            array = np.asarray(values)
+        except ValueError:
+            raise DataError("expected one value in each row") from None
+        if array.dtype.kind not in "biuf" or array.ndim != 1:
+            return super().encode_all(values)
+        array = array.astype(float, copy=False)
+        if (finite := np.isfinite(array)).all():
+            return Encoded(array)
+        odd = super().encode_all(array[~finite])
+        finite[~finite] = True if odd.usable is None else odd.usable
+        return Encoded(array[finite], None if finite.all() else finite, odd.bad, odd.problem)
+
+    def as_numbers(self, readings: Array) -> Floats:
+        return readings
+
+
+class _Unscored(Numeric):
+    has_numbers = False
+
+    def score(self, readings: Array) -> Floats:
+        raise ModelError("a plain number has no likelihood")
+
+
+NUMBERS = _Unscored()  # reads numbers as they are

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,14 +14,11 @@ from numpy.typing import ArrayLike
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.entries import Entry, Schema, Tree, choice, section, setting
 from bayes_filter.errors import BadReading, ModelError, quote, within
-from bayes_filter.labels import is_missing, text_of
-from bayes_filter.names import Names
+from bayes_filter.names import Names, is_missing, text_of
 from bayes_filter.probabilities import MAX_ENTRIES, numbers
-from bayes_filter.sensors.distinct import factorise
-from bayes_filter.sensors.kind import ByState, Encoded, Kind, Plotted
-from bayes_filter.sensors.sampler import RowSampler
+from bayes_filter.sensors.kind import ByState, Encoded, Kind, Plotted, factorise
+from bayes_filter.sensors.tabular import RowSampler
 from bayes_filter.sensors.weights import Weights
-from bayes_filter.sensors.words import tokenise
 
 MAX_CHARACTERS = 100_000
 MODELS = ("multinomial", "bernoulli")
@@ -201,3 +200,23 @@ def _word_counts(entry: Entry) -> dict[str, float]:
             raise count.error(f"{quote(written)} is not one word, so it would never be seen")
         counts[tokens[-1]] = counts.get(tokens[-1], 0.0) + count.number
     return counts
+
+
+_ASCII_WORDS = bytes(byte if bytes([byte]).isalnum() else 32 for byte in range(256)).lower()
+# Thai, Lao, Myanmar, Khmer, kana and Han are written without spaces.
+_UNSPACED = re.compile(
+    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U000323af]+)"
+)
+
+
+def tokenise(text: str) -> list[str]:
+    """Runs of letters and digits, in lower case; in unspaced scripts, characters and pairs."""
+    if text.isascii():
+        return text.encode().translate(_ASCII_WORDS).decode().split()
+    text = unicodedata.normalize("NFKC", text).casefold()
+    # re's \w would cut Devanagari and its kin apart at each vowel mark.
+    text = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in text)
+    tokens: list[str] = []
+    for place, piece in enumerate(_UNSPACED.split(text)):
+        tokens += [*piece, *map("".join, pairwise(piece))] if place % 2 else piece.split()
+    return tokens

@@ -8,9 +8,8 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Floats
 from bayes_filter.errors import ModelError
-from bayes_filter.labels import is_missing
-from bayes_filter.sensors.kind import Encoded, Kind
-from bayes_filter.sensors.numeric import NUMBERS, STATISTICS
+from bayes_filter.names import is_missing
+from bayes_filter.sensors.kind import NUMBERS, STATISTICS, Encoded, Kind
 
 
 class Unfitted(Kind):

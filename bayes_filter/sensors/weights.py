@@ -7,8 +7,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from bayes_filter.arrays import Array, Floats, Ints, slices
+from bayes_filter.frozen import lazy
 from bayes_filter.inference.numerics import TINY
-from bayes_filter.lazy import lazy
 
 NO_WEIGHT = 1e-200  # a total below this may have lost digits, so nothing is fitted to it
 

@@ -14,7 +14,7 @@ from pytest import approx
 from support import CONFIG, ROOT
 from support.textbook import CLASSIFIER_CASES, FILTERED, SMOOTHED
 
-from bayes_filter.cli.interruption import interruptible
+from bayes_filter.cli import interruptible
 
 UMBRELLA = CONFIG / "umbrella.yaml"
 COMMAND = [sys.executable, "-m", "bayes_filter"]

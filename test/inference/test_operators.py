@@ -12,10 +12,8 @@ from bayes_filter import LimitError
 from bayes_filter.inference import numerics, sequence
 from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.evidence import Evidence
-from bayes_filter.inference.forgetting import Forgetful, Forgetting
-from bayes_filter.inference.matrices import from_matrix
-from bayes_filter.inference.moves import Moves
-from bayes_filter.inference.operators import Transition
+from bayes_filter.inference.schedule import TransitionSchedule
+from bayes_filter.inference.transitions import Forgetful, Forgetting, Transition, from_matrix
 
 
 class Conveyor(Transition):
@@ -36,7 +34,7 @@ class Conveyor(Transition):
 def test_a_transition_needs_no_matrix():
     logs = 400 * np.random.default_rng(0).normal(size=(30, 6))
     prior, matrices = np.full(6, 1 / 6), [np.roll(np.eye(6), 2, axis=1)] * 30
-    run = Belief(prior), Moves([Conveyor().power(2)]), Evidence(logs.T, np.arange(30))
+    run = Belief(prior), TransitionSchedule([Conveyor().power(2)]), Evidence(logs.T, np.arange(30))
     filtered, smoothed, total = in_logs(prior, matrices, logs)
     assert_allclose(sequence.sweep(*run).beliefs, filtered, rtol=0, atol=1e-10)
     assert_allclose(sequence.sweep(*run, smooth=True).beliefs, smoothed, rtol=0, atol=1e-10)

@@ -9,7 +9,7 @@ from support.rides import ride
 from support.tracking import Run, ns
 
 from bayes_filter import load
-from bayes_filter.tracking.explain import explain
+from bayes_filter.online.estimates import explain
 
 
 @pytest.fixture

@@ -9,9 +9,7 @@ from scipy import sparse
 from support.floors import Floor, box
 
 from bayes_filter.inference.belief import Belief, Likelihood
-from bayes_filter.inference.forgetting import Forgetful
-from bayes_filter.inference.matrices import from_matrix
-from bayes_filter.inference.operators import Chain
+from bayes_filter.inference.transitions import Chain, Forgetful, from_matrix
 from bayes_filter.localization import Pose
 from bayes_filter.localization.grid import Grid
 from bayes_filter.localization.selective import ANYWHERE, GridFilter

@@ -7,8 +7,8 @@ import pytest
 pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
 from std_srvs.srv import Empty
 
-from bayes_filter.ros.errands import Errand, Errands
-from bayes_filter.ros.localizer_worker import Worker
+from bayes_filter.ros.common.worker import Errand, Errands
+from bayes_filter.ros.localizer.worker import Worker
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from bayes_filter import (
     load,
     save,
 )
-from bayes_filter.model.features import by_sensor
+from bayes_filter.model.model import by_sensor
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.modelfile.loading import load_skeleton
 

@@ -9,7 +9,7 @@ from rclpy.qos import qos_profile_services_default
 from std_srvs.srv import SetBool
 
 from bayes_filter import ModelError
-from bayes_filter.ros.messages import message_class
+from bayes_filter.ros.common.messages import message_class
 
 MODEL = """
 states: [rain, dry]

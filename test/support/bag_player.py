@@ -5,7 +5,7 @@ import time
 import pytest
 from rosgraph_msgs.msg import Clock
 
-from bayes_filter.ros.messages import message_class
+from bayes_filter.ros.common.messages import message_class
 
 
 def _filled(message, source):
@@ -30,7 +30,7 @@ class BagPlayer:
     def __init__(self, robot, path, topics, *, clock=False):
         """With `clock`, the bag's own /clock is played, or else one made from its receive times."""
         pytest.importorskip("rosbags")
-        from bayes_filter.recordings.bags import open_bag
+        from bayes_filter.offline.bags.bag import open_bag
 
         self._robot = robot
         with open_bag(path) as bag:

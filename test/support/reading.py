@@ -1,7 +1,8 @@
 """Read one field of a rosbags message, as a sensor would."""
 
-from bayes_filter.recordings.message_types import describer
-from bayes_filter.signals import Source, value_reader
+from bayes_filter.messages.fields import value_reader
+from bayes_filter.messages.source import Source
+from bayes_filter.offline.bags.message_types import describer
 from support.bag_writer import STORE
 
 DESCRIBE = describer(STORE.fielddefs)

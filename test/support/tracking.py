@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from bayes_filter import steps
 from bayes_filter.model.readings import encode_column
-from bayes_filter.tracking.health import Health
-from bayes_filter.tracking.periodic import PeriodicTracker
-from bayes_filter.tracking.triggered import TriggeredTracker
+from bayes_filter.offline.steps import Feed, place
+from bayes_filter.online.health import Health
+from bayes_filter.online.tracker import PeriodicTracker, TriggeredTracker
 
 
 def ns(seconds):
@@ -51,5 +50,5 @@ def replayed(model, messages):
     for topic in model.inputs.topics:
         own = [(ns(stamp), value) for name, stamp, value in messages if name == topic]
         column = encode_column(topic, model.inputs.channels[topic].intake, [v for _, v in own])
-        feeds[topic] = steps.Feed(np.array([stamp for stamp, _ in own], np.int64), {topic: column})
-    return steps.place(model.inputs, list(feeds.values()), feeds.get(model.inputs.trigger_topic()))
+        feeds[topic] = Feed(np.array([stamp for stamp, _ in own], np.int64), {topic: column})
+    return place(model.inputs, list(feeds.values()), feeds.get(model.inputs.trigger_topic()))

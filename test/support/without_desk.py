@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from bayes_filter import desk
+from bayes_filter import optional_dependencies
 
 LIBRARIES = {"lz4", "matplotlib", "mcap", "numba", "pandas", "rosbags", "tqdm", "zstandard"}
 AT_A_DESK = all(map(find_spec, LIBRARIES))  # Then no failure is ever taken for a skip.
@@ -12,7 +12,7 @@ AT_A_DESK = all(map(find_spec, LIBRARIES))  # Then no failure is ever taken for 
 
 def skip_if_advised(failure):
     """Takes what a command or an example printed as it failed."""
-    if desk.ADVICE in failure and not AT_A_DESK:
+    if optional_dependencies.ADVICE in failure and not AT_A_DESK:
         pytest.skip("needs the desk tools")
 
 
@@ -30,4 +30,4 @@ def pytest_runtest_makereport(item, call):
 def _lacks_library(error):
     if isinstance(error, ModuleNotFoundError):
         return error.name in LIBRARIES
-    return isinstance(error, ValueError) and desk.ADVICE in str(error)
+    return isinstance(error, ValueError) and optional_dependencies.ADVICE in str(error)

@@ -12,12 +12,11 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
+from bayes_filter.frozen import lazy
 from bayes_filter.inference.compiled.forward_backward import Links, pack_edges
 from bayes_filter.inference.compiled.jit import loop, unrolled
-from bayes_filter.inference.edges import Edges
-from bayes_filter.inference.matrices import Dense
-from bayes_filter.inference.moves import Moves
-from bayes_filter.lazy import lazy
+from bayes_filter.inference.schedule import TransitionSchedule
+from bayes_filter.inference.transitions import Dense, Edges
 
 # Unsigned, since numba would check each signed index for being negative.
 _EDGE = np.dtype({"names": ["source", "cell", "log", "fraction", "depth"], "formats": [*"IIddd"]})
@@ -28,7 +27,7 @@ _NO_TABLES, _ALWAYS_THE_FIRST = np.empty((0, 0, 0)), np.empty(0, np.int64)
 class Packed:
     """Moves in which a single matrix leads into each step."""
 
-    def __init__(self, moves: Moves) -> None:
+    def __init__(self, moves: TransitionSchedule) -> None:
         links: list[Any] = moves.links
         self.links = links
         self._index: Ints = _ALWAYS_THE_FIRST if moves.index is None else moves.index

@@ -1,0 +1,1 @@
+"""Figures. Only these modules import a plotting library."""

@@ -1,0 +1,1 @@
+"""Expressions: their grammar, their functions, and windows over the last steps."""

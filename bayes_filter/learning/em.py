@@ -1,0 +1,144 @@
+"""Baum-Welch: improve a model's numbers on data that has no labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayes_filter.arrays import Array, Floats, Ints
+from bayes_filter.inference import acceleration, sequence
+from bayes_filter.inference.evidence import Impossible
+from bayes_filter.inference.numerics import TINY
+from bayes_filter.inference.transitions import Matrix
+from bayes_filter.model.model import Model
+from bayes_filter.model.readings import Readings
+from bayes_filter.offline import sources
+from bayes_filter.offline.options import Options
+from bayes_filter.sensors.weights import BeliefWeights, divided, raised
+
+ITERATIONS = 100
+TOLERANCE = 1e-7  # nats per step
+_OPTIONS = Options()
+
+
+def em_step(model: Model, data: Any) -> tuple[Model, float]:
+    """One textbook step: the improved model, and the data's log-likelihood under the one given.
+
+    `data` is a mapping of columns, a DataFrame, or the path of a table or a bag; or a list of
+    those. Unlike `em`, this lets a chance fall to 0 and a Gaussian grow very narrow.
+    """
+    sequences = sources.read(data, model.inputs, _OPTIONS)
+    try:
+        return _step(model, sequences)
+    except Impossible:
+        return _step(model, _screened(model, sequences))
+
+
+def em(
+    model: Model,
+    data: Any,
+    *,
+    iterations: int = ITERATIONS,
+    tolerance: float = TOLERANCE,
+    options: Options | None = None,
+) -> tuple[Model, list[float]]:
+    """Step until one gains less than `tolerance` nats per step of data.
+
+    Also gives the log-likelihood at the start and after each step. No chance falls below a
+    tenth of one in the number of steps, and no std below 1% of its sensor's, unless it began so.
+    """
+    model.dynamics  # noqa: B018  # a classifier is refused before the data is read
+    sequences = _screened(model, sources.read(data, model.inputs, options))
+    least_gain = tolerance * sum(each.count for each in sequences)
+    history: list[float] = []
+    for _ in range(iterations):
+        improved, likelihood = _step(model, sequences, wary=True)
+        history.append(likelihood)
+        if tolerance and len(history) > 1 and likelihood - history[-2] < least_gain:
+            return model, history
+        model = improved
+    return model, [*history, sum(map(model.log_likelihood, sequences))]
+
+
+def _screened(model: Model, sequences: Sequence[Readings]) -> list[Readings]:
+    """Without the readings that are impossible to a model that does not forget."""
+    return list(map(model.replace(forget=0).screened, sequences))
+
+
+def _step(
+    model: Model, sequences: Sequence[Readings], *, wary: bool = False
+) -> tuple[Model, float]:
+    # The E-step: what the readings say of the states, and of the moves between them.
+    likelihood, beliefs, counts = 0.0, [], dict[Matrix, Floats]()
+    for each in sequences:
+        moves, evidence = model.dynamics.moves(each, stepwise=True), model.evidence(each)
+        swept = sequence.sweep(model.start, moves, evidence, smooth=True, count=True)
+        likelihood += swept.log_likelihood
+        beliefs.append(swept.beliefs)
+        for table, own in swept.counts.items():
+            counts[table] = counts[table] + own if table in counts else own
+
+    # The M-step: the numbers that fit that best.
+    kinds = {}
+    for name, sensor in model.sensors.items():
+        learns = sensor.weight and not sensor.kind.needs_labels
+        if learns and (heard := _heard(name, sequences, beliefs)):
+            kind = sensor.kind.fit(heard[0], _Weights(heard[1].T))
+            kinds[name] = kind.blunted(sensor.kind, heard[0]) if wary else kind
+    tables, least_gain = {}, 0.0
+    for table, own in counts.items():
+        tables[table] = _refitted(table, own[0], wary)
+        least_gain += _least_gain(table, tables[table], own[0] + own[1])
+    improved = model.with_numbers(kinds, tables)
+
+    # The textbook step counts only moves between steps. But T also takes the prior to the
+    # first step, so in the rare case that the likelihood would fall, that move counts too.
+    if least_gain < 0 and not _reaches(improved, sequences, likelihood):
+        tables = {table: _refitted(table, own.sum(axis=0), wary) for table, own in counts.items()}
+        improved = model.with_numbers(kinds, tables)
+    return improved, likelihood
+
+
+class _Weights(BeliefWeights):
+    """The same, with a compiled loop for a table's counts."""
+
+    def counts(self, columns: Ints, width: int) -> Floats:
+        if not (compiled := acceleration.compiled_for()):
+            return super().counts(columns, width)
+        counts = np.zeros((len(self._beliefs), width))
+        compiled.tally(self._beliefs.T, columns, counts)
+        return counts
+
+
+def _heard(
+    name: str, sequences: Sequence[Readings], beliefs: Sequence[Floats]
+) -> tuple[Array, Floats] | None:
+    """A sensor's readings, and the smoothed belief at each of them."""
+    parts = []
+    for at, readings in enumerate(sequences):
+        if (column := readings.columns.get(name)) and len(column.values):
+            own = beliefs[at] if column.steps is None else beliefs[at][column.steps]
+            parts.append((column.values, own))
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    values, shares = zip(*parts, strict=True)
+    return np.concatenate(values), np.concatenate(shares)
+
+
+def _refitted(table: Matrix, counts: Floats, wary: bool) -> Floats:
+    """What a table's `chances` become. A state that is never left keeps its row."""
+    chances = divided(counts, np.bincount(table.rows, counts).take(table.rows), table.chances)
+    return raised(chances, table.rows, table.chances, max(counts.sum(), 1.0)) if wary else chances
+
+
+def _least_gain(table: Matrix, chances: Floats, counts: Floats) -> float:
+    """EM's lower bound on what the log-likelihood gains if a table gets these chances."""
+    return float(counts.dot(np.log((chances + TINY) / (table.chances + TINY))))
+
+
+def _reaches(model: Model, sequences: Sequence[Readings], likelihood: float) -> bool:
+    try:
+        runs = [(model.dynamics.moves(each), model.evidence(each)) for each in sequences]
+        return sum(sequence.sweep(model.start, *run).log_likelihood for run in runs) >= likelihood
+    except Impossible:
+        return False

@@ -1,0 +1,1 @@
+"""ROS messages -> readings, live and from bags alike."""

@@ -1,0 +1,74 @@
+"""Where the model file says that a reading comes from, and which stamp dates it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any
+
+from bayes_filter.expressions.paths import Describe, Member, Part, Path
+from bayes_filter.frozen import FrozenDict
+
+REDUCERS = ("min", "max", "mean", "count")
+
+_HEADER = Member("std_msgs/msg/Header", False)
+_EVENT = Member("service_msgs/msg/ServiceEventInfo", False)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a sensor's readings come from."""
+
+    topic: str
+    type: str | None = None
+    path: str = "data"  # the file's `field`: a path, or an expression over paths
+    where: Mapping[str, str] = field(default_factory=dict)
+    reduce: str | None = None
+    empty: object = None
+    sector: Sequence[float] | None = None
+    key: str | None = None
+    qos: Mapping[str, Any] = field(default_factory=dict)
+    stamp: str = "header"  # or "arrival", which ignores the header
+    frame: str | None = None  # the frame that `sector` is measured in
+
+    def __post_init__(self) -> None:
+        """It is part of a model, so nothing in it may change either."""
+        object.__setattr__(self, "where", FrozenDict(self.where))
+        object.__setattr__(self, "qos", FrozenDict(self.qos))
+        if self.sector is not None:
+            object.__setattr__(self, "sector", tuple(self.sector))
+
+
+def stamp_reader(
+    message_type: str, describe: Describe, stamp: str = "header"
+) -> Callable[[Any], int]:
+    """A function that gives a message's stamp in nanoseconds, or 0 if it has none.
+
+    With `stamp="arrival"`, no message has one.
+    """
+    if stamp == "arrival" or not (path := _stamp_path(message_type, describe)):
+        return lambda _: 0
+    for name in "sec", "nanosec":  # a bag's own definition of a header may be damaged
+        Path([*map(Part, path.split(".")), Part(name)], message_type, describe)
+    get = attrgetter(f"{path}.sec", f"{path}.nanosec")
+
+    def read(message: Any) -> int:
+        seconds, nanoseconds = get(message)
+        return int(seconds * 1_000_000_000 + nanoseconds)
+
+    return read
+
+
+def _stamp_path(message_type: str, describe: Describe) -> str | None:
+    if message_type == _HEADER.type:
+        return "stamp"
+    members = describe(message_type)
+    if members.get("header") == _HEADER:
+        return "header.stamp"
+    if members.get("info") == _EVENT:
+        return "info.stamp"
+    if message_type.endswith("_FeedbackMessage") and "feedback" in members:
+        inner = _stamp_path(members["feedback"].type, describe)
+        return inner and f"feedback.{inner}"
+    return None

@@ -1,0 +1,315 @@
+"""A bag -> readings in steps. Of its messages, only the readings are kept."""
+
+import warnings
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayes_filter.arrays import Bools, Ints
+from bayes_filter.errors import BadReading, DataError, ModelError, SetAsideWarning, listing
+from bayes_filter.messages.frames import Mountings
+from bayes_filter.messages.source import Source, stamp_reader
+from bayes_filter.model.channels import SECOND, Sensor
+from bayes_filter.model.inputs import Inputs
+from bayes_filter.model.readings import Column, Readings, encode_column, set_aside
+from bayes_filter.model.stamps import FAR, LOOP, Message, is_late, is_repeat, is_wild
+from bayes_filter.offline.bags.bag import Bag, open_bag
+from bayes_filter.offline.bags.message_types import describer
+from bayes_filter.offline.options import Options, check_remap, remapped
+from bayes_filter.offline.steps import Feed, place
+from bayes_filter.sensors import Unfitted
+
+CLOCK, CLOCK_TYPE = "/clock", "rosgraph_msgs/msg/Clock"
+Arrival = Callable[[Ints], Ints]  # receive times -> what a node's clock showed then
+
+
+def clock_time(message: Any) -> int:
+    return int(message.clock.sec * SECOND + message.clock.nanosec)
+
+
+def arrival_in(bag: Bag) -> Arrival:
+    """The latest /clock at each receive time, if the bag has one; otherwise that time itself."""
+    if not (CLOCK in bag.types and bag.types[CLOCK][CLOCK_TYPE]):
+        return lambda received: received
+    bag.choose(CLOCK, CLOCK_TYPE)
+
+    @cache  # Most models never ask.
+    def ticks() -> Ints:
+        times = ((at, clock_time(message)) for _, at, message in bag.messages([CLOCK]))
+        return np.fromiter(chain.from_iterable(times), np.int64).reshape(-1, 2).T
+
+    def arrival(received: Ints) -> Ints:
+        latest = ticks()[0].searchsorted(received, "right") - 1
+        return np.asarray(ticks()[1, np.maximum(latest, 0)])
+
+    return arrival
+
+
+def repeats(stamps: Ints, arrivals: Callable[[], Ints], values: Callable[[int], Any]) -> Bools:
+    """Which of a topic's messages a frozen driver sent again. `values(n)` are the nth one's."""
+    found = np.zeros(len(stamps), bool)
+    if len(suspects := np.flatnonzero((np.diff(stamps) == 0) & (stamps[1:] != 0)) + 1):
+        clock = arrivals()
+        for index in suspects.tolist():
+            if not found[index - 1]:
+                first = Message(stamps[index - 1], clock[index - 1], values(index - 1))
+            found[index] = is_repeat(first, Message(stamps[index], clock[index], values(index)))
+    return found
+
+
+def wild(stamps: Ints, received: Ints, max_delay: int) -> Bools:
+    """Which of a topic's stamps are lone faults."""
+    found = np.zeros(len(stamps), bool)
+    if len(stamps) < 3:
+        return found
+    before, middle, after = slice(-2), slice(1, -1), slice(2, None)
+    threes = [[times[part] for part in (before, middle, after)] for times in (stamps, received)]
+    found[middle] = is_wild(threes[0], threes[1], max_delay)
+    # An end has neighbours on one side only. Unless it is out of order, it may be a real leap.
+    for three, pair in ([1, 0, 2], stamps[:2]), ([-3, -1, -2], stamps[-2:]):
+        limit = FAR if pair[0] <= pair[1] else max_delay
+        found[three[1]] = is_wild(stamps[three], received[three], limit)
+    return found
+
+
+def latched_stamp(stamp: int, received: int, others: tuple[Ints, Ints], max_delay: int) -> int:
+    """A latched message counts from when it came, however old its stamp.
+
+    `others` are the stamps and receive times of messages that show what time it was then.
+    """
+    place = int(others[1].searchsorted(received))
+    lags = np.sort((others[1] - others[0])[max(0, place - 2) : place + 3])
+    time = received - int(lags[(len(lags) - 1) // 2])
+    return time if is_late(stamp, time, max_delay) else stamp
+
+
+def passes(stamps: Ints, max_delay: int) -> Ints:
+    """For each message, how often the stamps have started again before it."""
+    starts = np.zeros(len(stamps), np.int64)
+    for first in np.flatnonzero(np.diff(stamps) < -max_delay) + 1:
+        following = stamps[first : first + LOOP]
+        starts[first] = len(following) == LOOP and following.max() < stamps[first - 1] - max_delay
+    return starts.cumsum()
+
+
+def check_one_clock(
+    topics: Mapping[str, tuple[Ints, Ints]], arrival: Arrival, max_delay: int
+) -> None:
+    """Messages received together must be stamped together. Takes each topic's two times."""
+    busiest = max(topics, key=lambda topic: len(topics[topic][0]))
+    stamps, received = topics[busiest]
+    for topic, (own_stamps, own_received) in topics.items():
+        during = (own_received >= received[0]) & (own_received <= received[-1])
+        offsets = own_stamps - own_received - np.interp(own_received, received, stamps - received)
+        # Simulation time drifts from the wall's, and a latched message is old by design.
+        close = during.sum() >= LOOP
+        apart = abs(np.median(offsets[during] if close else offsets))
+        if apart > (max_delay if close else 60 * FAR):
+            odd = [
+                name
+                for name, (stamped, heard) in topics.items()
+                if abs(np.median(stamped - arrival(heard))) > max_delay
+            ]
+            raise DataError(
+                f"{topic} and {busiest} are on different clocks, {apart / SECOND:.4g} s apart; "
+                f"give the sensors on {listing(odd or [topic, busiest])} 'stamp: arrival'; "
+                "or record with /clock and one use_sim_time on all nodes; or raise --max-delay"
+            )
+
+
+class BagTopic:
+    """Call `add` for each message, then `finish` and `find_passes`, and `feed` for each pass."""
+
+    def __init__(
+        self, bag: Bag, name: str, channels: Mapping[str, Sensor], mountings: Mountings
+    ) -> None:
+        self.name, self._channels = name, channels
+        sources = {channel: each.source for channel, each in channels.items() if each.source}
+        for source in sources.values():
+            bag.choose(name, source.type)
+        message_type = bag.type_of(name)
+        for channel, source in sources.items():
+            if source.type not in (None, message_type):
+                raise DataError(
+                    f"{bag.path}: {name} is a {message_type}, "
+                    f"but {channel!r} expects a {source.type}"
+                )
+        self.stamp = next(iter(sources.values())).stamp  # `Inputs` has checked that they agree
+        describe = describer(bag.store(name).fielddefs)
+        self._read_stamp = stamp_reader(message_type, describe, self.stamp)
+        self._readers: list[tuple[str, Callable[[Any], Any], list[Any]]] = []
+        for channel, sensor in channels.items():
+            try:
+                read = sensor.reader(message_type, describe, mountings=mountings, warn=self._warn)
+            except ModelError as error:
+                raise ModelError(f"{channel!r} on {name}: {error}") from None
+            self._readers.append((channel, read, []))
+        self.holds = any(sensor.per_step == "hold" for sensor in channels.values())
+        self._times = array("q")
+        self._bad: Counter[tuple[str, str]] = Counter()
+        self._said: set[str] = set()
+
+    def add(self, received: int, message: Any) -> None:
+        self._times.extend((self._read_stamp(message), received))
+        for channel, read, values in self._readers:
+            try:
+                values.append(read(message))
+            except BadReading as error:
+                values.append(None)
+                self._bad[channel, str(error)] += 1
+
+    def finish(self, arrival: Arrival) -> None:
+        """Give every message a time, and leave out the repeats."""
+        for (channel, problem), count in self._bad.items():
+            set_aside(channel, count, problem)
+        self.stamps, self.received = np.array(self._times, np.int64).reshape(-1, 2).T
+        self._kept = np.arange(len(self.stamps))
+        repeated = repeats(
+            self.stamps,
+            lambda: arrival(self.received),
+            lambda place: [values[place] for *_, values in self._readers],
+        )
+        self._leave_out(repeated, "for repeating the one before, stamp and all")
+        if (unstamped := self.stamps == 0).any():
+            self.stamps[unstamped] = arrival(self.received[unstamped])
+
+    def find_passes(self, max_delay: int) -> None:
+        self._leave_out(wild(self.stamps, self.received, max_delay), "for a wild stamp")
+        self.passes = passes(self.stamps, max_delay)
+
+    def feed(self, number: int) -> Feed:
+        """One pass of the recording."""
+        chosen = self.passes == number
+        places = self._kept[chosen].tolist()
+        columns = {
+            name: encode_column(name, self._channels[name].intake, [values[at] for at in places])
+            for name, _, values in self._readers
+            if self._channels[name].is_read
+        }
+        return Feed(self.stamps[chosen], columns)
+
+    def _leave_out(self, which: Bools, why: str) -> None:
+        if which.any():
+            example = f"{self.stamps[which][0] / SECOND:.3f} s"
+            problem = f"{which.sum():,} message(s) set aside {why}, such as {example}"
+            warnings.warn(f"{self.name}: {problem}", SetAsideWarning, stacklevel=2)
+            self._kept, self.stamps = self._kept[~which], self.stamps[~which]
+            self.received = self.received[~which]
+
+    def _warn(self, text: str) -> None:
+        if text not in self._said:  # Each sensor on a turned scanner would say the same.
+            self._said.add(text)
+            warnings.warn(f"{self.name}: {text}", stacklevel=2)
+
+
+_MOUNTINGS = "tf_static"
+
+
+def read_bag(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
+    """A sequence for each time that the bag's stamps start again."""
+    if not inputs.topics:
+        raise DataError(f"{path} is a bag, but no sensor of the model has a 'topic'")
+    with_topics = [name for name, each in inputs.channels.items() if each.source]
+    if unread := inputs.missing(with_topics):
+        warnings.warn(f"no 'topic', so not read from a bag: {listing(unread)}", stacklevel=2)
+    trigger, max_delay = inputs.trigger_topic(), round(options.max_delay * SECOND)
+
+    with open_bag(path, options.types) as bag:
+        topics = _model_topics(bag, inputs, options)
+        labels = _label_topic(bag, options.label, topics.values()) if options.label else None
+        everything = [*topics.values(), *([labels] if labels else [])]
+        _collect(bag, everything, options)
+        arrival = arrival_in(bag)
+        for each in everything:
+            each.finish(arrival)
+        if not any(len(each.stamps) for name, each in topics.items() if trigger in (None, name)):
+            raise DataError(f"{path}: no message within --rows ends a step")
+        heard = [each for each in everything if len(each.stamps)]
+        steady = max(heard, key=lambda each: (not each.holds, len(each.stamps)))
+        for each in heard:
+            if each.holds and each is not topics.get(trigger or ""):
+                first, others = (each.stamps[0], each.received[0]), (steady.stamps, steady.received)
+                each.stamps[0] = latched_stamp(*first, others, max_delay)
+        for each in everything:
+            each.find_passes(max_delay)
+        if len(loops := {int(each.passes[-1]) for each in heard}) > 1:
+            raise DataError(f"{path}: time goes back on some topics but not on others; use --rows")
+        times = {each.name: (each.stamps, each.received) for each in heard}
+        check_one_clock(times, arrival, max_delay)
+
+    # When the recorder began, on the stamps' clock. It is the same whichever topics are read.
+    origin = int(steady.stamps[0] - steady.received[0]) + bag.span[0]
+    sequences = []
+    for number in range(loops.pop() + 1):
+        feeds = {topic: each.feed(number) for topic, each in topics.items()}
+        readings = place(inputs, list(feeds.values()), feeds[trigger] if trigger else None)
+        if labels:
+            readings = _with_labels(readings, labels.feed(number), inputs)
+        sequences.append(readings if number else replace(readings, origin=origin))
+    return sequences
+
+
+def _model_topics(bag: Bag, inputs: Inputs, options: Options) -> dict[str, BagTopic]:
+    """By the model's names for them. Those with no messages are left out."""
+    has_sector = any(each.source and each.source.sector for each in inputs.channels.values())
+    check_remap(options.remap, [*inputs.topics, *[_MOUNTINGS] * has_sector])
+    found = {topic: bag.find(remapped(topic, options.remap)) for topic in inputs.topics}
+    mountings = Mountings()
+    if has_sector:
+        name = remapped(_MOUNTINGS, options.remap)
+        mountings = bag.mountings(name if name == _MOUNTINGS else bag.find(name))
+
+    topics, all_silent = {}, not any(map(bag.counts.get, found.values()))
+    for topic, name in found.items():
+        if bag.counts[name] or topic == inputs.trigger_topic() or all_silent:
+            channels = {channel: inputs.channels[channel] for channel in inputs.topics[topic]}
+            topics[topic] = BagTopic(bag, name, channels, mountings)
+        else:  # a bumper that was never pressed
+            warnings.warn(f"{bag.path}: the topic {name} holds no messages", stacklevel=2)
+    return topics
+
+
+def _label_topic(bag: Bag, label: str, topics: Iterable[BagTopic]) -> BagTopic:
+    topic, _, path = label.partition(":")
+    name = bag.find(topic)
+    stamp = next((each.stamp for each in topics if each.name == name), "header")
+    sensor = Sensor(Unfitted(), source=Source(topic, path=path or "data", stamp=stamp))
+    return BagTopic(bag, name, {"label": sensor}, Mountings())
+
+
+def _collect(bag: Bag, topics: list[BagTopic], options: Options) -> None:
+    listeners: dict[str, list[BagTopic]] = {}
+    for each in topics:
+        listeners.setdefault(each.name, []).append(each)
+    total = sum(bag.counts[name] for name in listeners)
+    messages: Iterable[tuple[str, int, Any]] = bag.messages(listeners)
+    if options.rows != slice(None):
+        messages = islice(messages, *options.rows.indices(total))
+    if options.progress:
+        from tqdm import tqdm
+
+        messages = tqdm(messages, bag.path.name, total, leave=False, unit=" messages", delay=1)
+    for name, received, message in messages:
+        for listener in listeners[name]:
+            listener.add(received, message)
+
+
+def _with_labels(readings: Readings, feed: Feed, inputs: Inputs) -> Readings:
+    """A label holds until the next. Steps before the first have none."""
+    assert readings.ends is not None
+    column = feed.columns["label"]
+    stamps = feed.stamps[column.at()]
+    order = stamps.argsort(kind="stable")
+    shown = readings.where_shown(np.arange(readings.count))
+    side = "left" if inputs.period else "right"
+    latest = stamps[order].searchsorted(readings.ends[shown], side) - 1  # type: ignore[call-overload]
+    return replace(
+        readings, labels=Column(column.values[order][latest[latest >= 0]], shown[latest >= 0])
+    )

@@ -1,0 +1,136 @@
+"""Which files make up a bag, and what each holds: topics, and messages still as bytes."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from importlib import import_module
+from itertools import pairwise
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple, Protocol
+
+import yaml
+
+from bayes_filter.errors import DataError, listing
+
+# A new format is one module with an `open_file`, and one line in `FORMATS`. No format writes to its
+# file or beside it. One that finds the end missing gives the whole messages, and says so.
+# A bag may have more files than a process can hold open, so where its library allows, a file is
+# open only while it is being read.
+
+
+# A file's suffix -> the module that reads it, which is imported only then.
+FORMATS = {".db3": "sqlite_file", ".mcap": "mcap_file", ".bag": "ros1_file", ".active": "ros1_file"}
+
+
+class Stream(NamedTuple):
+    """The messages of one type on one topic."""
+
+    topic: str
+    type: str
+    encoding: str  # of the messages: cdr, ros1, or one that cannot be read, such as json
+    definition: str  # the type's, as the recorder stored it; often empty
+
+
+Record = tuple[Stream, int, bytes]  # a message: its stream, receive time and content
+
+
+class Storage(Protocol):
+    counts: Mapping[Stream, int]
+    span: tuple[int, int]  # the first and last receive times, in nanoseconds
+    damage: str | None  # why messages may be missing, as the rest of a sentence about the file
+
+    def records(self, streams: Collection[Stream], every: int = 1) -> Iterator[Record]:
+        """In order of receive time. With `every`, about one run of messages in that many."""
+
+
+def open_storage(path: Path) -> AbstractContextManager[Storage]:
+    module = import_module(f"{__package__}.{FORMATS[path.suffix.lower()]}")
+    return module.open_file(path)  # type: ignore[no-any-return]
+
+
+METADATA = "metadata.yaml"
+COMPRESSED = (".zstd", ".zst")
+
+
+class BagFiles(NamedTuple):
+    paths: list[Path]
+    in_order: bool = True  # False where no metadata says which comes first
+    counts: Counter[str] | None = None  # each topic's messages, as the metadata has it
+
+
+def is_bag(path: str | Path) -> bool:
+    path = Path(path)
+    return path.is_dir() or path.name == METADATA or _is_storage(path)
+
+
+def uncompressed(name: str) -> str:
+    """`run_0.db3.zstd` -> `run_0.db3`."""
+    return Path(name).stem if name.lower().endswith(COMPRESSED) else name
+
+
+def find_files(path: Path) -> BagFiles:
+    """`path` is a bag's folder, its metadata.yaml, or one file that is to be read alone."""
+    if path.name == METADATA:
+        path = path.parent
+    if not path.is_dir():
+        return BagFiles([path])
+    # A recorder that dies while it compresses leaves both files. The plain one is the whole one.
+    files = sorted(filter(_is_storage, path.iterdir()), reverse=True)
+    present = {uncompressed(each.name): each for each in files if not each.name.startswith("._")}
+    if not present:
+        inside = sorted(each.name for each in path.iterdir() if (each / METADATA).is_file())
+        hint = f"; give one of the bags in it: {listing(inside)}" if inside else ""
+        raise DataError(f"{path} holds no bag file ({listing(FORMATS)}){hint}")
+
+    listed, counts = _read_metadata(path / METADATA)
+    if not present.keys() & listed:  # There is no metadata, or the files have been renamed.
+        if gaps := _gaps(present):
+            warnings.warn(f"{path}: read without its missing {listing(gaps)}", stacklevel=2)
+        return BagFiles(sorted(present.values()), False, counts)
+    if missing := [name for name in listed if name not in present]:
+        warnings.warn(f"{path}: read without its missing {listing(missing)}", stacklevel=2)
+    series = set(map(_series, listed))
+    if strays := sorted(name for name in present if _series(name) not in series):
+        warnings.warn(f"{path}: not in {METADATA}, so not read: {listing(strays)}", stacklevel=2)
+    if present.keys() - listed - set(strays):  # The recording went on after the metadata.
+        return BagFiles([each for name, each in present.items() if name not in strays], False)
+    return BagFiles([present[name] for name in listed if name in present], True, counts)
+
+
+def _is_storage(path: Path) -> bool:
+    return Path(uncompressed(path.name)).suffix.lower() in FORMATS
+
+
+def _series(name: str) -> str:
+    """What the files of one recording share: `run_12.mcap` -> `run.mcap`."""
+    return re.sub(r"_\d+(?=\.\w+$)", "", name)
+
+
+def _gaps(names: Iterable[str]) -> list[str]:
+    """The first missing name of each gap, where files are numbered one after another."""
+    parts = (re.fullmatch(r"(.*_)(0|[1-9]\d{0,3})(\.\w+)", name) for name in names)
+    numbered = sorted((found[1], found[3], int(found[2])) for found in parts if found)
+    return [
+        f"{stem}{number + 1}{suffix}"
+        for (stem, suffix, number), following in pairwise(numbered)
+        if following[:2] == (stem, suffix) and following[2] > number + 1
+    ]
+
+
+def _read_metadata(path: Path) -> tuple[list[str], Counter[str] | None]:
+    """The names of the files, and each topic's count."""
+    if not path.is_file():
+        return [], None
+    try:
+        bag = yaml.load(path.read_bytes(), yaml.CBaseLoader)["rosbag2_bagfile_information"]
+        # Old versions put the folder's name first, with either kind of slash.
+        names = [uncompressed(PureWindowsPath(each).name) for each in bag["relative_file_paths"]]
+        counts: Counter[str] = Counter()
+        for topic in bag["topics_with_message_count"]:
+            counts[topic["topic_metadata"]["name"]] += int(topic["message_count"])
+    except (yaml.YAMLError, LookupError, TypeError, ValueError):
+        warnings.warn(f"{path} is damaged, so all the bag's files are read", stacklevel=2)
+        return [], None
+    return list(dict.fromkeys(names)), counts

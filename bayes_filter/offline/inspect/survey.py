@@ -1,0 +1,140 @@
+"""What `inspect` finds, and the skeleton that it writes."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayes_filter.arrays import Array
+from bayes_filter.errors import DataError
+from bayes_filter.messages.source import Source
+from bayes_filter.model.channels import Sensor
+from bayes_filter.model.inputs import ACTION
+from bayes_filter.modelfile.channels import options_entry
+from bayes_filter.modelfile.document import write
+from bayes_filter.names import is_absent, text_of
+from bayes_filter.offline.column_types import numbers_in, sort_of, why_stray
+from bayes_filter.sensors import Unfitted
+
+
+@dataclass(frozen=True)
+class Field:
+    """A table's column, or one reading that a topic's messages give."""
+
+    name: str
+    count: int  # readings, among the rows or messages that were read
+    range: tuple[float, float] | None = None  # of measurements
+    values: Mapping[str, int] = field(default_factory=dict)  # of anything else, commonest first
+    unfit: str | None = None  # why it would make no sensor, though it may vary
+    source: Source | None = None  # how a model reads it from a topic
+
+    @property
+    def varies(self) -> bool:
+        return self.range[0] < self.range[1] if self.range else len(self.values) > 1
+
+
+@dataclass(frozen=True)
+class Topic:
+    """A topic's messages of one type; or a table's rows, with no name or type."""
+
+    name: str
+    type: str
+    count: int
+    rate: float | None = None  # in a second
+    # What times it: `recorder`, `/clock`, `other` or `unstamped`; or a table's column.
+    clock: str | None = None
+    fields: list[Field] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what stands in the way of using it
+
+
+@dataclass(frozen=True)
+class Survey:
+    path: Path
+    topics: list[Topic]
+    start: float | None = None  # seconds; in a bag, by the recorder's clock
+    duration: float | None = None
+    sample: int | None = None  # the number of messages that were read, if it was not all
+
+    def skeleton(self) -> str:
+        """The text of a model file with no numbers, and a sensor for each field that varies."""
+
+        return skeleton(self)
+
+
+def summarise(name: str, values: Array, **known: Any) -> Field:
+    """`values` are floats or objects, in order of time. `known` overrules what they suggest."""
+    if values.dtype == float:
+        values = values[~np.isnan(values)]
+    if not len(values):
+        return Field(name, 0, **known)
+    known = {"unfit": why_stray(name, values)} | known
+    if sort_of(values) == "number":
+        if values.dtype != float:  # The odd word among numbers, such as `ovf`, is a fault.
+            values = numbers_in(values)
+            values = values[~np.isnan(values)]
+        return Field(name, len(values), (values.min().item(), values.max().item()), **known)
+    counts: Counter[str] = Counter()
+    for value, count in Counter(values.tolist()).items():
+        if not is_absent(value):
+            is_whole = isinstance(value, float) and value.is_integer()
+            counts[text_of(int(value) if is_whole else value)] += count
+    return Field(name, counts.total(), None, dict(counts.most_common()), **known)
+
+
+_PERIODS = (0.1, 0.2, 0.5, 1.0)  # seconds
+_SLACK = 1.1  # A nominal 10 Hz is seldom quite that.
+_RESERVED = (ACTION, "time", "state")  # These columns mean something else in a table.
+_FILLERS = ("data", "ranges", "of")
+_ADVICE = """\
+# A sensor for each field that varies. Delete those that say nothing about your states, such as a
+# position. Then: bayes-filter fit DATA --from THIS_FILE, with --label, --labels or --clusters.
+"""
+
+
+def skeleton(survey: Survey) -> str:
+    usable = [
+        (topic, field)
+        for topic in survey.topics
+        for field in topic.fields
+        if field.varies and not field.unfit
+    ]
+    if not usable:
+        raise DataError(f"{survey.path}: no field varies, so there is nothing for a skeleton")
+    if not usable[0][1].source:
+        return _ADVICE + write({"sensors": {field.name: {} for _, field in usable}})
+
+    # A step is long enough for a message from each topic, but for those that come only at times.
+    rates = [topic.rate * _SLACK for topic, _ in usable if topic.rate]
+    slowest = min((rate for rate in rates if rate * _PERIODS[-1] >= 1), default=0)
+    period = next((each for each in _PERIODS if slowest * each >= 1), _PERIODS[-1])
+    sensors: dict[str, Any] = {}
+    for topic, found in usable:
+        sensors[_name(topic, found, sensors)] = _entry(found, (topic.rate or 0) * _SLACK * period)
+    return _ADVICE + write({"period": period, "sensors": sensors})
+
+
+def _name(topic: Topic, field: Field, taken: Container[str]) -> str:
+    """`/odom` and `twist.twist.linear.x` give `odom_twist_linear_x`."""
+    words = re.findall(r"[A-Za-z0-9]+", f"{topic.name} {field.name}")
+    name = "_".join(dict.fromkeys(word for word in words if word not in _FILLERS))
+    while not name or name in taken or name in _RESERVED:
+        name += "_"
+    return name
+
+
+def _entry(field: Field, messages_per_step: float) -> dict[str, Any]:
+    source = field.source
+    assert source
+    if messages_per_step < 1:
+        per_step = "hold"
+    elif field.range and messages_per_step >= 2:
+        per_step = "min" if source.sector else "mean"
+    else:
+        per_step = "latest"
+    return options_entry(Sensor(Unfitted(), source=source, per_step=per_step), None)

@@ -1,0 +1,56 @@
+"""A table's columns, and its time."""
+
+from pathlib import Path
+
+import numpy as np
+
+from bayes_filter.arrays import Ints
+from bayes_filter.errors import DataError
+from bayes_filter.model.channels import SECOND
+from bayes_filter.offline.inspect.survey import Field, Survey, Topic, summarise
+from bayes_filter.offline.options import Options
+from bayes_filter.offline.tables.table import LongTable, Table, open_table, seems_long
+from bayes_filter.offline.tables.timeline import find_runs, row_ranks
+from bayes_filter.offline.tables.times import read_times, too_fine_for_floats
+
+
+def survey_table(path: Path, options: Options) -> Survey:
+    table = open_table(path, options.time, options)
+    table.require_header()
+    times = table.time_places()
+    table.load(verbatim=too_fine_for_floats(table, times))
+    notes = []
+    if not options.long and (pair := seems_long(table)):
+        notes.append(f"it seems to have a row per reading; if so, give --long {pair}")
+    if not times and (doubt := table.doubt_about_time()):
+        notes.append(doubt)
+    try:
+        runs = find_runs(table, read_times(table, times) if times else None)
+    except DataError as error:
+        notes.append(str(error))
+        runs = find_runs(table, None)
+    stamps = [run.stamps for run in runs if run.stamps is not None and len(run.stamps)]
+    ranks, count = row_ranks(runs, len(table.frame)), sum(len(run.rows) for run in runs)
+    first = table.first_reading if isinstance(table, LongTable) else 0
+    fields = [_column(table, p, ranks) for p in range(first, len(table.names)) if p not in times]
+    if not stamps:
+        return Survey(path, [Topic("", "", count, fields=fields, notes=notes)])
+    duration = sum(int(each[-1] - each[0]) for each in stamps) / SECOND
+    rate = sum(len(np.unique(each)) - 1 for each in stamps) / duration if duration else None
+    clock = ", ".join(table.names[place] for place in times)
+    rows = Topic("", "", count, rate, clock, fields, notes)
+    return Survey(path, [rows], int(stamps[0][0]) / SECOND, duration)
+
+
+def _column(table: Table, place: int, ranks: Ints) -> Field:
+    name, rows = table.names[place], table.rows_of(place)
+    ranks = ranks if rows is None else ranks[rows]
+    order = ranks.argsort(kind="stable")[np.count_nonzero(ranks < 0) :]
+    try:
+        column = table.numbers(place).iloc[order].dropna()
+    except DataError as error:
+        return summarise(name, table.text(place).dropna().to_numpy(object), unfit=str(error))
+    values = column.to_numpy(float if column.dtype.kind in "iuf" else object)
+    if table.names.count(name) > 1 or not name.strip():
+        return summarise(name, values, unfit="it has no name of its own")
+    return summarise(name, values)

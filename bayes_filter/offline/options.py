@@ -1,0 +1,45 @@
+"""How to read a recording."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from bayes_filter.errors import DataError, listing
+from bayes_filter.model.stamps import MAX_DELAY
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    rows: slice = field(default_factory=lambda: slice(None))  # of a table, or a bag's messages
+    label: str | None = None  # the true state's column, or its `/topic[:field]`
+    labels: Any = None  # spans of time with their labels: a file, its rows, or a list of files
+    by_time: bool = True  # False keeps each of a table's rows a step of its own
+    plotted: bool = False  # whether the seconds from its start are wanted, even without labels
+    progress: bool = False
+
+    # Tables
+    time: Sequence[str] = ()  # the time's column, or the date's and the time's
+    time_unit: str | None = None  # s, ms, us, ns or days, where the header does not say
+    date_order: str | None = None  # dmy or mdy, where the dates do not settle it
+    columns: Sequence[str] = ()  # the names, for a table with no header
+    long: Sequence[str] = ()  # with a row per reading, the columns of its name and its value
+    encoding: str = "utf-8-sig"
+    decimal: str | None = None
+
+    # Bags
+    remap: Mapping[str, str] = field(default_factory=dict)  # the model's topic -> the bag's
+    types: Sequence[Path] = ()  # .msg files, or folders that hold them
+    max_delay: float = MAX_DELAY
+
+
+def remapped(topic: str, remap: Mapping[str, str]) -> str:
+    """A leading slash makes no difference."""
+    return {old.lstrip("/"): new for old, new in remap.items()}.get(topic.lstrip("/"), topic)
+
+
+def check_remap(remap: Mapping[str, str], topics: Collection[str]) -> None:
+    """Refuse to remap any but these topics, as that is likely a slip."""
+    read = {topic.lstrip("/") for topic in topics}
+    if strays := [old for old in remap if old.lstrip("/") not in read]:
+        raise DataError(f"cannot remap {listing(strays)}: the topics read are {listing(topics)}")

@@ -1,0 +1,1 @@
+"""CSV files, as loggers and spreadsheets leave them."""

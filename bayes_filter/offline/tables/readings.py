@@ -1,0 +1,248 @@
+"""A table -> readings in steps."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_filter.arrays import Ints
+from bayes_filter.errors import DataError
+from bayes_filter.model.channels import Sensor
+from bayes_filter.model.inputs import ACTION, Inputs
+from bayes_filter.model.readings import Column, Readings, column_names, encode_column
+from bayes_filter.offline.options import Options
+from bayes_filter.offline.steps import Feed, place
+from bayes_filter.offline.tables.table import LongTable, Table, open_table
+from bayes_filter.offline.tables.timeline import Run, find_runs, row_ranks
+from bayes_filter.offline.tables.times import read_times, too_fine_for_floats
+from bayes_filter.sensors import Kind, Unfitted
+
+
+def in_steps(
+    table: Table,
+    inputs: Inputs,
+    runs: Sequence[Run],
+    columns: Mapping[str, Column],
+    labels: Column | None,
+) -> Iterator[Readings]:
+    """Each run that has a step. `columns` and `labels` are those of all the table's rows."""
+    split = _splitter(runs, len(table.frame))
+    parts = {name: split(column) for name, column in columns.items()}
+    labelled = split(labels) if labels else [None] * len(runs)
+    for number, (run, own_labels) in enumerate(zip(runs, labelled, strict=True)):
+        own = {name: each[number] for name, each in parts.items()}
+        if own_labels and isinstance(table, LongTable) and table.has_rows_of(table.options.label):
+            run, own, own_labels = _spread_labels(table, run, own, own_labels)
+        if not len(run.rows):
+            continue
+        if table.options.by_time and inputs.period and run.stamps is not None:
+            yield _by_period(inputs, run, own, own_labels)
+        else:
+            yield _by_row(table, inputs, run, own, own_labels)
+
+
+def _splitter(runs: Sequence[Run], count: int) -> Callable[[Column], Sequence[Column]]:
+    """A column -> its readings in each run, whose rows are numbered afresh."""
+    if len(runs) == 1 and np.array_equal(runs[0].rows, np.arange(count)):
+        return lambda column: [column]
+    ranks, edges = row_ranks(runs, count), np.cumsum([0, *(len(run.rows) for run in runs)])
+
+    def split(column: Column) -> Sequence[Column]:
+        if column.steps is None:
+            return [Column(column.values[run.rows]) for run in runs]
+        order = ranks[column.steps].argsort(kind="stable")
+        values, places = column.values[order], ranks[column.steps[order]]
+        parts = (slice(*pair) for pair in pairwise(places.searchsorted(edges)))
+        return [Column(values[p], places[p] - edge) for p, edge in zip(parts, edges, strict=False)]
+
+    return split
+
+
+def _spread_labels(
+    table: LongTable, run: Run, columns: Mapping[str, Column], labels: Column
+) -> tuple[Run, dict[str, Column], Column]:
+    """A label with a row of its own holds until the next, as in a bag, and makes no step."""
+    numbers = _long_steps(table, run)
+    kept = np.setdiff1d(np.arange(len(run.rows)), labels.at())
+    latest = numbers[labels.at()].searchsorted(numbers[kept], "right") - 1
+    renumbered = {}
+    for name, column in columns.items():
+        own = column.only(~np.isin(column.at(), labels.at()))
+        renumbered[name] = Column(own.values, kept.searchsorted(own.at()))
+    return (
+        Run(run.rows[kept], None if run.stamps is None else run.stamps[kept]),
+        renumbered,
+        Column(labels.values[latest[latest >= 0]], np.flatnonzero(latest >= 0)),
+    )
+
+
+def _by_period(
+    inputs: Inputs, run: Run, columns: Mapping[str, Column], labels: Column | None
+) -> Readings:
+    assert run.stamps is not None
+    readings = place(inputs, [Feed(run.stamps, columns, is_table=True)])
+    if labels and readings.ends is not None:
+        labels = Column(labels.values, readings.ends.searchsorted(run.stamps[labels.at()], "right"))
+    return replace(readings, labels=labels)
+
+
+def _by_row(
+    table: Table, inputs: Inputs, run: Run, columns: Mapping[str, Column], labels: Column | None
+) -> Readings:
+    """Each row is a step, and holds final values."""
+    count, ends = len(run.rows), run.stamps
+    numbers = _long_steps(table, run) if isinstance(table, LongTable) else None
+    if numbers is None and ends is not None:
+        numbers = _trigger_steps(inputs, ends, columns)
+    if numbers is not None:
+        columns = {name: Column(own.values, numbers[own.at()]) for name, own in columns.items()}
+        if labels:
+            labelled, first = np.unique(numbers[labels.at()], return_index=True)
+            labels = Column(labels.values[first], labelled)
+        first = np.unique(numbers, return_index=True)[1]
+        count, ends = len(first), None if ends is None else ends[first]
+    if table.options.by_time:
+        columns = {**columns, **_held(inputs, count, ends, columns)}
+    return Readings(count, columns, ends, None if ends is None else int(ends[0]), labels=labels)
+
+
+def _long_steps(table: LongTable, run: Run) -> Ints:
+    """Each row's step. Readings of one moment share a step, until a name comes up again."""
+    moments = 0 if run.stamps is None else run.stamps
+    keys = pd.DataFrame({"moment": moments, "owner": table.owners()[run.rows]})
+    keys["repeat"] = keys.groupby(["moment", "owner"]).cumcount()
+    return keys.groupby(["moment", "repeat"]).ngroup().to_numpy()  # type: ignore[no-any-return]
+
+
+def _trigger_steps(inputs: Inputs, stamps: Ints, columns: Mapping[str, Column]) -> Ints | None:
+    """Each row's step, where one with nothing from the trigger joins the next of the same time.
+
+    That is how `extract` writes what other topics sent while the trigger was awaited.
+    """
+    if not (joins := np.append(np.diff(stamps) == 0, False)).any():
+        return None
+    leaders = [inputs.trigger] if inputs.trigger else list(inputs.observed)
+    for name in columns.keys() & leaders:
+        joins[columns[name].at()] = False
+    others = columns.keys() - leaders
+    return np.append(0, (~joins[:-1]).cumsum()) if others and joins.any() else None
+
+
+def _held(
+    inputs: Inputs, count: int, ends: Ints | None, columns: Mapping[str, Column]
+) -> Mapping[str, Column]:
+    """The channels that hold their readings, with those repeated in the steps that follow."""
+    holding = {
+        name: own for name, own in columns.items() if inputs.channels[name].per_step == "hold"
+    }
+    if not holding:
+        return {}
+    # With neither times nor a period, no time passes, so nothing times out.
+    feed = Feed(np.arange(count) * (inputs.period or 0) if ends is None else ends, holding)
+    return place(inputs, [feed], None if inputs.period else feed).columns
+
+
+def read_table(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
+    """A sequence for each time that the table's logger started."""
+    channels = {name: channel for name, channel in inputs.channels.items() if channel.is_read}
+    wanted = {name: column_names(name, channel) for name, channel in channels.items()}
+    labelled = [options.label] if options.label else []
+    table = open_table(path, [*chain(*wanted.values()), *labelled, *options.time], options)
+    places = _places(table, inputs, wanted)
+    channels = {name: channels[name] for name in places}
+    label_places = [table.require(label) for label in labelled]
+    period = inputs.period if options.by_time else None
+    pace = period or (_shortest_timeout(channels) if options.by_time else None)
+    time_places = _time_places(table, channels, places, label_places, needed=bool(pace))
+    symbolic = [n for n, each in channels.items() if each.kind.cells != "numbers"]
+    symbols = [*(places[name][0] for name in symbolic), *label_places]
+    table.load(symbols, too_fine_for_floats(table, time_places))
+    if isinstance(table, LongTable):
+        table.keep([*chain(*places.values()), *label_places])
+
+    stamps = _stamps(table, time_places, period, pace)
+    timed = period is not None and stamps is not None
+    columns = {}
+    for name, channel in channels.items():
+        parts = [_cells(table, place, channel.kind) for place in places[name]]
+        kind = channel.intake if timed else channel.kind
+        columns[name] = _encoded(table, name, kind, parts, places[name][0])
+    labels = None
+    for index in label_places:
+        labels = _encoded(table, "label", Unfitted(), [table.text(index)], index)
+
+    return list(in_steps(table, inputs, find_runs(table, stamps), columns, labels))
+
+
+def _places(table: Table, inputs: Inputs, wanted: Mapping[str, list[str]]) -> dict[str, list[int]]:
+    """Each channel's columns. One that the table lacks is an error only if a sensor needs it."""
+    wanted = {name: list(map(table.headed, own)) for name, own in wanted.items()}
+    present = [name for name, own in wanted.items() if table.find(own[0]) is not None]
+    if inputs.has_actions and ACTION not in present and table.options.by_time:
+        problem = f"has no column {wanted[ACTION][0]!r}, so no actions"
+        warnings.warn(f"{table.path} {problem}", stacklevel=2)
+    needed = {*present, *inputs.missing(present)}
+    return {name: list(map(table.require, own)) for name, own in wanted.items() if name in needed}
+
+
+def _shortest_timeout(channels: Mapping[str, Sensor]) -> int | None:
+    return min((each.timeout_ns for each in channels.values() if each.timeout_ns), default=None)
+
+
+def _time_places(
+    table: Table,
+    channels: Mapping[str, Sensor],
+    places: Mapping[str, list[int]],
+    labels: list[int],
+    *,
+    needed: bool,
+) -> list[int]:
+    if not (table.options.time or table.options.by_time or table.options.long):
+        return []
+    # `fit` begins by taking every column for a sensor, the time's too, and leaves that out later.
+    fitted = (own for name, own in places.items() if not isinstance(channels[name].kind, Unfitted))
+    found = table.time_places(taken := {*chain(*fitted), *labels})
+    if needed and not found and (doubt := table.doubt_about_time(taken)):
+        raise DataError(f"{table.path}: {doubt}")
+    return found
+
+
+def _stamps(table: Table, places: list[int], period: int | None, pace: int | None) -> Ints | None:
+    """`pace` is the period, or else the shortest timeout. With neither, times change no result."""
+    if not places:
+        if period:
+            warnings.warn(
+                f"{table.path} has no time column, so its rows are taken as steps, one period "
+                "apart; if it does have one, name it with --time",
+                stacklevel=2,
+            )
+        return None
+    try:
+        return read_times(table, places, pace)
+    except DataError as error:
+        if pace or table.options.time:
+            raise
+        warnings.warn(f"{error}; numbering the rows instead", stacklevel=2)
+        return None
+
+
+def _encoded(table: Table, name: str, kind: Kind, parts: list[Any], place: int) -> Column:
+    """A channel's readings and their rows. A vector has several `parts`, the first at `place`."""
+    if len(parts) > 1:
+        rows = zip(*(part.reindex(table.frame.index) for part in parts), strict=True)
+        return encode_column(name, kind, list(rows))
+    column, own = encode_column(name, kind, parts[0]), table.rows_of(place)
+    return column if own is None else Column(column.values, own[column.at()])
+
+
+def _cells(table: Table, place: int, kind: Kind) -> Any:
+    if kind.cells == "text":
+        return table.text(place)
+    if kind.cells == "labels":
+        return table.values(place, literal=kind.literals)
+    return table.numbers(place)

@@ -1,0 +1,1 @@
+"""The live filter and its sensors' health. It is handed the time, and never asks."""

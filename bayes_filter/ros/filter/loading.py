@@ -1,0 +1,151 @@
+"""Load a model file for the node, and read its topics."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+from rclpy.exceptions import InvalidTopicNameException
+
+from bayes_filter.entries import Entry
+from bayes_filter.errors import BadReading, ModelError, listing, quote
+from bayes_filter.messages.frames import Mountings
+from bayes_filter.messages.source import stamp_reader
+from bayes_filter.model.inputs import Inputs
+from bayes_filter.model.model import Model
+from bayes_filter.modelfile import loading
+from bayes_filter.modelfile.loading import channel_entry
+from bayes_filter.online.health import ERROR
+from bayes_filter.online.state_file import fingerprint
+from bayes_filter.online.tracker import Tracker
+from bayes_filter.ros.common.executor import NodeClock
+from bayes_filter.ros.common.messages import describe, message_class, transform_type
+
+
+@dataclass
+class Topic:
+    """How to read one topic. The fields are the model file's keys of the same names."""
+
+    name: str
+    type: str
+    stamp: str
+    qos: dict[str, Any]
+    readers: list[tuple[str, Callable[[Any], Any]]]  # each channel, and what gives its value
+
+
+class Feeder:
+    """A `Subscriber`'s listener."""
+
+    def __init__(self, topic: Topic, tracker: Tracker, clock: NodeClock) -> None:
+        self._name, self._readers = topic.name, topic.readers
+        self._tracker, self._clock = tracker, clock
+        self._stamp = stamp_reader(topic.type, describe, topic.stamp)
+        self.patience = tracker.model.inputs.patience.get(topic.name)
+
+    def hear(self, message: Any, waited: int) -> None:
+        values = []
+        for name, read in self._readers:
+            try:
+                values.append((name, read(message)))
+            except BadReading as error:
+                self._tracker.health.set_aside(name, str(error))
+        self._tracker.receive(self._name, self._stamp(message), self._clock.now(), values, waited)
+
+    def lose(self, count: int, why: str, level: int) -> None:
+        self._tracker.health.lose(self._name, count, why, level)
+
+    def complain(self, kind: str, problem: str) -> None:
+        self._tracker.health.flag_topic(self._name, kind, ERROR, problem, lasting=1.0)
+
+
+class Loaded(NamedTuple):
+    model: Model
+    topics: list[Topic]
+    is_stepped: bool  # otherwise only ~/classify is served
+    summary: str  # for the log
+    fingerprint: str = ""  # of its states
+    mountings: Mountings | None = None  # of the scanners, if any sensor has a `sector`
+
+
+def load_model(node: Any, path: str) -> Loaded:
+    if not path:
+        raise ModelError(
+            "no model: set the 'model' parameter to a model file. In a parameter file, the "
+            f"node's name must be {node.get_fully_qualified_name()} or /**"
+        )
+    with loading.opened(path) as root:
+        return _loaded(node, root)
+
+
+def _loaded(node: Any, root: Entry) -> Loaded:
+    model = loading.build(root)
+    sources = [channel.source for channel in model.inputs.channels.values() if channel.source]
+    mountings = Mountings() if any(source.sector for source in sources) else None
+    if model.transition is not None:
+        topics = _plan_topics(node, model.inputs, root, mountings)
+    elif not (topics := _classifier_topics(node, model.inputs, root, mountings)):
+        return Loaded(model, [], False, "the model has no transition, so only ~/classify is served")
+    names = ", ".join(node.resolve_topic_name(topic.name) for topic in topics)
+    reading = names or "nothing, as no sensor of the model has a topic"
+    summary = f"{len(model.states):,} states, reading {reading}"
+    return Loaded(model, topics, True, summary, fingerprint(model), mountings)
+
+
+def load_classifier(path: str) -> Model | None:
+    return loading.load(path) if path else None
+
+
+def _classifier_topics(
+    node: Any, inputs: Inputs, root: Entry, mountings: Mountings | None
+) -> list[Topic]:
+    """A classifier whose topics cannot be read still starts, since it can serve ~/classify."""
+    try:
+        inputs.trigger_topic()
+        topics = _plan_topics(node, inputs, root, mountings)
+    except ModelError as error:
+        node.get_logger().warning(f"not subscribing to the model's topics: {error}")
+        return []
+    if topics and (left_out := [n for n in inputs.sensors if n in inputs.values.with_past]):
+        node.get_logger().warning(
+            f"a model with no transition has no past, so it leaves out: {listing(left_out)}"
+        )
+    return topics
+
+
+def _plan_topics(
+    node: Any, inputs: Inputs, root: Entry, mountings: Mountings | None
+) -> list[Topic]:
+    """Find all that could be wrong with the model's topics, before anything is changed."""
+    topics: dict[str, Topic] = {}
+    for name, channel in inputs.channels.items():
+        if not (source := channel.source):
+            continue
+        entry, subject = channel_entry(root, name), f"sensor {quote(name)}: "
+        with entry.follow(["type"]).blame(subject):
+            if not source.type:
+                raise ModelError("the node needs its 'type', such as std_msgs/msg/Bool")
+            message_class(source.type)
+            topic = Topic(source.topic, source.type, source.stamp, {}, [])
+            topic = topics.setdefault(source.topic, topic)
+            if topic.type != source.type:
+                raise ModelError(f"another sensor reads {topic.name} as a {topic.type}")
+        with entry.follow(["field"]).blame(subject):
+            warn = partial(_warn, node, subject)
+            read = channel.reader(source.type, describe, mountings=mountings, warn=warn)
+            topic.readers.append((name, read))
+        if source.frame and not transform_type():
+            problem = "'frame' needs /tf_static, but tf2_msgs is not installed, or not sourced"
+            raise entry["frame"].error(subject + problem)
+        try:
+            node.resolve_topic_name(source.topic)
+        except (RuntimeError, ValueError, InvalidTopicNameException):
+            raise entry["topic"].error(f"{quote(source.topic)} is not a valid topic name") from None
+        if any(topic.qos.setdefault(key, value) != value for key, value in source.qos.items()):
+            raise entry["qos"].error(f"another sensor asks for other QoS on {topic.name}")
+    return list(topics.values())
+
+
+def _warn(node: Any, subject: str, problem: str) -> None:
+    node.get_logger().warning(subject + problem)

@@ -1,1 +1,0 @@
-"""The live window of steps, decisions and sensor health. Is handed the time, never asks."""
