@@ -86,6 +86,39 @@ def test_chains_agree_with_scipy():
         x, y, _ = turns[0].inv().apply(shifts[1] + turns[1].apply(shifts[2]) - shifts[0])
         expected = x, y, turn.as_euler("xyz")[2], turn.apply([0, 0, 1])[2] < 0
         assert mounted(*links).find("base", "laser") == approx(expected)
+        point = random.normal(size=3)
+        in_root = shifts[1] + turns[1].apply(shifts[2] + turns[2].apply(point))
+        moved = mounted(*links).transform("base", "laser").matrix @ [*point, 1]
+        assert moved[:3] == approx(turns[0].inv().apply(in_root - shifts[0]))
+
+
+def on_tf(mountings, *links):
+    mountings.add_tf(SimpleNamespace(transforms=links))
+
+
+def test_a_mounting_on_tf_serves_until_it_changes():
+    mountings = mounted(link("base_link", "mast", yaw=1))
+    for x in range(3):
+        driven = link("odom", "base_link", shift=(x, 0, 0))
+        on_tf(mountings, driven, link("mast", "laser", yaw=0.5 + 1e-7 * x))
+        assert mountings.find("base_link", "laser").yaw == approx(1.5)
+    for yaw in 0.51, 0.5:
+        on_tf(mountings, link("mast", "laser", yaw=yaw))
+        with pytest.raises(BadReading, match="changes on /tf"):
+            mountings.transform("base_link", "laser")
+
+
+def test_tf_is_needed_only_while_tf_static_lacks_a_mounting_that_was_asked_for():
+    mountings = Mountings()
+    assert mountings.turn_of("laser") is None
+    assert not mountings.needs_tf
+    assert mountings.find("base_link", "laser") is None
+    assert mountings.needs_tf
+    on_tf(mountings, link("base_link", "laser", yaw=1))
+    assert mountings.needs_tf  # to see whether it changes
+    mounted(link("base_link", "laser", yaw=2), on=mountings)
+    assert mountings.find("base_link", "laser").yaw == approx(2)
+    assert not mountings.needs_tf
 
 
 def test_broken_transforms_join_nothing():
