@@ -6,7 +6,7 @@ import argparse
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from bayes_filter.errors import DataError
 from bayes_filter.model.inputs import Inputs
@@ -15,8 +15,7 @@ from bayes_filter.model.stamps import MAX_DELAY
 from bayes_filter.modelfile.loading import locate
 from bayes_filter.offline import recordings
 
-if TYPE_CHECKING:
-    Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def add_command(commands: Commands, name: str, run: Any, summary: str) -> argparse.ArgumentParser:

@@ -1,45 +1,26 @@
 """`replay` and `classify`: a recording in, a belief per step out."""
 
-from __future__ import annotations
-
 import argparse
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
-from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
-from bayes_filter.model.model import Model
-from bayes_filter.model.readings import Readings
 from bayes_filter.modelfile.loading import load
-from bayes_filter.offline.replay import replay as replay_decisions
+from bayes_filter.offline.replay import Mode, Replay, probability_columns, replay
 from bayes_filter.sensors import STATISTICS
 
-if TYPE_CHECKING:
-    from bayes_filter.cli.arguments import Commands
-
-MAX_COLUMNS = 10_000  # with more states, only the likeliest one's probability is written
+Replayed = Replay
 
 
-class Replayed(NamedTuple):
-    readings: Readings
-    states: Ints
-    beliefs: Floats
-    decisions: dict[str, Bools]
-
-
-def add_commands(commands: Commands) -> None:
-    replay = shared.add_command(commands, "replay", _replay, "Filter a recording.")
+def add_commands(commands: shared.Commands) -> None:
+    parser = shared.add_command(commands, "replay", _replay, "Filter a recording.")
     classify = shared.add_command(commands, "classify", _classify, "Classify each row on its own.")
-    for parser in replay, classify:
-        shared.add_model(parser)
-        shared.add_data(parser)
-        shared.add_output(parser)
-    mode = replay.add_mutually_exclusive_group()
+    for each in parser, classify:
+        shared.add_model(each)
+        shared.add_data(each)
+        shared.add_output(each)
+    mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--smooth", action="store_true", help="use later readings too")
     mode.add_argument(
         "--viterbi", action="store_true", help="the likeliest path, beside the smoothed beliefs"
@@ -50,45 +31,24 @@ def add_commands(commands: Commands) -> None:
     mode.add_argument(
         "--log-likelihood", action="store_true", help="only each sequence's log-likelihood, in nats"
     )
-    replay.add_argument("--plot", type=Path, metavar="F.png", help="draw it too")
+    parser.add_argument("--plot", type=Path, metavar="F.png", help="draw it too")
 
 
 def _replay(arguments: argparse.Namespace) -> None:
     model = load(arguments.model)
-    model.dynamics  # noqa: B018  # a classifier is refused before the data is read
-    sequences = [model.screened(each) for each in shared.read_data(arguments, model.inputs)]
-    if arguments.plot or not arguments.log_likelihood:
-        results = [_run(model, readings, arguments) for readings in sequences]
+    mode: Mode = "viterbi" if arguments.viterbi else "smooth" if arguments.smooth else "filter"
+    sequences = shared.read_data(arguments, model.inputs)
+    results = [replay(model, readings, mode, arguments.predict or 0) for readings in sequences]
     if arguments.plot:
         from bayes_filter.cli.plots.timeline import plot_replay
 
-        later = arguments.smooth or arguments.viterbi
-        title = "smoothed" if later else "predicted" if arguments.predict else "filtered"
+        title = "smoothed" if mode != "filter" else "predicted" if arguments.predict else "filtered"
         plot_replay(model, results, title, arguments.plot)
     if arguments.log_likelihood:
         with output.opened(arguments.output) as file:
-            file.writelines(f"{model.log_likelihood(readings)!r}\n" for readings in sequences)
-        return
-    blocks = (
-        [
-            _times(each.readings),
-            *_belief_columns(model, each.states, each.beliefs),
-            *((values, output.named(["false", "true"])) for values in each.decisions.values()),
-        ]
-        for each in results
-    )
-    header = ["time", *_belief_header(model), *model.decisions]
-    output.write_csv(arguments.output, header, blocks, sum(len(each.states) for each in results))
-
-
-def _run(model: Model, readings: Readings, arguments: argparse.Namespace) -> Replayed:
-    run: Callable[[Readings], Floats]
-    run = model.smooth if arguments.smooth or arguments.viterbi else model.filter
-    if arguments.predict:
-        run = partial(model.predict, steps=arguments.predict)
-    beliefs, decisions = replay_decisions(model, readings, run)
-    states = model.viterbi(readings) if arguments.viterbi else beliefs.argmax(axis=1)
-    return Replayed(readings, states, beliefs, decisions)
+            file.writelines(f"{model.log_likelihood(each.readings)!r}\n" for each in results)
+    else:
+        output.write_csv(arguments.output, *_table(results))
 
 
 def _classify(arguments: argparse.Namespace) -> None:
@@ -96,29 +56,28 @@ def _classify(arguments: argparse.Namespace) -> None:
     # Each row gets its answer, unless a reading is made of all the rows in a period.
     summed = any(each.per_step in STATISTICS for each in model.inputs.observed.values())
     by_time = arguments.time or (summed and model.inputs.period)
-    sequences = shared.read_data(arguments, model.inputs, by_time=bool(by_time))
-    results = [model.classify(readings) for readings in sequences]
-    blocks = (_belief_columns(model, beliefs.argmax(axis=1), beliefs) for beliefs in results)
-    output.write_csv(arguments.output, _belief_header(model), blocks, sum(map(len, results)))
+    blocks = []
+    for readings in shared.read_data(arguments, model.inputs, by_time=bool(by_time)):
+        beliefs = model.classify(readings)
+        states = beliefs.argmax(axis=1)
+        columns = probability_columns(model, beliefs, states)
+        numbers = [(each, output.numbers) for each in columns.values()]
+        blocks.append([(states, output.named(model.states)), *numbers])
+    rows = sum(len(block[0][0]) for block in blocks)
+    output.write_csv(arguments.output, ["state", *columns], blocks, rows)
 
 
-def _times(readings: Readings) -> tuple[Ints, output.Format]:
-    if readings.ends is None:
-        return np.arange(1, readings.count + 1), output.numbers
-    return readings.where_shown(readings.ends), output.seconds
-
-
-def _belief_header(model: Model) -> list[str]:
-    if model.variables:
-        return ["state", *(f"p_{n}.{state}" for n, own in model.variables.items() for state in own)]
-    if len(model.states) > MAX_COLUMNS:
-        return ["state", "confidence"]
-    return ["state", *(f"p_{state}" for state in model.states)]
-
-
-def _belief_columns(model: Model, states: Ints, beliefs: Floats) -> output.Block:
-    if model.variables:
-        beliefs = np.concatenate(list(model.marginals(beliefs).values()), axis=1)
-    elif len(model.states) > MAX_COLUMNS:
-        beliefs = np.take_along_axis(beliefs, states[:, None], axis=1)
-    return [(states, output.named(model.states)), *((each, output.numbers) for each in beliefs.T)]
+def _table(results: Sequence[Replay]) -> tuple[list[str], list[output.Block], int]:
+    model, blocks = results[0].model, list[output.Block]()
+    for each in results:
+        columns = probability_columns(model, each.beliefs, each.states)
+        blocks.append(
+            [
+                (each.times, output.numbers if each.readings.ends is None else output.seconds),
+                (each.states, output.named(model.states)),
+                *((column, output.numbers) for column in columns.values()),
+                *((own, output.named(["false", "true"])) for own in each.decisions.values()),
+            ]
+        )
+    header = ["time", "state", *columns, *model.decisions]
+    return header, blocks, sum(len(each.states) for each in results)

@@ -1,7 +1,7 @@
 """How well a model's beliefs and decisions match the labels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.offline import sources
 from bayes_filter.offline.options import Options
-from bayes_filter.offline.replay import replay
+from bayes_filter.offline.replay import Replay, replay
 from bayes_filter.offline.steps import step_bounds
 
 _HOUR = 3600 * SECOND
@@ -126,24 +126,30 @@ def evaluate(
         "rows": sum(len(truth.values) for truth in truths),
         "changes": sum(int(np.count_nonzero(np.diff(truth.values))) for truth in truths),
     }
-    for mode in MODES if model.transition is not None else MODES[:1]:
-        if mode == "filter":
-            labelled = [(model.screened(readings), truth) for readings, truth in labelled]
-        run = getattr(model, mode)
-        scored = [_score(run(each.showing_all()), each, truth) for each, truth in labelled]
+    classified = [model.classify(readings.showing_all()) for readings, _ in labelled]
+    beliefs: dict[str, Iterable[Floats]] = {"classify": classified}
+    results = []
+    if model.transition is not None or model.decisions:
+        results = [replay(model, readings.showing_all()) for readings, _ in labelled]
+    if model.transition is not None:
+        beliefs["filter"] = (each.beliefs for each in results)
+        beliefs["smooth"] = (replace(each, mode="smooth").beliefs for each in results)
+    for mode, own in beliefs.items():
+        scored = [_score(each, *pair) for each, pair in zip(own, labelled, strict=True)]
         report[mode] = _summary(scored, model.states)
-    report["decisions"] = _decisions(model, labelled)
+    report["decisions"] = _decisions(model, labelled, results) if model.decisions else {}
     return report
 
 
-def _decisions(model: Model, labelled: Sequence[tuple[Readings, Column]]) -> dict[str, Any]:
+def _decisions(
+    model: Model, labelled: Sequence[tuple[Readings, Column]], results: Sequence[Replay]
+) -> dict[str, Any]:
     answered: dict[str, list[Answered]] = {name: [] for name in model.decisions}
-    run = model.classify if model.transition is None else model.filter
-    for readings, truth in labelled if answered else ():
+    for (readings, truth), result in zip(labelled, results, strict=True):
         truth = truth.only(np.diff(truth.at(), append=-1) != 0)  # of a step's rows, the last
         at, bounds = truth.at(), step_bounds(readings, model.inputs.period)
         steps, times = _counting_gaps(readings, at), None if bounds is None else bounds[1][at]
-        for name, answers in replay(model, readings.showing_all(), run)[1].items():
+        for name, answers in result.decisions.items():
             due = np.isin(truth.values, model.decisions[name].states)
             answered[name].append(Answered(due, answers[at], steps, times))
     return {name: score_decision(own) for name, own in answered.items()}

@@ -124,3 +124,17 @@ def test_unlabelled_time_separates_events_and_holds_no_false_alarm(cli, write):
     scores = report["decisions"]["help"]
     assert (scores["caught"], scores["missed"], scores["false_alarms_per_hour"]) == (1, 1, 0)
     assert report["filter"]["recall"]["slow"] is None
+
+
+def test_a_model_with_no_transition_has_its_decisions_scored_step_by_step(cli, write):
+    model = """
+        states: [ok, hot]
+        sensors: {lamp: {values: [off, dim, lit], likelihood: [[0.6, 0.3, 0.1], [0.1, 0.3, 0.6]]}}
+        decisions: {cool: {states: [hot], enter: 0.8, exit: 0.2}}
+    """
+    data = write("d.csv", "lamp,y\noff,ok\nlit,hot\ndim,ok\noff,ok\ndim,hot\n")
+    command = write("m.yaml", model), data
+    assert cli("replay", *command).column("cool") == ["false", "true", "true", "false", "false"]
+    scores = json.loads(cli("eval", *command, "--label", "y", "--json").out)["decisions"]["cool"]
+    assert (scores["caught"], scores["missed"], scores["false_alarms"]) == (1, 1, 0)
+    assert "can only classify" in cli("replay", *command, "--smooth").err

@@ -87,7 +87,8 @@ def test_the_tracker_and_a_bags_replay_agree_on_every_belief_and_decision(model_
 
     bag = [(f"/{topic}", at, temperature(value, stamp)) for topic, at, stamp, value in messages]
     (readings,) = recordings.read(write_bag(tmp_path / "bag", bag), model.inputs)
-    beliefs, answers = replay(model, readings)
+    result = replay(model, readings)
+    beliefs, answers = result.beliefs, result.decisions
     ends = readings.where_shown(readings.ends).tolist()
     assert len(ends) > 10 and (model.period or ends == list(run.said))
     assert np.array([run.said[end][0] for end in ends]) == approx(beliefs, abs=1e-12, rel=0)
@@ -247,7 +248,7 @@ def test_any_sensor_with_a_timeout_must_be_heard(model_of, keys):
         run.send(*message, now=message[1])
     expected = [True] * 3 + ["topic" not in keys] * 2
     assert [answers[0] for _, answers in run.said.values()] == expected
-    assert replay(model, replayed(model, messages))[1]["stop"].tolist() == expected
+    assert replay(model, replayed(model, messages)).decisions["stop"].tolist() == expected
 
 
 def test_a_threshold_crossed_inside_a_gap_counts(model_of):
@@ -259,7 +260,7 @@ def test_a_threshold_crossed_inside_a_gap_counts(model_of):
         decisions: {e: {states: a, enter: 0.5, exit: 0.2, follow_silence: true}}
     """)
     messages = [("s", 100.5, 0), ("s", 110.5, 0)]  # each leaves a at 0.25; between them it is 0.5
-    assert replay(model, replayed(model, messages))[1]["e"].tolist() == [False, True]
+    assert replay(model, replayed(model, messages)).decisions["e"].tolist() == [False, True]
 
 
 @pytest.mark.parametrize("stepping", ["", "period: 1"])
@@ -324,4 +325,4 @@ decisions: {stop: {states: a, enter: 0.8, exit: 0.2, when_stale: true}}
     expected = [False] * 14 + [True] * 21 + [False] * 5
     assert [answers[0] for _, answers in run.said.values()] == expected
     with pytest.warns(bayes_filter.SetAsideWarning):
-        assert replay(model, replayed(model, messages))[1]["stop"].tolist() == expected
+        assert replay(model, replayed(model, messages)).decisions["stop"].tolist() == expected

@@ -120,7 +120,8 @@ def test_a_held_input_falls_back_to_its_empty_and_is_never_stale(model_of):
         run.send(*message, now=message[1])
     expected = by_hand(PRESSED, PRESSED, FREE, FREE, FREE)
     assert run.tick(105) == approx(expected[-1]) and run.tracker.decisions() == [False]
-    beliefs, answers = replay(model, replayed(model, messages))
+    result = replay(model, replayed(model, messages))
+    beliefs, answers = result.beliefs, result.decisions
     assert beliefs[:, 0] == approx(expected[[0, -1]]) and answers["d"].tolist() == [True, False]
 
 

@@ -79,7 +79,8 @@ def test_the_tracker_and_replay_agree_on_every_belief_and_decision(model_of, see
     model, messages = model_of(random_model(draw)), random_messages(draw)
     run = deliver(model, [(message[1], message) for message in messages])
     readings = replayed(model, messages)
-    beliefs, answers = replay(model, readings)
+    result = replay(model, readings)
+    beliefs, answers = result.beliefs, result.decisions
     said = [run.said[end] for end in readings.where_shown(readings.ends).tolist()]
     assert np.array([belief for belief, _ in said]) == approx(beliefs, abs=1e-12, rel=0)
     assert [answer for _, (answer,) in said] == answers["d"].tolist()

@@ -87,7 +87,7 @@ def test_any_arrival_order_ends_as_stamp_order_does_and_as_replay_does(
         live = {step.end: step for step in window.steps}
         ends = [(index, end) for index, end in enumerate(readings.ends.tolist()) if end in live]
         assert ends[-1][0] == readings.count - 1 and len(ends) > 15
-        decided = replay(model, readings)[1]["plain"]
+        decided = replay(model, readings).decisions["plain"]
         for index, end in ends:
             assert live[end].belief.probabilities == approx(beliefs[index], abs=1e-12, rel=0)
             assert live[end].verdicts[0].value == decided[index]
@@ -269,7 +269,7 @@ def test_a_held_reading_changes_a_decision_only_if_all_sensors_hold(model_of, we
         run.send(*message, now=message[1])
     assert run.tick(131) < 0.1 and run.tracker.decisions() == [at_last]
     readings = replayed(model, messages).showing_all()
-    assert replay(model, readings)[1]["blocked"][[0, -1]].tolist() == [1, at_last]
+    assert replay(model, readings).decisions["blocked"][[0, -1]].tolist() == [1, at_last]
 
 
 @pytest.mark.parametrize("stepping", STEPPINGS)
