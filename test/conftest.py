@@ -19,7 +19,9 @@ from bayes_filter.cli import main
 
 # However the tests are started, their DDS traffic stays on this machine.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-os.environ["ROS_DOMAIN_ID"] = str(30 + os.getpid() % 60)
+worker = os.environ.get("PYTEST_XDIST_WORKER")  # gw0, gw1 and so on, each in a domain of its own
+number = os.getppid() + int(worker.removeprefix("gw")) if worker else os.getpid()
+os.environ["ROS_DOMAIN_ID"] = str(30 + number % 60)
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
 for name in "ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER":

@@ -70,6 +70,7 @@ class Robot:
     def close(self):
         for process in self.processes:
             process.stop()
+        self.executor.shutdown()
         self.node.destroy_node()
         self.context.try_shutdown()
 
@@ -110,7 +111,7 @@ class Robot:
         """A list that gathers a topic's messages, once the publisher has found us."""
         messages = []
         subscription = self.node.create_subscription(message_type, topic, messages.append, qos)
-        self.until(subscription.get_publisher_count)
+        self.until(lambda: self.node.count_publishers(subscription.topic_name))
         if qos is not LATCHED:
             self.wait(0.3)  # its side of the match
         return messages
