@@ -6,6 +6,9 @@ find_package(ament_cmake_python REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 find_package(std_msgs REQUIRED)
 
+# Humble's generator looks for a Python of its own, and takes any old one that is on the PATH.
+set(PYTHON_EXECUTABLE ${Python3_EXECUTABLE} CACHE FILEPATH "The Python that ament found")
+
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Belief.msg
   msg/Evidence.msg
@@ -16,7 +19,11 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   DEPENDENCIES std_msgs
 )
 
-# ament_python_install_package would collide with the generated package of the same name.
+# The generated package has our package's name and an empty __init__.py, and distributions differ
+# in which of the two they install last. So both get the same one.
+configure_file(bayes_filter/__init__.py rosidl_generator_py/${PROJECT_NAME}/__init__.py COPYONLY)
+
+# Before Lyrical, ament_python_install_package refuses a second package of one name.
 install(DIRECTORY bayes_filter/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME}
   PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE)
 install(DIRECTORY config launch resource DESTINATION share/${PROJECT_NAME}
