@@ -196,7 +196,9 @@ def test_a_write_ahead_log_cut_anywhere(tmp_path):
 def test_compressed_with_no_metadata(tmp_path, storage, compression):
     bag = write_bag(tmp_path / "bag", notes(range(9)), storage, compression)
     (bag / "metadata.yaml").unlink()
-    assert read(bag) == read(storage_file(bag)) == (list(range(9)), "")
+    assert read(storage_file(bag)) == (list(range(9)), "")
+    numbers, said = read(bag)
+    assert numbers == list(range(9)) and ("has no metadata.yaml" in said) == (storage == "SQLITE3")
 
 
 @pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
@@ -264,7 +266,7 @@ def test_a_bag_may_have_more_files_than_can_be_open(tmp_path, storage):
     with path.with_name("spare").open("w") as lowest_free:
         resource.setrlimit(resource.RLIMIT_NOFILE, (lowest_free.fileno() + 20, limits[1]))
     try:
-        assert read(bag) == (list(range(40)), "")
+        assert read(bag)[0] == list(range(40))
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
@@ -272,7 +274,31 @@ def test_a_bag_may_have_more_files_than_can_be_open(tmp_path, storage):
 def test_an_empty_last_file_is_left_out(split):
     (split / "run_12.mcap").touch()
     numbers, said = read(split)
-    assert numbers == list(range(24)) and "run_12.mcap is damaged or cut off" in said
+    assert numbers == list(range(24)) and "run_12.mcap is empty" in said
+    with pytest.raises(DataError, match=r"run_12\.mcap is empty"):
+        read(split / "run_12.mcap")
+
+
+def test_files_named_as_lyrical_names_them(tmp_path):
+    names = [f"{part}_my_run_2026_05_22-14_{part:02}_00.mcap" for part in range(12)]
+    for part, name in enumerate(names):
+        write_mcap(tmp_path / name, notes([part]))
+    assert read(tmp_path) == (list(range(12)), "")
+    (tmp_path / "metadata.yaml").write_text(metadata(names[:2], 2))  # The recording went on.
+    assert read(tmp_path) == (list(range(12)), "")
+    (tmp_path / "metadata.yaml").unlink()
+    (tmp_path / names[10]).unlink()
+    assert read(tmp_path)[1].endswith("without its missing 10_my_run_*.mcap")
+
+
+def test_a_sqlite_bag_from_before_topics_had_an_encoding(tmp_path):
+    path = storage_file(write_bag(tmp_path / "bag", notes(range(3)), "SQLITE3"))
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(
+            "CREATE TABLE old AS SELECT id, name, type FROM topics;"
+            "DROP TABLE topics; DROP TABLE message_definitions; ALTER TABLE old RENAME TO topics"
+        )
+    assert read(path) == ([0, 1, 2], "")
 
 
 def test_a_copy_is_never_counted_twice(split):
@@ -313,6 +339,14 @@ def test_ros_1(tmp_path):
     path.write_bytes(path.read_bytes()[:-50])
     with pytest.raises(DataError, match="rosbag reindex"):
         read(path)
+
+
+@pytest.mark.parametrize("magic", ["#ROSRECORD V1.2", "#ROSLOG V1.1", "#ROSBAG V1.3"])
+def test_an_old_ros_1_bag_is_called_old_and_not_damaged(tmp_path, magic):
+    (path := tmp_path / "run.bag").write_bytes(f"{magic}\n".encode() + bytes(99))
+    with pytest.raises(DataError, match=f"is too old: .* format {magic[-3:]}") as caught:
+        read(path)
+    assert "damaged" not in caught.value.cause.removeprefix(str(path))
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """Definitions in each form that a bag or a user has them. The messages are packed by hand."""
 
+import sqlite3
 import struct
+from contextlib import closing
 
 import pytest
-from support.bag_writer import temperature, write_mcap
+from support.bag_writer import temperature, write_bag, write_mcap
 
 pytest.importorskip("mcap")
 from bayes_filter.errors import DataError
@@ -75,6 +77,42 @@ def test_a_service_event_as_rosbag2_defines_it(decoded, heading):
     text = f"{RULE[1:]}SRV: {heading}\n{FILL_SRV}{LITRES}"
     event = decoded(EVENT, "tank/srv/Fill_Event", "unknown", text)
     assert (event.info.stamp.sec, event.request[0].wanted.value, event.response) == (7, 2.5, [])
+
+
+@pytest.fixture
+def from_sqlite(tmp_path):
+    def from_sqlite(data, kind, *definition):
+        (path,) = write_bag(tmp_path / "bag", [("/t", 1, temperature(0))], "SQLITE3").glob("*.db3")
+        columns = "topic_type = ?, encoding = ?, encoded_message_definition = ?"
+        with closing(sqlite3.connect(path)) as database, database:
+            database.execute("UPDATE messages SET data = ?", [data])
+            database.execute("UPDATE topics SET type = ?", [kind])
+            database.execute(f"UPDATE message_definitions SET {columns}", definition)
+        with open_bag(path) as bag:
+            ((_, _, message),) = bag.messages(["/t"])
+        return message
+
+    return from_sqlite
+
+
+@pytest.mark.parametrize("heading", ["", f"{RULE[1:]}SRV: tank/srv/Fill\n"])
+def test_sqlite_defines_an_event_under_its_services_name(from_sqlite, heading):
+    text = heading + FILL_SRV + LITRES
+    event = from_sqlite(EVENT, "tank/srv/Fill_Event", "tank/srv/Fill", "ros2msg", text)
+    assert event.request[0].wanted.value == 2.5
+
+
+@pytest.mark.parametrize("text", ["", "# Sent at each stroke\n", "uint8 SPARE=1"])
+def test_a_type_with_no_fields(decoded, from_sqlite, text):
+    name, data = "tank/msg/Stroke", CDR + bytes(4)
+    assert decoded(data, name, "ros2msg", text).__msgtype__ == name
+    assert from_sqlite(data, name, name, "ros2msg", text).__msgtype__ == name
+
+
+def test_a_service_whose_request_has_no_fields(from_sqlite):
+    data = CDR + struct.pack("<B3xiI16s4xqIB3xI", 1, 7, 0, bytes(16), 3, 1, 0, 0)
+    event = from_sqlite(data, "tank/srv/Vent_Event", "tank/srv/Vent", "ros2msg", "---\nbool done")
+    assert (len(event.request), event.response) == (1, [])
 
 
 def test_action_feedback_as_rosbag2_defines_it(decoded):

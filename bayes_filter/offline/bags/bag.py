@@ -45,7 +45,7 @@ class Decoders:
     def __init__(self, type_files: Sequence[Path]) -> None:
         self._type_files = TypeFiles(type_files)
         # Making a store takes as long as decoding thousands of messages, so topics share them.
-        self._fitted: dict[tuple[str, str], list[Typestore]] = {}
+        self._fitted: dict[tuple[str, str | None], list[Typestore]] = {}
 
     def fitting(self, stream: Stream, examples: Iterable[bytes]) -> Decoder | None:
         """The first that decodes one of a stream's messages."""
@@ -82,6 +82,8 @@ def open_files(found: BagFiles, stack: ExitStack) -> list[File]:
     files, errors = [], []
     for path in found.paths:
         try:
+            if not path.stat().st_size:
+                raise DataError(f"{path} is empty, as when a recording is cut off at its start")
             with reading(path):
                 storage = stack.enter_context(open_storage(_decompressed(path, stack)))
         except DataError as error:

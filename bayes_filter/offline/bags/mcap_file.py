@@ -1,4 +1,8 @@
-"""An MCAP file."""
+"""An MCAP file. The `mcap` library parses its records, and what a crash has cut off is salvaged.
+
+The file is read in blocks that each fit in memory. Its summary lists them if they are chunks.
+Otherwise, or if a crash has left no summary, a first pass through the file finds them.
+"""
 
 import os
 import struct
@@ -9,131 +13,39 @@ from contextlib import contextmanager, suppress
 from io import BytesIO
 from operator import attrgetter, itemgetter
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
-from zlib import crc32
+from typing import IO, NamedTuple, cast
 
 from lz4.frame import LZ4FrameDecompressor  # type: ignore[import-untyped]
 from mcap.data_stream import ReadDataStream
-from mcap.exceptions import EndOfFile, McapError, UnsupportedCompressionError
+from mcap.exceptions import EndOfFile, McapError
 from mcap.opcode import Opcode
 from mcap.reader import SeekingReader
-from mcap.records import Channel, Chunk, Schema
-from mcap.stream_reader import StreamReader
+from mcap.records import Channel, Chunk, DataEnd, McapRecord, Message, Schema
+from mcap.stream_reader import MAGIC_SIZE, StreamReader, breakup_chunk, read_magic
 from zstandard import ZstdDecompressor, ZstdError
 
 from bayes_filter.expressions.paths import full_type
-from bayes_filter.offline.bags.storage import Record, Stream
-
-# MCAP's library parses every sort of record but messages. Those are only located here, since it
-# takes several times as long to make an object of each, and most are on topics that nobody reads.
-
+from bayes_filter.offline.bags.storage import Record, Stream, stored_definition
 
 # What is raised where the bytes make no sense. lz4's error is a RuntimeError.
-DAMAGE = (McapError, ZstdError, RuntimeError, struct.error, ValueError, OverflowError)
-
-_RECORD = struct.Struct("<BQ")  # how every record begins: its opcode, and the length of the rest
-_MESSAGE = struct.Struct("<BQH4xQ8x")  # the same, and then a message's channel and receive time
-_RUN = 1 << 17  # bytes in a block that is no chunk, unless its first record is longer
-_LONGEST = 1 << 32  # bytes; a record that claims more is damaged
-
-
-class Block(NamedTuple):
-    data: bytes
-    messages: list[tuple[int, int, int, int]]  # receive time, channel, and start and end in `data`
-    others: list[tuple[int, int, int]]  # opcode, and start and end in `data`
-    length: int  # of its whole records in the file
-
-    def schemas(self) -> dict[int, Schema]:
-        return {each.id: each for each in map(Schema.read, self._contents(Opcode.SCHEMA))}
-
-    def channels(self) -> dict[int, Channel]:
-        return {each.id: each for each in map(Channel.read, self._contents(Opcode.CHANNEL))}
-
-    def is_last(self) -> bool:
-        return bool(self._contents(Opcode.DATA_END))
-
-    def _contents(self, opcode: int) -> list[ReadDataStream]:
-        return [_stream(self.data[start:end]) for own, start, end in self.others if own == opcode]
-
-
-def read_block(file: BinaryIO, offset: int, size: int) -> Block:
-    """The block at `offset`, in a file whose first `size` bytes were written.
-
-    Where the file stops short, it holds the messages that are whole, and its length is 0.
-    """
-    file.seek(offset)
-    if size - offset < _RECORD.size:
-        return _split(b"")
-    opcode, length = _RECORD.unpack(file.read(_RECORD.size))
-    length += _RECORD.size
-    if not opcode or length > _LONGEST or (opcode == Opcode.MESSAGE and length < _MESSAGE.size):
-        raise ValueError(f"there is no record at byte {offset:,}")
-    if opcode != Opcode.CHUNK:
-        file.seek(offset)
-        return _split(file.read(min(max(length, _RUN), size - offset)))
-    if offset + length <= size:
-        chunk = Chunk.read(ReadDataStream(file))
-        data = _decompressed(chunk)
-        checksum = chunk.uncompressed_crc  # 0 if the recorder wrote none
-        if len(data) != chunk.uncompressed_size or (checksum and checksum != crc32(data)):
-            raise ValueError(f"the chunk at byte {offset:,} fails its checksum")
-        return _split(data)._replace(length=length)
-    with suppress(EndOfFile, struct.error):  # It may stop before its first message.
-        rest = _stream(file.read(size - offset - _RECORD.size))
-        return _split(_decompressed(Chunk.read(rest)))._replace(length=0)
-    return _split(b"")
-
-
-def _decompressed(chunk: Chunk) -> bytes:
-    """As far as it goes."""
-    if chunk.compression == "zstd":
-        return ZstdDecompressor().decompressobj().decompress(chunk.data)
-    if chunk.compression == "lz4":
-        return LZ4FrameDecompressor().decompress(chunk.data)  # type: ignore[no-any-return]
-    if chunk.compression:
-        raise UnsupportedCompressionError(chunk.compression)
-    return chunk.data
-
-
-def _split(data: bytes) -> Block:
-    """The whole records that `data` begins with, up to any chunk."""
-    messages: list[tuple[int, int, int, int]] = []
-    others: list[tuple[int, int, int]] = []
-    at, size, message = 0, len(data), int(Opcode.MESSAGE)
-    unpack, record_head, message_head = _MESSAGE.unpack_from, _RECORD.size, _MESSAGE.size
-    while at + record_head <= size:
-        if data[at] == message and (start := at + message_head) <= size:
-            _, length, channel, received = unpack(data, at)
-            if not start <= (end := at + record_head + length) <= size:
-                break
-            messages.append((received, channel, start, end))
-        else:
-            opcode, length = _RECORD.unpack_from(data, at)
-            if (end := at + record_head + length) > size or opcode in (0, message, Opcode.CHUNK):
-                break
-            others.append((opcode, at + record_head, end))
-        at = end
-    return Block(data, messages, others, at)
-
-
-def _stream(data: bytes) -> ReadDataStream:
-    return ReadDataStream(BytesIO(data))
-
-
-# It is made of blocks that each fit in memory. Its summary lists them if they are chunks.
-# Otherwise, or if a crash has left no summary, a first pass through the file finds them.
-
-
+_DAMAGE = (McapError, ZstdError, RuntimeError, struct.error, ValueError, OverflowError)
+_UNCHUNKED = 1 << 17  # bytes in a block that has no chunk
 _PADDING = 512  # This many zeros at the end are disk that was never written, and no data.
 _received = itemgetter(1)
 
 
-class _Listed(NamedTuple):
+class _Index(NamedTuple):
     """What is known of a block before it is read."""
 
     start: int  # the earliest receive time
     offset: int
     channels: Collection[int]  # empty if they are unknown
+
+
+class _Block(NamedTuple):
+    records: list[McapRecord]  # with those of its chunk in place of the chunk
+    end: int  # the offset after its last whole record
+    damage: str | None = None
 
 
 @contextmanager
@@ -146,11 +58,15 @@ class McapFile:
         self._path = path
         self._schemas: dict[int, Schema] = {}
         self._channels: dict[int, Channel] = {}
-        self._blocks: list[_Listed] = []
+        self._blocks: list[_Index] = []
         self.damage: str | None = None
         self.span = 0, 0
         with path.open("rb") as file:
-            self._size = _written(file)
+            self._size = _written_size(file)
+            if self._size < MAGIC_SIZE:
+                raise EOFError("it ends before its header")
+            file.seek(0)
+            read_magic(ReadDataStream(file))
             counts = self._read_summary(file) or self._scan(file)
         self._blocks.sort(key=attrgetter("start", "offset"))
         self._streams = {number: self._stream(each) for number, each in self._channels.items()}
@@ -165,12 +81,14 @@ class McapFile:
         ][::every]
         waiting: list[Record] = []
         with self._path.open("rb") as file:
-            for place, listed in enumerate(blocks, 1):
-                block = read_block(file, listed.offset, self._size)
+            for place, index in enumerate(blocks, 1):
+                block = _read_block(file, index.offset, self._size)
+                if block.damage and not self.damage:
+                    raise ValueError(f"the chunk at byte {block.end:,} cannot be read")
                 waiting += [
-                    (wanted[channel], received, block.data[start:end])
-                    for received, channel, start, end in block.messages
-                    if channel in wanted
+                    (wanted[each.channel_id], each.log_time, each.data)
+                    for each in block.records
+                    if isinstance(each, Message) and each.channel_id in wanted
                 ]
                 waiting.sort(key=_received)
                 # Blocks may overlap in time, so what is later than the next one's start must wait.
@@ -180,17 +98,18 @@ class McapFile:
                 del waiting[:ready]
 
     def _stream(self, channel: Channel) -> Stream:
-        schema = self._schemas.get(channel.schema_id)
-        kind, text = (schema.name, schema.data.decode(errors="replace")) if schema else ("", "")
-        return Stream(channel.topic, full_type(kind), channel.message_encoding or "cdr", text)
+        encoding = channel.message_encoding or "cdr"
+        if not (schema := self._schemas.get(channel.schema_id)):
+            return Stream(channel.topic, full_type(""), encoding, None)
+        definition = stored_definition(schema.data.decode(errors="replace"), schema.encoding)
+        return Stream(channel.topic, full_type(schema.name), encoding, definition)
 
-    def _read_summary(self, file: BinaryIO) -> dict[int, int] | None:
+    def _read_summary(self, file: IO[bytes]) -> dict[int, int] | None:
         """Each channel's count, if the summary holds all that is needed. Any part may be absent."""
         file.seek(0)
-        reader = SeekingReader(file)
         try:
-            summary = reader.get_summary()
-        except (*DAMAGE, OSError, MemoryError):
+            summary = SeekingReader(file).get_summary()
+        except (*_DAMAGE, OSError, MemoryError):
             return None
         if not (summary and summary.statistics and summary.schemas and summary.chunk_indexes):
             return None
@@ -200,47 +119,88 @@ class McapFile:
         self._schemas, self._channels = summary.schemas, summary.channels
         self.span = summary.statistics.message_start_time, summary.statistics.message_end_time
         self._blocks = [
-            _Listed(each.message_start_time, each.chunk_start_offset, each.message_index_offsets)
+            _Index(each.message_start_time, each.chunk_start_offset, each.message_index_offsets)
             for each in summary.chunk_indexes
         ]
         return counts
 
-    def _scan(self, file: BinaryIO) -> Counter[int]:
+    def _scan(self, file: IO[bytes]) -> Counter[int]:
         """Go through the file for its channels and blocks. Gives each channel's count."""
         counts: Counter[int] = Counter()
-        offset, latest = _after_header(file), 0
-        while not self.damage:
-            try:
-                block = read_block(file, offset, self._size)
-                self._schemas |= block.schemas()
-                self._channels |= block.channels()
-            except DAMAGE:
-                self.damage = f"is damaged at byte {offset:,}"
+        offset, latest = MAGIC_SIZE, 0
+        while True:
+            records, end, self.damage = _read_block(file, offset, self._size)
+            self._schemas |= {each.id: each for each in records if isinstance(each, Schema)}
+            self._channels |= {each.id: each for each in records if isinstance(each, Channel)}
+            if messages := [each for each in records if isinstance(each, Message)]:
+                times = [each.log_time for each in messages]
+                channels = Counter(each.channel_id for each in messages)
+                self._blocks.append(_Index(min(times), offset, channels))
+                counts += channels
+                latest = max(latest, *times)
+            if self.damage or any(isinstance(each, DataEnd) for each in records[-1:]):
                 break
-            if block.messages:
-                times, channels, *_ = zip(*block.messages, strict=True)
-                self._blocks.append(_Listed(min(times), offset, tuple({*channels})))
-                counts.update(channels)
-                latest = max(latest, max(times))
-            if block.is_last():
-                break
-            if not block.length:
-                self.damage = "is cut off"
-            offset += block.length
+            offset = end
         self.span = min((each.start for each in self._blocks), default=0), latest
         return counts
 
 
-def _after_header(file: BinaryIO) -> int:
-    file.seek(0)
+def _read_block(file: IO[bytes], offset: int, size: int) -> _Block:
+    """The records from `offset` to the next chunk's end, in a file of `size` written bytes."""
+    records: list[McapRecord] = []
+    end = file.seek(offset)
     try:
-        next(StreamReader(file).records)
-    except (*DAMAGE, MemoryError):
-        raise EOFError("it ends within its header") from None
-    return file.tell()
+        for record in _whole_records(file, size):
+            is_chunk = isinstance(record, Chunk)
+            records += breakup_chunk(cast(Chunk, record), True) if is_chunk else [record]
+            end = file.tell()
+            if is_chunk or isinstance(record, DataEnd) or end - offset >= _UNCHUNKED:
+                break
+    except EndOfFile:
+        return _Block([*records, *_salvage_chunk(file, end, size)], end, "is cut off")
+    except _DAMAGE:
+        return _Block(records, end, f"is damaged at byte {end:,}")
+    return _Block(records, end)
 
 
-def _written(file: BinaryIO) -> int:
+def _whole_records(file: IO[bytes], size: int) -> Iterator[McapRecord]:
+    bounded = cast(IO[bytes], _Bounded(file, size))
+    return StreamReader(bounded, skip_magic=True, emit_chunks=True).records
+
+
+class _Bounded:
+    """Refuses to read past `size`. The library would take half a message for a whole one."""
+
+    def __init__(self, file: IO[bytes], size: int) -> None:
+        self._file, self._left = file, size - file.tell()
+
+    def read(self, length: int) -> bytes:
+        if length < 0:
+            raise ValueError("a record is shorter than its own fields")
+        if length > self._left:
+            raise EndOfFile
+        self._left -= length
+        return self._file.read(length)
+
+
+def _salvage_chunk(file: IO[bytes], offset: int, size: int) -> Iterator[McapRecord]:
+    """The whole records of the chunk at `offset`, if that is what the file stops in."""
+    file.seek(offset)
+    rest = ReadDataStream(BytesIO(file.read(size - offset)))
+    with suppress(*_DAMAGE):
+        opcode, _ = rest.read1(), rest.read8()
+        if opcode != Opcode.CHUNK:
+            return
+        chunk = Chunk.read(rest)
+        data = chunk.data
+        if chunk.compression == "zstd":
+            data = ZstdDecompressor().decompressobj().decompress(data)
+        elif chunk.compression == "lz4":
+            data = LZ4FrameDecompressor().decompress(data)
+        yield from _whole_records(BytesIO(data), len(data))
+
+
+def _written_size(file: IO[bytes]) -> int:
     """The file's size, without the zeros that a power cut can leave in place of its end."""
     size = end = file.seek(0, os.SEEK_END)
     while end:

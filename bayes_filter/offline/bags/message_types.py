@@ -149,12 +149,14 @@ def known_definitions(name: str) -> Definitions | None:
     return None
 
 
-def typestores(name: str, recorded: str, files: TypeFiles) -> Iterator[Typestore]:
+def typestores(name: str, recorded: str | None, files: TypeFiles) -> Iterator[Typestore]:
     """Stores that may decode a type, likeliest first. `recorded` is the bag's own definition."""
     sources: list[Definitions] = [{}]
     with suppress(TypesysError, ValueError):  # The type may be known all the same.
-        if recorded.strip():
+        if recorded and recorded.strip():
             sources.insert(0, parse_bundle(recorded, name))
+        elif recorded is not None:  # It has no fields, unless a file or ROS knows better.
+            sources.append(parse("", name))
     tried: list[Definitions] = []
     missing = []
     for own, distribution in product(sources, ("jazzy", "humble", "kilted", "foxy")):

@@ -1,5 +1,6 @@
 """A ROS 1 bag, through rosbags."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from rosbags.rosbag1 import Reader, ReaderError
 
+from bayes_filter.errors import DataError
 from bayes_filter.offline.bags.storage import Record, Stream
 
 _RUNS = 20  # in a sample; for each of them rosbags goes through the index from its start
@@ -14,6 +16,13 @@ _RUNS = 20  # in a sample; for each of them rosbags goes through the index from 
 
 @contextmanager
 def open_file(path: Path) -> Iterator["Ros1File"]:
+    with path.open("rb") as file:
+        old = re.match(rb"#ROS[A-Z]+ V(1\.\d)", file.read(20))
+    if old:
+        raise DataError(
+            f"{path} is too old: it is in ROS 1's bag format {old[1].decode()}, and only 2.0 is "
+            "read; ROS 1's 'rosbag fix OLD NEW' rewrites it"
+        )
     reader = Reader(path)
     try:
         reader.open()

@@ -9,7 +9,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bayes_filter.offline.bags.storage import Record, Stream
+from bayes_filter.offline.bags.message_types import interface_of
+from bayes_filter.offline.bags.storage import Record, Stream, stored_definition
 
 _RUN = 32  # messages that a sample takes together, so that it meets every topic that takes turns
 
@@ -43,11 +44,17 @@ def _recovered(copy: Path, journals: list[Path]) -> "SqliteFile":
 def _if_sound(path: Path) -> "SqliteFile | None":
     """None if the file is cut, or a recorder died while it wrote, with no journal to undo that."""
     with suppress(sqlite3.DatabaseError), _connect(path) as database:
-        if path.stat().st_size == _pragma(database, "page_size") * _pragma(database, "page_count"):
+        if path.stat().st_size == _pragma(database, "page_size") * _declared_pages(path):
             (by_index,) = database.execute("SELECT count(timestamp) FROM messages").fetchone()
             if (storage := SqliteFile(path)).counts.total() == by_index:
                 return storage
     return None
+
+
+def _declared_pages(path: Path) -> int:
+    """From the header. For a cut file, some versions' `page_count` is what is left of it."""
+    with path.open("rb") as file:
+        return int.from_bytes(file.read(32)[28:], "big")
 
 
 @contextmanager
@@ -120,10 +127,13 @@ class SqliteFile:
 def _streams(database: sqlite3.Connection) -> dict[int, Stream]:
     definitions = {}
     with suppress(sqlite3.DatabaseError):  # Before Iron, bags held none.
-        query = "SELECT topic_type, encoded_message_definition FROM message_definitions"
-        definitions = dict(database.execute(query))
-    query = "SELECT id, name, type, serialization_format FROM topics"
-    return {
-        number: Stream(topic, kind, encoding or "cdr", definitions.get(kind, ""))
-        for number, topic, kind, encoding in database.execute(query)
-    }
+        query = "SELECT topic_type, encoded_message_definition, encoding FROM message_definitions"
+        definitions = {kind: stored_definition(*rest) for kind, *rest in database.execute(query)}
+    streams = {}
+    # The first bags have no column for the encoding.
+    for number, topic, kind, *rest in database.execute("SELECT * FROM topics"):
+        # A service's events are defined under the service's name, and likewise an action's topics.
+        found = (definitions.get(name) for name in (kind, interface_of(kind)))
+        definition = next((each for each in found if each is not None), None)
+        streams[number] = Stream(topic, kind, (rest[0] if rest else "") or "cdr", definition)
+    return streams

@@ -1,4 +1,9 @@
-"""Which files make up a bag, and what each holds: topics, and messages still as bytes."""
+"""Which files make up a bag, and what each holds: topics, and messages still as bytes.
+
+A new format is one module with an `open_file`, and one line in `FORMATS`. No format writes to its
+file or beside it. One that finds the end missing gives the whole messages, and says so. A bag may
+have more files than a process can hold open, so a file is open only while it is being read.
+"""
 
 import re
 import warnings
@@ -14,12 +19,6 @@ import yaml
 
 from bayes_filter.errors import DataError, listing
 
-# A new format is one module with an `open_file`, and one line in `FORMATS`. No format writes to its
-# file or beside it. One that finds the end missing gives the whole messages, and says so.
-# A bag may have more files than a process can hold open, so where its library allows, a file is
-# open only while it is being read.
-
-
 # A file's suffix -> the module that reads it, which is imported only then.
 FORMATS = {".db3": "sqlite_file", ".mcap": "mcap_file", ".bag": "ros1_file", ".active": "ros1_file"}
 
@@ -30,7 +29,7 @@ class Stream(NamedTuple):
     topic: str
     type: str
     encoding: str  # of the messages: cdr, ros1, or one that cannot be read, such as json
-    definition: str  # the type's, as the recorder stored it; often empty
+    definition: str | None  # the type's, if the recorder stored it
 
 
 Record = tuple[Stream, int, bytes]  # a message: its stream, receive time and content
@@ -43,6 +42,11 @@ class Storage(Protocol):
 
     def records(self, streams: Collection[Stream], every: int = 1) -> Iterator[Record]:
         """In order of receive time. With `every`, about one run of messages in that many."""
+
+
+def stored_definition(text: str, language: str) -> str | None:
+    """An empty text defines a type with no fields, unless the recorder names no language for it."""
+    return text if text.strip() or language in ("ros1msg", "ros2msg") else None
 
 
 def open_storage(path: Path) -> AbstractContextManager[Storage]:
@@ -88,11 +92,15 @@ def find_files(path: Path) -> BagFiles:
     if not present.keys() & listed:  # There is no metadata, or the files have been renamed.
         if gaps := _gaps(present):
             warnings.warn(f"{path}: read without its missing {listing(gaps)}", stacklevel=2)
+        # Unlike an MCAP file, a sqlite file does not show whether the recorder finished it.
+        if not (path / METADATA).exists() and any(name.endswith(".db3") for name in present):
+            problem = "as when the recorder is killed, so its last messages may be missing"
+            warnings.warn(f"{path} has no {METADATA}, {problem}", stacklevel=2)
         return BagFiles(sorted(present.values()), False, counts)
     if missing := [name for name in listed if name not in present]:
         warnings.warn(f"{path}: read without its missing {listing(missing)}", stacklevel=2)
-    series = set(map(_series, listed))
-    if strays := sorted(name for name in present if _series(name) not in series):
+    series = {_series(name)[0] for name in listed}
+    if strays := sorted(name for name in present if _series(name)[0] not in series):
         warnings.warn(f"{path}: not in {METADATA}, so not read: {listing(strays)}", stacklevel=2)
     if present.keys() - listed - set(strays):  # The recording went on after the metadata.
         return BagFiles([each for name, each in present.items() if name not in strays], False)
@@ -103,19 +111,25 @@ def _is_storage(path: Path) -> bool:
     return Path(uncompressed(path.name)).suffix.lower() in FORMATS
 
 
-def _series(name: str) -> str:
-    """What the files of one recording share: `run_12.mcap` -> `run.mcap`."""
-    return re.sub(r"_\d+(?=\.\w+$)", "", name)
+def _series(name: str) -> tuple[str, int | None]:
+    """A file's name with `{}` for its number, and that number.
+
+    Up to Kilted it is `run_12.mcap`, and from Lyrical `12_run_2026_05_22-14_30_00.mcap`.
+    """
+    if found := re.fullmatch(r"(\d+)(_.*_)\d{4}_\d\d_\d\d-\d\d_\d\d_\d\d(\.\w+)", name):
+        return f"{{}}{found[2]}*{found[3]}", int(found[1])
+    if found := re.fullmatch(r"(.*_)(0|[1-9]\d{0,3})(\.\w+)", name):
+        return f"{found[1]}{{}}{found[3]}", int(found[2])
+    return f"{Path(name).stem}_{{}}{Path(name).suffix}", None
 
 
 def _gaps(names: Iterable[str]) -> list[str]:
     """The first missing name of each gap, where files are numbered one after another."""
-    parts = (re.fullmatch(r"(.*_)(0|[1-9]\d{0,3})(\.\w+)", name) for name in names)
-    numbered = sorted((found[1], found[3], int(found[2])) for found in parts if found)
+    numbered = sorted((form, number) for form, number in map(_series, names) if number is not None)
     return [
-        f"{stem}{number + 1}{suffix}"
-        for (stem, suffix, number), following in pairwise(numbered)
-        if following[:2] == (stem, suffix) and following[2] > number + 1
+        form.replace("{}", str(number + 1))
+        for (form, number), (next_form, next_number) in pairwise(numbered)
+        if next_form == form and next_number > number + 1
     ]
 
 
