@@ -1,5 +1,6 @@
-"""How a recording is to be read, for the functions that take one."""
+"""Read a table or a bag into steps, as `replay` does."""
 
 from bayes_filter.offline.options import Options
+from bayes_filter.offline.recordings import read
 
-__all__ = ["Options"]
+__all__ = ["Options", "read"]

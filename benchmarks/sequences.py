@@ -57,7 +57,7 @@ def in_dynamax(feature):
 def unused(model):
     """The same numbers with nothing yet worked out from them, as in each step of EM."""
     T, kind = model.dynamics.default, model.sensors["s0"].kind
-    return model.with_numbers({"s0": changed(kind)}, {T: T.chances})
+    return model.with_numbers({"s0": changed(kind)}, {T: T.probabilities})
 
 
 def contenders(feature, model, symbols, implementation="scaling"):

@@ -16,7 +16,7 @@ from bayes_filter.entries import Entry
 from bayes_filter.errors import listing
 from bayes_filter.inference.numerics import entropy
 from bayes_filter.model import properties
-from bayes_filter.model.channels import Sensor
+from bayes_filter.model.channels import Channel
 from bayes_filter.model.model import Model
 from bayes_filter.modelfile import loading
 from bayes_filter.modelfile.schema import json_schema
@@ -86,7 +86,7 @@ def _state_rows(model: Model, settled: Floats | None) -> list[list[str]]:
     return [list(columns), *map(list, zip(*columns.values(), strict=True)), *more]
 
 
-def _origin(channel: Sensor) -> str:
+def _origin(channel: Channel) -> str:
     if channel.source:
         return f"{channel.source.topic}: {channel.source.path}"
     return f"= {channel.value}" if channel.value else "-"
@@ -144,7 +144,7 @@ def _check_fields(model: Model, root: Entry) -> Iterator[str]:
             yield note
 
 
-def _check_field(name: str, channel: Sensor, entry: Entry) -> str | None:
+def _check_field(name: str, channel: Channel, entry: Entry) -> str | None:
     if not find_spec("rosbags"):
         advice = optional_dependencies.needs("rosbags", "that")
         return f"{name}'s field is unchecked until the node starts: {advice}"

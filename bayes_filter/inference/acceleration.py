@@ -1,4 +1,4 @@
-"""Load the compiled sweeps, if numba is there and they are worth the half second that it takes."""
+"""Load the compiled loops, if numba is there and they are worth the half second that it takes."""
 
 import logging
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _done_without = 0
 def sparing_small_work() -> Iterator[None]:
     """For a command that runs once and ends: load numba only if the work adds up.
 
-    Elsewhere the compiled sweeps are always used, so that a call's last digits never depend
+    Elsewhere the compiled loops are always used, so that a call's last digits never depend
     on the calls before it.
     """
     global _allowance

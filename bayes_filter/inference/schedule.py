@@ -19,10 +19,8 @@ class TransitionSchedule:
 
     def __init__(self, transitions: Sequence[Transition], index: Ints | None = None) -> None:
         self.transitions, self.index = transitions, index
-        self.unheard: TransitionSchedule | None = (
-            None  # if these forget, the same without forgetting
-        )
-        self.packed: Any = None  # kept here by the compiled sweeps, for their next call
+        self.without_forgetting: TransitionSchedule | None = None  # if this one forgets
+        self.packed: Any = None  # kept here by the compiled loops, for their next call
         self._first: tuple[Belief, Belief] | None = None
 
     def into(self, step: int) -> Transition:
@@ -35,21 +33,21 @@ class TransitionSchedule:
             known = self._first = prior, prior.predict(self.into(0))
         return known[1]
 
-    def forgetting(self, forget: Forgetting, heard: Bools | None = None) -> TransitionSchedule:
-        """These moves, forgetting in the steps that are `heard`. None is all of them."""
+    def forgetting(self, forget: Forgetting, observed: Bools | None = None) -> TransitionSchedule:
+        """These transitions, forgetting in the steps that are `observed`. None is all of them."""
         transitions = list(map(forget, self.transitions))
-        if heard is None:
-            moves = TransitionSchedule(transitions, self.index)
+        if observed is None:
+            schedule = TransitionSchedule(transitions, self.index)
         else:
-            index = heard * len(transitions) + (0 if self.index is None else self.index)
-            moves = TransitionSchedule([*self.transitions, *transitions], index)
-        moves.unheard = self
-        return moves
+            index = observed * len(transitions) + (0 if self.index is None else self.index)
+            schedule = TransitionSchedule([*self.transitions, *transitions], index)
+        schedule.without_forgetting = self
+        return schedule
 
     @lazy
-    def links(self) -> list[Transition]:
+    def factors(self) -> list[Transition]:
         """The single transitions that all these are made of, each once."""
-        return list({link: None for move in self.transitions for link, _ in move.runs})
+        return list({factor: None for move in self.transitions for factor, _ in move.runs})
 
     @lazy
     def chained(self) -> bool:
@@ -57,8 +55,8 @@ class TransitionSchedule:
 
     @lazy
     def entries(self) -> int:
-        """The most that any link has; 0 if some link has no matrix."""
-        entries = [link.entries if isinstance(link, Matrix) else 0 for link in self.links]
+        """The most that any factor has; 0 if some factor has no matrix."""
+        entries = [factor.entries if isinstance(factor, Matrix) else 0 for factor in self.factors]
         return min(entries) and max(entries)
 
     def lengths(self, steps: int) -> Ints:
@@ -67,12 +65,12 @@ class TransitionSchedule:
         return np.full(steps, lengths[0]) if self.index is None else lengths[self.index]
 
     def written_out(self, steps: int) -> tuple[Ints, Ints]:
-        """Every single transition in order, as places in `links`; and which ends each step."""
-        place = {link: at for at, link in enumerate(self.links)}
-        runs = [(place[link], times) for move in self.transitions for link, times in move.runs]
+        """Every single transition in order, as places in `factors`; and which ends each step."""
+        place = {factor: at for at, factor in enumerate(self.factors)}
+        runs = [(place[factor], times) for move in self.transitions for factor, times in move.runs]
         bounds = np.array([0, *accumulate(len(move.runs) for move in self.transitions)])
         index = np.zeros(steps, np.int64) if self.index is None else self.index
         counts = np.diff(bounds)[index]
         taken = np.arange(counts.sum()) + (bounds[index + 1] - counts.cumsum()).repeat(counts)
-        links, times = np.array(runs)[taken].T
-        return links.repeat(times), self.lengths(steps).cumsum() - 1
+        factors, times = np.array(runs)[taken].T
+        return factors.repeat(times), self.lengths(steps).cumsum() - 1

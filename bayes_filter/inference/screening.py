@@ -11,9 +11,9 @@ from bayes_filter.inference.schedule import TransitionSchedule
 
 
 def screen(
-    prior: Belief, moves: TransitionSchedule | None, terms: Sequence[Term], evidence: Evidence
+    prior: Belief, schedule: TransitionSchedule | None, terms: Sequence[Term], evidence: Evidence
 ) -> list[Bools]:
-    """For each term, which readings to set aside. With no moves, each step meets the prior."""
+    """For each term, which readings to set aside. With no schedule, each step meets the prior."""
     aside = [np.zeros(len(term.readings), bool) for term in terms]
     allowed = evidence.logs > -np.inf
 
@@ -27,8 +27,8 @@ def screen(
             marks[span] = blamed[done : (done := done + span.stop - span.start)]
         return support & (logs[~blamed] > -np.inf).all(axis=0)
 
-    if moves is None or all(move.mixes for move in moves.transitions):
-        support = np.ones(len(allowed), bool) if moves else prior.logs > -np.inf
+    if schedule is None or all(move.mixes for move in schedule.transitions):
+        support = np.ones(len(allowed), bool) if schedule else prior.logs > -np.inf
         for step in np.flatnonzero(
             ~np.logical_or.reduce(allowed[support])[evidence.columns]
         ).tolist():
@@ -37,7 +37,7 @@ def screen(
 
     # Only which states are possible matters, and few such sets come up: remember each change.
     patterns = [row.tobytes() for row in np.packbits(allowed.T, axis=1)]
-    index = np.zeros_like(evidence.columns) if moves.index is None else moves.index
+    index = np.zeros_like(evidence.columns) if schedule.index is None else schedule.index
     known: dict[tuple[bytes, int, bytes], bytes] = {}
     possible = (prior.logs > -np.inf).tobytes()
     for step, (move, column) in enumerate(
@@ -48,7 +48,7 @@ def screen(
             possible = known[key]
             continue
         before = np.where(np.frombuffer(possible, bool), 0.0, -np.inf)
-        support = moves.transitions[move].forward_log(before) > -np.inf
+        support = schedule.transitions[move].forward_log(before) > -np.inf
         if (after := support & allowed[:, column]).any():
             possible = after.tobytes()
             if len(known) * len(possible) < 1 << 26:
@@ -56,7 +56,9 @@ def screen(
             continue
         after = narrow(support, step)
         own = (marks[term.during(step, step + 1)] for term, marks in zip(terms, aside, strict=True))
-        if moves.unheard and all(marks.all() for marks in own):  # so nothing is forgotten
-            after = moves.unheard.into(step).forward_log(before) > -np.inf
+        if schedule.without_forgetting and all(
+            marks.all() for marks in own
+        ):  # so nothing is forgotten
+            after = schedule.without_forgetting.into(step).forward_log(before) > -np.inf
         possible = after.tobytes()
     return aside

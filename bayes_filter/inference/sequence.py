@@ -30,52 +30,60 @@ def classify(prior: Belief, evidence: Evidence) -> Floats:
     return numerics.softmax(logs).take(evidence.columns, axis=1).T
 
 
-def sweep(
-    prior: Belief,
-    moves: TransitionSchedule,
-    evidence: Evidence,
-    smooth: bool = False,
-    count: bool = False,
-) -> Posterior:
-    """Each step's belief given the readings so far or, to `smooth`, given all of them.
+def forward(prior: Belief, schedule: TransitionSchedule, evidence: Evidence) -> Posterior:
+    """The filter: each step's belief given the readings so far."""
+    backend, schedule, evidence, steps = _prepare(schedule, evidence)
+    return _only(steps, backend.forward(prior, schedule, evidence))
 
-    To `count` as well is the E-step of Baum-Welch. The moves must then be matrices or chains
-    of them, and each link of a chain is counted.
+
+def forward_backward(prior: Belief, schedule: TransitionSchedule, evidence: Evidence) -> Posterior:
+    """The smoother: each step's belief given all the readings."""
+    backend, schedule, evidence, steps = _prepare(schedule, evidence)
+    return _only(steps, backend.forward_backward(prior, schedule, evidence, count=False))
+
+
+def e_step(prior: Belief, schedule: TransitionSchedule, evidence: Evidence) -> Posterior:
+    """The smoother, with the expected counts of Baum-Welch.
+
+    The transitions must be matrices or chains of them, and each factor of a chain is counted.
     """
-    sweeps, moves, evidence, steps = _prepare(moves, evidence, count)
-    swept: Posterior = sweeps.sweep(prior, moves, evidence, smooth, count)
-    return swept if steps is None else swept._replace(beliefs=swept.beliefs[steps])
+    backend, schedule, evidence, steps = _prepare(schedule, evidence, count=True)
+    return _only(steps, backend.forward_backward(prior, schedule, evidence, count=True))
 
 
-def viterbi(prior: Belief, moves: TransitionSchedule, evidence: Evidence) -> Ints:
+def viterbi(prior: Belief, schedule: TransitionSchedule, evidence: Evidence) -> Ints:
     """The likeliest path. It runs through every step of a gap, as if each were written out."""
-    first = moves.first(prior).logs  # all that comes before the first step is summed
-    sweeps, moves, evidence, steps = _prepare(moves, evidence)
+    first = schedule.first(prior).logs  # all that comes before the first step is summed
+    backend, schedule, evidence, steps = _prepare(schedule, evidence)
     if steps is None:
-        return sweeps.viterbi(first, moves, evidence)  # type: ignore[no-any-return]
-    moves = TransitionSchedule(moves.transitions, cast(Ints, moves.index)[steps[0] :])
+        return backend.viterbi(first, schedule, evidence)  # type: ignore[no-any-return]
+    schedule = TransitionSchedule(schedule.transitions, cast(Ints, schedule.index)[steps[0] :])
     evidence = Evidence(evidence.logs, evidence.columns[steps[0] :])
-    return sweeps.viterbi(first, moves, evidence)[steps - steps[0]]  # type: ignore[no-any-return]
+    return backend.viterbi(first, schedule, evidence)[steps - steps[0]]  # type: ignore[no-any-return]
+
+
+def _only(steps: Ints | None, posterior: Posterior) -> Posterior:
+    return posterior if steps is None else posterior._replace(beliefs=posterior.beliefs[steps])
 
 
 def _prepare(
-    moves: TransitionSchedule, evidence: Evidence, count: bool = False
+    schedule: TransitionSchedule, evidence: Evidence, count: bool = False
 ) -> tuple[Any, TransitionSchedule, Evidence, Ints | None]:
-    """Which sweeps to use, and what to give them.
+    """Whether to use `plain` or `compiled`, and what to give it.
 
-    Compiled or counting, they need a single transition into each step, so a gap is written out
+    Compiled or counting, it needs a single transition into each step, so a gap is written out
     as silent steps. The last result then says which steps are the sequence's own.
     """
-    steps, states, entries = len(evidence.columns), len(evidence.logs), moves.entries
-    length = int(moves.lengths(steps).sum()) if moves.chained else steps
-    if moves.chained and count:
+    steps, states, entries = len(evidence.columns), len(evidence.logs), schedule.entries
+    length = int(schedule.lengths(steps).sum()) if schedule.chained else steps
+    if schedule.chained and count:
         within(length * states, MAX_WRITTEN_OUT, "steps × states, counting those in gaps,")
-    elif moves.chained:
+    elif schedule.chained:
         # Powers of a large T take longer to pack for the loops than to apply a few times.
-        few_uses = entries > 100_000 and length < 50 * len(moves.links)
+        few_uses = entries > 100_000 and length < 50 * len(schedule.factors)
         entries = 0 if few_uses or length * states > MAX_WRITTEN_OUT else entries
-    sweeps = (entries and acceleration.compiled_for(length, entries)) or plain
-    if not moves.chained or (sweeps is plain and not count):
-        return sweeps, moves, evidence, None
-    index, own = moves.written_out(steps)
-    return sweeps, TransitionSchedule(moves.links, index), evidence.spread(own, length), own
+    backend = (entries and acceleration.compiled_for(length, entries)) or plain
+    if not schedule.chained or (backend is plain and not count):
+        return backend, schedule, evidence, None
+    index, own = schedule.written_out(steps)
+    return backend, TransitionSchedule(schedule.factors, index), evidence.spread(own, length), own

@@ -31,9 +31,9 @@ class Edges(NamedTuple):
 
     sources: Ints
     targets: Ints
-    logs: Floats  # the log of each one's chance
+    logs: Floats  # the log of each one's probability
     starts: Ints  # the edges into state j are starts[j] : starts[j + 1]
-    cells: Ints  # each one's place among its matrix's `chances`
+    cells: Ints  # each one's place among its matrix's `probabilities`
 
     @classmethod
     def of(cls, logs: Floats) -> Edges:
@@ -48,7 +48,7 @@ class Edges(NamedTuple):
         return cls(empty, empty, np.empty(0), np.zeros(size + 1, np.int64), empty)
 
     def log_sums(self, logs: Floats) -> Floats:
-        """For each state, the sum over its edges of chance × source's weight, all in logs."""
+        """For each state, the sum over its edges of probability × source's weight, all in logs."""
         terms = (logs.take(self.sources, axis=0).T + self.logs).T
         if terms.size < FEW or len(terms) <= 2 * len(logs):  # so there are few sums to do
             return self._per_target(np.logaddexp, terms, -np.inf)
@@ -79,7 +79,7 @@ class Transition(ABC):
     """Only `forward` is required. Smoothing needs `backward_log`, and Viterbi `forward_max`."""
 
     size: int  # the number of states
-    floor = 0.0  # no chance that is truly above zero is below this
+    floor = 0.0  # no probability that is truly above zero is below this
     mixes = False  # every state leads to every other, so an underflow is washed out at once
 
     @abstractmethod
@@ -123,7 +123,7 @@ class Chain(Transition):
     """Transitions in order, each repeated some times: the steps of a gap, or a step's actions."""
 
     def __init__(self, runs: Sequence[tuple[Transition, int]], size: int) -> None:
-        self._runs, self.size = [(link, times) for link, times in runs if times], size
+        self._runs, self.size = [(factor, times) for factor, times in runs if times], size
 
     @classmethod
     def of(cls, parts: Sequence[Transition]) -> Transition:
@@ -136,7 +136,7 @@ class Chain(Transition):
 
     @lazy
     def floor(self) -> float:  # type: ignore[override]
-        return math.prod(link.floor**times for link, times in self._runs)
+        return math.prod(factor.floor**times for factor, times in self._runs)
 
     def forward(self, beliefs: Array) -> Array:
         return _through("forward", self._runs, beliefs)
@@ -149,17 +149,17 @@ class Chain(Transition):
 
     def forward_max(self, logs: Floats) -> tuple[Floats, Ints]:
         origins = np.arange(self.size)
-        for link, times in self._runs:
+        for factor, times in self._runs:
             for _ in range(times):
-                logs, sources = link.forward_max(logs)
+                logs, sources = factor.forward_max(logs)
                 origins = origins[sources]
         return logs, origins
 
 
 def _through(method: str, runs: Sequence[tuple[Transition, int]], values: Array) -> Array:
-    for link, times in runs:
+    for factor, times in runs:
         for _ in range(times):
-            values = getattr(link, method)(values)
+            values = getattr(factor, method)(values)
     return values if runs else values.copy()
 
 
@@ -173,13 +173,13 @@ class Matrix(Transition):
     matrix: Any
     edges: Edges
     transposed: Matrix
-    chances: Floats  # the stored entries, in a flat array
+    probabilities: Floats  # the stored entries, in a flat array
     rows: Ints  # the row of each
 
     @lazy
     def entries(self) -> int:
         """How many are not zero."""
-        return int(np.count_nonzero(self.chances))
+        return int(np.count_nonzero(self.probabilities))
 
     @property
     def best_edges(self) -> Edges:
@@ -187,8 +187,8 @@ class Matrix(Transition):
         return self.edges
 
     @abstractmethod
-    def with_chances(self, chances: Floats) -> Matrix:
-        """The same, with these in place of its `chances`."""
+    def with_probabilities(self, probabilities: Floats) -> Matrix:
+        """The same, with these in place of its `probabilities`."""
 
     def backward_log(self, logs: Floats) -> Floats:
         return self.transposed.forward_log(logs)
@@ -224,7 +224,7 @@ class Matrix(Transition):
 
 class Dense(Matrix):
     def __init__(self, matrix: Floats, logs: Floats | None = None) -> None:
-        """Give `logs` too if some chances are too small for `matrix` to hold."""
+        """Give `logs` too if some probabilities are too small for `matrix` to hold."""
         self.matrix, self.size = matrix, len(matrix)
         if logs is not None:
             self.logs = logs
@@ -243,7 +243,7 @@ class Dense(Matrix):
         return Edges.of(self.logs)
 
     @lazy
-    def chances(self) -> Floats:  # type: ignore[override]
+    def probabilities(self) -> Floats:  # type: ignore[override]
         return self.matrix.ravel()  # type: ignore[no-any-return]
 
     @lazy
@@ -252,7 +252,7 @@ class Dense(Matrix):
 
     @property
     def thin(self) -> bool:
-        """Whether it has so many zeros that a sweep is faster edge by edge."""
+        """Whether it has so many zeros that a step is faster edge by edge."""
         return not self.mixes and self.entries <= max(2 * self.size, self.size**2 / 16)
 
     @lazy
@@ -261,14 +261,14 @@ class Dense(Matrix):
 
     @lazy
     def mixes(self) -> bool:  # type: ignore[override]
-        return self.chances.item(self.chances.argmin()) >= SAFE
+        return self.probabilities.item(self.probabilities.argmin()) >= SAFE
 
     @lazy
     def transposed(self) -> Dense:  # type: ignore[override]
         return Dense(self.matrix.T, self.logs.T)
 
-    def with_chances(self, chances: Floats) -> Dense:
-        return Dense(chances.reshape(self.size, -1))
+    def with_probabilities(self, probabilities: Floats) -> Dense:
+        return Dense(probabilities.reshape(self.size, -1))
 
     def forward(self, beliefs: Array) -> Array:
         return self.matrix.T.dot(beliefs)  # type: ignore[no-any-return]
@@ -329,22 +329,22 @@ class Sparse(Matrix):
         """`matrix` is a scipy sparse matrix with no stored zeros."""
         self._by_target = matrix.T.tocsr()
         self.matrix, self.size, self.entries = self._by_target.T, matrix.shape[0], matrix.nnz
-        self.chances, self.rows = self._by_target.data, self._by_target.indices
-        self.floor = float(self.chances.min())
+        self.probabilities, self.rows = self._by_target.data, self._by_target.indices
+        self.floor = float(self.probabilities.min())
 
     @lazy
     def edges(self) -> Edges:  # type: ignore[override]
         starts, sources = self._by_target.indptr.astype(np.int64), self.rows.astype(np.int64)
         targets = np.arange(self.size).repeat(np.diff(starts))
-        return Edges(sources, targets, np.log(self.chances), starts, np.arange(self.entries))
+        return Edges(sources, targets, np.log(self.probabilities), starts, np.arange(self.entries))
 
     @lazy
     def transposed(self) -> Sparse:  # type: ignore[override]
         return Sparse(self._by_target)
 
-    def with_chances(self, chances: Floats) -> Sparse:
+    def with_probabilities(self, probabilities: Floats) -> Sparse:
         by_target = self._by_target.copy()
-        by_target.data[:] = chances
+        by_target.data[:] = probabilities
         by_target.eliminate_zeros()
         return Sparse(by_target.T)
 
@@ -428,5 +428,5 @@ class Forgetful(Transition):
 
     @lazy
     def _jumps(self) -> Floats:
-        """The log of the chance to land in each state by forgetting."""
+        """The log of the probability to land in each state by forgetting."""
         return log(self._share) + log(self._prior)

@@ -26,7 +26,7 @@ from bayes_filter.learning import columns as sensor_kinds
 from bayes_filter.learning.columns import Report, read_outline, with_kinds, with_period
 from bayes_filter.learning.counts import rounded, shares
 from bayes_filter.learning.dataset import TrainingSet
-from bayes_filter.model.channels import Actions, Sensor
+from bayes_filter.model.channels import Actions, BaseSensor, Sensor
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings
@@ -42,7 +42,6 @@ from bayes_filter.sensors import (
     Gaussian,
     Kind,
     Tabular,
-    Unfitted,
 )
 from bayes_filter.sensors.gaussian import NARROWEST
 
@@ -234,7 +233,7 @@ def _improved(old: Segmentation, source: Statistics, target: Statistics) -> Segm
     evidence = Evidence(source.fitted(old.beliefs) @ target.rows.T, np.arange(steps))
     onward, anywhere = Dense(old.transition), _to_anywhere(states)
     moves = TransitionSchedule([onward, anywhere], target.afresh.astype(np.int64))
-    expected = sequence.sweep(Belief(anywhere.matrix[0]), moves, evidence, smooth=True, count=True)
+    expected = sequence.e_step(Belief(anywhere.matrix[0]), moves, evidence)
     counts = expected.counts.get(onward, np.zeros((2, states**2)))[0].reshape(states, states)
     return Segmentation(
         expected.beliefs, shares(counts, 1 / states), expected.log_likelihood / steps
@@ -386,7 +385,7 @@ def cluster(
     options, say = options or Options(), report or (lambda _: None)
     outline = _outline(sources.listed(data)[0], start, sensors, options, say)
     outline = with_period(with_kinds(outline, kinds or {}), period).without_numbers()
-    sequences = sources.read(data, outline.inputs, options)
+    sequences = columns.read_values(data, outline, options)
     steps = sum(each.count for each in sequences)
     if steps < 2 * count:
         raise DataError(f"{steps:,} step(s) are too few to find {count} states in")
@@ -404,7 +403,7 @@ def cluster(
             outline,
             states=Labels(f"state_{place}" for place in range(count)),
             sensors={
-                name: replace(outline.sensors[name], kind=_fitted(kind, column, beliefs))
+                name: outline.sensors[name].fitted(_fitted(kind, column, beliefs))
                 for name, (kind, column) in blanks.items()
             },
             prior=rounded((beliefs.sum(axis=1) + 1 / count) / (steps + 1)),
@@ -438,7 +437,11 @@ def _outline(
         return outline
     outline = read_outline(start)
     outline = outline.only(sensors) if sensors else outline
-    named = [name for name, sensor in outline.sensors.items() if not sensor.kind.has_numbers]
+    named = [
+        name
+        for name, sensor in outline.sensors.items()
+        if isinstance(sensor, Sensor) and not sensor.kind.has_numbers
+    ]
     if named or outline.decisions:
         what = f"the sensor {named[0]!r}" if named else "'decisions'"
         raise ModelError(
@@ -448,12 +451,15 @@ def _outline(
     return vectors.with_elements(outline, source, options)
 
 
-def _blank(name: str, sensor: Sensor, examples: TrainingSet) -> tuple[Kind, Column]:
+def _blank(name: str, sensor: BaseSensor, examples: TrainingSet) -> tuple[Kind, Column]:
     """A sensor's kind, which as yet tells nothing, and its readings."""
-    column, wanted = examples.column(name), Unfitted.like(sensor.kind)
+    column, wanted = examples.column(name), sensor.without_numbers()
     if not len(column.values):
         raise DataError(f"{name}: the data has no reading of it")
-    kind, settings = wanted.becomes or sensor_kinds.kind_for(sensor, column.values), wanted.settings
+    kind, settings = (
+        wanted.becomes or sensor_kinds.kind_for(sensor, column.values),
+        dict(wanted.settings),
+    )
     if kind is None or kind in (Gaussian, Binned):
         column = sensor_kinds.encoded(
             name, Gaussian.blank(1) if kind is Gaussian else NUMBERS, column
@@ -477,7 +483,9 @@ def _edges(finite: Floats) -> list[float]:
 
 
 def _statistics(
-    sensors: Mapping[str, Sensor], blanks: Mapping[str, tuple[Kind, Column]], examples: TrainingSet
+    sensors: Mapping[str, BaseSensor],
+    blanks: Mapping[str, tuple[Kind, Column]],
+    examples: TrainingSet,
 ) -> Statistics:
     """Of the Gaussians and the tables that vary. Other kinds are fitted to what those find."""
     numbers, tables = [], []
@@ -523,14 +531,13 @@ def _widened(model: Model, heard: Mapping[str, Column], beliefs: Floats) -> dict
 def _actions(actions: Actions, examples: TrainingSet, transition: Floats) -> Actions:
     """Each starts with the default T."""
     values = actions.values or sensor_kinds.category_names(ACTION, examples.column(ACTION).values)
-    actions = actions.with_values(values)
+    actions = replace(actions, values=values)
     return actions.with_transitions(dict.fromkeys(range(len(values)), transition))
 
 
 def _encoded(model: Model, readings: Readings) -> Readings:
     """Readings that were taken as they came, as the model's kinds encode them."""
-    kinds = {name: sensor.kind for name, sensor in model.sensors.items()}
-    kinds |= {ACTION: model.actions.kind} if model.actions else {}
+    kinds = {name: channel.value_type for name, channel in model.inputs.channels.items()}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SetAsideWarning)  # they were all given the first time
         encoded = {

@@ -13,10 +13,10 @@ import numpy as np
 from bayes_filter.arrays import Array
 from bayes_filter.errors import DataError, ModelError, listing, quote, unknown, within
 from bayes_filter.learning.dataset import TrainingSet, distinct_names
-from bayes_filter.model.channels import Actions, Sensor
+from bayes_filter.model.channels import Actions, BaseSensor, UnfittedSensor
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
-from bayes_filter.model.readings import Column, encode_column
+from bayes_filter.model.readings import Column, Readings, decoded, encode_column
 from bayes_filter.model.spec import UNKNOWN, ModelSpec
 from bayes_filter.modelfile import loading
 from bayes_filter.names import Labels, Names
@@ -24,21 +24,21 @@ from bayes_filter.offline import sources
 from bayes_filter.offline.column_types import sort_of, why_stray
 from bayes_filter.offline.options import Options
 from bayes_filter.offline.tables.layout import simplify
-from bayes_filter.sensors import KINDS, STATISTICS, Kind, Text, Unfitted
+from bayes_filter.sensors import KINDS, STATISTICS, Kind, Text, ValueType
 from bayes_filter.sensors.text import MODELS
 
 
 def read_outline(start: Model | str | os.PathLike[str]) -> ModelSpec:
     """Its transition is None only for a whole model that has no use for time: a classifier."""
     if isinstance(start, Model):
-        outline = start.description
+        outline = start.spec
     else:
         root = loading.read(start)
         if "variables" in root:
             raise root["variables"].error("fit does not learn 'variables'; list the joint 'states'")
         root["sensors"]  # there has to be something to fit
         outline = loading.describe(root, skeleton=True)
-    unfitted = any(isinstance(each.kind, Unfitted) for each in outline.sensors.values())
+    unfitted = any(isinstance(each, UnfittedSensor) for each in outline.sensors.values())
     if unfitted or outline.period or outline.trigger or outline.actions:
         return _filtering(outline)
     return outline
@@ -50,16 +50,17 @@ def with_period(outline: ModelSpec, period: float | None) -> ModelSpec:
 
 def with_kinds(outline: ModelSpec, kinds: Mapping[str, str]) -> ModelSpec:
     """Overrule these sensors' kinds, and forget their values, edges and weights."""
-    choices = {"auto": Unfitted()}
-    choices |= {name: Unfitted(kind) for name, kind in KINDS.items() if kind.has_numbers}
-    choices |= {model: Unfitted(Text, model=model) for model in MODELS}
+    choices: dict[str, tuple[type[Kind] | None, dict[str, str]]] = {"auto": (None, {})}
+    choices |= {name: (kind, {}) for name, kind in KINDS.items() if kind.has_numbers}
+    choices |= {model: (Text, {"model": model}) for model in MODELS}
     sensors = dict(outline.sensors)
     for name, kind in kinds.items():
         if name not in sensors:
             raise ModelError(unknown("sensor", name, sensors))
         if kind not in choices:
             raise ModelError(unknown("kind", kind, choices))
-        sensors[name] = replace(sensors[name], kind=choices[kind], weight=1.0)
+        becomes, settings = choices[kind]
+        sensors[name] = replace(sensors[name].unfitted(becomes, **settings), weight=1.0)
     return replace(outline, sensors=sensors, fixed_weights=outline.fixed_weights - set(kinds))
 
 
@@ -89,8 +90,16 @@ def outline_of_table(
     actions = None
     if acts and ACTION not in names:
         actions = Actions({}, column=None if acts[0] == ACTION else acts[0])
-    unfitted = {name: Sensor(Unfitted()) for name in names}
+    unfitted = {name: UnfittedSensor() for name in names}
     return ModelSpec(sensors=unfitted, transition=UNKNOWN, actions=actions)
+
+
+def read_values(
+    data: Any, spec: ModelSpec, options: Options, labels: Sequence[str] = ()
+) -> list[Readings]:
+    """The data in steps, as the fitted model will read it, but with symbols by their names."""
+    inputs = spec.without_numbers().inputs
+    return [decoded(inputs, each) for each in sources.read(data, inputs, options, labels)]
 
 
 def names_in_use(
@@ -138,7 +147,7 @@ def without_history(outline: ModelSpec, report: Report) -> ModelSpec:
     return _without(outline, own, "it uses 'last'", report)
 
 
-def _reads(name: str, sensor: Sensor, label: str) -> bool:
+def _reads(name: str, sensor: BaseSensor, label: str) -> bool:
     topic, _, path = label.partition(":")
     if (source := sensor.source) and source.topic.strip("/") == topic.strip("/"):
         return source.path == (path or "data")
@@ -156,7 +165,7 @@ def _without(outline: ModelSpec, names: Sequence[str], reason: str, report: Repo
 MAX_CATEGORIES = 10_000  # of a categorical sensor
 
 
-def kind_for(sensor: Sensor, values: Array) -> type[Kind] | None:
+def kind_for(sensor: BaseSensor, values: Array) -> type[Kind] | None:
     """None is a number, for which either bins or a Gaussian will do."""
     reduced = sensor.source and sensor.source.reduce
     truths = isinstance(values[0], bool | np.bool_) and sensor.per_step == "all"
@@ -174,6 +183,6 @@ def category_names(name: str, values: Array) -> Names:
     return Labels(names)
 
 
-def encoded(name: str, kind: Kind, column: Column) -> Column:
-    own = encode_column(name, kind, column.values)
+def encoded(name: str, value_type: ValueType, column: Column) -> Column:
+    own = encode_column(name, value_type, column.values)
     return Column(own.values, column.at()[own.at()])

@@ -25,7 +25,7 @@ def em_step(model: Model, data: Any) -> tuple[Model, float]:
     """One textbook step: the improved model, and the data's log-likelihood under the one given.
 
     `data` is a mapping of columns, a DataFrame, or the path of a table or a bag; or a list of
-    those. Unlike `em`, this lets a chance fall to 0 and a Gaussian grow very narrow.
+    those. Unlike `em`, this lets a probability fall to 0 and a Gaussian grow very narrow.
     """
     sequences = sources.read(data, model.inputs, _OPTIONS)
     try:
@@ -44,7 +44,7 @@ def em(
 ) -> tuple[Model, list[float]]:
     """Step until one gains less than `tolerance` nats per step of data.
 
-    Also gives the log-likelihood at the start and after each step. No chance falls below a
+    Also gives the log-likelihood at the start and after each step. No probability falls below a
     tenth of one in the number of steps, and no std below 1% of its sensor's, unless it began so.
     """
     model.dynamics  # noqa: B018  # a classifier is refused before the data is read
@@ -52,7 +52,7 @@ def em(
     least_gain = tolerance * sum(each.count for each in sequences)
     history: list[float] = []
     for _ in range(iterations):
-        improved, likelihood = _step(model, sequences, wary=True)
+        improved, likelihood = _step(model, sequences, floored=True)
         history.append(likelihood)
         if tolerance and len(history) > 1 and likelihood - history[-2] < least_gain:
             return model, history
@@ -66,16 +66,16 @@ def _screened(model: Model, sequences: Sequence[Readings]) -> list[Readings]:
 
 
 def _step(
-    model: Model, sequences: Sequence[Readings], *, wary: bool = False
+    model: Model, sequences: Sequence[Readings], *, floored: bool = False
 ) -> tuple[Model, float]:
     # The E-step: what the readings say of the states, and of the moves between them.
     likelihood, beliefs, counts = 0.0, [], dict[Matrix, Floats]()
     for each in sequences:
         moves, evidence = model.dynamics.moves(each, stepwise=True), model.evidence(each)
-        swept = sequence.sweep(model.start, moves, evidence, smooth=True, count=True)
-        likelihood += swept.log_likelihood
-        beliefs.append(swept.beliefs)
-        for table, own in swept.counts.items():
+        posterior = sequence.e_step(model.start, moves, evidence)
+        likelihood += posterior.log_likelihood
+        beliefs.append(posterior.beliefs)
+        for table, own in posterior.counts.items():
             counts[table] = counts[table] + own if table in counts else own
 
     # The M-step: the numbers that fit that best.
@@ -84,17 +84,19 @@ def _step(
         learns = sensor.weight and not sensor.kind.needs_labels
         if learns and (heard := _heard(name, sequences, beliefs)):
             kind = sensor.kind.fit(heard[0], _Weights(heard[1].T))
-            kinds[name] = kind.blunted(sensor.kind, heard[0]) if wary else kind
+            kinds[name] = kind.floored(sensor.kind, heard[0]) if floored else kind
     tables, least_gain = {}, 0.0
     for table, own in counts.items():
-        tables[table] = _refitted(table, own[0], wary)
+        tables[table] = _refitted(table, own[0], floored)
         least_gain += _least_gain(table, tables[table], own[0] + own[1])
     improved = model.with_numbers(kinds, tables)
 
     # The textbook step counts only moves between steps. But T also takes the prior to the
     # first step, so in the rare case that the likelihood would fall, that move counts too.
     if least_gain < 0 and not _reaches(improved, sequences, likelihood):
-        tables = {table: _refitted(table, own.sum(axis=0), wary) for table, own in counts.items()}
+        tables = {
+            table: _refitted(table, own.sum(axis=0), floored) for table, own in counts.items()
+        }
         improved = model.with_numbers(kinds, tables)
     return improved, likelihood
 
@@ -125,20 +127,26 @@ def _heard(
     return np.concatenate(values), np.concatenate(shares)
 
 
-def _refitted(table: Matrix, counts: Floats, wary: bool) -> Floats:
-    """What a table's `chances` become. A state that is never left keeps its row."""
-    chances = divided(counts, np.bincount(table.rows, counts).take(table.rows), table.chances)
-    return raised(chances, table.rows, table.chances, max(counts.sum(), 1.0)) if wary else chances
+def _refitted(table: Matrix, counts: Floats, floored: bool) -> Floats:
+    """What a table's `probabilities` become. A state that is never left keeps its row."""
+    probabilities = divided(
+        counts, np.bincount(table.rows, counts).take(table.rows), table.probabilities
+    )
+    return (
+        raised(probabilities, table.rows, table.probabilities, max(counts.sum(), 1.0))
+        if floored
+        else probabilities
+    )
 
 
-def _least_gain(table: Matrix, chances: Floats, counts: Floats) -> float:
-    """EM's lower bound on what the log-likelihood gains if a table gets these chances."""
-    return float(counts.dot(np.log((chances + TINY) / (table.chances + TINY))))
+def _least_gain(table: Matrix, probabilities: Floats, counts: Floats) -> float:
+    """EM's lower bound on what the log-likelihood gains if a table gets these probabilities."""
+    return float(counts.dot(np.log((probabilities + TINY) / (table.probabilities + TINY))))
 
 
 def _reaches(model: Model, sequences: Sequence[Readings], likelihood: float) -> bool:
     try:
         runs = [(model.dynamics.moves(each), model.evidence(each)) for each in sequences]
-        return sum(sequence.sweep(model.start, *run).log_likelihood for run in runs) >= likelihood
+        return sum(sequence.forward(model.start, *run).log_likelihood for run in runs) >= likelihood
     except Impossible:
         return False

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_filter.arrays import Array, Ints
+from bayes_filter.arrays import Ints
 from bayes_filter.errors import DataError
 from bayes_filter.learning.dataset import in_each_step
 from bayes_filter.learning.vectors import with_elements
-from bayes_filter.model.channels import SECOND, Sensor
+from bayes_filter.model.channels import SECOND, BaseSensor, Channel
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings, column_names
@@ -21,7 +21,6 @@ from bayes_filter.offline import sources
 from bayes_filter.offline.options import Options
 from bayes_filter.offline.steps import step_bounds
 from bayes_filter.offline.tables.layout import require_distinct
-from bayes_filter.sensors import Unfitted
 
 
 def extract(
@@ -70,9 +69,7 @@ class Extracted:
     def _columns(self, readings: Readings) -> Iterator[tuple[str, Column]]:
         for name, channel in self.inputs.channels.items():
             column = readings.columns.get(name, Column(np.empty(0)))
-            values: Array = column.values
-            if channel.kind.is_symbolic:
-                values = np.array(list(channel.kind.literals), object)[values.astype(np.int64)]
+            values = channel.value_type.decode(column.values)
             own = column_names(name, channel)
             for part, cells in zip(own, values.reshape(-1, len(own)).T, strict=True):
                 yield part, Column(cells, column.steps)
@@ -88,19 +85,17 @@ def read(
 ) -> Extracted:
     if len(sources.listed(data)) > 1:
         raise DataError("extract takes one recording at a time")
-    description = model.description if isinstance(model, Model) else load_skeleton(model)
-    inputs = with_elements(description, sources.listed(data)[0], options).inputs
+    spec = model.spec if isinstance(model, Model) else load_skeleton(model)
+    inputs = with_elements(spec, sources.listed(data)[0], options).inputs
     inputs = replace(
         inputs, channels={name: _shown(each) for name, each in inputs.channels.items()}
     )
     return Extracted(inputs, sources.read(data, inputs, options, sources.label_columns(label)))
 
 
-def _shown(channel: Sensor) -> Sensor:
-    """A channel that nothing depends on is worth a look too, so it is read as an operand is."""
-    if channel.is_read or channel.kind.elements:
-        return channel
-    return replace(channel, kind=Unfitted.like(channel.kind), is_operand=True)
+def _shown(channel: Channel) -> Channel:
+    """A sensor that nothing depends on is worth a look too."""
+    return replace(channel, is_used=True) if isinstance(channel, BaseSensor) else channel
 
 
 def _label_of_each_step(readings: Readings, labels: Column) -> Column:

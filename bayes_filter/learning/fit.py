@@ -24,7 +24,7 @@ from bayes_filter.learning.tables import Advance, Feature, Learned
 from bayes_filter.learning.tempering import Tuner, Tuning
 from bayes_filter.learning.transitions import MoveCounts
 from bayes_filter.model import properties
-from bayes_filter.model.channels import Sensor
+from bayes_filter.model.channels import BaseSensor, Sensor, UnfittedSensor
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.model.spec import ModelSpec
@@ -32,7 +32,7 @@ from bayes_filter.names import Labels, Names
 from bayes_filter.offline import sources
 from bayes_filter.offline.options import Options
 from bayes_filter.probabilities import is_identity
-from bayes_filter.sensors import Kind, Unfitted
+from bayes_filter.sensors import Kind
 
 STAGES = len(joint_fit.PENALTIES) + 4  # that a progress bar counts
 _FEWEST_STEPS = 30  # with fewer, nothing can be held out
@@ -52,16 +52,20 @@ class Found:
 
     def written_into(self, outline: ModelSpec, tidy: Callable[[Floats], Floats]) -> ModelSpec:
         """`tidy` rounds the tables that are new."""
-        added = {name: Sensor(Unfitted(), value=value) for name, value in self.history.items()}
+        added = {name: UnfittedSensor(value=value) for name, value in self.history.items()}
         sensors = {}
         for name, sensor in {**outline.sensors, **added}.items():
             kind = self.kinds[name]
-            if kind is not sensor.kind:
+            if not _has(sensor, kind):
                 kind = kind.rounded(tidy)
-            sensors[name] = replace(sensor, kind=kind, weight=self.weights[name])
+            sensors[name] = sensor.fitted(kind, weight=self.weights[name])
         tuning = self.tuning
         weight, forget = (tuning.evidence_weight, tuning.forget) if tuning else (1.0, 0.0)
         return replace(outline, sensors=sensors, evidence_weight=weight, forget=forget)
+
+
+def _has(sensor: BaseSensor, kind: Kind) -> bool:
+    return isinstance(sensor, Sensor) and sensor.kind is kind
 
 
 def _fit_plain(features: Mapping[str, Feature]) -> Found:
@@ -116,7 +120,7 @@ def report_lines(
     yield f"sensors, {how}{held_out}:"
     for name, before in outline.sensors.items():
         sensor = model.sensors[name]
-        what = "numbers kept" if sensor.kind is before.kind else sensor.kind.summary
+        what = "numbers kept" if _has(before, sensor.kind) else sensor.kind.summary
         why = " kept" if name in outline.fixed_weights else ""
         if not (sensor.weight or why):
             why = ", as it adds nothing"
@@ -189,7 +193,7 @@ def fit(
         outline = vectors.with_elements(outline, first, options)
     if not history:
         outline = columns.without_history(outline, report)
-    sequences = sources.read(data, outline.without_numbers().inputs, options, label_columns)
+    sequences = columns.read_values(data, outline, options, label_columns)
     names, examples = _label(sequences, outline, states, report)
     episodic = outline.transition is not None and is_identity(outline.transition)
     examples = replace(examples, timed=start is not None or period is not None, episodic=episodic)

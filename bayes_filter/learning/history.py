@@ -17,7 +17,7 @@ from bayes_filter.learning.tables import Learned
 from bayes_filter.model.readings import Column
 from bayes_filter.model.spec import ModelSpec
 from bayes_filter.offline.tables.layout import simplify
-from bayes_filter.sensors import Kind, Unfitted
+from bayes_filter.sensors import UNDECLARED, Kind, ValueType
 
 _PENALTY = 15.0
 _MOST = 12  # sensors that are added
@@ -36,7 +36,7 @@ def learn(
     advance: joint_fit.Advance,
 ) -> tuple[Learned, dict[str, str]]:
     """The sensors that add most to what the `others` say, and the `value` of each."""
-    kinds = {name: signal.kind for name, signal in outline.signals.items()} | others.kinds
+    kinds = {name: signal.value_type for name, signal in outline.signals.items()} | others.kinds
     series = _series(kinds, sample.examples)
     few, places = sample.thinned()
     sampled = {name: numbers[few.steps] for name, numbers in series.items()}
@@ -72,7 +72,7 @@ def learn(
     return added, {name: expressions[name] for name, kind in fitted.items() if not kind.is_constant}
 
 
-def _series(kinds: Mapping[str, Kind], examples: TrainingSet) -> dict[str, Floats]:
+def _series(kinds: Mapping[str, ValueType], examples: TrainingSet) -> dict[str, Floats]:
     """The channels that have a history: each one's number in every step, or NaN."""
     found = {}
     for name, kind in kinds.items():
@@ -80,7 +80,7 @@ def _series(kinds: Mapping[str, Kind], examples: TrainingSet) -> dict[str, Float
             with suppress(ModelError):  # not every kind reads numbers, and a flag may be words
                 kind.require_numbers()
                 column, found[name] = examples.column(name), np.full(len(examples.states), np.nan)
-                found[name][column.at()] = Unfitted().as_numbers(column.values)
+                found[name][column.at()] = UNDECLARED.as_numbers(column.values)
     return {n: each for n, each in found.items() if _varies(each) and len(n) <= _LONGEST_NAME}
 
 

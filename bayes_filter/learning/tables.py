@@ -18,7 +18,7 @@ from bayes_filter.learning import bin_edges, relevance
 from bayes_filter.learning.columns import category_names, encoded, kind_for
 from bayes_filter.learning.dataset import BLOCKS, Subsample, TrainingSet
 from bayes_filter.learning.joint_solver import Cells, JointFit
-from bayes_filter.model.channels import Sensor
+from bayes_filter.model.channels import BaseSensor, Sensor
 from bayes_filter.model.readings import Column
 from bayes_filter.names import Names
 from bayes_filter.offline.column_types import few_values
@@ -31,7 +31,6 @@ from bayes_filter.sensors import (
     LabelWeights,
     Tabular,
     Text,
-    Unfitted,
     Weights,
 )
 
@@ -86,7 +85,7 @@ class Feature:
 
 def prepare(
     name: str,
-    sensor: Sensor,
+    sensor: BaseSensor,
     examples: TrainingSet,
     *,
     fixed_weight: bool,
@@ -94,15 +93,15 @@ def prepare(
     smoothing: float,
 ) -> Feature:
     """The `sensor` may have numbers already, which it keeps if the data has no reading of it."""
-    column = examples.column(name, vectors=bool(sensor.kind.elements))
+    column = examples.column(name, vectors=bool(sensor.value_type.elements))
     column = column.only(examples.states[column.at()] >= 0)
     weight = sensor.weight if fixed_weight or not len(column.values) else None
-    if not len(column.values) or not sensor.kind.has_numbers:
-        if isinstance(sensor.kind, Unfitted):
-            raise DataError(f"{name}: no labelled step has a reading of it")
+    if isinstance(sensor, Sensor) and not (len(column.values) and sensor.kind.has_numbers):
         return Feature(column, [lambda _: sensor.kind], weight)
+    if not len(column.values):
+        raise DataError(f"{name}: no labelled step has a reading of it")
 
-    wanted = Unfitted.like(sensor.kind)
+    wanted = sensor.without_numbers()
     kind, settings = wanted.becomes or kind_for(sensor, column.values), wanted.settings
     maker = _Maker(name, examples, plain, smoothing)
     if kind is Categorical:

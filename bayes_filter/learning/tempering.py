@@ -61,7 +61,7 @@ class Tuner:
         @cache
         def tried(place: int, forget: float) -> Tuning:
             evidence = Evidence(WEIGHTS[place] * logs, steps)
-            beliefs = sequence.sweep(Belief(prior), moves[forget], evidence).beliefs
+            beliefs = sequence.forward(Belief(prior), moves[forget], evidence).beliefs
             return Tuning(WEIGHTS[place], forget, *self._judge(beliefs))
 
         # The best weight moves little from one `forget` to the next, so walk downhill from it.

@@ -1,5 +1,6 @@
 """T, counted on the steps that the filter takes."""
 
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -58,11 +59,10 @@ class MoveCounts:
         """Each action's step, and its place among the values."""
         values = actions.values or columns.category_names(ACTION, examples.column(ACTION).values)
         within(len(values) * examples.size**2, MAX_ENTRIES, "entries in the actions' transitions")
-        self.actions = actions.with_values(values).with_transitions({})
+        self.actions = replace(actions, values=values, transitions={})
         self._tables += len(values)
-        kind = self.actions.kind
-        self._taken = columns.encoded(ACTION, kind, examples.column(ACTION))
-        return self._taken.at(), kind.column(self._taken.values).astype(np.int64)
+        self._taken = columns.encoded(ACTION, self.actions.value_type, examples.column(ACTION))
+        return self._taken.at(), self.actions.places(self._taken.values)
 
     def tables(self, without_block: int | None = None) -> list[Floats]:
         """The default T, then each action's. An unused action gets the default, and an

@@ -14,13 +14,12 @@ import numpy as np
 from bayes_filter.errors import BadReading, DataError, ModelError, quote, within
 from bayes_filter.messages.fields import element, has_elements, value_reader
 from bayes_filter.messages.source import Source
-from bayes_filter.model.channels import Sensor
+from bayes_filter.model.channels import BaseSensor, UnfittedSensor
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.model.spec import ModelSpec
 from bayes_filter.offline import recordings, sources
 from bayes_filter.offline.options import Options, remapped
-from bayes_filter.sensors import Unfitted
 
 if TYPE_CHECKING:
     from bayes_filter.offline.bags.bag import Bag
@@ -37,7 +36,7 @@ def with_elements(skeleton: ModelSpec, data: Any, options: Options) -> ModelSpec
     candidates = {
         name: sensor
         for name, sensor in skeleton.sensors.items()
-        if sensor.source and isinstance(sensor.kind, Unfitted)
+        if sensor.source and isinstance(sensor, UnfittedSensor)
     }
     if not candidates or isinstance(data, Readings):
         return skeleton
@@ -46,7 +45,7 @@ def with_elements(skeleton: ModelSpec, data: Any, options: Options) -> ModelSpec
     else:
         widths = _widths_in_bag(candidates, Path(data), options)
 
-    sensors: dict[str, Sensor] = {}
+    sensors: dict[str, BaseSensor] = {}
     fixed_weights, trigger = set(skeleton.fixed_weights), skeleton.trigger
     for name, sensor in skeleton.sensors.items():
         if not (widths.get(name) and sensor.source):
@@ -81,7 +80,7 @@ def wired(model: Model, array: Source) -> Model:
             if channel.source or channel.value:
                 continue
             try:
-                channel.kind.require_numbers()
+                channel.value_type.require_numbers()
             except ModelError as error:
                 raise DataError(f"{name} cannot be an element of an array: {error}") from None
             groups[group][name] = replace(channel, source=element(array, next(index)))
@@ -90,7 +89,9 @@ def wired(model: Model, array: Source) -> Model:
     return model.replace(**groups)
 
 
-def _widths_in_table(sensors: Mapping[str, Sensor], data: Any, options: Options) -> dict[str, int]:
+def _widths_in_table(
+    sensors: Mapping[str, BaseSensor], data: Any, options: Options
+) -> dict[str, int]:
     header = set(sources.column_names(data, [], options))
     columns = {name: sensor.column or name for name, sensor in sensors.items()}
     return {
@@ -100,7 +101,9 @@ def _widths_in_table(sensors: Mapping[str, Sensor], data: Any, options: Options)
     }
 
 
-def _widths_in_bag(sensors: Mapping[str, Sensor], path: Path, options: Options) -> dict[str, int]:
+def _widths_in_bag(
+    sensors: Mapping[str, BaseSensor], path: Path, options: Options
+) -> dict[str, int]:
     from bayes_filter.offline.bags.bag import open_bag
 
     widths = {}

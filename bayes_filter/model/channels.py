@@ -1,24 +1,38 @@
-"""The things that a model reads: sensors, signals and actions."""
+"""The things that a model reads: sensors, signals and actions.
+
+Each is a channel, which says where its values come from and how they are read. Only a sensor has
+a likelihood.
+"""
 
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, cast
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import numpy as np
 
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.errors import ModelError, unknown
 from bayes_filter.expressions.paths import Describe
-from bayes_filter.frozen import Frozen, FrozenDict, changed, lazy
+from bayes_filter.frozen import FrozenDict, lazy
 from bayes_filter.inference.belief import Likelihood
 from bayes_filter.inference.evidence import Term
 from bayes_filter.messages.fields import value_reader
 from bayes_filter.messages.source import Source
 from bayes_filter.names import Names, names
-from bayes_filter.sensors import NUMBERS, STATISTICS, Binned, Categorical, Kind, Tabular, Unfitted
+from bayes_filter.sensors import (
+    NUMBERS,
+    STATISTICS,
+    UNDECLARED,
+    Binned,
+    Categorical,
+    Kind,
+    Tabular,
+    ValueType,
+)
 
 SECOND = 1_000_000_000
 PER_STEP = ("all", "latest", "hold", *STATISTICS)
@@ -30,30 +44,23 @@ def nanoseconds(seconds: float, key: str) -> int:
     return round(seconds * SECOND)
 
 
-@dataclass(frozen=True, eq=False)
-class Sensor:
-    """A kind, and how its readings are gathered and weighed.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Channel(ABC):
+    """The options are the model file's keys of the same names.
 
-    The options are the model file's keys of the same names. `source` holds those that say which
-    topic and field it reads.
+    `source` holds those that say which topic and field it reads.
     """
 
-    kind: Kind
-    _: KW_ONLY
-    weight: float = 1.0
     per_step: str = "all"
     timeout: float | None = None  # seconds
     column: str | None = None
     source: Source | None = None
     value: str | None = None  # an expression that gives its reading, in place of a source
-    is_operand: bool = False  # whether another's `value` uses it; `Inputs` finds that out
 
     def __post_init__(self) -> None:
-        if not 0 <= self.weight <= 1e6:
-            raise ModelError(f"the weight must be from 0 to 1e6, not {self.weight:g}", "weight")
         if self.per_step not in PER_STEP:
             raise ModelError(unknown("per_step", self.per_step, PER_STEP), "per_step")
-        if self.per_step in STATISTICS and self.per_step not in self.kind.statistics:
+        if self.per_step in STATISTICS and self.per_step not in self.value_type.statistics:
             raise ModelError(f"per_step {self.per_step!r} needs 'bins' or 'gaussian'", "per_step")
         if self.timeout is not None:
             nanoseconds(self.timeout, "timeout")
@@ -68,6 +75,16 @@ class Sensor:
                     problem = f"a 'value' takes no {key!r}; give that to the signals that it uses"
                     raise ModelError(problem, key)
 
+    @property
+    @abstractmethod
+    def value_type(self) -> ValueType:
+        """What encodes a step's value."""
+
+    @lazy
+    def input_type(self) -> ValueType:
+        """What encodes a message's value, before `per_step` combines those of a step."""
+        return NUMBERS if self.per_step in STATISTICS else self.value_type
+
     @lazy
     def timeout_ns(self) -> int | None:
         return None if self.timeout is None else nanoseconds(self.timeout, "timeout")
@@ -77,23 +94,93 @@ class Sensor:
         """What a held input reads once it has timed out, and before its first message; or None."""
         if self.per_step != "hold" or not (self.timeout and self.source):
             return None
-        return self.kind.encode(self.source.empty)
+        return self.value_type.encode(self.source.empty)
 
-    @lazy
+    @property
     def is_read(self) -> bool:
         """Whether anything may depend on its readings."""
-        return bool(self.weight or self.timeout or self.value or self.is_operand)
-
-    @lazy
-    def intake(self) -> Kind:
-        """What encodes a message's value. A step's statistic is then encoded by `kind`."""
-        return NUMBERS if self.per_step in STATISTICS else self.kind
+        return True
 
     def reader(self, message_type: str, describe: Describe, **options: Any) -> Callable[[Any], Any]:
         """A function that gives a message's value. `options` are passed to `value_reader`."""
         assert self.source
-        options |= {"vector": bool(self.kind.elements), "clip": self.kind.finite}
+        options |= {"vector": bool(self.value_type.elements), "clip": self.value_type.finite}
         return value_reader(self.source, message_type, describe, **options)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Signal(Channel):
+    """A number for a `value` to use."""
+
+    per_step: str = "latest"
+
+    @property
+    def value_type(self) -> ValueType:
+        return NUMBERS
+
+    @classmethod
+    def like(cls, channel: Channel) -> Signal:
+        """One that reads what another channel does."""
+        per_step = "latest" if channel.per_step == "all" else channel.per_step
+        return replace(cls(**_options(channel, Channel)), per_step=per_step)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BaseSensor(Channel):
+    """A channel whose readings are evidence, or will be once it is fitted."""
+
+    weight: float = 1.0
+    is_used: bool = False  # whether more than its own likelihood needs it, as a `value` may
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.weight <= 1e6:
+            raise ModelError(f"the weight must be from 0 to 1e6, not {self.weight:g}", "weight")
+        super().__post_init__()
+
+    @property
+    def is_read(self) -> bool:
+        return bool(self.weight or self.timeout or self.value or self.is_used)
+
+    def fitted(self, kind: Kind, **changes: Any) -> Sensor:
+        """The same, with this likelihood."""
+        return Sensor(kind, **_options(self, BaseSensor) | changes)
+
+    def unfitted(self, becomes: type[Kind] | None, **settings: Any) -> UnfittedSensor:
+        """The same, with no likelihood as yet."""
+        return UnfittedSensor(becomes=becomes, settings=settings, **_options(self, BaseSensor))
+
+    @abstractmethod
+    def without_numbers(self) -> UnfittedSensor:
+        """All that is settled about it. It reads a recording as it did with its numbers."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class UnfittedSensor(BaseSensor):
+    """A skeleton's sensor. What it does not declare is left to the data."""
+
+    becomes: type[Kind] | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)  # such as `values` or `bins`
+
+    @lazy
+    def value_type(self) -> ValueType:
+        return self.becomes.value_type(**self.settings) if self.becomes else UNDECLARED
+
+    def without_numbers(self) -> UnfittedSensor:
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Sensor(BaseSensor):
+    """A channel with a likelihood, which its kind holds."""
+
+    kind: Kind
+
+    @property
+    def value_type(self) -> ValueType:
+        return self.kind
+
+    def without_numbers(self) -> UnfittedSensor:
+        return self.unfitted(type(self.kind), **self.kind.settings)
 
     def likelihood(self, reading: Any) -> Likelihood:
         """One reading's weighted likelihood in each state."""
@@ -128,28 +215,13 @@ class Sensor:
         return self.weight * logs if self.weight else np.zeros_like(logs)
 
 
-@dataclass(frozen=True, eq=False)
-class Signal(Sensor):
-    """A number that is read as a sensor is, for a `value` to use. It has no likelihood."""
-
-    kind: Kind = field(default=NUMBERS, init=False)
-    _: KW_ONLY
-    weight: float = field(default=0.0, init=False)
-    per_step: str = "latest"
-
-    @classmethod
-    def like(cls, sensor: Sensor) -> Signal:
-        """One that reads what a sensor does."""
-        options = {key: getattr(sensor, key) for key in ("timeout", "column", "source", "value")}
-        return cls(per_step="latest" if sensor.per_step == "all" else sensor.per_step, **options)
-
-    @lazy
-    def is_read(self) -> bool:
-        return True
-
-
-class Actions(Frozen):
+@dataclass(frozen=True, eq=False, init=False)
+class Actions(Channel):
     """Commands that choose the transition. Those with none of their own use the default."""
+
+    transitions: Mapping[str, Any]
+    values: Names
+    bins: tuple[float, ...] | None
 
     def __init__(
         self,
@@ -163,41 +235,42 @@ class Actions(Frozen):
 
         `values` lists all the actions, by default those in `transitions`. For a number, give the
         edges of `bins`, which are called 0, 1, … unless `values` names them. `options` are those
-        of a `Sensor`. With no actions named at all, they are left for `fit` to find.
+        of any `Channel`. With no actions named at all, they are left for `fit` to find.
         """
         if values is None:
             values = (list(transitions) or 0) if bins is None else len(bins) + 1
-        self.values: Names = names(values)
-        if bins is not None and len(self.values) != len(bins) + 1:
+        values = names(values)
+        if bins is not None and len(values) != len(bins) + 1:
             raise ModelError(f"{len(bins)} edges make {len(bins) + 1} bins to name", "values")
-        self.bins = None if bins is None else tuple(bins)
-        kind: Kind = Unfitted()
-        if self.values:
-            kind = Categorical.blank(1, self.values) if bins is None else Binned.blank(1, bins)
-        options.setdefault("per_step", "all" if bins is None else "hold")
-        self.sensor = Sensor(kind, **options)
-        self.transitions: Mapping[int, Any] = FrozenDict(  # by place among `values`
-            (self.values.place(action, "action"), table) for action, table in transitions.items()
-        )
+        by_name = {values[values.place(each, "action")]: T for each, T in transitions.items()}
+        edges = None if bins is None else tuple(bins)
+        vars(self).update(transitions=FrozenDict(by_name), values=values, bins=edges)
+        super().__init__(**{"per_step": "all" if bins is None else "hold", **options})
 
-    @property
-    def kind(self) -> Kind:
-        """It encodes a value, and its `column` gives a reading's place among `values`."""
-        return self.sensor.kind
+    @lazy
+    def value_type(self) -> ValueType:
+        return self._columns if self.values else UNDECLARED
+
+    @lazy
+    def _columns(self) -> Tabular:
+        """They are told apart as the columns of a sensor's table are."""
+        if self.bins is None:
+            return Categorical.blank(1, self.values)
+        return Binned.blank(1, self.bins)
+
+    def places(self, readings: Array) -> Ints:
+        """Each reading's place among `values`."""
+        return np.asarray(self._columns.column(readings), np.int64)
 
     def typical(self, places: Ints) -> Array:
         """A value, as data would hold it, for each of these places among `values`."""
-        return cast(Tabular, self.kind).typical(places)
+        return self._columns.typical(places)
 
     def with_transitions(self, transitions: Mapping[int, Any]) -> Actions:
         """The same actions, with a T for each of these places among `values`."""
-        return changed(self, transitions=FrozenDict(transitions))
+        return replace(self, transitions={self.values[at]: T for at, T in transitions.items()})
 
-    def with_values(self, values: Names) -> Actions:
-        """Actions that are read in the same way, once their values are known."""
-        kind = Actions({}, values=values, bins=self.bins).kind
-        return changed(self, values=values, sensor=replace(self.sensor, kind=kind))
 
-    def unfitted(self) -> Actions:
-        """The same, but reading every value as it is."""
-        return changed(self, sensor=replace(self.sensor, kind=Unfitted()))
+def _options(channel: Channel, base: Any) -> dict[str, Any]:
+    """Those that it has from this base class."""
+    return {each.name: getattr(channel, each.name) for each in fields(base)}

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_filter import probabilities
 from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.errors import ModelError
 from bayes_filter.frozen import lazy
@@ -19,6 +18,7 @@ from bayes_filter.inference.transitions import Chain, Forgetting, Matrix, Transi
 from bayes_filter.model.channels import Actions
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.readings import Readings
+from bayes_filter.probabilities import transition
 
 
 class Schedule(NamedTuple):
@@ -33,7 +33,7 @@ def schedule(readings: Readings, actions: Actions | None) -> Schedule:
     """What gaps and actions mean for T. A step's actions take the place of its last period."""
     steps = taken = np.empty(0, np.int64)
     if actions and (column := readings.columns.get(ACTION)):
-        steps, taken = column.at(), actions.kind.column(column.values).astype(np.int64)
+        steps, taken = column.at(), actions.places(column.values)
     counts = np.bincount(steps, minlength=readings.count)
     return Schedule((1 if readings.spans is None else readings.spans) - (counts > 0), counts, taken)
 
@@ -60,24 +60,31 @@ class Dynamics:
     ) -> Dynamics:
         """From tables as a user gives them, which are checked."""
         try:
-            default = probabilities.transition(table, states)
+            default = transition(table, states)
         except ModelError as error:
             raise ModelError(str(error), "transition") from None
-        by_action = [default] * len(actions.values) if actions else []
-        for action, own in actions.transitions.items() if actions else ():
-            by_action[action] = probabilities.transition(own, states)
+        by_action = (
+            [
+                transition(actions.transitions[each], states)
+                if each in actions.transitions
+                else default
+                for each in actions.values
+            ]
+            if actions
+            else []
+        )
         prior = np.full(len(states), 1 / len(states)) if prior is None else prior
         return cls(default, by_action, actions, forget, prior)
 
-    def with_chances(self, chances: Mapping[Matrix, Floats]) -> Dynamics:
-        """The same, with new `chances` in some of its matrices."""
-        new = {old: old.with_chances(own) for old, own in chances.items()}
+    def with_probabilities(self, probabilities: Mapping[Matrix, Floats]) -> Dynamics:
+        """The same, with new `probabilities` in some of its matrices."""
+        new = {old: old.with_probabilities(own) for old, own in probabilities.items()}
         default, *by_action = [new.get(old, old) for old in (self.default, *self.by_action)]
         return Dynamics(default, by_action, self._actions, self._forget, self._prior)
 
     @lazy
     def _steady(self) -> TransitionSchedule:
-        """The commonest case is kept, since the sweeps keep their arrays with it."""
+        """The commonest case is kept, since the compiled loops keep their arrays with it."""
         return TransitionSchedule([self.default])
 
     @lazy
@@ -109,7 +116,7 @@ class Dynamics:
         If it is `heard`, that is it has a reading that counts, the move forgets.
         """
         if self._actions and actions:
-            taken = self._actions.kind.column(np.array(actions)).tolist()
+            taken = self._actions.places(np.array(actions)).tolist()
             move = self._chain(self.default.power(span - 1) if span > 1 else None, taken)
         elif span == 1:
             return self._steady_heard.transitions[0] if heard else self.default

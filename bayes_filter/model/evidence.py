@@ -107,12 +107,12 @@ class Runner(NamedTuple):
     dynamics: Dynamics | None = None  # without them, each step starts from `start`
     forgets: bool = False
 
-    def run(self, infer: Callable[..., Result], readings: Readings, *options: bool) -> Result:
-        """`infer` is `sweep` or `viterbi`, of `inference.sequence`."""
+    def run(self, infer: Callable[..., Result], readings: Readings) -> Result:
+        """`infer` is `forward`, `forward_backward` or `viterbi`, of `inference.sequence`."""
         try:
-            return infer(self.start, *self._prepared(readings), *options)
+            return infer(self.start, *self._prepared(readings))
         except Impossible:
-            return infer(self.start, *self._prepared(self.screened(readings)), *options)
+            return infer(self.start, *self._prepared(self.screened(readings)))
 
     def classify(self, readings: Readings) -> Floats:
         states = len(self.start.probabilities)

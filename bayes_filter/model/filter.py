@@ -92,7 +92,7 @@ class Filter:
         actions = []
         for value in values if isinstance(values, list | tuple) else [values]:
             try:
-                actions.append(self.model.inputs.channels[ACTION].kind.encode(value))
+                actions.append(self.model.inputs.channels[ACTION].value_type.encode(value))
             except BadReading as error:
                 self._report(ACTION, 1, str(error))
         return [action for action in actions if action is not None]
@@ -160,7 +160,7 @@ class FilterBank(Filter):
             if np.shape(own)[:1] != (self.count,):
                 raise DataError(f"{name}: expected a value for each of the {self.count} filters")
             if channel.is_read:
-                columns[name] = encode_column(name, channel.kind, own, self._report)
+                columns[name] = encode_column(name, channel.value_type, own, self._report)
         if not inputs.values.with_past:
             return with_values(inputs, Readings(self.count, columns), self._report)
         return Readings(self.count, self._with_windows(columns) | columns)
@@ -182,7 +182,7 @@ class FilterBank(Filter):
         worked = {}
         for name in inputs.values.names:
             filters = [at for at, row in enumerate(rows) if name in row]
-            readings = inputs.channels[name].kind.gather([rows[at][name] for at in filters])
+            readings = inputs.channels[name].value_type.gather([rows[at][name] for at in filters])
             worked[name] = Column(readings, np.array(filters, np.int64))
         return worked
 

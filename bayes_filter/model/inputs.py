@@ -8,19 +8,8 @@ from dataclasses import dataclass, field, replace
 from bayes_filter.errors import DataError, ModelError, listing, quote, unknown
 from bayes_filter.expressions.values import Values
 from bayes_filter.frozen import FrozenDict, changed, lazy
-from bayes_filter.model.channels import PER_STEP, SECOND, Actions, Sensor, Signal, nanoseconds
-from bayes_filter.sensors import Kind
-
-__all__ = [
-    "ACTION",
-    "PER_STEP",
-    "SECOND",
-    "Actions",
-    "Inputs",
-    "Sensor",
-    "Signal",
-    "nanoseconds",
-]
+from bayes_filter.model.channels import Actions, BaseSensor, Channel, Sensor, Signal
+from bayes_filter.sensors import ValueType
 
 ACTION = "action"  # the name under which actions are read
 
@@ -29,10 +18,9 @@ ACTION = "action"  # the name under which actions are read
 class Inputs:
     """All that is needed to turn messages or rows into steps."""
 
-    channels: Mapping[str, Sensor]  # the signals, the sensors, and the actions under ACTION
+    channels: Mapping[str, Channel]  # the signals, the sensors, and the actions under ACTION
     period: int | None = None  # nanoseconds
     trigger: str | None = None
-    has_actions: bool = False
     values: Values = field(init=False)  # the channels that have a `value`; false if none has
 
     def __post_init__(self) -> None:
@@ -40,7 +28,8 @@ class Inputs:
         object.__setattr__(self, "values", _values(own))
         channels = dict(self.channels)
         for name in self.values.needs:
-            channels[name] = replace(channels[name], is_operand=True)
+            if isinstance(operand := channels[name], BaseSensor):
+                channels[name] = replace(operand, is_used=True)
         for name in self.values.names:  # a table's column of these counts once in a step
             channels[name] = replace(channels[name], per_step="latest")
         object.__setattr__(self, "channels", FrozenDict(channels))
@@ -69,14 +58,18 @@ class Inputs:
                 )
 
     def _is_action(self, name: str) -> bool:
-        return self.has_actions and name == ACTION
+        return isinstance(self.channels[name], Actions)
+
+    @property
+    def has_actions(self) -> bool:
+        return isinstance(self.channels.get(ACTION), Actions)
 
     @lazy
-    def observed(self) -> dict[str, Sensor]:
+    def observed(self) -> dict[str, Channel]:
         """The signals and the sensors."""
         return {name: each for name, each in self.channels.items() if not self._is_action(name)}
 
-    def observed_as(self, name: str) -> Sensor:
+    def observed_as(self, name: str) -> Channel:
         """As `observed[name]`, but a wrong name gets a suggestion."""
         if name not in self.observed:
             what = "sensor" if len(self.sensors) == len(self.observed) else "sensor or signal"
@@ -84,13 +77,14 @@ class Inputs:
         return self.observed[name]
 
     @lazy
-    def sensors(self) -> dict[str, Sensor]:
-        return {name: each for name, each in self.observed.items() if not isinstance(each, Signal)}
+    def sensors(self) -> dict[str, BaseSensor]:
+        return {name: each for name, each in self.observed.items() if isinstance(each, BaseSensor)}
 
     @lazy
-    def operands(self) -> dict[str, Kind]:
-        """The kind of each channel that a `value` may take its numbers from."""
-        return {n: each.kind for n, each in self.observed.items() if each.is_operand or each.value}
+    def operands(self) -> dict[str, ValueType]:
+        """The type of each channel that a `value` may take its numbers from."""
+        used = {*self.values.needs, *self.values.names}
+        return {name: each.value_type for name, each in self.observed.items() if name in used}
 
     def missing(self, present: Collection[str]) -> list[str]:
         """The channels that data needs as well as those `present`, for every sensor to count.
@@ -107,7 +101,7 @@ class Inputs:
     def columns_are_names(self) -> bool:
         """Whether each channel takes one column of a table, under its own name."""
         return all(
-            each.column in (None, name) and each.kind.width == 1
+            each.column in (None, name) and each.value_type.width == 1
             for name, each in self.channels.items()
         )
 
@@ -171,7 +165,7 @@ class Inputs:
         return topics[0]
 
 
-def _values(channels: Mapping[str, Sensor]) -> Values:
+def _values(channels: Mapping[str, Channel]) -> Values:
     """Parse the channels' expressions, and check that all they touch holds numbers."""
 
     def fault(name: str, problem: object) -> ModelError:
@@ -186,7 +180,7 @@ def _values(channels: Mapping[str, Sensor]) -> Values:
     for name in values.names:
         for used in name, *sorted(values.uses[name]):
             try:
-                channels[used].kind.require_numbers()
+                channels[used].value_type.require_numbers()
             except ModelError as error:
                 whose = "a 'value' gives a number" if used == name else f"it uses {quote(used)}"
                 raise fault(name, f"{whose}, but {error}") from None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from bayes_filter.frozen import Frozen, FrozenDict, changed, lazy, read_only
 from bayes_filter.inference import sequence
 from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.evidence import Evidence
+from bayes_filter.inference.plain import Posterior
 from bayes_filter.inference.transitions import Matrix, Transition
 from bayes_filter.model.channels import Actions, Sensor, Signal
 from bayes_filter.model.dynamics import Dynamics
@@ -81,7 +82,7 @@ class Model(Frozen):
         if size < 1:
             raise ModelError("a model needs at least one state", "states")
         self.sensors: Mapping[str, Sensor] = FrozenDict(
-            (name, each if isinstance(each, Sensor) else Sensor(each))
+            (name, Sensor(each) if isinstance(each, Kind) else each)
             for name, each in sensors.items()
         )
         self.signals: Mapping[str, Signal] = FrozenDict(signals or {})
@@ -99,17 +100,17 @@ class Model(Frozen):
             dynamics = Dynamics.of(transition, actions, self.states, forget=forget, prior=start)
             actions = actions and _as_checked(actions, dynamics)
         self._dynamics, self.actions = dynamics, actions
-        check_whole(self.description, self.states)
+        check_whole(self.spec, self.states)
 
     @classmethod
-    def of(cls, description: ModelSpec) -> Model:
-        """The model that a description with all its numbers stands for."""
-        if description.states is None:
+    def of(cls, spec: ModelSpec) -> Model:
+        """The model that a spec with all its numbers stands for."""
+        if spec.states is None:
             raise ModelError("'states' is missing")
-        return cls(**{name: getattr(description, name) for name in _ARGUMENTS})
+        return cls(**{name: getattr(spec, name) for name in _ARGUMENTS})
 
     @lazy
-    def description(self) -> ModelSpec:
+    def spec(self) -> ModelSpec:
         """Its parts, in the form that saving and fitting take."""
         weighted = frozenset(name for name, each in self.sensors.items() if each.weight != 1)
         parts = {name: getattr(self, name) for name in _ARGUMENTS}
@@ -119,12 +120,14 @@ class Model(Frozen):
         """Another model, with these arguments of `Model` changed."""
         return Model(**{name: getattr(self, name) for name in _ARGUMENTS} | changes)
 
-    def with_numbers(self, kinds: Mapping[str, Kind], chances: Mapping[Matrix, Floats]) -> Model:
+    def with_numbers(
+        self, kinds: Mapping[str, Kind], probabilities: Mapping[Matrix, Floats]
+    ) -> Model:
         """A quicker `replace`, for new numbers in the same shapes.
 
-        `kinds` are by sensor, and `chances` by each matrix of `dynamics` that changes.
+        `kinds` are by sensor, and `probabilities` by each matrix of `dynamics` that changes.
         """
-        dynamics = self.dynamics.with_chances(chances)
+        dynamics = self.dynamics.with_probabilities(probabilities)
         sensors = {name: changed(self.sensors[name], kind=kind) for name, kind in kinds.items()}
         return changed(
             self,
@@ -135,12 +138,12 @@ class Model(Frozen):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model.of, (self.description,)
+        return Model.of, (self.spec,)
 
     @lazy
     def inputs(self) -> Inputs:
         """What it reads from messages or rows."""
-        return self.description.inputs
+        return self.spec.inputs
 
     @property
     def transition(self) -> Any:
@@ -176,11 +179,11 @@ class Model(Frozen):
 
     def filter(self, data: Data) -> Floats:
         """Each step's belief given the readings so far, as steps × states."""
-        return self._beliefs(data, smooth=False)
+        return self._beliefs(sequence.forward, data)
 
     def smooth(self, data: Data) -> Floats:
         """Each step's belief given all the readings, as steps × states."""
-        return self._beliefs(data, smooth=True)
+        return self._beliefs(sequence.forward_backward, data)
 
     def predict(self, data: Data, steps: int = 1) -> Floats:
         """From each step, the belief `steps` further on with no readings or actions."""
@@ -201,7 +204,7 @@ class Model(Frozen):
         if not readings.count:
             return 0.0
         runner = Runner(self.start, self.sensors, self.dynamics)
-        return runner.run(sequence.sweep, readings).log_likelihood
+        return runner.run(sequence.forward, readings).log_likelihood
 
     def classify(self, data: Data) -> Floats:
         """Each step's belief given the prior and that step's readings alone, as steps × states.
@@ -289,11 +292,11 @@ class Model(Frozen):
     def _filtering(self) -> Runner:
         return Runner(self.start, self.filtering_sensors, self.dynamics, forgets=self.forget > 0)
 
-    def _beliefs(self, data: Data, smooth: bool) -> Floats:
+    def _beliefs(self, infer: Callable[..., Posterior], data: Data) -> Floats:
         readings = self.readings(data)
         if not readings.count:
             return np.empty((0, len(self.states)))
-        return readings.where_shown(self._filtering.run(sequence.sweep, readings, smooth).beliefs)
+        return readings.where_shown(self._filtering.run(infer, readings).beliefs)
 
 
 _ARGUMENTS = [each.name for each in fields(ModelSpec) if each.name != "fixed_weights"]
@@ -301,8 +304,8 @@ _ARGUMENTS = [each.name for each in fields(ModelSpec) if each.name != "fixed_wei
 
 def _as_checked(actions: Actions, dynamics: Dynamics) -> Actions:
     """The actions, with their tables in the form that the dynamics hold."""
-    tables = {at: read_only(dynamics.by_action[at].matrix) for at in actions.transitions}
-    return actions.with_transitions(tables)
+    places = map(actions.values.place, actions.transitions)
+    return actions.with_transitions({at: read_only(dynamics.by_action[at].matrix) for at in places})
 
 
 def _placed(name: str, decision: Decision, states: Names) -> Decision:
@@ -320,10 +323,10 @@ def by_sensor(model: Model, features: Sequence[Any], names: Sequence[str] = ()) 
     observed = model.inputs.observed
     widths: dict[str, int] = {}
     for name in names or [name for name, each in observed.items() if each.value is None]:
-        kind = model.inputs.observed_as(name).kind
+        channel = model.inputs.observed_as(name)
         if name in widths:
             raise DataError(f"{name!r} is named twice")
-        widths[name] = kind.width
+        widths[name] = channel.value_type.width
     if sum(widths.values()) != len(features):
         slots = listing(
             name if width == 1 else f"{name} × {width}" for name, width in widths.items()

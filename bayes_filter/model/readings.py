@@ -14,9 +14,9 @@ from bayes_filter.arrays import Array, Bools, Floats, Ints
 from bayes_filter.errors import BadReading, DataError, SetAsideWarning, listing, unknown
 from bayes_filter.expressions.functions import NOT_A_NUMBER
 from bayes_filter.expressions.values import Past
-from bayes_filter.model.channels import Sensor
+from bayes_filter.model.channels import Channel
 from bayes_filter.model.inputs import Inputs
-from bayes_filter.sensors import Kind
+from bayes_filter.sensors import ValueType
 
 
 @dataclass(slots=True)
@@ -79,11 +79,14 @@ def set_aside(name: str, count: int, problem: str) -> None:
 
 
 def encode_column(
-    name: str, kind: Kind, values: Any, report: Callable[[str, int, str], None] = set_aside
+    name: str,
+    value_type: ValueType,
+    values: Any,
+    report: Callable[[str, int, str], None] = set_aside,
 ) -> Column:
     """Encode a value per step, and report how many were wrong and why."""
     try:
-        encoded = kind.encode_all(values)
+        encoded = value_type.encode_all(values)
     except DataError as error:
         raise DataError(f"{name}: {error}") from None
     if encoded.bad:
@@ -92,10 +95,19 @@ def encode_column(
     return Column(encoded.readings, steps)
 
 
-def column_names(name: str, sensor: Sensor) -> list[str]:
+def decoded(inputs: Inputs, readings: Readings) -> Readings:
+    """With values in place of readings: symbols by their names, and not by their places."""
+    columns = {
+        name: replace(column, values=inputs.channels[name].value_type.decode(column.values))
+        for name, column in readings.columns.items()
+    }
+    return replace(readings, columns=columns)
+
+
+def column_names(name: str, channel: Channel) -> list[str]:
     """A channel's columns in a table. A vector takes one for each element."""
-    column = sensor.column or name
-    if len(elements := sensor.kind.elements) > 1:
+    column = channel.column or name
+    if len(elements := channel.value_type.elements) > 1:
         suffixes = elements if len(set(elements)) == len(elements) else range(len(elements))
         return [f"{column}.{suffix}" for suffix in suffixes]
     return [column]
@@ -108,8 +120,8 @@ def pick_columns(inputs: Inputs, data: Any) -> dict[str, Any]:
     if inputs.columns_are_names and type(data) is dict and data.keys() <= inputs.channels.keys():
         return data
     picked, used = {}, set()
-    for name, sensor in inputs.channels.items():
-        for choice in column_names(name, sensor), [name]:
+    for name, channel in inputs.channels.items():
+        for choice in column_names(name, channel), [name]:
             if all(column in data for column in choice):
                 parts = [data[column] for column in choice]
                 picked[name] = parts[0] if len(parts) == 1 else list(zip(*parts, strict=False))
@@ -155,7 +167,7 @@ def from_columns(inputs: Inputs, data: Any) -> Readings:
     columns = {}
     for name, channel in inputs.channels.items():
         if name in picked and channel.is_read:
-            columns[name] = encode_column(name, channel.kind, picked[name])
+            columns[name] = encode_column(name, channel.value_type, picked[name])
     return Readings(lengths.pop(), columns)
 
 
@@ -167,7 +179,7 @@ def with_values(
     if not wanted:
         return readings
     numbers = {
-        name: _latest_in_each_step(inputs.channels[name].kind, column, readings.count)
+        name: _latest_in_each_step(inputs.channels[name].value_type, column, readings.count)
         for name, column in readings.columns.items()
         if name in inputs.operands
     }
@@ -177,7 +189,7 @@ def with_values(
         report(name, count, NOT_A_NUMBER)
     columns = dict(readings.columns)
     for name in wanted:
-        column = encode_column(name, inputs.channels[name].kind, worked.values[name], report)
+        column = encode_column(name, inputs.channels[name].value_type, worked.values[name], report)
         held = _all_held_over(readings, inputs.values.uses[name])
         columns[name] = column if held is None else replace(column, carried=held[column.at()])
     return replace(readings, columns=columns)
@@ -207,7 +219,7 @@ def sensor_values(
     readings = {
         name: _encoded(inputs, name, value, problems)
         for name, value in values.items()
-        if (channel := inputs.observed_as(name)).is_operand or channel.value
+        if inputs.observed_as(name) and name in inputs.operands
     }
     results, past = _step_numbers(inputs, past, readings, problems, 1)
     merged = {**results, **values}
@@ -222,8 +234,8 @@ def _step_numbers(
     span: int,
 ) -> tuple[dict[str, float], Past | None]:
     numbers: dict[str, Any] = {
-        name: math.nan if readings[name] is None else kind.as_numbers(readings[name])
-        for name, kind in inputs.operands.items()
+        name: math.nan if readings[name] is None else value_type.as_numbers(readings[name])
+        for name, value_type in inputs.operands.items()
         if name in readings
     }
     results, wrong, past = inputs.values.step(past, numbers, span)
@@ -233,15 +245,15 @@ def _step_numbers(
 
 def _encoded(inputs: Inputs, name: str, value: Any, problems: dict[str, str]) -> Any:
     try:
-        return inputs.channels[name].kind.encode(value)
+        return inputs.channels[name].value_type.encode(value)
     except BadReading as error:
         problems[name] = str(error)
         return None
 
 
-def _latest_in_each_step(kind: Kind, column: Column, count: int) -> Floats:
+def _latest_in_each_step(value_type: ValueType, column: Column, count: int) -> Floats:
     """NaN where a step has no reading."""
-    numbers = kind.as_numbers(column.values)
+    numbers = value_type.as_numbers(column.values)
     if column.steps is None:
         return numbers
     last = np.diff(column.steps, append=-1) != 0

@@ -13,11 +13,10 @@ from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import ModelError, quote, unknown
 from bayes_filter.expressions.values import Values
 from bayes_filter.frozen import FrozenDict, lazy, read_only
-from bayes_filter.model.channels import Actions, Sensor, Signal, nanoseconds
+from bayes_filter.model.channels import Actions, BaseSensor, Channel, Sensor, Signal, nanoseconds
 from bayes_filter.model.inputs import ACTION, Inputs
 from bayes_filter.model.variables import JointStates
 from bayes_filter.names import Names
-from bayes_filter.sensors import Unfitted
 
 UNKNOWN = "unknown"  # a skeleton's transition, if it is still to be learned
 
@@ -57,11 +56,11 @@ class Decision:
 class ModelSpec:
     """A model whose numbers may be missing, as a skeleton's are. See `Model` for the fields.
 
-    A sensor with no numbers has the kind `Unfitted`. `Model.of` makes a model of a whole one.
+    A sensor with no numbers is an `UnfittedSensor`. `Model.of` makes a model of a whole one.
     """
 
     states: Names | None = None
-    sensors: Mapping[str, Sensor] = field(default_factory=dict)
+    sensors: Mapping[str, BaseSensor] = field(default_factory=dict)
     _: KW_ONLY
     signals: Mapping[str, Signal] = field(default_factory=dict)
     prior: Floats | None = None
@@ -83,18 +82,23 @@ class ModelSpec:
         """What to read from messages or rows. A skeleton has this too."""
         for name in self.signals.keys() & self.sensors.keys():
             raise ModelError(f"{quote(name)} is both a signal and a sensor", "sensors", name)
-        channels: dict[str, Sensor] = {**self.signals, **self.sensors}
+        channels: dict[str, Channel] = {**self.signals, **self.sensors}
         if self.actions:
             if ACTION in channels:
                 raise ModelError(f"with 'actions', no sensor may be called {ACTION!r}", "sensors")
-            channels[ACTION] = self.actions.sensor
+            channels[ACTION] = self.actions
         period = None if self.period is None else nanoseconds(self.period, "period")
-        return Inputs(channels, period, self.trigger, self.actions is not None)
+        return Inputs(channels, period, self.trigger)
 
     def without_numbers(self) -> ModelSpec:
-        """The skeleton, whose `inputs` read every value as it is."""
-        sensors = {name: _unfitted(sensor) for name, sensor in self.sensors.items()}
-        return replace(self, sensors=sensors, actions=self.actions and self.actions.unfitted())
+        """The skeleton. Sensors with nothing to learn, such as `scores`, stay as they are."""
+        sensors = {
+            name: each
+            if isinstance(each, Sensor) and not each.kind.has_numbers
+            else each.without_numbers()
+            for name, each in self.sensors.items()
+        }
+        return replace(self, sensors=sensors)
 
     def only(self, sensors: Sequence[str]) -> ModelSpec:
         """With these sensors and no others. One that a `value` needs becomes a signal."""
@@ -118,10 +122,6 @@ class ModelSpec:
         return found
 
 
-def _unfitted(sensor: Sensor) -> Sensor:
-    return replace(sensor, kind=Unfitted.like(sensor.kind)) if sensor.kind.has_numbers else sensor
-
-
 _TOPIC_PART = re.compile("[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*")
 
 
@@ -137,18 +137,19 @@ def check_tuning(evidence_weight: float, forget: float, *, filters: bool) -> Non
 
 
 def check_whole(model: ModelSpec, states: Names) -> None:
-    """Refuse a description that lacks numbers, or that could not run."""
+    """Refuse a spec that lacks numbers, or that could not run."""
     for name, signal in model.signals.items():
         if not isinstance(signal, Signal):
             raise ModelError(f"the signal {name!r} must be a Signal", "signals", name)
-    for name, channel in model.inputs.channels.items():
-        if isinstance(channel.kind, Unfitted):
-            raise ModelError(f"{name!r} has no numbers yet", "sensors", name)
     for name, sensor in model.sensors.items():
         if isinstance(sensor, Signal):
             raise ModelError(f"{name!r} has no likelihood, so it belongs in 'signals'")
+        if not isinstance(sensor, Sensor):
+            raise ModelError(f"{name!r} has no numbers yet", "sensors", name)
         if sensor.kind.size != len(states):
             raise ModelError(f"{name!r} has {sensor.kind.size} rows, for {len(states)} states")
+    if model.actions and not model.actions.values:
+        raise ModelError(f"{ACTION!r} has no numbers yet", "actions")
     if model.transition is not None:
         model.inputs.trigger_topic()
     elif model.actions:

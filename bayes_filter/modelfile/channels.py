@@ -1,4 +1,4 @@
-"""One entry under `sensors` or `signals` in the model file <-> a Sensor."""
+"""One entry under `sensors` or `signals` in the model file <-> a channel."""
 
 import math
 from collections.abc import Callable
@@ -13,21 +13,21 @@ from bayes_filter.errors import BadReading, ModelError, listing, quote, within
 from bayes_filter.expressions.parser import parse
 from bayes_filter.expressions.paths import full_type
 from bayes_filter.messages.source import Source
-from bayes_filter.model.channels import Sensor, Signal
+from bayes_filter.model.channels import BaseSensor, Channel, Sensor, Signal, UnfittedSensor
 from bayes_filter.model.variables import JointStates
 from bayes_filter.modelfile import tables
 from bayes_filter.modelfile.document import Row
 from bayes_filter.modelfile.schema import SOURCE_KEYS
 from bayes_filter.names import Names
 from bayes_filter.probabilities import MAX_ENTRIES
-from bayes_filter.sensors import Categorical, Kind, Unfitted
+from bayes_filter.sensors import Categorical, Kind
 from bayes_filter.sensors.registry import kind_schemas, marks
 
-_Channel = TypeVar("_Channel", bound=Sensor)
+_Channel = TypeVar("_Channel", bound=Channel)
 
 
-def read_sensor(name: str, entry: Entry, states: Names | None, *, skeleton: bool) -> Sensor:
-    """In a `skeleton`, a sensor whose numbers cannot be read has the kind `Unfitted`."""
+def read_sensor(name: str, entry: Entry, states: Names | None, *, skeleton: bool) -> BaseSensor:
+    """In a `skeleton`, a sensor whose numbers cannot be read is an `UnfittedSensor`."""
     with entry.blame(f"sensor {quote(name)}: "):
         kind = _kind_class(entry)
         if states is not None:
@@ -39,7 +39,7 @@ def read_sensor(name: str, entry: Entry, states: Names | None, *, skeleton: bool
         if kind and not kind.has_numbers:
             raise ModelError(f"{kind.name} need the 'states' to be listed")
         settings = kind.settings_in(entry) if kind else {}
-        return Sensor(Unfitted(kind, **settings), **read_options(entry))
+        return UnfittedSensor(becomes=kind, settings=settings, **read_options(entry))
 
 
 def read_signal(name: str, entry: Entry) -> Signal:
@@ -47,17 +47,17 @@ def read_signal(name: str, entry: Entry) -> Signal:
         return checked(Signal(**read_options(entry)))
 
 
-def checked(sensor: _Channel) -> _Channel:
-    """The sensor, if it can take its own `empty`."""
+def checked(channel: _Channel) -> _Channel:
+    """The channel, if it can take its own `empty`."""
     try:
-        sensor.intake.encode(sensor.source.empty if sensor.source else None)
+        channel.input_type.encode(channel.source.empty if channel.source else None)
     except BadReading as error:
         raise ModelError(f"empty: {error}", "empty") from None
-    return sensor
+    return channel
 
 
 def read_options(entry: Entry) -> dict[str, Any]:
-    """The arguments of a `Sensor`, other than its kind."""
+    """The arguments of any `Channel`, and a sensor's weight."""
     options: dict[str, Any] = {"source": _source(entry)}
     options |= {key: entry[key].number for key in ("weight", "timeout") if key in entry}
     return options | {
@@ -97,10 +97,10 @@ def _source(entry: Entry) -> Source | None:
     return Source(entry["topic"].text, **options)
 
 
-def options_entry(sensor: Sensor, usual_per_step: str | None) -> Tree:
+def options_entry(channel: Channel, usual_per_step: str | None) -> Tree:
     """What `read_options` reads, but for the weight."""
-    entry: Tree = {"value": sensor.value}
-    if source := sensor.source:
+    entry: Tree = {"value": channel.value}
+    if source := channel.source:
         usual_path = "data" if source.sector is None else "ranges"
         entry = {
             "topic": source.topic,
@@ -115,8 +115,8 @@ def options_entry(sensor: Sensor, usual_per_step: str | None) -> Tree:
             "key": source.key,
             "qos": Row(source.qos) or None,
         }
-    per_step = None if sensor.per_step == usual_per_step else sensor.per_step
-    entry |= {"column": sensor.column, "per_step": per_step, "timeout": sensor.timeout}
+    per_step = None if channel.per_step == usual_per_step else channel.per_step
+    entry |= {"column": channel.column, "per_step": per_step, "timeout": channel.timeout}
     return {key: value for key, value in entry.items() if value is not None}
 
 

@@ -1,4 +1,4 @@
-"""The model file -> a Description, or a Model."""
+"""The model file -> a ModelSpec, or a Model."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -97,7 +97,7 @@ def describe(root: Entry, *, skeleton: bool = False) -> ModelSpec:
 
         entries = _named(root, "sensors")
         actions = _bare_actions(root["actions"]) if "actions" in root else None
-        description = ModelSpec(
+        spec = ModelSpec(
             states,
             transition=table(_transition, _unknown_transition(root)),
             prior=table(_prior, None),
@@ -109,8 +109,8 @@ def describe(root: Entry, *, skeleton: bool = False) -> ModelSpec:
             fixed_weights=frozenset(name for name, entry in entries.items() if "weight" in entry),
             **{key: root[key].number for key in _NUMBERS if key in root},
         )
-        description.inputs  # noqa: B018  # so that a slip there is given its line
-        return description
+        spec.inputs  # noqa: B018  # so that a slip there is given its line
+        return spec
 
 
 def channel_entry(root: Entry, name: str) -> Entry:
@@ -194,7 +194,7 @@ def _bare_actions(entry: Entry) -> Actions:
             bins=entry["bins"].numbers if "bins" in entry else None,
             **read_options(entry),
         )
-        checked(actions.sensor)
+        checked(actions)
         return actions.with_transitions({})
 
 

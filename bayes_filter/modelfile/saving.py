@@ -13,11 +13,10 @@ from bayes_filter import probabilities
 from bayes_filter.entries import Entry, Tree
 from bayes_filter.errors import BayesFilterError, ModelError
 from bayes_filter.files import replacing
-from bayes_filter.model.channels import Actions, Sensor
+from bayes_filter.model.channels import Actions, Channel, Sensor
 from bayes_filter.model.model import Model
-from bayes_filter.model.spec import Decision, ModelSpec
+from bayes_filter.model.spec import Decision
 from bayes_filter.modelfile import document, loading
-from bayes_filter.modelfile import document as writing
 from bayes_filter.modelfile.channels import options_entry
 from bayes_filter.modelfile.document import Remark, Row
 from bayes_filter.names import Names, Numbered
@@ -49,7 +48,7 @@ def save(
 
 def as_text(model: Model, like: str | os.PathLike[str] | None = None) -> str:
     """A model file that is known to load."""
-    text = _text(model.description, model.states, None if like is None else loading.read(like))
+    text = _text(model, None if like is None else loading.read(like))
     try:
         loading.build(loading.validated(document.parse(text.encode(), Path("the model file"))))
     except BayesFilterError as error:
@@ -57,10 +56,11 @@ def as_text(model: Model, like: str | os.PathLike[str] | None = None) -> str:
     return text
 
 
-def _text(model: ModelSpec, states: Names, like: Entry | None) -> str:
+def _text(model: Model, like: Entry | None) -> str:
+    states = model.states
     if like is not None and "variables" in like:
         raise like["variables"].error("cannot write a model's numbers back into 'variables'")
-    tree = _settings(model, states) if like is None else writing.tree_of(like)
+    tree = _settings(model, states) if like is None else document.tree_of(like)
     numbers: Tree = {"states": states.written(), "prior": _row(model.prior, states)}
     if model.transition is not None:
         numbers["transition"] = _transition(model.transition, states)
@@ -88,12 +88,12 @@ def _text(model: ModelSpec, states: Names, like: Entry | None) -> str:
     if model.actions:
         tree["actions"] = _actions(tree.get("actions", {}), model.actions, states)
     if like is not None or model.inputs.topics:
-        return writing.write(tree, like)
+        return document.write(tree, like)
     for group in tree.get("signals", {}), tree["sensors"]:
         group |= {n: _WHERE_TOPICS_GO | each for n, each in group.items() if "value" not in each}
     if model.actions:
         tree["actions"] = _WHERE_TOPICS_GO | tree["actions"]
-    return _HEADER + "\n" + writing.write(tree)
+    return _HEADER + "\n" + document.write(tree)
 
 
 def _merged(tree: Mapping[str, Any], numbers: Tree, replaced: Collection[str]) -> Tree:
@@ -109,7 +109,7 @@ def _merged(tree: Mapping[str, Any], numbers: Tree, replaced: Collection[str]) -
     return merged | numbers
 
 
-def _settings(model: ModelSpec, states: Names) -> Tree:
+def _settings(model: Model, states: Names) -> Tree:
     """All that a model's file holds besides its numbers."""
     tree: Tree = {"states": None, "sensors": {}}
     if model.actions:
@@ -119,7 +119,7 @@ def _settings(model: ModelSpec, states: Names) -> Tree:
     return tree
 
 
-def _options(written: Tree, channel: Sensor, usual_per_step: str | None) -> Tree:
+def _options(written: Tree, channel: Channel, usual_per_step: str | None) -> Tree:
     """How a channel is read: as the user wrote it, unless it has since been given a topic."""
     if written and ("topic" in written or not channel.source):
         return written
@@ -150,10 +150,9 @@ def _actions(entry: Tree, actions: Actions, states: Names) -> Tree:
     if actions.bins is None or not isinstance(actions.values, Numbered):
         numbers["values"] = actions.values.written()
     numbers["transition"] = {
-        actions.values[place]: _transition(table, states)
-        for place, table in actions.transitions.items()
+        action: _transition(table, states) for action, table in actions.transitions.items()
     }
-    entry = _options(entry, actions.sensor, usual_per_step=None)
+    entry = _options(entry, actions, usual_per_step=None)
     return _merged(entry, numbers, replaced=("values", "bins"))
 
 

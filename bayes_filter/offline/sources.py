@@ -16,7 +16,7 @@ from bayes_filter.model.readings import Column, Readings, encode_column, from_co
 from bayes_filter.names import text_of
 from bayes_filter.offline import recordings
 from bayes_filter.offline.options import Options
-from bayes_filter.sensors import Unfitted
+from bayes_filter.sensors import UNDECLARED
 
 
 def listed(data: Any) -> list[Any]:
@@ -104,7 +104,7 @@ def _read(source: Any, inputs: Inputs, options: Options, label: str | None) -> l
     if (count := len(columns[label])) != readings.count:
         raise DataError(f"there are {count:,} labels for {readings.count:,} rows")
     # As objects, whole numbers stay whole.
-    labels = encode_column(label, Unfitted(), np.array(columns[label], object))
+    labels = encode_column(label, UNDECLARED, np.array(columns[label], object))
     return [replace(with_values(inputs, readings), labels=labels)]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_filter.arrays import Ints
 from bayes_filter.errors import DataError, within
-from bayes_filter.model.channels import Sensor
+from bayes_filter.model.channels import Channel
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Column, Readings, set_aside
 from bayes_filter.model.steps import MAX_FOLLOWED, NO_STD, combine, expiry, period_end
@@ -45,9 +45,9 @@ def place(inputs: Inputs, feeds: Sequence[Feed], trigger: Feed | None = None) ->
         for name, column in feed.columns.items():
             placed = Column(column.values, steps[column.at()], feed.stamps[column.at()])
             columns[name] = _in_order(name, inputs.channels[name], placed, len(ends))
-    for name, sensor in inputs.channels.items():
-        if name not in columns and sensor.resting_reading is not None:
-            columns[name] = Column(sensor.kind.gather([]), ends[:0], ends[:0])
+    for name, channel in inputs.channels.items():
+        if name not in columns and channel.resting_reading is not None:
+            columns[name] = Column(channel.value_type.gather([]), ends[:0], ends[:0])
 
     start = min(int(feed.stamps.min()) for feed in feeds if len(feed.stamps))
     readings = Readings(len(ends), columns, ends, start, _spans(ends, period))
@@ -58,13 +58,13 @@ def place(inputs: Inputs, feeds: Sequence[Feed], trigger: Feed | None = None) ->
 
     columns = {}
     for name, column in readings.columns.items():
-        sensor = inputs.channels[name]
+        channel = inputs.channels[name]
         if name in holding:
-            columns[name] = _hold(sensor, column, readings)
-        elif name in final and sensor.per_step == "std":
-            columns[name] = _combined(name, replace(sensor, per_step="mean"), column)
+            columns[name] = _hold(channel, column, readings)
+        elif name in final and channel.per_step == "std":
+            columns[name] = _combined(name, replace(channel, per_step="mean"), column)
         else:
-            columns[name] = _combined(name, sensor, column)
+            columns[name] = _combined(name, channel, column)
     return replace(readings, columns=columns)
 
 
@@ -108,14 +108,14 @@ def _distinct(times: Sequence[Ints]) -> Ints:
     return merged[np.diff(merged, prepend=merged[:1] - 1) > 0]
 
 
-def _in_order(name: str, sensor: Sensor, column: Column, steps: int) -> Column:
+def _in_order(name: str, channel: Channel, column: Column, steps: int) -> Column:
     """A channel's readings by their stamps, without those that fall in no step."""
     assert column.stamps is not None
     column = column.only(column.stamps.argsort(kind="stable"))
     if after := int((column.at() == steps).sum()):
         set_aside(name, after, "stamped after the trigger's last message, so in no step")
         column = column.only(column.at() < steps)
-    return column if len(column.values) else replace(column, values=sensor.kind.gather([]))
+    return column if len(column.values) else replace(column, values=channel.value_type.gather([]))
 
 
 def _lasts(column: Column) -> Column:
@@ -123,16 +123,16 @@ def _lasts(column: Column) -> Column:
     return column.only(np.diff(column.at(), append=-1) != 0)
 
 
-def _combined(name: str, sensor: Sensor, column: Column) -> Column:
+def _combined(name: str, channel: Channel, column: Column) -> Column:
     """Apply `per_step` to the readings that share a step."""
-    if sensor.per_step == "all" or not len(column.values):
+    if channel.per_step == "all" or not len(column.values):
         return column
     starts = np.flatnonzero(np.diff(column.at(), prepend=-1))
-    if sensor.per_step == "std":
+    if channel.per_step == "std":
         alone = np.count_nonzero(np.diff(starts, append=len(column.values)) == 1)
         if 2 * alone > len(starts):
             raise DataError(f"{name}: in {alone:,} of {len(starts):,} steps, {NO_STD}")
-    combined = combine(sensor, column.values, starts)
+    combined = combine(channel, column.values, starts)
     if combined.bad:
         set_aside(name, combined.bad, combined.problem)
     lasts = _lasts(column) if combined.usable is None else _lasts(column).only(combined.usable)
@@ -144,11 +144,11 @@ def _ranges(firsts: Ints, counts: Ints) -> Ints:
     return (firsts - (counts.cumsum() - counts)).repeat(counts) + np.arange(counts.sum())  # type: ignore[no-any-return]
 
 
-def _held_ends(sensor: Sensor, column: Column, ends: Ints, period: int) -> Ints:
+def _held_ends(channel: Channel, column: Column, ends: Ints, period: int) -> Ints:
     """The ends of the steps that a held reading reaches, though no message falls in them."""
-    if sensor.resting_reading is None:
+    if channel.resting_reading is None:
         own = ends[column.at()]
-        until = np.minimum(np.append(own[1:], ends[-1])[: len(own)], expiry(sensor, column.stamps))
+        until = np.minimum(np.append(own[1:], ends[-1])[: len(own)], expiry(channel, column.stamps))
     else:
         own, until = ends[:1], ends[-1:]
     counts = np.maximum((until - own) // period, 0)
@@ -156,20 +156,20 @@ def _held_ends(sensor: Sensor, column: Column, ends: Ints, period: int) -> Ints:
     return _ranges(own // period + 1, counts) * period
 
 
-def _hold(sensor: Sensor, column: Column, readings: Readings) -> Column:
+def _hold(channel: Channel, column: Column, readings: Readings) -> Column:
     """Repeat each step's last reading in the steps that follow, until replaced or timed out."""
     assert readings.ends is not None
     lasts = _lasts(column)
     own = lasts.at()
-    expired = readings.ends.searchsorted(expiry(sensor, lasts.stamps), "right")
+    expired = readings.ends.searchsorted(expiry(channel, lasts.stamps), "right")
     replaced = np.append(own[1:], readings.count)[: len(own)]
     counts = np.maximum(np.minimum(replaced, expired) - own, 1)
     held, steps = lasts.only(np.arange(len(own)).repeat(counts)), _ranges(own, counts)
     carried = steps > held.at()
-    held.values[~carried] = _combined("", sensor, column).values
-    if (resting := sensor.resting_reading) is None:
+    held.values[~carried] = _combined("", channel, column).values
+    if (resting := channel.resting_reading) is None:
         return Column(held.values, steps, held.stamps, carried)
-    values = sensor.kind.gather([resting]).repeat(readings.count, axis=0)
+    values = channel.value_type.gather([resting]).repeat(readings.count, axis=0)
     all_carried = np.ones(readings.count, bool)
     values[steps], all_carried[steps] = held.values, carried
     return Column(values, np.arange(readings.count), readings.ends, all_carried)

@@ -229,12 +229,12 @@ class Stepper:
     ) -> Any:
         """What a channel's readings in a step come to: a sequence of one reading, or of none."""
         sensor = self._channels[name]
-        if len(group) == 1 and sensor.intake is sensor.kind:
+        if len(group) == 1 and sensor.input_type is sensor.value_type:
             return [group[0][1]]
         if len(group) == 1 and sensor.per_step == "std":
             problems.append((name, NO_STD))
         # Whether a symbol only came and went depends on what was held before it.
-        values = sensor.intake.gather([each[1] for each in ([held, *group] if held else group)])
+        values = sensor.input_type.gather([each[1] for each in ([held, *group] if held else group)])
         combined = combine(sensor, values, _AFTER_HELD if held else _ONE_STEP)
         problems += [(name, combined.problem)] * combined.bad
         return combined.readings[-1:]

@@ -116,7 +116,7 @@ class Tracker(Receiver, ABC):
         self.backlog = 0  # how long the oldest message that the node has yet to read has queued
         self._channels = model.inputs.channels
         self._encoders = {
-            n: each.intake.encode for n, each in self._channels.items() if each.is_read
+            n: each.input_type.encode for n, each in self._channels.items() if each.is_read
         }
         self._holding = {name for name, each in self._channels.items() if each.per_step == "hold"}
         self._last: dict[str, Event] = {}  # each topic's newest stamped message

@@ -14,8 +14,9 @@ from bayes_filter.entries import Entry, Schema, Tree, setting
 from bayes_filter.errors import ModelError
 from bayes_filter.names import Names, names
 from bayes_filter.probabilities import numbers
-from bayes_filter.sensors.kind import ByState, JointScorer, Numeric, Plotted
+from bayes_filter.sensors.kind import ByState, JointScorer, Numeric
 from bayes_filter.sensors.tabular import LIKELIHOOD, Tabular
+from bayes_filter.sensors.value_types import Plotted
 
 _WORTH_STACKING = 4  # sensors; fewer are quicker one by one
 _MOST_STACKED = 1_000_000  # entries

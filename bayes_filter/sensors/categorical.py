@@ -13,8 +13,9 @@ from bayes_filter.entries import Entry, Schema, Tree, setting
 from bayes_filter.errors import BadReading, ModelError, listing, quote
 from bayes_filter.frozen import lazy
 from bayes_filter.names import Names, Numbered, is_absent, meaning, names, text_of
-from bayes_filter.sensors.kind import SHORT, ByState, Encoded, Plotted
+from bayes_filter.sensors.kind import ByState
 from bayes_filter.sensors.tabular import LIKELIHOOD, Tabular
+from bayes_filter.sensors.value_types import SHORT, UNDECLARED, Encoded, Plotted, ValueType
 
 _MOST_REMEMBERED = 1000  # spellings
 
@@ -75,6 +76,12 @@ class Categorical(Tabular):
     def _counts_from_zero(self) -> bool:
         return isinstance(self.values, Numbered) or self.values == Numbered(len(self.values))
 
+    def decode(self, readings: Array) -> Array:
+        return np.array(list(self.values), object)[readings.astype(np.int64)]
+
+    def as_symbols(self, readings: Array) -> Ints:
+        return readings
+
     def as_numbers(self, readings: Array) -> Floats:
         return self._numbers[readings]
 
@@ -92,6 +99,10 @@ class Categorical(Tabular):
     def blank(cls, size: int, values: Iterable[object] | int = 1) -> Categorical:
         width = len(values := names(values))
         return cls(values, np.full((size, width), 1 / width))
+
+    @classmethod
+    def value_type(cls, **settings: Any) -> ValueType:
+        return super().value_type(**settings) if settings else UNDECLARED
 
     @property
     def settings(self) -> dict[str, Any]:

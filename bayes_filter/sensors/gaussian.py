@@ -15,7 +15,8 @@ from bayes_filter.errors import BadReading, ModelError, unknown
 from bayes_filter.inference.numerics import TINY, softmax
 from bayes_filter.names import Names, number_of
 from bayes_filter.probabilities import numbers
-from bayes_filter.sensors.kind import ByState, Encoded, JointScorer, Kind, Numeric
+from bayes_filter.sensors.kind import ByState, JointScorer, Numeric
+from bayes_filter.sensors.value_types import Encoded, ValueType
 from bayes_filter.sensors.weights import NO_WEIGHT, Weights
 
 _MOST_STATES = 512  # for `information`, whose cost is their square
@@ -55,7 +56,7 @@ class Gaussian(Numeric):
         if are_floats and self._reaches(values):  # so there is no NaN either
             return Encoded(values)
         encoded = super().encode_all(values)
-        return encoded if self._reaches(encoded.readings) else Kind.encode_all(self, values)
+        return encoded if self._reaches(encoded.readings) else ValueType.encode_all(self, values)
 
     def _reaches(self, values: Floats) -> bool:
         return not len(values) or bool(-self._reach < values.min() and values.max() < self._reach)
@@ -114,7 +115,7 @@ class Gaussian(Numeric):
         std = np.maximum(np.sqrt(variance) * unit, least)
         return Gaussian(np.where(seen, mean * unit, self.mean), np.where(seen, std, self.std))
 
-    def blunted(self, before: Gaussian, readings: Array) -> Gaussian:
+    def floored(self, before: Gaussian, readings: Array) -> Gaussian:
         least = np.minimum(before.std, NARROWEST * Gaussian.blank(1, readings).std)
         if (self.std >= least).all():
             return self

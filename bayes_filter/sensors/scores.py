@@ -12,7 +12,8 @@ from bayes_filter.entries import Entry, Schema, Tree, setting
 from bayes_filter.errors import BadReading, ModelError, quote
 from bayes_filter.inference.numerics import log
 from bayes_filter.names import Names, is_absent, names, number_of, text_of
-from bayes_filter.sensors.kind import ByState, Encoded, Kind
+from bayes_filter.sensors.kind import ByState, Kind
+from bayes_filter.sensors.value_types import Encoded
 from bayes_filter.sensors.weights import Weights
 
 

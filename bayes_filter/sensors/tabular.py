@@ -88,7 +88,7 @@ class Tabular(Kind):
         totals = np.add.reduce(counts, axis=1, keepdims=True)
         return self._with_rows(divided(counts, totals, otherwise=self.likelihood))
 
-    def blunted(self, before: Tabular, readings: Array) -> Tabular:
+    def floored(self, before: Tabular, readings: Array) -> Tabular:
         rows = np.arange(self.size).repeat(len(self.values))
         entries = raised(self.likelihood.ravel(), rows, before.likelihood.ravel(), len(readings))
         return self._with_rows(entries.reshape(self.size, -1))

@@ -16,8 +16,9 @@ from bayes_filter.entries import Entry, Schema, Tree, choice, section, setting
 from bayes_filter.errors import BadReading, ModelError, quote, within
 from bayes_filter.names import Names, is_missing, text_of
 from bayes_filter.probabilities import MAX_ENTRIES, numbers
-from bayes_filter.sensors.kind import ByState, Encoded, Kind, Plotted, factorise
+from bayes_filter.sensors.kind import ByState, Kind
 from bayes_filter.sensors.tabular import RowSampler
+from bayes_filter.sensors.value_types import Encoded, Plotted, factorise
 from bayes_filter.sensors.weights import Weights
 
 MAX_CHARACTERS = 100_000
@@ -69,16 +70,16 @@ class Text(Kind):
         if not 0 < smoothing < np.inf:
             raise ModelError("smoothing must be above 0", "smoothing")
         if self.documents is None:
-            base, logs = np.zeros(self.size), np.log(self.chances())
+            base, logs = np.zeros(self.size), np.log(self.probabilities())
         elif self.documents.shape == (self.size,) and (self.documents >= self.counts.T).all():
-            without = np.log1p(-np.minimum(self.chances(), 1 - 1e-16))
-            base, logs = without.sum(axis=1), np.log(self.chances()) - without
+            without = np.log1p(-np.minimum(self.probabilities(), 1 - 1e-16))
+            base, logs = without.sum(axis=1), np.log(self.probabilities()) - without
         else:
             raise ModelError("each state needs a number of documents, at least its highest count")
         self._wordless = base  # the log-likelihoods of a text with no known word
         self._gains = np.vstack([logs.T, np.zeros(self.size)])  # of each word, and of any other
 
-    def chances(self) -> Floats:
+    def probabilities(self) -> Floats:
         """In each state, that the next word is each word; or, if Bernoulli, that a text has it."""
         smoothed = self.counts + self.smoothing
         if self.documents is None:
@@ -117,13 +118,13 @@ class Text(Kind):
         return list(chain.from_iterable(split)), np.fromiter(map(len, split), np.int64, len(split))
 
     def sample(self, states: Ints, random: np.random.Generator) -> Array:
-        words, chances = np.array(self.words, object), self.chances()
+        words, probabilities = np.array(self.words, object), self.probabilities()
         chosen: Iterable[Array]
         if self.documents is None:
-            drawn = RowSampler(chances).draw_all(states.repeat(_SAMPLED_WORDS), random)
+            drawn = RowSampler(probabilities).draw_all(states.repeat(_SAMPLED_WORDS), random)
             chosen = drawn.reshape(-1, _SAMPLED_WORDS)
         else:
-            chosen = (random.random(len(words)) < chances[state] for state in states)
+            chosen = (random.random(len(words)) < probabilities[state] for state in states)
         return np.array([" ".join(words[each]) or "." for each in chosen], object)
 
     def fit(self, readings: Array, weights: Weights) -> Text:

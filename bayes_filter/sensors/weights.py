@@ -105,17 +105,17 @@ def divided(sums: Floats, totals: Array, otherwise: Floats) -> Floats:
     return np.divide(sums, totals, out=np.array(otherwise, float), where=totals > NO_WEIGHT)  # type: ignore[no-any-return]
 
 
-def raised(chances: Floats, rows: Ints, before: Floats, steps: float) -> Floats:
+def raised(probabilities: Floats, rows: Ints, before: Floats, steps: float) -> Floats:
     """Chances that were counted over some steps, with none left far below one in that many.
 
     None is raised above what it was `before`, so zeros stay. `rows` says which distribution
     each belongs to. The others in its row make room, which leaves the likeliest such table.
     """
     least = np.minimum(before, min(1e-3, 0.1 / steps))
-    held = np.zeros(len(chances), bool)
-    while (low := ~held & (chances < least)).any():
+    held = np.zeros(len(probabilities), bool)
+    while (low := ~held & (probabilities < least)).any():
         held |= low
         room = 1 - np.bincount(rows, least * held)
-        free = np.maximum(np.bincount(rows, chances * ~held), TINY)
-        chances = np.where(held, least, chances * (room / free)[rows])
-    return chances
+        free = np.maximum(np.bincount(rows, probabilities * ~held), TINY)
+        probabilities = np.where(held, least, probabilities * (room / free)[rows])
+    return probabilities

@@ -93,8 +93,8 @@ def test_a_bag_with_a_skeleton_and_a_label_topic(fitted, write, tmp_path):
     assert model.sensors["heat"].kind.mean == approx([1.2, 31.25])
     assert isinstance(model.sensors["ahead"].kind, Binned)
     assert model.sensors["clipped"].kind.mean == approx([4, 10])
-    assert model.actions.transitions[0] == approx(np.eye(2))
-    assert model.actions.transitions[1][0] == approx([0, 1])
+    assert model.actions.transitions[model.actions.values[0]] == approx(np.eye(2))
+    assert model.actions.transitions[model.actions.values[1]][0] == approx([0, 1])
 
 
 def test_with_no_label_it_is_baum_welch(cli, fitted, write, tmp_path):

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("either_way")
 SIZES = [2, 5, 19, 40]
 
 
-def check_sweeps(case):
+def check_algorithms(case):
     """Gives the true log-likelihood."""
     model, readings, transitions, logs, ends, heard = case
     transitions = [
@@ -37,17 +37,17 @@ def check_sweeps(case):
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("shape", SHAPES)
-def test_every_sweep(shape, size, seed):
+def test_every_algorithm(shape, size, seed):
     case = model, readings, transitions, logs, _, _ = hard_case(shape, size, seed)
-    total = check_sweeps(case)
+    total = check_algorithms(case)
     assert model.log_likelihood(readings) == pytest.approx(total, rel=1e-12)
 
     moves = model.dynamics.moves(readings, stepwise=True)
-    swept = sequence.sweep(model.start, moves, model.evidence(readings), smooth=True, count=True)
+    posterior = sequence.e_step(model.start, moves, model.evidence(readings))
     pairs = expected_moves(model.prior, transitions, logs)
     for row, span in enumerate([slice(1, None), slice(1)]):
         counts = np.zeros((size, size))
-        for matrix, own in swept.counts.items():
+        for matrix, own in posterior.counts.items():
             counts[matrix.edges.sources, matrix.edges.targets] += own[row, matrix.edges.cells]
         assert_allclose(counts, pairs[span].sum(axis=0), rtol=0, atol=1e-8)
 
@@ -59,7 +59,7 @@ def test_forgetting_is_a_blend_with_the_prior_in_steps_that_have_a_reading(
     shape, size, seed, forget
 ):
     case = hard_case(shape, size, seed, forget=forget)
-    check_sweeps(case)
+    check_algorithms(case)
 
 
 @pytest.mark.parametrize("forget", [0, 0.01])
@@ -67,7 +67,7 @@ def test_forgetting_is_a_blend_with_the_prior_in_steps_that_have_a_reading(
 def test_a_sparse_transition(shape, forget):
     case = hard_case(shape, 260, seed=1, steps=12, forget=forget)
     assert hasattr(case.model.transition, "nnz")
-    check_sweeps(case)
+    check_algorithms(case)
 
 
 @pytest.mark.parametrize("seed", range(8))

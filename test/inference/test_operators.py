@@ -36,9 +36,9 @@ def test_a_transition_needs_no_matrix():
     prior, matrices = np.full(6, 1 / 6), [np.roll(np.eye(6), 2, axis=1)] * 30
     run = Belief(prior), TransitionSchedule([Conveyor().power(2)]), Evidence(logs.T, np.arange(30))
     filtered, smoothed, total = in_logs(prior, matrices, logs)
-    assert_allclose(sequence.sweep(*run).beliefs, filtered, rtol=0, atol=1e-10)
-    assert_allclose(sequence.sweep(*run, smooth=True).beliefs, smoothed, rtol=0, atol=1e-10)
-    assert sequence.sweep(*run).log_likelihood == pytest.approx(total, rel=1e-12)
+    assert_allclose(sequence.forward(*run).beliefs, filtered, rtol=0, atol=1e-10)
+    assert_allclose(sequence.forward_backward(*run).beliefs, smoothed, rtol=0, atol=1e-10)
+    assert sequence.forward(*run).log_likelihood == pytest.approx(total, rel=1e-12)
     weight = path_weight(sequence.viterbi(*run), prior, matrices, logs)
     assert weight == pytest.approx(best_weight(prior, matrices, logs), rel=1e-12)
 

@@ -154,7 +154,7 @@ def test_each_action_gets_its_own_transition():
     truth = Model(2, {"x": Gaussian([0, 4], [1, 1])}, transition=sticky(2, 0.99), actions=flip)
     data = simulated(truth, 3000)[1]
     model = cluster(data, 2)
-    stays = {model.actions.values[at]: T.diagonal() for at, T in model.actions.transitions.items()}
+    stays = {action: T.diagonal() for action, T in model.actions.transitions.items()}
     assert stays == {"flip": approx(0.05, abs=0.02), "wait": approx(0.99, abs=0.02)}
 
 

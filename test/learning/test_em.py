@@ -110,7 +110,7 @@ def test_actions_gaps_weights_and_missing_readings_against_every_path(write):
     assert likelihood == approx(np.log(sum(weights.values())))
     tables = [
         learned.transition,
-        learned.actions.transitions[0],
+        learned.actions.transitions["push"],
         learned.sensors["x"].kind.likelihood,
     ]
     assert np.array(tables) == approx(counts / counts.sum(axis=2, keepdims=True))

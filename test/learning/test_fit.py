@@ -200,7 +200,7 @@ def test_each_action_gets_its_own_t():
     }
     model = fit(data, "y", plain=True, smoothing=0)
     assert (model.states, model.actions.values) == (["open", "shut"], ["push", "wait"])
-    assert model.actions.transitions[0] == approx(np.array([[1, 0], [2 / 3, 1 / 3]]))
+    assert model.actions.transitions["push"] == approx(np.array([[1, 0], [2 / 3, 1 / 3]]))
     assert model.transition[0] == approx([0, 1])
 
 
@@ -303,7 +303,7 @@ def test_a_model_as_the_start_keeps_its_settings():
     model = fit(data, "y", start=door)
     assert model.sensors["camera"].source == door.sensors["camera"].source
     assert (model.transition == np.eye(2)).all()
-    assert model.actions.transitions[0] == approx(door.actions.transitions[0], abs=0.07)
+    assert model.actions.transitions["push"] == approx(door.actions.transitions["push"], abs=0.07)
 
 
 @pytest.mark.parametrize(

@@ -103,7 +103,7 @@ def test_each_filter_of_a_bank_has_its_own_past(stuck):
 
 
 def test_a_bank_works_out_values_with_no_past_at_once(stuck):
-    model = Model.of(stuck.description.only(["bump", "slip"]))
+    model = Model.of(stuck.spec.only(["bump", "slip"]))
     data = drive(1)
     expected = np.array(list(likelihoods_by_hand(data, with_shake=False))) * [0.55, 0.45]
     assert FilterBank(model, 40).step(data) == approx(expected / expected.sum(1, keepdims=True))

@@ -25,7 +25,8 @@ def settings_of(model):
     channels = model.inputs.channels.items()
     return (
         (model.period, model.inputs.trigger),
-        {n: (c.source, c.weight, c.per_step, c.timeout, c.column) for n, c in channels},
+        {n: (c.source, c.per_step, c.timeout, c.column) for n, c in channels},
+        {name: sensor.weight for name, sensor in model.sensors.items()},
         {n: {**vars(d), "states": list(d.states)} for n, d in model.decisions.items()},
     )
 

@@ -49,6 +49,6 @@ def replayed(model, messages):
     feeds = {}
     for topic in model.inputs.topics:
         own = [(ns(stamp), value) for name, stamp, value in messages if name == topic]
-        column = encode_column(topic, model.inputs.channels[topic].intake, [v for _, v in own])
+        column = encode_column(topic, model.inputs.channels[topic].input_type, [v for _, v in own])
         feeds[topic] = Feed(np.array([stamp for stamp, _ in own], np.int64), {topic: column})
     return place(model.inputs, list(feeds.values()), feeds.get(model.inputs.trigger_topic()))

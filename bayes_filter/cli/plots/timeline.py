@@ -22,8 +22,7 @@ from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.names import meaning, text_of
 from bayes_filter.offline.steps import step_bounds
-from bayes_filter.sensors import NUMBERS, Kind, Unfitted, factorise
-from bayes_filter.sensors.kind import Plotted
+from bayes_filter.sensors import ValueType
 
 INK = "#33404d"
 _MOST_POINTS = 30_000
@@ -79,7 +78,7 @@ def channels_with_readings(inputs: Inputs, sequences: Sequence[Readings]) -> lis
 
 
 def draw_channel(
-    panel: Any, name: str, kind: Kind, sequences: Sequence[Readings], axis: TimeAxis
+    panel: Any, name: str, value_type: ValueType, sequences: Sequence[Readings], axis: TimeAxis
 ) -> None:
     name_panel(panel, name)
     parts = [
@@ -92,9 +91,7 @@ def draw_channel(
         panel.set_yticks([])
         return
     times, values = map(np.concatenate, zip(*parts, strict=True))
-    heights, ticks, edges = (
-        _as_they_are(values) if isinstance(kind, Unfitted) else kind.plotted(values)
-    )
+    heights, ticks, edges = value_type.plotted(values)
     if 0 < len(ticks) <= _MOST_TICKS:
         panel.set_yticks(range(len(ticks)), [tick[:20] for tick in ticks])
         panel.set_ylim(len(ticks) - 0.5, -0.5)
@@ -102,24 +99,13 @@ def draw_channel(
         panel.axhline(edge, color="#b8c0c8", linewidth=0.8)
     kept = _extremes(heights)
     times, heights = times[kept], heights[kept]
-    colour = None if kind.width > 1 else INK
+    colour = None if value_type.width > 1 else INK
     panel.plot(times, heights, ".", color=colour, markersize=5 if len(times) < 300 else 2)
     if heights.dtype.kind == "f":
         for value, marker, height in (np.inf, "^", 1), (-np.inf, "v", 0):
             beyond = times[(heights == value).reshape(len(times), -1).any(axis=1)]
             rim = {"transform": panel.get_xaxis_transform(), "clip_on": False, "in_layout": False}
             panel.plot(beyond, [height] * len(beyond), marker, color="#8894a0", markersize=3, **rim)
-
-
-def _as_they_are(values: Array) -> Plotted:
-    """A skeleton's readings: numbers if most are, and otherwise a height for each name."""
-    numbers = NUMBERS.encode_all(values)
-    if 2 * len(numbers.readings) > len(values) and not isinstance(values[0], bool | np.bool_):
-        heights = np.full(len(values), np.nan)
-        heights[slice(None) if numbers.usable is None else numbers.usable] = numbers.readings
-        return Plotted(heights)
-    distinct, index = factorise(values)
-    return Plotted(index, [text_of(value) for value in distinct])
 
 
 def _extremes(heights: Array) -> Any:
@@ -175,7 +161,7 @@ def plot_replay(model: Model, results: Sequence[Replayed], title: str, path: Pat
         grid = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)
         remaining = iter(grid[:, 0])
         for name, panel in zip(channels, remaining, strict=False):
-            draw_channel(panel, name, model.inputs.channels[name].kind, sequences, axis)
+            draw_channel(panel, name, model.inputs.channels[name].value_type, sequences, axis)
         beliefs = np.concatenate([each.beliefs for each in results])
         for (name, states), panel in zip(groups.items(), remaining, strict=False):
             name_panel(panel, name)
@@ -228,7 +214,7 @@ def plot_extract(inputs: Inputs, sequences: Sequence[Readings], title: str, path
     with drawing(path, 12, 1.1 + 1.15 * len(names)) as figure:
         panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
         for name, panel in zip(names, panels, strict=True):
-            draw_channel(panel, name, inputs.channels[name].kind, sequences, axis)
+            draw_channel(panel, name, inputs.channels[name].value_type, sequences, axis)
             panel.grid(axis="x", which="both", color="#dde2e7", linewidth=0.6)
             for label, own in stretches.items():
                 style = {"color": shades[label], "alpha": _OPACITY, "linewidth": 0}

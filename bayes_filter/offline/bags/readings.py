@@ -16,7 +16,7 @@ from bayes_filter.arrays import Bools, Ints
 from bayes_filter.errors import BadReading, DataError, ModelError, SetAsideWarning, listing
 from bayes_filter.messages.frames import Mountings
 from bayes_filter.messages.source import Source, stamp_reader
-from bayes_filter.model.channels import SECOND, Sensor
+from bayes_filter.model.channels import SECOND, Channel, UnfittedSensor
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Column, Readings, encode_column, set_aside
 from bayes_filter.model.stamps import FAR, LOOP, Message, is_late, is_repeat, is_wild
@@ -24,7 +24,6 @@ from bayes_filter.offline.bags.bag import Bag, open_bag
 from bayes_filter.offline.bags.message_types import describer
 from bayes_filter.offline.options import Options, check_remap, remapped
 from bayes_filter.offline.steps import Feed, place
-from bayes_filter.sensors import Unfitted
 
 CLOCK, CLOCK_TYPE = "/clock", "rosgraph_msgs/msg/Clock"
 Arrival = Callable[[Ints], Ints]  # receive times -> what a node's clock showed then
@@ -128,7 +127,7 @@ class BagTopic:
     """Call `add` for each message, then `finish` and `find_passes`, and `feed` for each pass."""
 
     def __init__(
-        self, bag: Bag, name: str, channels: Mapping[str, Sensor], mountings: Mountings
+        self, bag: Bag, name: str, channels: Mapping[str, Channel], mountings: Mountings
     ) -> None:
         self.name, self._channels = name, channels
         sources = {channel: each.source for channel, each in channels.items() if each.source}
@@ -189,7 +188,9 @@ class BagTopic:
         chosen = self.passes == number
         places = self._kept[chosen].tolist()
         columns = {
-            name: encode_column(name, self._channels[name].intake, [values[at] for at in places])
+            name: encode_column(
+                name, self._channels[name].input_type, [values[at] for at in places]
+            )
             for name, _, values in self._readers
             if self._channels[name].is_read
         }
@@ -280,7 +281,7 @@ def _label_topic(bag: Bag, label: str, topics: Iterable[BagTopic]) -> BagTopic:
     topic, _, path = label.partition(":")
     name = bag.find(topic)
     stamp = next((each.stamp for each in topics if each.name == name), "header")
-    sensor = Sensor(Unfitted(), source=Source(topic, path=path or "data", stamp=stamp))
+    sensor = UnfittedSensor(source=Source(topic, path=path or "data", stamp=stamp))
     return BagTopic(bag, name, {"label": sensor}, Mountings())
 
 

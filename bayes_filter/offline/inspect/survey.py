@@ -14,13 +14,12 @@ import numpy as np
 from bayes_filter.arrays import Array
 from bayes_filter.errors import DataError
 from bayes_filter.messages.source import Source
-from bayes_filter.model.channels import Sensor
+from bayes_filter.model.channels import UnfittedSensor
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.modelfile.channels import options_entry
 from bayes_filter.modelfile.document import write
 from bayes_filter.names import is_absent, text_of
 from bayes_filter.offline.column_types import numbers_in, sort_of, why_stray
-from bayes_filter.sensors import Unfitted
 
 
 @dataclass(frozen=True)
@@ -137,4 +136,4 @@ def _entry(field: Field, messages_per_step: float) -> dict[str, Any]:
         per_step = "min" if source.sector else "mean"
     else:
         per_step = "latest"
-    return options_entry(Sensor(Unfitted(), source=source, per_step=per_step), None)
+    return options_entry(UnfittedSensor(source=source, per_step=per_step), None)

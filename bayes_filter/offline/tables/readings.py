@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayes_filter.arrays import Ints
 from bayes_filter.errors import DataError
-from bayes_filter.model.channels import Sensor
+from bayes_filter.model.channels import Channel, UnfittedSensor
 from bayes_filter.model.inputs import ACTION, Inputs
 from bayes_filter.model.readings import Column, Readings, column_names, encode_column
 from bayes_filter.offline.options import Options
@@ -20,7 +20,7 @@ from bayes_filter.offline.steps import Feed, place
 from bayes_filter.offline.tables.table import LongTable, Table, open_table
 from bayes_filter.offline.tables.timeline import Run, find_runs, row_ranks
 from bayes_filter.offline.tables.times import read_times, too_fine_for_floats
-from bayes_filter.sensors import Kind, Unfitted
+from bayes_filter.sensors import UNDECLARED, ValueType
 
 
 def in_steps(
@@ -159,7 +159,7 @@ def read_table(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     period = inputs.period if options.by_time else None
     pace = period or (_shortest_timeout(channels) if options.by_time else None)
     time_places = _time_places(table, channels, places, label_places, needed=bool(pace))
-    symbolic = [n for n, each in channels.items() if each.kind.cells != "numbers"]
+    symbolic = [n for n, each in channels.items() if each.value_type.cells != "numbers"]
     symbols = [*(places[name][0] for name in symbolic), *label_places]
     table.load(symbols, too_fine_for_floats(table, time_places))
     if isinstance(table, LongTable):
@@ -169,12 +169,12 @@ def read_table(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     timed = period is not None and stamps is not None
     columns = {}
     for name, channel in channels.items():
-        parts = [_cells(table, place, channel.kind) for place in places[name]]
-        kind = channel.intake if timed else channel.kind
-        columns[name] = _encoded(table, name, kind, parts, places[name][0])
+        parts = [_cells(table, place, channel.value_type) for place in places[name]]
+        value_type = channel.input_type if timed else channel.value_type
+        columns[name] = _encoded(table, name, value_type, parts, places[name][0])
     labels = None
     for index in label_places:
-        labels = _encoded(table, "label", Unfitted(), [table.text(index)], index)
+        labels = _encoded(table, "label", UNDECLARED, [table.text(index)], index)
 
     return list(in_steps(table, inputs, find_runs(table, stamps), columns, labels))
 
@@ -190,13 +190,13 @@ def _places(table: Table, inputs: Inputs, wanted: Mapping[str, list[str]]) -> di
     return {name: list(map(table.require, own)) for name, own in wanted.items() if name in needed}
 
 
-def _shortest_timeout(channels: Mapping[str, Sensor]) -> int | None:
+def _shortest_timeout(channels: Mapping[str, Channel]) -> int | None:
     return min((each.timeout_ns for each in channels.values() if each.timeout_ns), default=None)
 
 
 def _time_places(
     table: Table,
-    channels: Mapping[str, Sensor],
+    channels: Mapping[str, Channel],
     places: Mapping[str, list[int]],
     labels: list[int],
     *,
@@ -205,7 +205,7 @@ def _time_places(
     if not (table.options.time or table.options.by_time or table.options.long):
         return []
     # `fit` begins by taking every column for a sensor, the time's too, and leaves that out later.
-    fitted = (own for name, own in places.items() if not isinstance(channels[name].kind, Unfitted))
+    fitted = (own for name, own in places.items() if not isinstance(channels[name], UnfittedSensor))
     found = table.time_places(taken := {*chain(*fitted), *labels})
     if needed and not found and (doubt := table.doubt_about_time(taken)):
         raise DataError(f"{table.path}: {doubt}")
@@ -231,18 +231,20 @@ def _stamps(table: Table, places: list[int], period: int | None, pace: int | Non
         return None
 
 
-def _encoded(table: Table, name: str, kind: Kind, parts: list[Any], place: int) -> Column:
+def _encoded(
+    table: Table, name: str, value_type: ValueType, parts: list[Any], place: int
+) -> Column:
     """A channel's readings and their rows. A vector has several `parts`, the first at `place`."""
     if len(parts) > 1:
         rows = zip(*(part.reindex(table.frame.index) for part in parts), strict=True)
-        return encode_column(name, kind, list(rows))
-    column, own = encode_column(name, kind, parts[0]), table.rows_of(place)
+        return encode_column(name, value_type, list(rows))
+    column, own = encode_column(name, value_type, parts[0]), table.rows_of(place)
     return column if own is None else Column(column.values, own[column.at()])
 
 
-def _cells(table: Table, place: int, kind: Kind) -> Any:
-    if kind.cells == "text":
+def _cells(table: Table, place: int, value_type: ValueType) -> Any:
+    if value_type.cells == "text":
         return table.text(place)
-    if kind.cells == "labels":
-        return table.values(place, literal=kind.literals)
+    if value_type.cells == "labels":
+        return table.values(place, literal=value_type.literals)
     return table.numbers(place)

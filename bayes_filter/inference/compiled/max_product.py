@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
-from bayes_filter.inference.compiled.forward_backward import Links
 from bayes_filter.inference.compiled.jit import Unrolled, loop, part, scratch
+from bayes_filter.inference.compiled.sum_product import Factors
 
 _REBASE = -200.0  # scores are shifted back to 0 from here, so that they keep their digits
 
 
 @loop
 def best_path(
-    few: Unrolled, links: Links, columns: Ints, logs: Floats, scores: Floats, path: Ints
+    few: Unrolled, factors: Factors, columns: Ints, logs: Floats, scores: Floats, path: Ints
 ) -> bool:
     """Fill in `path`, and say whether any is possible."""
-    (index, tables, _, _), states = links, len(few) or scores.shape[1]
+    (index, tables, _, _), states = factors, len(few) or scores.shape[1]
     best, now = scratch(few, states), scratch(few, states)
     for state in range(states):
         best[state] = logs[-1, state]
@@ -31,7 +31,7 @@ def best_path(
             _max_product(few, now, tables, table, best)
         elif step:
             for state in range(states):
-                best[state] = _best_edge(links, table, state, scores, np.uint64(step - 1))[0]
+                best[state] = _best_edge(factors, table, state, scores, np.uint64(step - 1))[0]
         high = False
         for state in range(states):
             now[state] = best[state] + logs[column, state]
@@ -57,14 +57,16 @@ def best_path(
                 if score > most:
                     most, origin = score, source
         else:
-            origin = _best_edge(links, table, target, scores, row)[1]
+            origin = _best_edge(factors, table, target, scores, row)[1]
         target = path[row] = np.uint64(origin)
     return True
 
 
 @part
-def _best_edge(links: Links, table: Any, state: Any, scores: Floats, row: Any) -> tuple[float, int]:
-    _, _, starts, edges = links
+def _best_edge(
+    factors: Factors, table: Any, state: Any, scores: Floats, row: Any
+) -> tuple[float, int]:
+    _, _, starts, edges = factors
     most, origin = -math.inf, 0
     for at in range(starts[table, state], starts[table, np.uint64(state + 1)]):
         score = scores[row, edges[at].source] + edges[at].log

@@ -14,7 +14,7 @@ import numpy as np
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.inference.compiled.jit import Unrolled, loop, part, scratch
 
-Links = tuple[Ints, Floats, Array, Array]  # index, tables, starts, edges
+Factors = tuple[Ints, Floats, Array, Array]  # index, tables, starts, edges
 Steps = tuple[Ints, Any, Floats]  # columns, likelihoods as (floats,) or as Wide, peaks
 Wide = tuple[Floats, Floats]  # fractions, depths
 
@@ -29,8 +29,8 @@ _TRUSTED = 1e-200  # a prediction above this owes nothing to terms that underflo
 
 
 @loop
-def forward(
-    few: Unrolled, links: Links, steps: Steps, beliefs: Floats, deep: Floats, smooth: bool
+def forward_pass(
+    few: Unrolled, factors: Factors, steps: Steps, beliefs: Floats, deep: Floats, smooth: bool
 ) -> float:
     """The filter. Gives the log-likelihood, which is -inf if some step leaves no state possible.
 
@@ -55,14 +55,14 @@ def forward(
             deep[row, state] = depths[state]
         if row < len(columns):
             column = np.uint64(columns[row])
-            _predict(few, links, row, wide, weights, floats, predicted)
+            _predict(few, factors, row, wide, weights, floats, predicted)
     return log_scale + math.log(total)
 
 
 @loop
-def backward(
+def backward_pass(
     few: Unrolled,
-    links: Links,
+    factors: Factors,
     transposed: Floats,
     steps: Steps,
     beliefs: Floats,
@@ -74,7 +74,7 @@ def backward(
     Those shares are the expected counts. Unless `counts` is empty, they are added to its first
     row, or for the move out of the prior, to its second.
     """
-    (index, tables, starts, edges), (columns, likelihoods, peaks) = links, steps
+    (index, tables, starts, edges), (columns, likelihoods, peaks) = factors, steps
     states, wide = len(few) or beliefs.shape[1], len(likelihoods) > 1
     predicted = fractions, depths = scratch(few, states), scratch(few, states)
     weights, floats = (scratch(few, states), scratch(few, states)), scratch(few, states)
@@ -116,10 +116,10 @@ def backward(
 
 @part
 def _predict(
-    few: Unrolled, links: Links, step: int, wide: bool, weights: Wide, floats: Floats, out: Wide
+    few: Unrolled, factors: Factors, step: int, wide: bool, weights: Wide, floats: Floats, out: Wide
 ) -> None:
     """By the whole table, in floats. Where that gives too little to trust, edge by edge."""
-    (index, tables, starts, edges), (fractions, depths) = links, out
+    (index, tables, starts, edges), (fractions, depths) = factors, out
     states, table = len(few) or len(floats), np.uint64(index[step] if len(index) else 0)
     doubtful = wide and not len(tables)
     if not doubtful:
@@ -236,11 +236,11 @@ def _wide(log: float) -> tuple[float, float]:
 
 
 @loop
-def pack_edges(own: Any, link: int, first_cell: int, starts: Array, edges: Array) -> None:
-    """Put a link's own `Edges` after those of the links before it."""
-    (sources, _, logs, own_starts, cells), first = own, starts[link - 1, -1] if link else 0
+def pack_edges(own: Any, factor: int, first_cell: int, starts: Array, edges: Array) -> None:
+    """Put a factor's own `Edges` after those of the factors before it."""
+    (sources, _, logs, own_starts, cells), first = own, starts[factor - 1, -1] if factor else 0
     for state in range(len(own_starts)):
-        starts[link, state] = first + own_starts[state]
+        starts[factor, state] = first + own_starts[state]
     for at, edge in enumerate(edges[first : first + len(logs)]):
         edge.source, edge.cell, edge.log = sources[at], first_cell + cells[at], logs[at]
         edge.fraction, edge.depth = _wide(logs[at])
