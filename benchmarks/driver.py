@@ -11,7 +11,7 @@ from bayes_filter.msg import Belief
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.task import Future
 
-from bayes_filter.ros.common.executor import Executor
+from bayes_filter.ros.compat import FastestExecutor
 
 
 def our_node(model):
@@ -24,7 +24,7 @@ def plain_node(*arguments):
 
 class Driver:
     def __init__(self, node):
-        self.node, self.executor = node, Executor(context=node.context)
+        self.node, self.executor = node, FastestExecutor(context=node.context)
         self.executor.add_node(node)
         self.heard, self.newest, self._wanted, self._future = 0, None, 0, Future()
         latched = QoSProfile(depth=20_000, durability=DurabilityPolicy.TRANSIENT_LOCAL)

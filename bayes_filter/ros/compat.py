@@ -1,4 +1,4 @@
-"""All that the nodes need of rclpy beyond its public API, each with the reason."""
+"""All that the nodes need of rclpy that is private, or differs by distribution."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,52 +6,51 @@ from functools import partial
 from typing import Any
 
 from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
+from rclpy.node import Node
+from rclpy.service import Service
+from rclpy.subscription import Subscription
+
+try:
+    from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
+except ImportError:  # Humble
+    from rclpy.qos_event import PublisherEventCallbacks, SubscriptionEventCallbacks
+
+try:
+    from rclpy.experimental import EventsExecutor as FastestExecutor
+except ImportError:  # before rclpy 7.1.4
+    from rclpy.executors import SingleThreadedExecutor as FastestExecutor
+
+__all__ = ["FastestExecutor", "PublisherEventCallbacks", "SubscriptionEventCallbacks"]
 
 
-def taker(subscription: Any) -> Callable[[], tuple[bytes, dict[str, Any]] | None]:
-    """A function that takes the next queued message, with its `received_timestamp`, or None.
+def take(subscription: Subscription) -> tuple[bytes, int] | None:
+    """The next message in the middleware's queue, and when it came on the system clock, or 0.
 
     An executor hands over one message at a time, and says neither when it came nor how many wait.
     """
-    return partial(subscription.handle.take_message, subscription.msg_type, True)
+    with subscription.handle:
+        taken = subscription.handle.take_message(subscription.msg_type, True)
+    return (taken[0], taken[1]["received_timestamp"]) if taken else None
 
 
-def sender(publisher: Any) -> Callable[[bytes], None]:
-    """`publisher.publish` for a serialized message.
-
-    rclpy guards each call against another thread destroying the publisher, which takes several
-    microseconds. Ours are used and destroyed by one callback at a time.
-    """
-    return publisher.handle.publish_raw  # type: ignore[no-any-return]
-
-
-def subscriber_counter(publisher: Any) -> Callable[[], int]:
-    """`publisher.get_subscription_count`, without that same guard."""
-    return publisher.handle.get_subscription_count  # type: ignore[no-any-return]
-
-
-def publishers(node: Any, topic: str) -> list[tuple[str, dict[str, Any]]]:
+def publishers(node: Node, topic: str) -> list[tuple[str, dict[str, Any]]]:
     """The type and the QoS of each publisher on a topic, whose name is already resolved.
 
-    `node.get_publishers_info_by_topic` would remap the name a second time, and is slow.
+    `node.get_publishers_info_by_topic` would remap the name a second time.
     """
-    infos = _rclpy.rclpy_get_publishers_info_by_topic(node.handle, topic, False)
+    with node.handle:
+        infos = _rclpy.rclpy_get_publishers_info_by_topic(node.handle, topic, False)
     return [(info["topic_type"], info["qos_profile"]) for info in infos]
 
 
-def clock_reader(clock: Any) -> Callable[[], int]:
-    """`clock.now().nanoseconds` without the `Time`, which costs as much as a filter step."""
-    get_now = clock.handle.get_now
-    return lambda: get_now().nanoseconds
-
-
-class Losses:
+class LostMessages:
     """The messages that the middleware knows a subscription to have missed.
 
+    Fast DDS knows of those that a best-effort link drops. Cyclone DDS does not.
     They are polled, since EventsExecutor can crash when an event callback's subscription goes.
     """
 
-    def __init__(self, subscription: Any) -> None:
+    def __init__(self, subscription: Subscription) -> None:
         self._event = None
         handle = getattr(_rclpy, "EventHandle", None) or _rclpy.QoSEvent  # Humble's name
         lost = _rclpy.rcl_subscription_event_type_t.RCL_SUBSCRIPTION_MESSAGE_LOST
@@ -60,7 +59,10 @@ class Losses:
 
     def take(self) -> int:
         """How many since the last call."""
-        status = self._event and self._event.take_event()
+        if not self._event:
+            return 0
+        with self._event:
+            status = self._event.take_event()
         return status.total_count_change if status else 0
 
     def close(self) -> None:
@@ -68,12 +70,33 @@ class Losses:
             self._event.destroy_when_not_in_use()
 
 
-def refusing_invalid(change_state: Any, request: Any, response: Any) -> Any:
-    """Serve `~/change_state`. rclpy lets a request for an invalid transition kill the process,
-    and does not export the error.
+def wrap_services(node: Node, name: str, wrapper: Callable[..., Any]) -> list[Service]:
+    """Have `wrapper(callback, request, response)` serve the services whose names begin so."""
+    services = [each for each in node.services if each.srv_name.split("/")[-1].startswith(name)]
+    for service in services:
+        service.callback = partial(wrapper, service.callback)
+    return services
+
+
+def intercept_responses(
+    service: Service, intercept: Callable[[Any, Callable[[Any], None]], None]
+) -> None:
+    """Give what the service's callback returns to `intercept(result, send)`, to send now or later.
+
+    A coroutine is the usual way to answer later, but EventsExecutor cannot await one.
     """
-    try:
-        return change_state(request, response)
-    except _rclpy.RCLError:
-        response.success = False
-        return response
+    send = service.send_response
+    service.send_response = lambda result, header: intercept(result, partial(send, header=header))
+
+
+def refuse_invalid_transitions(node: Node) -> None:
+    """rclpy lets a request for one kill the process, and does not export the error."""
+
+    def serve(change_state: Callable[[Any, Any], Any], request: Any, response: Any) -> Any:
+        try:
+            return change_state(request, response)
+        except _rclpy.RCLError:
+            response.success = False
+            return response
+
+    wrap_services(node, "change_state", serve)

@@ -1,25 +1,26 @@
-"""A belief that is put together from bytes is the one that ROS would have serialized."""
+"""A Belief that is filled in again for each step keeps nothing of the step before."""
 
 import numpy as np
 import pytest
 
 pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
 from bayes_filter.msg import Belief
-from rclpy.serialization import deserialize_message
+from rclpy.serialization import deserialize_message, serialize_message
 from scipy.stats import entropy
 
 from bayes_filter.names import names
-from bayes_filter.ros.filter.outputs import Beliefs
+from bayes_filter.ros.filter.outputs import BeliefMessage
 
 
 @pytest.mark.parametrize("states", [["a"], ["on", "müde", "x" * 13], 7, 1001])
 @pytest.mark.parametrize("frame", ["", "map", "base_link"])
 def test_ros_reads_back_every_field(states, frame):
     states, random = names(states), np.random.default_rng(0)
-    beliefs = Beliefs(states, frame)
+    beliefs = BeliefMessage(states, frame)
     for seconds in range(20):
         given = random.dirichlet(np.ones(len(states)))
-        message = deserialize_message(beliefs.serialized(given, seconds * 10**9 + 7), Belief)
+        data = serialize_message(beliefs.fill(given, seconds * 10**9 + 7))
+        message = deserialize_message(data, Belief)
         stamp = message.header.stamp
         assert (stamp.sec, stamp.nanosec, message.header.frame_id) == (seconds, 7, frame)
         assert message.states == (list(states) if len(states) <= 1000 else [])

@@ -15,6 +15,7 @@ from lifecycle_msgs.srv import ChangeState, GetState
 from pytest import approx
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import serialize_message
+from rclpy.utilities import get_rmw_implementation_identifier
 from sensor_msgs.msg import LaserScan, Temperature
 from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
@@ -114,6 +115,9 @@ def test_diagnostics_name_surprise_lateness_and_nonsense_once(robot, write):
         assert robot.process.log.count(fault) == 1
 
 
+@pytest.mark.skipif(
+    "fastrtps" not in get_rmw_implementation_identifier(), reason="only Fast DDS reports them"
+)
 def test_messages_that_a_best_effort_link_loses_are_counted(robot):
     robot.start(CONFIG / "obstacle.yaml")
     statuses = robot.diagnostics()

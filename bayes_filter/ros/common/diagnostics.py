@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
 
 from bayes_filter.online.health import ERROR, Status
 
@@ -12,7 +12,7 @@ _INTERVAL = 0.95  # seconds
 
 
 class Diagnostics:
-    def __init__(self, node: Any) -> None:
+    def __init__(self, node: Node) -> None:
         self._node = node
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._reported = 0.0

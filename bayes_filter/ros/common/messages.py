@@ -1,19 +1,20 @@
-"""ROS message types by name, and their messages from bytes."""
+"""ROS message types by name, and the subscription to /tf_static, whose type may be missing."""
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
+from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from rclpy.serialization import deserialize_message
+from rclpy.subscription import Subscription
 
 from bayes_filter.errors import ModelError, quote, unknown
 from bayes_filter.expressions.paths import Member, full_type
+from bayes_filter.ros.common.entities import subscribe
 
 _FIELD_TYPE = re.compile(r"(sequence<)?([\w/]+)[^\[]*(\[)?")
-_SHORT = 32  # bytes
+_STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # as tf2 listens
 
 
 def message_class(name: str) -> Any:
@@ -41,18 +42,6 @@ def _is_message(candidate: object) -> bool:
     return hasattr(candidate, "get_fields_and_field_types")
 
 
-def decoder(message_type: Any) -> Callable[[bytes], Any]:
-    """A function from a serialized message to the message, which must not be changed.
-
-    Decoding even a Bool costs as much as a step of the filter. Short messages, such as flags and
-    labels, have few different values, so each of those is decoded once.
-    """
-    remembered = lru_cache(256)(deserialize_message)
-    return lambda data: (remembered if len(data) <= _SHORT else deserialize_message)(
-        data, message_type
-    )
-
-
 def describe(name: str) -> dict[str, Member]:
     members = {}
     fields = message_class(name).get_fields_and_field_types()
@@ -66,9 +55,6 @@ def describe(name: str) -> dict[str, Member]:
     return members
 
 
-_STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # as tf2 listens
-
-
 def transform_type() -> Any:
     """The class of /tf_static's messages, or None if tf2_msgs is not installed."""
     try:
@@ -77,7 +63,7 @@ def transform_type() -> Any:
         return None
 
 
-def hear_transforms(node: Any, hear: Callable[[Any], None]) -> Any:
-    """A subscription to /tf_static, or None if tf2_msgs is not installed."""
+def subscribe_to_tf_static(node: Node, callback: Callable[[Any], None]) -> Subscription | None:
+    """None if tf2_msgs is not installed."""
     message_type = transform_type()
-    return message_type and node.create_subscription(message_type, "/tf_static", hear, _STATIC)
+    return message_type and subscribe(node, message_type, "/tf_static", callback, _STATIC)

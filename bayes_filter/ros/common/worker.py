@@ -1,83 +1,93 @@
-"""Do a service's slow work on another thread, so that no request holds up a decision."""
+"""A thread for a node's slow work, so that none of it holds up a decision."""
 
-import gc
-import sys
+from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
-from threading import Lock, Thread
-from typing import Any
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, NamedTuple
 
-from bayes_filter.errors import DataError
-from bayes_filter.ros.common.executor import POLL, steady_timer
+from rclpy.node import Node
 
-MAX_ERRANDS = 8  # under way at once
+from bayes_filter.ros.common.entities import steady_timer
 
-
-@dataclass(frozen=True)
-class Errand:
-    """What a service's callback returns in place of its response."""
-
-    work: Callable[[], Any]  # runs on another thread, so it must leave the node alone
-    finish: Callable[["Future[Any]"], Any]  # runs on the node's, and gives the response
+# Seconds between checks on the thread. A guard condition would be prompter, but EventsExecutor
+# has none.
+_CHECK_PERIOD = 0.005
 
 
-class Errands:
-    def __init__(self, node: Any) -> None:
-        self._under_way: list[tuple[Future[Any], Errand, Callable[[Any], None]]] = []
-        self._timer = steady_timer(node, POLL, self._finish)
+class _Job(NamedTuple):
+    kind: str
+    work: Callable[[], Any]
+    finish: Callable[[Future[Any]], object]
+    outcome: Future[Any]
+
+
+class Worker:
+    """Does one job at a time, in order."""
+
+    def __init__(self, node: Node) -> None:
+        self.skipped: Counter[str] = Counter()  # for each kind, the jobs that made way
+        self._jobs: deque[_Job] = deque()  # those that are yet to finish
+        self._queue: SimpleQueue[_Job | None] = SimpleQueue()
+        self._timer = steady_timer(node, _CHECK_PERIOD, self._finish)
         self._timer.cancel()
+        # A daemon, unlike a ThreadPoolExecutor's, so that no long job keeps the process alive.
+        Thread(target=_serve, args=(self._queue,), daemon=True).start()
 
-    def allow(self, service: Any) -> None:
-        """Let this service's callback return an `Errand`.
+    @property
+    def unfinished(self) -> int:
+        return len(self._jobs)
 
-        A coroutine would be the usual way, but EventsExecutor cannot await one.
+    def add(
+        self,
+        kind: str,
+        work: Callable[[], Any],
+        finish: Callable[[Future[Any]], object],
+        most: int = 1,
+    ) -> None:
+        """`work` runs on the worker's thread, so it must leave the node alone. `finish` then gets
+        its outcome, on the node's thread.
+
+        If `most` jobs of this kind are yet to start, the oldest of them makes way.
         """
-        send = service.send_response
+        waiting = [
+            job
+            for job in self._jobs
+            if job.kind == kind and not (job.outcome.running() or job.outcome.done())
+        ]
+        if len(waiting) >= most and waiting[0].outcome.cancel():
+            self._jobs.remove(waiting[0])
+            self.skipped[kind] += 1
+        self._jobs.append(job := _Job(kind, work, finish, Future()))
+        self._queue.put(job)
+        if self._timer.is_canceled():
+            self._timer.reset()
 
-        def respond(response: Any, header: Any) -> None:
-            if isinstance(response, Errand):
-                self._start(response, lambda finished: send(finished, header))
-            else:
-                send(response, header)
+    def cancel(self, kind: str) -> None:
+        """Drop the jobs of this kind. One that is under way runs on, but comes to nothing."""
+        for job in [job for job in self._jobs if job.kind == kind]:
+            job.outcome.cancel()
+            self._jobs.remove(job)
 
-        service.send_response = respond
-
-    def _start(self, errand: Errand, send: Callable[[Any], None]) -> None:
-        outcome: Future[Any] = Future()
-        if len(self._under_way) >= MAX_ERRANDS:
-            outcome.set_exception(DataError(f"busy with {MAX_ERRANDS} other requests; ask again"))
-            send(errand.finish(outcome))
-            return
-        self._under_way.append((outcome, errand, send))
-        Thread(target=_run, args=(errand.work, outcome), daemon=True).start()
-        self._timer.reset()
+    def close(self) -> None:
+        while self._jobs:
+            self._jobs.pop().outcome.cancel()
+        self._queue.put(None)
 
     def _finish(self) -> None:
-        for entry in [entry for entry in self._under_way if entry[0].done()]:
-            self._under_way.remove(entry)
-            outcome, errand, send = entry
-            send(errand.finish(outcome))
-        if not self._under_way:
+        while self._jobs and self._jobs[0].outcome.done():
+            job = self._jobs.popleft()
+            job.finish(job.outcome)
+        if not self._jobs:
             self._timer.cancel()
 
 
-_ONE_AT_A_TIME = Lock()  # so that the filter has only one thread to share the interpreter with
-
-
-def _run(work: Callable[[], Any], outcome: "Future[Any]") -> None:
-    with _ONE_AT_A_TIME:
-        # Each time that the filter's thread wants the interpreter back, it waits for the switch
-        # interval, which is 5 ms by default. It also waits for each garbage collection, and
-        # those are long while a large file loads.
-        interval, collecting = sys.getswitchinterval(), gc.isenabled()
-        sys.setswitchinterval(0.0002)
-        gc.disable()
-        try:
-            outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-        finally:
-            sys.setswitchinterval(interval)
-            if collecting:
-                gc.enable()
+def _serve(queue: SimpleQueue[_Job | None]) -> None:
+    while job := queue.get():
+        if job.outcome.set_running_or_notify_cancel():
+            try:
+                job.outcome.set_result(job.work())
+            except Exception as error:
+                job.outcome.set_exception(error)
+        del job  # or its result, which may be large, would be kept until the next job comes

@@ -1,4 +1,4 @@
-"""Load a model file for the node, and read its topics."""
+"""Load a model file for the node, and check that its topics can be read."""
 
 from __future__ import annotations
 
@@ -8,24 +8,21 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from rclpy.exceptions import InvalidTopicNameException
+from rclpy.node import Node
 
 from bayes_filter.entries import Entry
-from bayes_filter.errors import BadReading, ModelError, listing, quote
+from bayes_filter.errors import ModelError, listing, quote
 from bayes_filter.messages.frames import Mountings
-from bayes_filter.messages.source import stamp_reader
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.model import Model
 from bayes_filter.modelfile import loading
 from bayes_filter.modelfile.loading import channel_entry
-from bayes_filter.online.health import ERROR
 from bayes_filter.online.state_file import fingerprint
-from bayes_filter.online.tracker import Tracker
-from bayes_filter.ros.common.executor import NodeClock
 from bayes_filter.ros.common.messages import describe, message_class, transform_type
 
 
 @dataclass
-class Topic:
+class TopicSpec:
     """How to read one topic. The fields are the model file's keys of the same names."""
 
     name: str
@@ -35,41 +32,16 @@ class Topic:
     readers: list[tuple[str, Callable[[Any], Any]]]  # each channel, and what gives its value
 
 
-class Feeder:
-    """A `Subscriber`'s listener."""
-
-    def __init__(self, topic: Topic, tracker: Tracker, clock: NodeClock) -> None:
-        self._name, self._readers = topic.name, topic.readers
-        self._tracker, self._clock = tracker, clock
-        self._stamp = stamp_reader(topic.type, describe, topic.stamp)
-        self.patience = tracker.model.inputs.patience.get(topic.name)
-
-    def hear(self, message: Any, waited: int) -> None:
-        values = []
-        for name, read in self._readers:
-            try:
-                values.append((name, read(message)))
-            except BadReading as error:
-                self._tracker.health.set_aside(name, str(error))
-        self._tracker.receive(self._name, self._stamp(message), self._clock.now(), values, waited)
-
-    def lose(self, count: int, why: str, level: int) -> None:
-        self._tracker.health.lose(self._name, count, why, level)
-
-    def complain(self, kind: str, problem: str) -> None:
-        self._tracker.health.flag_topic(self._name, kind, ERROR, problem, lasting=1.0)
-
-
-class Loaded(NamedTuple):
+class LoadedModel(NamedTuple):
     model: Model
-    topics: list[Topic]
+    topics: list[TopicSpec]
     is_stepped: bool  # otherwise only ~/classify is served
     summary: str  # for the log
     fingerprint: str = ""  # of its states
     mountings: Mountings | None = None  # of the scanners, if any sensor has a `sector`
 
 
-def load_model(node: Any, path: str) -> Loaded:
+def load_model(node: Node, path: str) -> LoadedModel:
     if not path:
         raise ModelError(
             "no model: set the 'model' parameter to a model file. In a parameter file, the "
@@ -79,18 +51,20 @@ def load_model(node: Any, path: str) -> Loaded:
         return _loaded(node, root)
 
 
-def _loaded(node: Any, root: Entry) -> Loaded:
+def _loaded(node: Node, root: Entry) -> LoadedModel:
     model = loading.build(root)
     sources = [channel.source for channel in model.inputs.channels.values() if channel.source]
     mountings = Mountings() if any(source.sector for source in sources) else None
     if model.transition is not None:
         topics = _plan_topics(node, model.inputs, root, mountings)
     elif not (topics := _classifier_topics(node, model.inputs, root, mountings)):
-        return Loaded(model, [], False, "the model has no transition, so only ~/classify is served")
+        return LoadedModel(
+            model, [], False, "the model has no transition, so only ~/classify is served"
+        )
     names = ", ".join(node.resolve_topic_name(topic.name) for topic in topics)
     reading = names or "nothing, as no sensor of the model has a topic"
     summary = f"{len(model.states):,} states, reading {reading}"
-    return Loaded(model, topics, True, summary, fingerprint(model), mountings)
+    return LoadedModel(model, topics, True, summary, fingerprint(model), mountings)
 
 
 def load_classifier(path: str) -> Model | None:
@@ -98,8 +72,8 @@ def load_classifier(path: str) -> Model | None:
 
 
 def _classifier_topics(
-    node: Any, inputs: Inputs, root: Entry, mountings: Mountings | None
-) -> list[Topic]:
+    node: Node, inputs: Inputs, root: Entry, mountings: Mountings | None
+) -> list[TopicSpec]:
     """A classifier whose topics cannot be read still starts, since it can serve ~/classify."""
     try:
         inputs.trigger_topic()
@@ -115,10 +89,10 @@ def _classifier_topics(
 
 
 def _plan_topics(
-    node: Any, inputs: Inputs, root: Entry, mountings: Mountings | None
-) -> list[Topic]:
+    node: Node, inputs: Inputs, root: Entry, mountings: Mountings | None
+) -> list[TopicSpec]:
     """Find all that could be wrong with the model's topics, before anything is changed."""
-    topics: dict[str, Topic] = {}
+    topics: dict[str, TopicSpec] = {}
     for name, channel in inputs.channels.items():
         if not (source := channel.source):
             continue
@@ -127,7 +101,7 @@ def _plan_topics(
             if not source.type:
                 raise ModelError("the node needs its 'type', such as std_msgs/msg/Bool")
             message_class(source.type)
-            topic = Topic(source.topic, source.type, source.stamp, {}, [])
+            topic = TopicSpec(source.topic, source.type, source.stamp, {}, [])
             topic = topics.setdefault(source.topic, topic)
             if topic.type != source.type:
                 raise ModelError(f"another sensor reads {topic.name} as a {topic.type}")
@@ -147,5 +121,5 @@ def _plan_topics(
     return list(topics.values())
 
 
-def _warn(node: Any, subject: str, problem: str) -> None:
+def _warn(node: Node, subject: str, problem: str) -> None:
     node.get_logger().warning(subject + problem)

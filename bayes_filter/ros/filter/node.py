@@ -8,21 +8,21 @@ from functools import partial
 from typing import Any
 
 from rcl_interfaces.msg import SetParametersResult
-from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.parameter import Parameter
 
 from bayes_filter.errors import BayesFilterError, DataError
 from bayes_filter.model.model import Model
 from bayes_filter.model.spec import Decision
-from bayes_filter.online.tracker import Tracker
 from bayes_filter.ros import compat
-from bayes_filter.ros.common import parameters
 from bayes_filter.ros.common.diagnostics import Diagnostics
-from bayes_filter.ros.common.worker import Errand, Errands
-from bayes_filter.ros.filter import thresholds
-from bayes_filter.ros.filter.loading import Loaded, load_classifier, load_model
+from bayes_filter.ros.common.parameters import declare
+from bayes_filter.ros.common.worker import Worker
+from bayes_filter.ros.filter import parameters
+from bayes_filter.ros.filter.loading import LoadedModel, load_classifier, load_model
 from bayes_filter.ros.filter.outputs import Outputs
 from bayes_filter.ros.filter.running import RunningFilter
-from bayes_filter.ros.filter.services import offer_services
+from bayes_filter.ros.filter.services import Deferred, Services, allow_deferring
 
 
 class BayesFilterNode(LifecycleNode):
@@ -40,17 +40,14 @@ class BayesFilterNode(LifecycleNode):
         self._failure: Exception | None = None
         self._load: Callable[[str, str], Any] = self._load_now
         self._outputs, self._diagnostics = Outputs(self), Diagnostics(self)
-        errands = Errands(self)
-        for service in self.services:
-            if "/set_parameters" in service.srv_name:
-                service.callback = partial(self._load_then_set, service.callback)
-                errands.allow(service)
-            elif service.srv_name.endswith("/change_state"):
-                service.callback = partial(compat.refusing_invalid, service.callback)
-        offer_services(self, errands)
+        self._worker = Worker(self)
+        compat.refuse_invalid_transitions(self)
+        for service in compat.wrap_services(self, "set_parameters", self._load_then_set):
+            allow_deferring(service, self._worker)
+        Services(self._active_filter, self._active_classifier).offer(self, self._worker)
         try:
             for name, (default, description) in parameters.PARAMETERS.items():
-                parameters.check(name, parameters.declare(self, name, default, description))
+                parameters.check(name, declare(self, name, default, description))
             self.add_on_set_parameters_callback(self._on_parameters)
             if self._value("autostart"):
                 self.trigger_configure()
@@ -61,35 +58,11 @@ class BayesFilterNode(LifecycleNode):
             self.destroy_node()
             raise
 
-    def _active_model(self) -> Model:
-        if not (self._is_active and self._model):
-            raise DataError("the node is not active")
-        return self._model
-
-    @property
-    def tracker(self) -> Tracker:
-        self._active_model().dynamics  # noqa: B018  # for a classifier, this raises and says why
-        assert self._filter
-        return self._filter.tracker
-
-    @property
-    def classifier(self) -> Model:
-        model = self._active_model()
-        return self._classifier or model
-
-    @property
-    def frame_id(self) -> str:
-        return str(self._value("frame_id"))
-
-    def announce(self) -> None:
-        """Publish the belief as it stands."""
-        self._outputs.announce()
-
     def fail_safe(self) -> None:
         """Give each decision's `when_stale` answer, as the node is about to stop."""
         self._outputs.fail_safe(wait=True)
 
-    def on_configure(self, _: Any) -> Any:
+    def on_configure(self, _: LifecycleState | None) -> TransitionCallbackReturn:
         self._failure = None
         try:
             self._apply({name: self._value(name) for name in ("classifier", "model")})
@@ -100,30 +73,45 @@ class BayesFilterNode(LifecycleNode):
             return TransitionCallbackReturn.FAILURE
         return TransitionCallbackReturn.SUCCESS
 
-    def on_activate(self, _: Any) -> Any:
+    def on_activate(self, _: LifecycleState | None) -> TransitionCallbackReturn:
         self._is_active = True
         if self._filter:
             self._filter.start()
         return TransitionCallbackReturn.SUCCESS
 
-    def on_deactivate(self, _: Any) -> Any:
+    def on_deactivate(self, _: LifecycleState | None) -> TransitionCallbackReturn:
         self._is_active = False
         if self._filter:
             self._filter.stop()
         return TransitionCallbackReturn.SUCCESS
 
-    def on_cleanup(self, state: Any) -> Any:
+    def on_cleanup(self, state: LifecycleState | None) -> TransitionCallbackReturn:
         self.on_deactivate(state)
         self._outputs.close()
         self._model = self._classifier = self._filter = None
-        thresholds.undeclare(self)
+        parameters.undeclare_thresholds(self)
         return TransitionCallbackReturn.SUCCESS
 
     on_shutdown = on_error = on_cleanup
 
     def destroy_node(self) -> None:
         self.on_cleanup(None)
+        self._worker.close()
         super().destroy_node()
+
+    def _active_model(self) -> Model:
+        if not (self._is_active and self._model):
+            raise DataError("the node is not active")
+        return self._model
+
+    def _active_filter(self) -> RunningFilter:
+        self._active_model().dynamics  # noqa: B018  # for a classifier, this raises and says why
+        assert self._filter
+        return self._filter
+
+    def _active_classifier(self) -> Model:
+        model = self._active_model()
+        return self._classifier or model
 
     def _value(self, name: str) -> Any:
         return self.get_parameter(name).value
@@ -131,9 +119,11 @@ class BayesFilterNode(LifecycleNode):
     def _load_now(self, name: str, path: str) -> Any:
         return load_model(self, path) if name == "model" else load_classifier(path)
 
-    def _load_then_set(self, set_parameters: Any, request: Any, response: Any) -> Any:
+    def _load_then_set(
+        self, set_parameters: Callable[[Any, Any], Any], request: Any, response: Any
+    ) -> Any:
         """Serve a request to set parameters. Its files are loaded on another thread first."""
-        set_all = partial(thresholds.set_last, set_parameters, request, response)
+        set_all = partial(parameters.set_thresholds_last, set_parameters, request, response)
         files = {
             (each.name, each.value.string_value)
             for each in request.parameters
@@ -149,9 +139,9 @@ class BayesFilterNode(LifecycleNode):
             finally:
                 self._load = self._load_now
 
-        return Errand(lambda: {file: self._load_now(*file) for file in files}, finish)
+        return Deferred(lambda: {file: self._load_now(*file) for file in files}, finish)
 
-    def _on_parameters(self, changed: list[Any]) -> Any:
+    def _on_parameters(self, changed: list[Parameter]) -> SetParametersResult:
         changes = {each.name: each.value for each in changed}
         try:
             for name, value in changes.items():
@@ -171,7 +161,9 @@ class BayesFilterNode(LifecycleNode):
         if "classifier" in changes:
             classifier = self._load("classifier", changes["classifier"])
         in_use = self._filter.tracker.decisions_in_use if self._filter else {}
-        decisions = thresholds.tuned(loaded.model.decisions if loaded else in_use, changes)
+        decisions = parameters.with_thresholds(
+            loaded.model.decisions if loaded else in_use, changes
+        )
         if loaded:
             decisions = self._declare_thresholds(decisions)
 
@@ -182,7 +174,7 @@ class BayesFilterNode(LifecycleNode):
         elif self._filter:
             self._outputs.serve(self._filter.tracker, values["frame_id"])
             if "state_file" in changes:
-                self._filter.keep_in(values["state_file"], restore=False)
+                self._filter.set_state_file(values["state_file"], restore=False)
         if self._filter:
             self._filter.tracker.max_delay = round(values["max_delay"] * 1e9)
             self._filter.tracker.decisions_in_use.update(decisions)
@@ -191,12 +183,12 @@ class BayesFilterNode(LifecycleNode):
         """Thresholds that the node was started with overrule the first model's, and no other's."""
         self._is_declaring = True  # declaring calls `_on_parameters`, which must not apply it
         try:
-            values = thresholds.declare(self, decisions, afresh=bool(self._model))
+            values = parameters.declare_thresholds(self, decisions, afresh=bool(self._model))
         finally:
             self._is_declaring = False
-        return thresholds.tuned(decisions, values)
+        return parameters.with_thresholds(decisions, values)
 
-    def _install(self, loaded: Loaded, values: dict[str, Any]) -> None:
+    def _install(self, loaded: LoadedModel, values: dict[str, Any]) -> None:
         old, self._model, self._filter = self._filter, loaded.model, None
         if not loaded.is_stepped:
             if old:
@@ -205,7 +197,7 @@ class BayesFilterNode(LifecycleNode):
             return
         self._filter = RunningFilter(self, loaded, self._outputs, self._diagnostics)
         self._outputs.serve(self._filter.tracker, values["frame_id"])
-        self._filter.keep_in(values["state_file"], restore=not old)
+        self._filter.set_state_file(values["state_file"], restore=not old)
         if old:
             self._filter.take_over(old)
         elif self._is_active:

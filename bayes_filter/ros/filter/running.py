@@ -1,82 +1,27 @@
 """A model at work: the tracker, and the subscriptions and timers that feed it."""
 
 import time
-from itertools import count
 from pathlib import Path
-from threading import Thread
 from typing import Any
 
-from bayes_filter.errors import DataError
-from bayes_filter.inference.belief import Belief
-from bayes_filter.online import state_file
+from rclpy.node import Node
+from rclpy.subscription import Subscription
+from rclpy.timer import Timer
+
+from bayes_filter.errors import BadReading
+from bayes_filter.messages.source import stamp_reader
 from bayes_filter.online.estimates import sample_surprises
-from bayes_filter.online.health import CLOCK, WARN, Health
+from bayes_filter.online.health import ERROR, Health
 from bayes_filter.online.step import Step
 from bayes_filter.online.tracker import PeriodicTracker, Tracker, TriggeredTracker, hand_over
+from bayes_filter.ros.common.clock import POLL_PERIOD, NodeClock
 from bayes_filter.ros.common.diagnostics import Diagnostics
-from bayes_filter.ros.common.executor import LOOK, NodeClock, steady_timer
-from bayes_filter.ros.common.messages import hear_transforms
+from bayes_filter.ros.common.entities import create_timer, steady_timer
+from bayes_filter.ros.common.messages import describe, subscribe_to_tf_static
 from bayes_filter.ros.common.subscriber import Subscriber
-from bayes_filter.ros.filter.loading import Feeder, Loaded
+from bayes_filter.ros.filter.checkpoint import Checkpoint
+from bayes_filter.ros.filter.loading import LoadedModel, TopicSpec
 from bayes_filter.ros.filter.outputs import Outputs
-
-_INTERVAL = 1.0  # seconds between writes, at least
-
-
-class Keeper:
-    def __init__(self, path: Path, tracker: Tracker, fingerprint: str) -> None:
-        self._path, self._tracker, self._fingerprint = path, tracker, fingerprint
-        self._writer: Thread | None = None
-        self._written: Belief | None = None
-        self._written_at = time.monotonic()
-        self._failure: OSError | None = None
-
-    def restore(self, logger: Any) -> None:
-        """Go on from the file, if there is one."""
-        if not self._path.is_file():
-            return
-        try:
-            self._tracker.restore(*state_file.read(self._path, self._fingerprint))
-        except DataError as error:
-            # Do not write over it: it may be another file of the user's, named by mistake.
-            names = (Path(f"{self._path}.unused{number or ''}") for number in count())
-            spare = next(name for name in names if not name.exists())
-            logger.warning(f"state_file: {error}; starting from the prior, and renaming it {spare}")
-            try:
-                self._path.replace(spare)
-            except OSError as failure:
-                self._failure = failure
-
-    def keep(self) -> None:
-        """Start to write, if it is time."""
-        if self._failure:
-            problem = f"cannot write the state_file {self._path}: {self._failure.strerror}"
-            self._tracker.health.faults.flag(CLOCK, "state file", WARN, problem)
-        is_due = time.monotonic() - self._written_at >= _INTERVAL
-        if is_due and not (self._writer and self._writer.is_alive()):
-            self._start_writing()
-
-    def flush(self) -> None:
-        """Write the belief as it stands, and wait until that is done."""
-        if self._writer:
-            self._writer.join()
-        self._start_writing()
-        if self._writer:
-            self._writer.join()
-
-    def _start_writing(self) -> None:
-        if (belief := self._tracker.window.newest().belief) is not self._written:
-            self._written_at = time.monotonic()
-            self._writer = Thread(target=self._write, args=(belief, self._tracker.stamp))
-            self._writer.start()
-
-    def _write(self, belief: Belief, stamp: int) -> None:
-        try:
-            state_file.write(self._path, self._fingerprint, belief, stamp)
-            self._written, self._failure = belief, None
-        except OSError as error:
-            self._failure = error
-
 
 _SOONEST = 100_000  # nanoseconds; a shorter wait would starve the subscriptions
 
@@ -87,32 +32,34 @@ class RunningFilter:
     """Keeps its belief while stopped."""
 
     def __init__(
-        self, node: Any, loaded: Loaded, outputs: Outputs, diagnostics: Diagnostics
+        self, node: Node, loaded: LoadedModel, outputs: Outputs, diagnostics: Diagnostics
     ) -> None:
         self._node, self._loaded, model = node, loaded, loaded.model
-        self._outputs, self._diagnostics = outputs, diagnostics
+        self.outputs, self._diagnostics = outputs, diagnostics
         self._clock = NodeClock(node)
         self.tracker = (PeriodicTracker if model.period else TriggeredTracker)(
             model, self._publish, health=Health(model.inputs, diagnostics.log)
         )
         # Whether a step can end while some of its messages still wait in another topic's backlog.
         self._can_overtake = bool(model.period) or len(loaded.topics) > 1
-        self._keeper: Keeper | None = None
+        self._checkpoint: Checkpoint | None = None
         self._subscribers: Subscribers = {}
         self._is_running = False
-        self._look_timer: Any = None
-        self._tick_timer: Any = None  # for the next end of a step, or the next timeout
-        self._transforms: Any = None  # the subscription to /tf_static
-        self._judged: Step | None = None  # the last step that was checked for surprises
+        self._poll_timer: Timer | None = None
+        self._tick_timer: Timer | None = None  # for the next end of a step, or the next timeout
+        self._transforms: Subscription | None = None  # to /tf_static
+        self._sampled: Step | None = None  # the last step that was checked for surprises
 
-    def keep_in(self, path: str, *, restore: bool) -> None:
+    def set_state_file(self, path: str, *, restore: bool) -> None:
         """Keep the belief in this file, if a path is given."""
-        self._keeper = None
+        self._checkpoint = None
         if path:
-            self._keeper = Keeper(Path(path).expanduser(), self.tracker, self._loaded.fingerprint)
+            self._checkpoint = Checkpoint(
+                Path(path).expanduser(), self.tracker, self._loaded.fingerprint
+            )
             if restore:
                 self._follow_clock()
-                self._keeper.restore(self._node.get_logger())
+                self._checkpoint.restore(self._node.get_logger().warning)
 
     def start(self) -> None:
         self._follow_clock()
@@ -122,12 +69,12 @@ class RunningFilter:
     def stop(self) -> None:
         if not self._is_running:
             return
-        self._outputs.fail_safe()
-        self._let_go()
+        self.outputs.fail_safe()
+        self._release()
         while self._subscribers:
             self._subscribers.popitem()[1].close()
-        if self._keeper:
-            self._keeper.flush()
+        if self._checkpoint:
+            self._checkpoint.flush()
 
     def take_over(self, old: "RunningFilter") -> None:
         """Replace another model. Its subscriptions stay where they can, so no message is lost."""
@@ -136,78 +83,103 @@ class RunningFilter:
         if self._loaded.mountings and old._loaded.mountings:
             self._loaded.mountings.update(old._loaded.mountings)
         if old._is_running:
-            old._let_go()
+            old._release()
             self._listen(old._subscribers)
         else:
-            self._outputs.fail_safe()  # the old model's last word may not be this one's
+            self.outputs.fail_safe()  # the old model's safe answers may not be this one's
 
     def _listen(self, spare: Subscribers) -> None:
         """Start to run. `spare` holds the last model's subscribers, to use again or close."""
         if self._loaded.mountings:
-            self._transforms = hear_transforms(self._node, self._loaded.mountings.add)
+            self._transforms = subscribe_to_tf_static(self._node, self._loaded.mountings.add)
         for topic in self._loaded.topics:
             key = topic.name, topic.type, repr(topic.qos)
-            feeder = Feeder(topic, self.tracker, self._clock)
+            reader = TopicReader(topic, self.tracker, self._clock)
             if key in spare:
                 self._subscribers[key] = spare.pop(key)
-                self._subscribers[key].serve(feeder)
+                self._subscribers[key].serve(reader)
             else:
-                self._subscribers[key] = Subscriber(self._node, *key[:2], topic.qos, feeder)
+                self._subscribers[key] = Subscriber(self._node, *key[:2], topic.qos, reader)
         for unused in spare.values():
             unused.close()
-        self._is_running, self._look_timer = True, steady_timer(self._node, LOOK, self._look)
+        self._is_running, self._poll_timer = True, steady_timer(self._node, POLL_PERIOD, self._poll)
         if self.tracker.next_tick() is not None:
-            self._tick_timer = self._node.create_timer(1.0, self._tick)
+            self._tick_timer = create_timer(self._node, 1.0, self._tick)
         self._tick()
-        self._outputs.announce()
-        self._look_at_health()
+        self.outputs.publish_current()
+        self._poll_health()
 
-    def _let_go(self) -> None:
+    def _release(self) -> None:
         """Stop running, but leave the subscribers for another model to take over."""
         if self._transforms:
             self._node.destroy_subscription(self._transforms)
-        for timer in filter(None, [self._look_timer, self._tick_timer]):
+        for timer in filter(None, [self._poll_timer, self._tick_timer]):
             self._node.destroy_timer(timer)
         self._is_running = False
-        self._transforms = self._look_timer = self._tick_timer = None
+        self._transforms = self._poll_timer = self._tick_timer = None
 
     def _publish(self, step: Step) -> None:
         if self._is_running:
-            self._outputs.publish(step.belief.probabilities, step.end)
+            self.outputs.publish(step.belief.probabilities, step.end)
             if self._can_overtake:
                 waits = [each.backlog.waited() for each in self._subscribers.values()]
                 self.tracker.backlog = max(waits, default=0)
 
     def _follow_clock(self) -> None:
-        if self._clock.look():
+        if self._clock.poll():
             self.tracker.clock_jumped()
         self.tracker.simulated = self._clock.is_simulated
         self.tracker.tick(self._clock.now())
 
     def _tick(self) -> None:
         self.tracker.tick(self._clock.now())
-        self._outputs.publish_decisions(only_news=True)
+        self.outputs.publish_decisions(if_changed=True)
         # A timer with a fixed period would fire anywhere within the step, not at its end.
         if self._tick_timer and (due := self.tracker.next_tick()):
             self._tick_timer.timer_period_ns = max(_SOONEST, due - self._clock.now())
             self._tick_timer.reset()
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         self._follow_clock()
         for subscriber in self._subscribers.values():
-            subscriber.look()
+            subscriber.poll()
         self._tick()
         # Repeat them, for subscribers that are not latched, and those that time out if we die.
-        self._outputs.publish_decisions()
-        self._look_at_health()
-        if self._keeper:
-            self._keeper.keep()
+        self.outputs.publish_decisions()
+        self._poll_health()
+        if self._checkpoint:
+            self._checkpoint.poll()
 
-    def _look_at_health(self) -> None:
+    def _poll_health(self) -> None:
         tracker = self.tracker
         tracker.health.look(tracker.now, time.monotonic(), tracker.stale())
         if self._diagnostics.is_due():
-            for each in sample_surprises(tracker.window, self._judged):
+            for each in sample_surprises(tracker.window, self._sampled):
                 tracker.health.note_surprise(each.name, each.surprise)
-            self._judged = tracker.window.newest()
+            self._sampled = tracker.window.newest()
             self._diagnostics.report(lambda: tracker.health.report(tracker.now))
+
+
+class TopicReader:
+    """A `Subscriber`'s listener, which gives each message's values to the tracker."""
+
+    def __init__(self, topic: TopicSpec, tracker: Tracker, clock: NodeClock) -> None:
+        self._name, self._readers = topic.name, topic.readers
+        self._tracker, self._clock = tracker, clock
+        self._stamp = stamp_reader(topic.type, describe, topic.stamp)
+        self.max_queue_age = tracker.model.inputs.patience.get(topic.name)
+
+    def receive(self, message: Any, waited: int) -> None:
+        values = []
+        for name, read in self._readers:
+            try:
+                values.append((name, read(message)))
+            except BadReading as error:
+                self._tracker.health.set_aside(name, str(error))
+        self._tracker.receive(self._name, self._stamp(message), self._clock.now(), values, waited)
+
+    def lose(self, count: int, why: str, level: int) -> None:
+        self._tracker.health.lose(self._name, count, why, level)
+
+    def flag(self, kind: str, problem: str) -> None:
+        self._tracker.health.flag_topic(self._name, kind, ERROR, problem, lasting=1.0)

@@ -11,8 +11,8 @@ from bayes_filter.errors import BayesFilterError, DataError, quote
 from bayes_filter.localization import GridLocalizer, OccupancyMap, Pose, Settings, load_map
 from bayes_filter.localization.watch import Watch
 from bayes_filter.online.health import ERROR
+from bayes_filter.ros.common.worker import Worker
 from bayes_filter.ros.localizer.outputs import PLANAR
-from bayes_filter.ros.localizer.worker import Worker
 
 Hear = Callable[[Any, int], None]  # takes a message, and the nanoseconds that it has waited
 
@@ -22,9 +22,9 @@ class Input:
 
     def __init__(self, watch: Watch, part: str, hear: Hear) -> None:
         self._watch, self._part, self._hear = watch, part, hear
-        self.patience = watch.patience(part)
+        self.max_queue_age = watch.patience(part)
 
-    def hear(self, message: Any, waited: int) -> None:
+    def receive(self, message: Any, waited: int) -> None:
         try:
             self._hear(message, waited)
         except BayesFilterError as error:
@@ -33,7 +33,7 @@ class Input:
     def lose(self, count: int, why: str, level: int) -> None:
         self._watch.lose(self._part, count, why, level)
 
-    def complain(self, kind: str, problem: str) -> None:
+    def flag(self, kind: str, problem: str) -> None:
         self._watch.health.faults.flag(self._part, kind, ERROR, problem, lasting=1.0)
 
 

@@ -16,15 +16,16 @@ from bayes_filter.localization import Estimate, GridLocalizer, OccupancyMap, Pos
 from bayes_filter.localization.feed import TOO_LITTLE, Feed, Sighting, stamp_of
 from bayes_filter.localization.watch import MAP, ODOM, POSE, SCAN, Watch
 from bayes_filter.model.channels import SECOND
-from bayes_filter.ros.common.answers import Answers
+from bayes_filter.ros.common.clock import POLL_PERIOD
+from bayes_filter.ros.common.decisions import DecisionTopics
 from bayes_filter.ros.common.diagnostics import Diagnostics
-from bayes_filter.ros.common.executor import LOOK, steady_timer
-from bayes_filter.ros.common.messages import hear_transforms
+from bayes_filter.ros.common.entities import steady_timer
+from bayes_filter.ros.common.messages import subscribe_to_tf_static
 from bayes_filter.ros.common.subscriber import Subscriber
+from bayes_filter.ros.common.worker import Worker
 from bayes_filter.ros.localizer.inputs import Hear, Input, MapHolder, read_pose
 from bayes_filter.ros.localizer.outputs import LocalizerOutputs
 from bayes_filter.ros.localizer.parameters import read_parameters
-from bayes_filter.ros.localizer.worker import Worker
 
 _MOST_SCANS = 5  # that may wait. Skipping one loses no motion, as each has its own odometry.
 _DISCOVERY = 1.0  # seconds at the start in which a missing topic is no fault yet
@@ -35,7 +36,7 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
 
     def __init__(self, node_name: str = "grid_localizer", **options: Any) -> None:
         super().__init__(node_name, **options)
-        self._answers, self._worker = Answers(self), Worker(self)
+        self._answers, self._worker = DecisionTopics(self), Worker(self)
         try:
             self._set_up()
         except BaseException:
@@ -58,12 +59,12 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
         self._answer()
         if values["map"]:
             self._map.load(values["map"])
-        hear_transforms(self, self._hear_mountings)
+        subscribe_to_tf_static(self, self._hear_mountings)
         self._subscribers = self._subscribe()
         self.create_service(Empty, "reinitialize_global_localization", self._reinitialize)
         self._quiet_until = time.monotonic() + _DISCOVERY
-        steady_timer(self, LOOK, self._look)
-        steady_timer(self, LOOK / 2, self._repeat_answer)  # so that one late repeat is no silence
+        steady_timer(self, POLL_PERIOD, self._look)
+        steady_timer(self, POLL_PERIOD / 2, self._repeat_answer)  # one late repeat is no silence
 
     def _subscribe(self) -> list[Subscriber]:
         def listen(topic: str, type_name: str, part: str, hear: Hear) -> Subscriber:
@@ -142,7 +143,7 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
     def _forget_estimate(self) -> None:
         self._worker.cancel("scan")
         self._watch.conclude(None)
-        self._answer(only_news=True)
+        self._answer(if_changed=True)
 
     def _take_scans(self) -> None:
         for each in self._feed.take():
@@ -178,8 +179,8 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
         self._watch.simulated = clock.ros_time_is_active
         return int(clock.now().nanoseconds)
 
-    def _answer(self, *, only_news: bool = False) -> None:
-        self._answers.publish([self._watch.is_localized()], only_news=only_news)
+    def _answer(self, *, if_changed: bool = False) -> None:
+        self._answers.publish([self._watch.is_localized()], if_changed=if_changed)
 
     def _repeat_answer(self) -> None:
         self._watch.follow(self._now())
@@ -187,7 +188,7 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
 
     def _look(self) -> None:
         for subscriber in self._subscribers:
-            subscriber.look()
+            subscriber.poll()
         self._watch.follow(self._now())
         self._show_belief()
         if time.monotonic() < self._quiet_until:

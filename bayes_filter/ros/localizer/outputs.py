@@ -21,7 +21,7 @@ from tf2_msgs.msg import TFMessage
 from bayes_filter.arrays import Array, Floats
 from bayes_filter.localization import Estimate, OccupancyMap, Pose
 from bayes_filter.localization.grid import Grid
-from bayes_filter.ros.common.answers import LATCHED, advertise
+from bayes_filter.ros.common.entities import LATCHED, advertise
 
 PLANAR = np.ix_([0, 1, 5], [0, 1, 5])  # x, y and yaw, in a covariance of 6 by 6
 _DECADES = 4  # of probability, over which the belief's colours run

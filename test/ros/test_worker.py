@@ -1,4 +1,4 @@
-"""The localizer's own thread."""
+"""A node's thread for slow work."""
 
 import threading
 
@@ -7,8 +7,8 @@ import pytest
 pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
 from std_srvs.srv import Empty
 
-from bayes_filter.ros.common.worker import Errand, Errands
-from bayes_filter.ros.localizer.worker import Worker
+from bayes_filter.ros.common.worker import Worker
+from bayes_filter.ros.filter.services import Deferred, allow_deferring
 
 
 @pytest.fixture
@@ -40,9 +40,9 @@ def test_a_slow_service_in_the_same_process_holds_up_no_job(robot, gate):
     started, done = threading.Event(), []
 
     def serve(_, response):
-        return Errand(lambda: (started.set(), gate.wait()), lambda _: response)
+        return Deferred(lambda: (started.set(), gate.wait()), lambda _: response)
 
-    Errands(robot.node).allow(robot.node.create_service(Empty, "slow", serve))
+    allow_deferring(robot.node.create_service(Empty, "slow", serve), Worker(robot.node))
     client = robot.node.create_client(Empty, "slow")
     robot.until(client.service_is_ready)
     answer = client.call_async(Empty.Request())
