@@ -1,23 +1,16 @@
-"""ROS message types by name, and the subscription to /tf_static, whose type may be missing."""
+"""ROS message types by name, and their fields."""
 
 import re
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
-from rclpy.subscription import Subscription
-
 from bayes_filter.errors import ModelError, quote, unknown
 from bayes_filter.expressions.paths import Member, full_type
-from bayes_filter.ros.common.entities import subscribe
 
 _FIELD_TYPE = re.compile(r"(sequence<)?([\w/]+)[^\[]*(\[)?")
-_STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # as tf2 listens
 
 
-def message_class(name: str) -> Any:
+def message_class(name: str) -> type[Any]:
     if not (match := re.fullmatch(r"([a-z]\w*)/(msg|action|srv)/([A-Z]\w*)", name)):
         raise ModelError(f"unknown message type {quote(name)}; one looks like std_msgs/msg/Bool")
     package, folder, short = match.groups()
@@ -35,7 +28,8 @@ def message_class(name: str) -> Any:
         names = usable or [each for each in dir(module) if each[0].isupper()]
         known = [f"{package}/{folder}/{each}" for each in names]
         raise ModelError(unknown("message type", name, known))
-    return getattr(module, short)
+    found: type[Any] = getattr(module, short)
+    return found
 
 
 def _is_message(candidate: object) -> bool:
@@ -53,17 +47,3 @@ def describe(name: str) -> dict[str, Member]:
         kind = match[2].replace("/", f"/{folder}/") if match[2].startswith(own_part) else match[2]
         members[field] = Member(full_type(kind), bool(match[1] or match[3]))
     return members
-
-
-def transform_type() -> Any:
-    """The class of /tf_static's messages, or None if tf2_msgs is not installed."""
-    try:
-        return message_class("tf2_msgs/msg/TFMessage")
-    except ModelError:
-        return None
-
-
-def subscribe_to_tf_static(node: Node, callback: Callable[[Any], None]) -> Subscription | None:
-    """None if tf2_msgs is not installed."""
-    message_type = transform_type()
-    return message_type and subscribe(node, message_type, "/tf_static", callback, _STATIC)

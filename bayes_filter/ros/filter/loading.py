@@ -18,7 +18,8 @@ from bayes_filter.model.model import Model
 from bayes_filter.modelfile import loading
 from bayes_filter.modelfile.loading import channel_entry
 from bayes_filter.online.state_file import fingerprint
-from bayes_filter.ros.common.messages import describe, message_class, transform_type
+from bayes_filter.ros.common.messages import describe, message_class
+from bayes_filter.ros.common.transforms import transform_type
 
 
 @dataclass
@@ -38,7 +39,7 @@ class LoadedModel(NamedTuple):
     is_stepped: bool  # otherwise only ~/classify is served
     summary: str  # for the log
     fingerprint: str = ""  # of its states
-    mountings: Mountings | None = None  # of the scanners, if any sensor has a `sector`
+    mountings: Mountings | None = None  # if any sensor has a `sector` or a `frame`
 
 
 def load_model(node: Node, path: str) -> LoadedModel:
@@ -54,7 +55,7 @@ def load_model(node: Node, path: str) -> LoadedModel:
 def _loaded(node: Node, root: Entry) -> LoadedModel:
     model = loading.build(root)
     sources = [channel.source for channel in model.inputs.channels.values() if channel.source]
-    mountings = Mountings() if any(source.sector for source in sources) else None
+    mountings = Mountings() if any(source.sector or source.frame for source in sources) else None
     if model.transition is not None:
         topics = _plan_topics(node, model.inputs, root, mountings)
     elif not (topics := _classifier_topics(node, model.inputs, root, mountings)):

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.subscription import Subscription
 from rclpy.timer import Timer
 
 from bayes_filter.errors import BadReading
@@ -17,8 +16,9 @@ from bayes_filter.online.tracker import PeriodicTracker, Tracker, TriggeredTrack
 from bayes_filter.ros.common.clock import POLL_PERIOD, NodeClock
 from bayes_filter.ros.common.diagnostics import Diagnostics
 from bayes_filter.ros.common.entities import create_timer, steady_timer
-from bayes_filter.ros.common.messages import describe, subscribe_to_tf_static
+from bayes_filter.ros.common.messages import describe
 from bayes_filter.ros.common.subscriber import Subscriber
+from bayes_filter.ros.common.transforms import TransformListener
 from bayes_filter.ros.filter.checkpoint import Checkpoint
 from bayes_filter.ros.filter.loading import LoadedModel, TopicSpec
 from bayes_filter.ros.filter.outputs import Outputs
@@ -47,7 +47,7 @@ class RunningFilter:
         self._is_running = False
         self._poll_timer: Timer | None = None
         self._tick_timer: Timer | None = None  # for the next end of a step, or the next timeout
-        self._transforms: Subscription | None = None  # to /tf_static
+        self._transforms: TransformListener | None = None
         self._sampled: Step | None = None  # the last step that was checked for surprises
 
     def set_state_file(self, path: str, *, restore: bool) -> None:
@@ -90,8 +90,8 @@ class RunningFilter:
 
     def _listen(self, spare: Subscribers) -> None:
         """Start to run. `spare` holds the last model's subscribers, to use again or close."""
-        if self._loaded.mountings:
-            self._transforms = subscribe_to_tf_static(self._node, self._loaded.mountings.add)
+        if mountings := self._loaded.mountings:
+            self._transforms = TransformListener(self._node, mountings.add, mountings.add_tf)
         for topic in self._loaded.topics:
             key = topic.name, topic.type, repr(topic.qos)
             reader = TopicReader(topic, self.tracker, self._clock)
@@ -112,7 +112,7 @@ class RunningFilter:
     def _release(self) -> None:
         """Stop running, but leave the subscribers for another model to take over."""
         if self._transforms:
-            self._node.destroy_subscription(self._transforms)
+            self._transforms.close()
         for timer in filter(None, [self._poll_timer, self._tick_timer]):
             self._node.destroy_timer(timer)
         self._is_running = False
@@ -143,6 +143,8 @@ class RunningFilter:
         self._follow_clock()
         for subscriber in self._subscribers.values():
             subscriber.poll()
+        if self._transforms and self._loaded.mountings:
+            self._transforms.listen_to_tf(self._loaded.mountings.needs_tf)
         self._tick()
         # Repeat them, for subscribers that are not latched, and those that time out if we die.
         self.outputs.publish_decisions()

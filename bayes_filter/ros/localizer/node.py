@@ -20,8 +20,8 @@ from bayes_filter.ros.common.clock import POLL_PERIOD
 from bayes_filter.ros.common.decisions import DecisionTopics
 from bayes_filter.ros.common.diagnostics import Diagnostics
 from bayes_filter.ros.common.entities import steady_timer
-from bayes_filter.ros.common.messages import subscribe_to_tf_static
 from bayes_filter.ros.common.subscriber import Subscriber
+from bayes_filter.ros.common.transforms import TransformListener
 from bayes_filter.ros.common.worker import Worker
 from bayes_filter.ros.localizer.inputs import Hear, Input, MapHolder, read_pose
 from bayes_filter.ros.localizer.outputs import LocalizerOutputs
@@ -59,7 +59,7 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
         self._answer()
         if values["map"]:
             self._map.load(values["map"])
-        subscribe_to_tf_static(self, self._hear_mountings)
+        TransformListener(self, self._hear_mountings, self._feed.mountings.add_tf)
         self._subscribers = self._subscribe()
         self.create_service(Empty, "reinitialize_global_localization", self._reinitialize)
         self._quiet_until = time.monotonic() + _DISCOVERY
