@@ -1,35 +1,33 @@
-"""`fit --clusters`: data with no labels -> a model whose states are still to be named."""
+"""`fit --clusters`: data with no labels -> a model whose states are still to be named.
+
+Baum-Welch finds the best model near its start, so most of the work is in choosing that start.
+Six are drawn as in k-means++, from single steps and from windows of steps, and compete on a
+sample of the data. Then two of the winner's states are merged and another is split, for as long
+as that helps. The result is improved on all the data, and each of its states is described.
+"""
 
 from __future__ import annotations
 
 import math
 import os
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
 from itertools import cycle, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Bools, Floats
-from bayes_filter.errors import DataError, ModelError, SetAsideWarning, within
-from bayes_filter.inference import sequence
-from bayes_filter.inference.belief import Belief
-from bayes_filter.inference.evidence import Evidence
+from bayes_filter.arrays import Bools, Floats, Ints
+from bayes_filter.errors import DataError, ModelError, within
 from bayes_filter.inference.numerics import TINY
-from bayes_filter.inference.schedule import TransitionSchedule
-from bayes_filter.inference.transitions import Dense
-from bayes_filter.learning import columns, em, vectors
-from bayes_filter.learning import columns as sensor_kinds
-from bayes_filter.learning.columns import Report, read_outline, with_kinds, with_period
-from bayes_filter.learning.counts import rounded, shares
+from bayes_filter.learning import em, skeleton, vectors
+from bayes_filter.learning.counts import rounded
 from bayes_filter.learning.dataset import TrainingSet
-from bayes_filter.model.channels import Actions, BaseSensor, Sensor
+from bayes_filter.learning.skeleton import Report
+from bayes_filter.model.channels import BaseSensor, Sensor
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
-from bayes_filter.model.readings import Column, Readings
+from bayes_filter.model.readings import Column, Readings, set_aside
 from bayes_filter.model.spec import ModelSpec
 from bayes_filter.names import Labels
 from bayes_filter.offline import sources
@@ -45,305 +43,8 @@ from bayes_filter.sensors import (
 )
 from bayes_filter.sensors.gaussian import NARROWEST
 
-# Thousands of its readings may be worth only a few independent ones. A state that seems narrow
-# in those is so by luck, and on another day the sensor would rule it out.
-
-
-def standardised(values: Floats) -> Floats:
-    """With a mean of 0 and a variance of 1. They must not all be the same."""
-    scores: Floats = values / abs(values).max()
-    scores -= scores.mean()
-    scores /= np.sqrt(scores @ scores / len(scores))
-    return scores
-
-
-def movement(scores: Floats) -> float:
-    """The sum of the squared changes from each reading to the next."""
-    changes = np.diff(scores)
-    return float(changes @ changes)
-
-
-def widened(variances: Floats, counts: Floats, movements: Floats | float) -> Floats:
-    """Variances of standardised readings, with no std below 1 / (1 + its independent readings).
-
-    `variances` and `counts` have a row per state, and may have a column per sensor.
-    """
-    shares = counts / counts.sum(axis=0)
-    # With autocorrelation r, n readings are worth about n (1 - r) / 2 independent ones.
-    independent = shares * movements / (4 * (shares * variances).sum(axis=0))
-    return np.maximum(variances, (1 + independent) ** -2)  # type: ignore[no-any-return]
-
-
-# The search takes hundreds of steps, so it works on all the sensors at once. Each step's
-# readings become one row of statistics. Scoring and refitting are then a matrix product each.
-
-
-LEAST_VARIANCE = NARROWEST**2  # of a number's own, over all states
-_WINDOWS = (1, 8, 32)  # steps that are taken together when a start is drawn
-_STARTS = 6
-_MOST_SPLITS = 12  # that are tried for each merge
-_TRIAL_STEPS = 1500  # the starts compete on this many, or a tenth of the data if that is more
-_PIECE = 32  # steps
-_CLEAR_GAIN = 0.003  # nats per step
-
-
-@dataclass(frozen=True)
-class Statistics:
-    """A row per step. For the numbers: how many readings of each, their sums, and the sums
-    of their squares, in standard units. Then for each table, the readings in each column.
-    """
-
-    rows: Floats
-    numbers: int
-    widths: Sequence[int]  # of the tables
-    weights: Floats  # for each statistic, its sensor's
-    movements: Floats  # of each number, over all the data
-    afresh: Bools  # the steps that do not follow on from the one before
-
-    @classmethod
-    def of(
-        cls,
-        numbers: Sequence[tuple[Column, float]],
-        tables: Sequence[tuple[Column, float, int]],
-        afresh: Bools,
-    ) -> Statistics:
-        """Each sensor comes with its weight, and each table with its width."""
-        steps, count, widths = len(afresh), len(numbers), [width for _, _, width in tables]
-        columns = np.empty((3 * count + sum(widths), steps))
-        movements = np.empty(count)
-        for place, (column, _) in enumerate(numbers):
-            scores = standardised(column.values)
-            movements[place] = movement(scores)
-            for power, each in enumerate([None, scores, scores * scores]):
-                columns[power * count + place] = np.bincount(column.at(), each, steps)
-        first = 3 * count
-        for column, _, width in tables:
-            cells = np.bincount(column.values * steps + column.at(), minlength=width * steps)
-            columns[first : (first := first + width)] = cells.reshape(width, steps)
-        weights = [weight for _, weight in numbers] * 3
-        weights += [weight for _, weight, width in tables for _ in range(width)]
-        return cls(columns.T, count, widths, np.array(weights), movements, afresh)
-
-    def pieces(self, steps: int) -> Statistics:
-        """About this many of the steps, in short pieces from all over the data.
-
-        The pieces with the most extreme numbers are among them, or a rare state could be missed.
-        """
-        if len(self.rows) <= 1.5 * steps:
-            return self
-        whole = len(self.rows) // _PIECE
-        squares = self.rows[: whole * _PIECE, 2 * self.numbers : 3 * self.numbers].sum(axis=1)
-        extreme = squares.reshape(whole, _PIECE).sum(axis=1).argsort(kind="stable")[-2:]
-        even = np.linspace(0, whole - 1, steps // _PIECE).astype(np.int64)
-        firsts = np.union1d(even, extreme) * _PIECE
-        chosen = (firsts[:, None] + np.arange(_PIECE)).ravel()
-        afresh = self.afresh[chosen]
-        afresh[::_PIECE] = True
-        return replace(self, rows=np.asfortranarray(self.rows[chosen]), afresh=afresh)
-
-    def fitted(self, beliefs: Floats) -> Floats:
-        """Fit the sensors to beliefs (steps × states). The result, times a step's row, is that
-        step's log-likelihood in each state.
-        """
-        totals = beliefs.T @ self.rows
-        count, sums, squares = (totals[:, self.numbers * k :][:, : self.numbers] for k in range(3))
-        count = count + 1e-6  # with no readings, a state is like all the data
-        mean = sums / count
-        variance = np.maximum((squares + 1e-6) / count - mean**2, LEAST_VARIANCE)
-        variance = widened(variance, count, self.movements)
-        factors = [-(np.log(variance) + mean**2 / variance) / 2, mean / variance, -0.5 / variance]
-        first = 3 * self.numbers
-        for width in self.widths:
-            factors.append(np.log(shares(totals[:, first : (first := first + width)], 1 / width)))
-        return np.concatenate(factors, axis=1) * self.weights
-
-
-class Segmentation(NamedTuple):
-    beliefs: Floats  # steps × states
-    transition: Floats
-    log_likelihood: float = -np.inf  # per step, up to a constant
-
-
-def segment(
-    data: Statistics, states: int, random: np.random.Generator, iterations: int, tolerance: float
-) -> Segmentation:
-    """The best of several starts, improved until a step changes less than `tolerance` nats."""
-    trial = data.pieces(max(_TRIAL_STEPS, 200 * states, len(data.rows) // 10))
-    windows = [width for width in _WINDOWS if width == 1 or 4 * states * width <= len(trial.rows)]
-    points = {width: _points(trial, width) for width in windows}
-    widths = islice(cycle(windows), _STARTS)
-    starts = [_start(points[width], width, len(trial.rows), states, random) for width in widths]
-    best = _race(starts, trial)
-    # Two states may have settled on one cluster, while another has two to itself.
-    for _ in range(states - 2):
-        rival = _race(list(_regrouped(best, trial, points[1], random)), trial)
-        gain = rival.log_likelihood - best.log_likelihood
-        best = rival if gain > 0 else best
-        if gain < _CLEAR_GAIN:
-            break
-
-    best = _improved(best, trial, data)
-    for _ in range(iterations - 1):
-        before, best = best, _improved(best, data, data)
-        if abs(best.log_likelihood - before.log_likelihood) < tolerance:
-            break
-    return best
-
-
-def _race(found: list[Segmentation], data: Statistics) -> Segmentation:
-    """Improve them all, then the likeliest few, and then the best."""
-    for iterations, kept in (2, 1 + len(found) // 4), (2, 1), (2, 1):
-        for _ in range(iterations):
-            found = [_improved(each, data, data) for each in found]
-        found = sorted(found, key=lambda each: -each.log_likelihood)[:kept]
-    return found[0]
-
-
-def _regrouped(
-    old: Segmentation, data: Statistics, points: Floats, random: np.random.Generator
-) -> Iterator[Segmentation]:
-    """Merge the two states that are most alike, and use the spare one to split each other."""
-    scores = data.fitted(old.beliefs) @ (data.rows.T @ old.beliefs)  # of j's steps under state i
-    losses = scores.diagonal() - scores + np.diag(np.full(len(scores), np.inf))
-    heir, spare = np.unravel_index(losses.argmin(), losses.shape)
-    merged = old.beliefs.copy()
-    merged[:, heir] += merged[:, spare]
-    others = np.setdiff1d(range(len(scores)), [heir, spare])
-    for state in random.permutation(others)[:_MOST_SPLITS]:
-        own = merged[:, state] + 1e-12
-        offsets = points - own @ points / own.sum()
-        along = random.normal(size=len(points))
-        for _ in range(4):  # turns towards the direction in which its steps vary most
-            along = offsets @ ((along * own) @ offsets)
-            along /= abs(along).max() or 1.0
-        beliefs = merged.copy()
-        beliefs[:, state], beliefs[:, spare] = own * (along > 0), own * (along <= 0)
-        yield _fresh(beliefs)
-
-
-def _fresh(beliefs: Floats) -> Segmentation:
-    """No step is wholly one state's, so a state that has few does not start collapsed."""
-    steps, states = beliefs.shape
-    return Segmentation(beliefs + 0.1 / steps, 0.8 * np.eye(states) + 0.2 / states)
-
-
-def _improved(old: Segmentation, source: Statistics, target: Statistics) -> Segmentation:
-    """One step of Baum-Welch: fit to the `old` beliefs about `source`, and smooth `target`."""
-    states, steps = len(old.transition), len(target.rows)
-    evidence = Evidence(source.fitted(old.beliefs) @ target.rows.T, np.arange(steps))
-    onward, anywhere = Dense(old.transition), _to_anywhere(states)
-    moves = TransitionSchedule([onward, anywhere], target.afresh.astype(np.int64))
-    expected = sequence.e_step(Belief(anywhere.matrix[0]), moves, evidence)
-    counts = expected.counts.get(onward, np.zeros((2, states**2)))[0].reshape(states, states)
-    return Segmentation(
-        expected.beliefs, shares(counts, 1 / states), expected.log_likelihood / steps
-    )
-
-
-@cache
-def _to_anywhere(states: int) -> Dense:
-    return Dense(np.full((states, states), 1 / states))
-
-
-def _points(data: Statistics, width: int) -> Floats:
-    """A point for each window of steps: its numbers' means and spreads, and its tables' shares."""
-    firsts = np.arange(0, len(data.rows), width)
-    totals = np.add.reduceat(data.rows, firsts) if width > 1 else data.rows
-    count, sums, squares, cells = np.split(totals, data.numbers * np.arange(1, 4), axis=1)
-    count = np.maximum(count, 1)
-    mean = sums / count
-    spread = np.sqrt(np.maximum(squares / count - mean**2, 0))
-    return np.hstack([mean, spread, np.sqrt(cells / width)])
-
-
-def _start(
-    points: Floats, width: int, steps: int, states: int, random: np.random.Generator
-) -> Segmentation:
-    """Give each window to the nearest of some that lie far apart, drawn as in greedy k-means++."""
-    norms = np.einsum("ij,ij->i", points, points)
-    distances, nearest = np.full(len(points), 1e100), np.zeros(len(points), np.int64)
-    for state in range(states):
-        shares_so_far = distances.cumsum()
-        drawn = shares_so_far.searchsorted(random.random(3 if state else 1) * shares_so_far[-1])
-        tried = np.maximum(norms[drawn, None] - 2 * points[drawn] @ points.T + norms, 0)
-        best = tried[np.minimum(tried, distances).sum(axis=1).argmin()]
-        nearest[best < distances] = state
-        distances = np.minimum(best, distances)
-    return _fresh(np.eye(states)[nearest.repeat(width)[:steps]])
-
-
-_MOST_TRAITS = 3
-_NOTABLE = 0.05  # nats between a state's readings and the others'
-
-Trait = tuple[float, str]  # how far it sets a state apart, in nats, and the words for it
-
-
-def portraits(model: Model, heard: Mapping[str, Column], beliefs: Floats) -> Iterator[str]:
-    """Each state's share of the steps, how long it lasts, and what sets it apart.
-
-    `heard` holds each sensor's readings, and `beliefs` is states × steps.
-    """
-    for state, name in enumerate(model.states):
-        sides = np.array([beliefs[state], np.maximum(1 - beliefs[state], 0)])
-        traits = [
-            trait
-            for sensor, column in heard.items()
-            for trait in _traits(sensor, model.sensors[sensor].kind, column, sides)
-        ]
-        telling = [words for nats, words in sorted(traits, reverse=True) if nats > _NOTABLE]
-        apart = "; ".join(telling[:_MOST_TRAITS]) or "no reading sets it apart"
-        yield f"{name}: {_percent(sides[0].mean())} of the steps, {_lasts(model, state)}; {apart}"
-
-
-def _percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.01 else "under 1%"
-
-
-def _lasts(model: Model, state: int) -> str:
-    steps = 1 / max(1 - model.transition[state, state], 1e-12)
-    length, unit = (steps * model.period, "s") if model.period else (steps, "steps")
-    return f"lasts about {float(f'{length:.2g}'):,g} {unit}"
-
-
-def _traits(name: str, kind: Kind, column: Column, sides: Floats) -> Iterator[Trait]:
-    """How a sensor's readings in a state differ from those elsewhere: the two `sides`."""
-    values, weights = column.values, BeliefWeights(sides.take(column.at(), axis=1))
-    if weights.totals.min() < 1e-6:
-        return
-    if isinstance(kind, Categorical):
-        here, elsewhere = weights.counts(values, len(kind.values)) / weights.totals[:, None]
-        most = int((here - elsewhere).argmax())
-        nats = -np.log(max(np.sqrt(here * elsewhere).sum(), TINY))
-        yield (
-            nats,
-            f"{name} is {kind.values[most]} {here[most]:.0%} (elsewhere {elsewhere[most]:.0%})",
-        )
-    elif values.dtype == float and values.ndim == 1:
-        finite = values[np.isfinite(values)]
-        unit = abs(finite).max() or 1.0
-        values = np.clip(values, finite.min(), finite.max()) / unit
-        mean = weights.means(values, np.zeros(2))
-        variance = weights.squares(values, mean) / weights.totals + TINY
-        # The two parts of the Bhattacharyya distance between Gaussians.
-        by_mean = (mean[0] - mean[1]) ** 2 / (4 * variance.sum() + 1e-20)
-        floored = variance + 1e-2 * variance.max()
-        by_spread = np.log(floored.mean() / np.sqrt(floored).prod()) / 2 if np.ptp(values) else 0.0
-        if by_mean >= min(by_spread, 2 * _NOTABLE):
-            word = "high" if mean[0] > mean[1] else "low"
-        else:
-            word = "varied" if variance[0] > variance[1] else "steady"
-        here, elsewhere = map(_figure, mean * unit, np.sqrt(variance) * unit)
-        yield by_mean + by_spread, f"{name} {word}, {here} (elsewhere {elsewhere})"
-
-
-def _figure(mean: float, std: float) -> str:
-    """With the digits that the spread makes worth reading."""
-    decimals = 1 - math.floor(math.log10(max(std, abs(mean) * 1e-6, 1e-12)))
-    return f"{round(mean, decimals) + 0.0:.8g} ± {round(std, decimals):g}"
-
-
 MAX_CLUSTERS = 100
-MAX_STATISTICS = 200_000_000  # steps × (3 for each number, and 1 for each value or bin)
+MAX_FEATURES = 200_000_000  # sampled steps × (one for each number, value or bin)
 TOLERANCE = 1e-4  # nats per step
 _LABEL_COLUMNS = ("label", "state")
 _BINS = 8
@@ -383,96 +84,92 @@ def cluster(
         raise ModelError(f"it takes two clusters or more, not {count}")
     within(count, MAX_CLUSTERS, "clusters")
     options, say = options or Options(), report or (lambda _: None)
-    outline = _outline(sources.listed(data)[0], start, sensors, options, say)
-    outline = with_period(with_kinds(outline, kinds or {}), period).without_numbers()
-    sequences = columns.read_values(data, outline, options)
+    spec = _spec(sources.listed(data)[0], start, sensors, options, say)
+    spec = skeleton.with_period(skeleton.with_kinds(spec, kinds or {}), period).without_numbers()
+    sequences = skeleton.read_values(data, spec, options)
     steps = sum(each.count for each in sequences)
     if steps < 2 * count:
         raise DataError(f"{steps:,} step(s) are too few to find {count} states in")
-    examples = TrainingSet(sequences, np.full(steps, -1), count)
+    dataset = TrainingSet(sequences, np.full(steps, -1), count)
     if start is None:
-        outline = columns.without_strays(outline, examples, say, [*(sensors or ()), *(kinds or ())])
-
-    blanks = {name: _blank(name, sensor, examples) for name, sensor in outline.sensors.items()}
-    statistics = _statistics(outline.sensors, blanks, examples)
-    found = segment(statistics, count, np.random.default_rng(seed), iterations, tolerance)
-    order = (-found.beliefs.sum(axis=0)).argsort(kind="stable")
-    beliefs, transition = found.beliefs.T[order], rounded(found.transition[np.ix_(order, order)])
-    model = Model.of(
-        replace(
-            outline,
-            states=Labels(f"state_{place}" for place in range(count)),
-            sensors={
-                name: outline.sensors[name].fitted(_fitted(kind, column, beliefs))
-                for name, (kind, column) in blanks.items()
-            },
-            prior=rounded((beliefs.sum(axis=1) + 1 / count) / (steps + 1)),
-            transition=transition,
-            actions=outline.actions and _actions(outline.actions, examples, transition),
-            evidence_weight=1.0,
-            forget=0.0,
+        spec = skeleton.without_ignored_columns(
+            spec, dataset, say, [*(sensors or ()), *(kinds or ())]
         )
+
+    # The search sees each number `tamed`, and the final sensors are fitted to it as it `came`.
+    blanks, came, tamed = {}, {}, {}
+    for name, sensor in spec.sensors.items():
+        blanks[name], came[name] = _blank(name, sensor, dataset)
+        tamed[name] = came[name]
+        if isinstance(blanks[name], Gaussian):
+            came[name], tamed[name] = _without_glitches(name, came[name])
+            blanks[name] = Gaussian.blank(count, tamed[name].values)
+    best = _best_start(spec, blanks, tamed, dataset, np.random.default_rng(seed))
+    model, expected = _on_all_the_data(spec, best, tamed, dataset, iterations, tolerance)
+
+    beliefs = np.concatenate(expected.beliefs).T
+    order = (-beliefs.sum(axis=1)).argsort(kind="stable")
+    beliefs = beliefs[order]
+    fitted = {
+        name: sensor.fitted(_fitted(blanks[name], came[name], tamed[name], beliefs))
+        for name, sensor in spec.sensors.items()
+    }
+    model = _reordered(model, order).replace(
+        sensors=fitted, prior=rounded((beliefs.sum(axis=1) + 1 / count) / (steps + 1))
     )
-    if model.actions or any(each.spans is not None and each.spans.max() > 1 for each in sequences):
-        # The search knew of neither actions nor the length of gaps.
-        encoded = [_encoded(model, each) for each in sequences]
-        model = em.em(model, encoded, iterations=iterations, tolerance=tolerance)[0]
-    heard = {name: column for name, (_, column) in blanks.items()}
-    model = model.with_numbers(_widened(model, heard, beliefs), {})
     if report:
-        for line in portraits(model, heard, beliefs):
+        for line in _summaries(model, came, beliefs.argmax(axis=0)):
             report(line)
     return model
 
 
-def _outline(
-    source: Any, start: Any, sensors: Sequence[str] | None, options: Options, say: Report
+def _spec(
+    source: Any,
+    start: Model | str | os.PathLike[str] | None,
+    sensors: Sequence[str] | None,
+    options: Options,
+    say: Report,
 ) -> ModelSpec:
     if start is None:
-        outline = columns.outline_of_table(source, (), sensors, options)
-        truths = [] if sensors else [n for n in outline.sensors if n.lower() in _LABEL_COLUMNS]
-        if truths and len(truths) < len(outline.sensors):
-            say(f"left out {', '.join(truths)}: it looks like the label")
-            return outline.only([name for name in outline.sensors if name not in truths])
-        return outline
-    outline = read_outline(start)
-    outline = outline.only(sensors) if sensors else outline
+        spec = skeleton.spec_of_table(source, (), sensors, options)
+        labels = [] if sensors else [n for n in spec.sensors if n.lower() in _LABEL_COLUMNS]
+        if labels and len(labels) < len(spec.sensors):
+            say(f"left out {', '.join(labels)}: it looks like the label")
+            return spec.only([name for name in spec.sensors if name not in labels])
+        return spec
+    spec = skeleton.read_spec(start)
+    spec = spec.only(sensors) if sensors else spec
     named = [
         name
-        for name, sensor in outline.sensors.items()
+        for name, sensor in spec.sensors.items()
         if isinstance(sensor, Sensor) and not sensor.kind.has_numbers
     ]
-    if named or outline.decisions:
+    if named or spec.decisions:
         what = f"the sensor {named[0]!r}" if named else "'decisions'"
         raise ModelError(
             f"{what} would speak of states that are still to be found; "
             "leave that out, and add it once you have named them"
         )
-    return vectors.with_elements(outline, source, options)
+    return vectors.with_elements(spec, source, options)
 
 
-def _blank(name: str, sensor: BaseSensor, examples: TrainingSet) -> tuple[Kind, Column]:
+def _blank(name: str, sensor: BaseSensor, dataset: TrainingSet) -> tuple[Kind, Column]:
     """A sensor's kind, which as yet tells nothing, and its readings."""
-    column, wanted = examples.column(name), sensor.without_numbers()
+    column, wanted = dataset.column(name), sensor.without_numbers()
     if not len(column.values):
         raise DataError(f"{name}: the data has no reading of it")
-    kind, settings = (
-        wanted.becomes or sensor_kinds.kind_for(sensor, column.values),
-        dict(wanted.settings),
-    )
+    kind, settings = wanted.becomes or skeleton.kind_for(sensor, column.values), {**wanted.settings}
     if kind is None or kind in (Gaussian, Binned):
-        column = sensor_kinds.encoded(
-            name, Gaussian.blank(1) if kind is Gaussian else NUMBERS, column
-        )
+        column = skeleton.encoded(name, Gaussian.blank(1) if kind is Gaussian else NUMBERS, column)
         if not len(finite := column.values[np.isfinite(column.values)]):
             raise DataError(f"{name}: none of its readings is a finite number")
-        if kind is not Binned and len(finite) == len(column.values):
-            return Gaussian.blank(examples.size, finite), column
-        return Binned.blank(examples.size, settings.get("bins") or _edges(finite)), column
+        if kind is Binned or (kind is None and skeleton.may_be_infinite(sensor, column.values)):
+            return Binned.blank(dataset.size, settings.get("bins") or _edges(finite)), column
+        return Gaussian.blank(dataset.size), column
     if kind is Categorical and "values" not in settings:
-        settings["values"] = sensor_kinds.category_names(name, column.values)
-    blank = kind.blank(examples.size, **settings)
-    return blank, sensor_kinds.encoded(name, blank, column)
+        settings["values"] = skeleton.category_names(name, sensor, column.values)
+    blank = kind.blank(dataset.size, **settings)
+    return blank, skeleton.encoded(name, blank, column)
 
 
 def _edges(finite: Floats) -> list[float]:
@@ -482,67 +179,339 @@ def _edges(finite: Floats) -> list[float]:
     return sorted({float(f"{edge:.6g}") for edge in edges})
 
 
-def _statistics(
-    sensors: Mapping[str, BaseSensor],
-    blanks: Mapping[str, tuple[Kind, Column]],
-    examples: TrainingSet,
-) -> Statistics:
-    """Of the Gaussians and the tables that vary. Other kinds are fitted to what those find."""
-    numbers, tables = [], []
-    for name, (kind, column) in blanks.items():
-        weight = sensors[name].weight
-        if weight and isinstance(kind, Gaussian) and np.ptp(column.values):
-            numbers.append((column, weight))
-        elif weight and isinstance(kind, Tabular) and len(column.values):
-            cells = replace(column, values=kind.column(column.values))
-            tables += [(cells, weight, len(kind.values))] if np.ptp(cells.values) else []
-    if not (numbers or tables):
+# Outliers
+
+_FENCE = 3  # a reading is an outlier this many times the usual range away from that range
+_LONGEST_GLITCH = 20  # readings in a row; more may be a state
+
+
+def _without_glitches(name: str, column: Column) -> tuple[Column, Column]:
+    """A number's readings without the brief outliers; and those with the rest drawn in.
+
+    Either sort would set the scale of a Gaussian, and so hide all that is smaller.
+    """
+    values = column.values
+    # Among the distinct values, a placeholder such as 65535 is one, and so is a standstill's 0.
+    (low, high), (lower, higher) = _usual_range(np.sort(values)), _usual_range(np.unique(values))
+    low, high = min(low, lower), max(high, higher)
+    margin = _FENCE * (high - low)
+    fenced = values.clip(low - margin, high + margin)
+    outliers = fenced != values
+    runs = np.diff(outliers, prepend=outliers[0]).cumsum()
+    glitches = outliers & (np.bincount(runs)[runs] <= _LONGEST_GLITCH)
+    if glitches.any():
+        usual = f"most are from {low:g} to {high:g}"
+        problem = f"{values[glitches][0]:g} looks like a glitch, as {usual}"
+        set_aside(name, int(glitches.sum()), problem)
+    excess = values - fenced
+    if margin:
+        excess = np.sign(excess) * margin * np.log1p(abs(excess) / margin)
+    return column.only(~glitches), Column(fenced + excess, column.at()).only(~glitches)
+
+
+def _usual_range(ordered: Floats) -> tuple[float, float]:
+    """Without the outer twentieth at each end."""
+    outer = min(max(1, len(ordered) // 20), len(ordered) - 1)
+    return float(ordered[outer]), float(ordered[-1 - outer])
+
+
+# The search for a start
+
+_STARTS = 6
+_WINDOWS = (1, 8, 32)  # steps that are taken together when a start is drawn
+_MOST_SPLITS = 12  # that are tried for each merge
+_SAMPLE = 1500  # steps that the starts compete on, or a tenth of the data if that is more
+_PIECE = 32  # steps in a row
+_CLEAR_GAIN = 0.003  # nats per step
+
+Candidate = tuple[Model, em.Expectation]
+
+
+def _best_start(
+    spec: ModelSpec,
+    blanks: Mapping[str, Kind],
+    columns: Mapping[str, Column],
+    dataset: TrainingSet,
+    random: np.random.Generator,
+) -> Model:
+    """A model that knows nothing of actions or gaps. Only numbers and symbols steer the search."""
+    count = dataset.size
+    sensors = {name: Sensor(blanks[name], weight=spec.sensors[name].weight) for name in blanks}
+    steering = {name: each.kind for name, each in sensors.items() if _steers(each, columns[name])}
+    if not steering:
         raise DataError("no sensor's numbers or symbols vary, so there are no states to find")
-    width = 3 * len(numbers) + sum(each[2] for each in tables)
-    within(len(examples.states) * width, MAX_STATISTICS, "statistics to cluster")
-    afresh = np.zeros(len(examples.states), bool)
-    afresh[examples.starts] = True
-    return Statistics.of(numbers, tables, afresh)
+    blank = Model(count, sensors, transition=0.8 * np.eye(count) + 0.2 / count)
+    sample = _sample(steering, columns, len(dataset.states), count)
+
+    def race(starts: Iterator[Floats]) -> Candidate:
+        """Improve them all, then the likeliest few, and then the best."""
+        models = [_from_beliefs(blank, sample, beliefs) for beliefs in starts]
+        for kept in 1 + len(models) // 4, 1, 1:
+            found = [em.baum_welch(model, [sample], iterations=2)[:2] for model in models]
+            found.sort(key=lambda each: -each[1].log_likelihood)
+            models = [model for model, _ in found[:kept]]
+        return found[0]
+
+    windows = [width for width in _WINDOWS if width == 1 or 4 * count * width <= sample.count]
+    points = {width: _points(steering, sample, width) for width in windows}
+    best = race(
+        np.eye(count)[_k_means_seeds(points[width], count, random).repeat(width)[: sample.count]]
+        for width in islice(cycle(windows), _STARTS)
+    )
+    # Two states may have settled on one cluster, while another has two to itself.
+    for _ in range(count - 2):
+        rival = race(_merged_and_split(best, sample, points[1], random))
+        gain = (rival[1].log_likelihood - best[1].log_likelihood) / sample.count
+        best = rival if gain > 0 else best
+        if gain < _CLEAR_GAIN:
+            break
+    return best[0]
 
 
-def _fitted(blank: Kind, column: Column, beliefs: Floats) -> Kind:
-    weights = BeliefWeights(beliefs.take(column.at(), axis=1))
+def _steers(sensor: Sensor, column: Column) -> bool:
+    kind = sensor.kind
+    has_points = sensor.weight and isinstance(kind, Gaussian | Tabular) and len(column.values)
+    return bool(has_points and np.ptp(kind.column(column.values)))
+
+
+def _sample(
+    kinds: Mapping[str, Kind], columns: Mapping[str, Column], steps: int, states: int
+) -> Readings:
+    """Short pieces from all over the data, laid end to end.
+
+    Those with the most extreme numbers are among them, or a rare state could be missed.
+    """
+    wanted, chosen = max(_SAMPLE, 200 * states, steps // 10), np.ones(steps, bool)
+    if steps > 1.5 * wanted:
+        squares = np.zeros(-(-steps // _PIECE))
+        for name, kind in kinds.items():
+            if isinstance(kind, Gaussian):
+                scores = (columns[name].values - kind.mean[0]) / kind.std[0]
+                squares += np.bincount(columns[name].at() // _PIECE, scores**2, len(squares))
+        even = np.linspace(0, len(squares) - 1, wanted // _PIECE).astype(np.int64)
+        chosen = np.isin(np.arange(steps) // _PIECE, [*even, *squares.argsort(kind="stable")[-2:]])
+    places, sampled = chosen.cumsum() - 1, {}
+    for name in kinds:
+        own = columns[name].only(chosen[columns[name].at()])
+        sampled[name] = Column(own.values, places[own.at()])
+    return Readings(int(chosen.sum()), sampled)
+
+
+def _points(kinds: Mapping[str, Kind], sample: Readings, width: int) -> Floats:
+    """Windows × features: each number's mean and std in standard units, and each table's shares."""
+    count = -(-sample.count // width)
+    sizes = [len(kind.values) if isinstance(kind, Tabular) else 1 for kind in kinds.values()]
+    within(count * sum(sizes), MAX_FEATURES, "numbers to cluster")
+    features = []
+    for (name, kind), size in zip(kinds.items(), sizes, strict=True):
+        values, windows = sample.columns[name].values, sample.columns[name].at() // width
+        if isinstance(kind, Gaussian):
+            scores = (values - kind.mean[0]) / kind.std[0]
+            readings = np.maximum(np.bincount(windows, minlength=count), 1)
+            mean, square = (np.bincount(windows, scores**n, count) / readings for n in (1, 2))
+            features += [mean, np.sqrt(np.maximum(square - mean**2, 0))]
+        else:
+            cells = np.bincount(kind.column(values) * count + windows, minlength=size * count)
+            features += list(np.sqrt(cells / width).reshape(size, count))
+    return np.column_stack(features)
+
+
+def _k_means_seeds(points: Floats, count: int, random: np.random.Generator) -> Ints:
+    """For each point, the nearest of `count` that lie far apart, drawn as in greedy k-means++."""
+    norms = np.einsum("ij,ij->i", points, points)
+    distances, nearest = np.full(len(points), 1e100), np.zeros(len(points), np.int64)
+    for seed in range(count):
+        shares_so_far = distances.cumsum()
+        drawn = shares_so_far.searchsorted(random.random(3 if seed else 1) * shares_so_far[-1])
+        tried = np.maximum(norms[drawn, None] - 2 * points[drawn] @ points.T + norms, 0)
+        best = tried[np.minimum(tried, distances).sum(axis=1).argmin()]
+        nearest[best < distances] = seed
+        distances = np.minimum(best, distances)
+    return nearest
+
+
+def _merged_and_split(
+    candidate: Candidate, sample: Readings, points: Floats, random: np.random.Generator
+) -> Iterator[Floats]:
+    """Beliefs with the two most alike states merged, and the spare one splitting each other."""
+    evidence, merged = candidate[0].evidence(sample), candidate[1].beliefs[0].copy()
+    scores = evidence.logs[:, evidence.columns] @ merged  # of j's steps under state i
+    losses = scores.diagonal() - scores + np.diag(np.full(len(scores), np.inf))
+    kept, spare = np.unravel_index(losses.argmin(), losses.shape)
+    merged[:, kept] += merged[:, spare]
+    others = np.setdiff1d(range(len(scores)), [kept, spare])
+    for state in random.permutation(others)[:_MOST_SPLITS]:
+        own = merged[:, state] + 1e-12
+        offsets = points - own @ points / own.sum()
+        along = random.normal(size=len(points))
+        for _ in range(4):  # turns towards the direction in which its steps vary most
+            along = offsets @ ((along * own) @ offsets)
+            along /= abs(along).max() or 1.0
+        beliefs = merged.copy()
+        beliefs[:, state], beliefs[:, spare] = own * (along > 0), own * (along <= 0)
+        yield beliefs
+
+
+def _from_beliefs(blank: Model, sample: Readings, beliefs: Floats) -> Model:
+    """`beliefs` are steps × states. Each state gets a little of every step, so none collapses."""
+    expected = em.Expectation(0.0, [beliefs + 0.1 / sample.count], {})
+    return em.m_step(blank, [sample], expected, floored=True)
+
+
+# From the start to the model
+
+
+def _on_all_the_data(
+    spec: ModelSpec,
+    start: Model,
+    columns: Mapping[str, Column],
+    dataset: TrainingSet,
+    iterations: int,
+    tolerance: float,
+) -> Candidate:
+    """Baum-Welch, now with the sequences' own gaps and actions. Each action starts with T."""
+    transition, actions = 0.99 * start.transition + 0.01 / dataset.size, spec.actions
+    if actions:
+        taken = dataset.column(ACTION)
+        values = actions.values or skeleton.category_names(ACTION, actions, taken.values)
+        actions = replace(actions, values=values, transitions=dict.fromkeys(values, transition))
+        columns = {**columns, ACTION: skeleton.encoded(ACTION, actions.value_type, taken)}
+    whole = replace(
+        spec,
+        states=Labels(f"state_{place}" for place in range(dataset.size)),
+        sensors={n: each.fitted(start.sensors[n].kind) for n, each in spec.sensors.items()},
+        prior=None,
+        transition=transition,
+        actions=actions,
+        evidence_weight=1.0,
+        forget=0.0,
+    )
+    sequences = []
+    for first, each in zip(dataset.starts, dataset.sequences, strict=True):
+        own = {}
+        for name, column in columns.items():
+            during = slice(*column.at().searchsorted([first, first + each.count]))
+            own[name] = Column(column.values[during], column.at()[during] - first)
+        sequences.append(replace(each, columns=own))
+    return em.baum_welch(Model.of(whole), sequences, iterations, tolerance)[:2]
+
+
+def _reordered(model: Model, order: Ints) -> Model:
+    """With its transitions' states in this order, and rounded."""
+
+    def reordered(transition: Floats) -> Floats:
+        return rounded(transition[np.ix_(order, order)])
+
+    actions = model.actions
+    if actions:
+        tables = {name: reordered(each) for name, each in actions.transitions.items()}
+        actions = replace(actions, transitions=tables)
+    return model.replace(transition=reordered(model.transition), actions=actions)
+
+
+def _fitted(blank: Kind, came: Column, tamed: Column, beliefs: Floats) -> Kind:
+    """`beliefs` are states × steps."""
+    weights = BeliefWeights(beliefs.take(came.at(), axis=1))
     if isinstance(blank, Tabular):
-        table = blank.fit(column.values, weights, smoothing=1 / len(blank.values))
+        table = blank.fit(came.values, weights, smoothing=1 / len(blank.values))
         return table.with_likelihood(rounded(table.likelihood))
-    if isinstance(blank, Gaussian):
-        return blank.fit(column.values, weights, floor=LEAST_VARIANCE)
-    return blank.fit(column.values, weights)
+    if not isinstance(blank, Gaussian) or not np.ptp(came.values):
+        return blank.fit(came.values, weights)
+
+    # A sensor that drifts, such as a temperature, says less than its thousands of readings
+    # suggest. A state could look narrow in it by luck, and be ruled out on a warmer day. So with
+    # n independent readings, a state's std is at least 1 / (1 + n) of the sensor's.
+    unit, shares = blank.std[0], weights.totals / weights.totals.sum()
+    variance = shares @ (blank.fit(tamed.values, weights, floor=NARROWEST**2).std / unit) ** 2
+    # With autocorrelation r, n readings are worth about n (1 - r) / 2 independent ones.
+    independent = shares * np.square(np.diff(tamed.values / unit)).sum() / (4 * variance)
+    kind = blank.fit(came.values, weights, floor=TINY)
+    least = unit * np.maximum(1 / (1 + independent), NARROWEST)
+    return Gaussian(kind.mean, np.maximum(kind.std, least))
 
 
-def _widened(model: Model, heard: Mapping[str, Column], beliefs: Floats) -> dict[str, Kind]:
-    """The Gaussians, allowing for drift as the search did."""
-    kinds: dict[str, Kind] = {}
-    for name, column in heard.items():
-        if isinstance(kind := model.sensors[name].kind, Gaussian) and np.ptp(column.values):
-            unit = Gaussian.blank(1, column.values).std
-            counts = beliefs.take(column.at(), axis=1).sum(axis=1)
-            moved = movement(standardised(column.values))
-            variances = widened((kind.std / unit) ** 2, counts, moved)
-            kinds[name] = Gaussian(kind.mean, np.sqrt(variances) * unit)
-    return kinds
+# The report
+
+_MOST_TRAITS = 3
+_NOTABLE = 0.05  # nats between a state's readings and the others'
+_SILENT = 0.1  # of a sensor's rate of readings elsewhere
+
+Trait = tuple[float, str]  # how far it sets a state apart, as a Bhattacharyya distance; in words
 
 
-def _actions(actions: Actions, examples: TrainingSet, transition: Floats) -> Actions:
-    """Each starts with the default T."""
-    values = actions.values or sensor_kinds.category_names(ACTION, examples.column(ACTION).values)
-    actions = replace(actions, values=values)
-    return actions.with_transitions(dict.fromkeys(range(len(values)), transition))
+def _summaries(model: Model, columns: Mapping[str, Column], states: Ints) -> Iterator[str]:
+    """Each state's share of the steps, its dwell time, and what sets it apart.
+
+    `states` holds each step's likeliest, so only readings that were made in a state describe it.
+    """
+    for state, name in enumerate(model.states):
+        if not (inside := states == state).any():
+            yield f"{name}: no step is in it, so ask for fewer"
+            continue
+        traits = [
+            trait
+            for sensor, column in columns.items()
+            for trait in _traits(sensor, model.sensors[sensor].kind, column, inside)
+        ]
+        telling = [words for nats, words in sorted(traits, reverse=True) if nats > _NOTABLE]
+        apart = "; ".join(telling[:_MOST_TRAITS]) or "no reading sets it apart"
+        share = f"{inside.mean():.0%}" if inside.mean() >= 0.01 else "under 1%"
+        yield f"{name}: {share} of the steps, lasts about {_dwell(model, state)}; {apart}"
 
 
-def _encoded(model: Model, readings: Readings) -> Readings:
-    """Readings that were taken as they came, as the model's kinds encode them."""
-    kinds = {name: channel.value_type for name, channel in model.inputs.channels.items()}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", SetAsideWarning)  # they were all given the first time
-        encoded = {
-            name: sensor_kinds.encoded(name, kinds[name], column)
-            for name, column in readings.columns.items()
-            if name in kinds
-        }
-    return replace(readings, columns=encoded)
+def _dwell(model: Model, state: int) -> str:
+    steps = 1 / max(1 - model.transition[state, state], 1e-12)
+    length, unit = (steps * model.period, "s") if model.period else (steps, "steps")
+    return f"{float(f'{length:.2g}'):,g} {unit}"
+
+
+def _traits(name: str, kind: Kind, column: Column, inside: Bools) -> Iterator[Trait]:
+    """How a sensor's readings in the steps `inside` a state differ from those elsewhere."""
+    here, elsewhere = column.values[inside[column.at()]], column.values[~inside[column.at()]]
+    rate, other_rate = len(here) / inside.sum(), len(elsewhere) / max((~inside).sum(), 1)
+    if rate < _SILENT * other_rate:  # the few that it has are from the steps around a change
+        yield 2 * _NOTABLE, f"{name} is silent"
+    elif other_rate <= _SILENT * rate:
+        return  # there is nothing to compare it with
+    elif isinstance(kind, Categorical):
+        shares = [np.bincount(v, minlength=len(kind.values)) / len(v) for v in (here, elsewhere)]
+        yield _symbol_trait(name, kind.values, *shares)
+    elif here.dtype == float and here.ndim == 1:
+        finite = [each[np.isfinite(each)] for each in (here, elsewhere)]
+        if 2 * len(finite[0]) < len(here) or not len(finite[1]):
+            shares = [
+                np.array([np.isneginf(v).mean(), np.isfinite(v).mean(), np.isposinf(v).mean()])
+                for v in (here, elsewhere)
+            ]
+            yield _symbol_trait(name, ["-inf", "finite", "inf"], *shares)
+        else:
+            yield _number_trait(name, *finite)
+
+
+def _symbol_trait(name: str, symbols: Sequence[str], here: Floats, elsewhere: Floats) -> Trait:
+    """From each symbol's share of the readings."""
+    most = int((here - elsewhere).argmax())
+    nats = -math.log(max(np.sqrt(here * elsewhere).sum(), TINY))
+    return nats, f"{name} is {symbols[most]} {here[most]:.0%} (elsewhere {elsewhere[most]:.0%})"
+
+
+def _number_trait(name: str, here: Floats, elsewhere: Floats) -> Trait:
+    unit = max(abs(here).max(), abs(elsewhere).max()) or 1.0
+    mean = np.array([(each / unit).mean() for each in (here, elsewhere)])
+    variance = np.array([(each / unit).var() for each in (here, elsewhere)])
+    # The two parts of the Bhattacharyya distance between Gaussians.
+    by_mean = (mean[0] - mean[1]) ** 2 / (4 * variance.sum() + 1e-20)
+    floored = variance + 1e-2 * variance.max() + 1e-20
+    by_spread = np.log(floored.mean() / np.sqrt(floored).prod()) / 2
+    if by_mean >= min(by_spread, 2 * _NOTABLE):
+        word = "high" if mean[0] > mean[1] else "low"
+    else:
+        word = "varied" if variance[0] > variance[1] else "steady"
+    own, others = map(_figure, mean * unit, np.sqrt(variance) * unit)
+    return by_mean + by_spread, f"{name} {word}, {own} (elsewhere {others})"
+
+
+def _figure(mean: float, std: float) -> str:
+    """With the digits that the spread makes worth reading."""
+    decimals = 1 - math.floor(math.log10(max(std, abs(mean) * 1e-6, 1e-12)))
+    return f"{round(mean, decimals) + 0.0:.8g} ± {round(std, decimals):g}"

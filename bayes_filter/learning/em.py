@@ -1,7 +1,7 @@
 """Baum-Welch: improve a model's numbers on data that has no labels."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,9 +29,11 @@ def em_step(model: Model, data: Any) -> tuple[Model, float]:
     """
     sequences = sources.read(data, model.inputs, _OPTIONS)
     try:
-        return _step(model, sequences)
+        expected = e_step(model, sequences)
     except Impossible:
-        return _step(model, _screened(model, sequences))
+        sequences = _screened(model, sequences)
+        expected = e_step(model, sequences)
+    return m_step(model, sequences, expected, floored=False), expected.log_likelihood
 
 
 def em(
@@ -49,15 +51,8 @@ def em(
     """
     model.dynamics  # noqa: B018  # a classifier is refused before the data is read
     sequences = _screened(model, sources.read(data, model.inputs, options))
-    least_gain = tolerance * sum(each.count for each in sequences)
-    history: list[float] = []
-    for _ in range(iterations):
-        improved, likelihood = _step(model, sequences, floored=True)
-        history.append(likelihood)
-        if tolerance and len(history) > 1 and likelihood - history[-2] < least_gain:
-            return model, history
-        model = improved
-    return model, [*history, sum(map(model.log_likelihood, sequences))]
+    model, _, log_likelihoods = baum_welch(model, sequences, iterations, tolerance)
+    return model, log_likelihoods
 
 
 def _screened(model: Model, sequences: Sequence[Readings]) -> list[Readings]:
@@ -65,40 +60,65 @@ def _screened(model: Model, sequences: Sequence[Readings]) -> list[Readings]:
     return list(map(model.replace(forget=0).screened, sequences))
 
 
-def _step(
-    model: Model, sequences: Sequence[Readings], *, floored: bool = False
-) -> tuple[Model, float]:
-    # The E-step: what the readings say of the states, and of the moves between them.
+class Expectation(NamedTuple):
+    """What the readings say of the states, and of the transitions between them."""
+
+    log_likelihood: float
+    beliefs: list[Floats]  # for each sequence, steps × states
+    counts: dict[Matrix, Floats]  # 2 × entries: taken between steps, and out of the prior
+
+
+def baum_welch(
+    model: Model, sequences: Sequence[Readings], iterations: int, tolerance: float = 0.0
+) -> tuple[Model, Expectation, list[float]]:
+    """The improved model, its E-step, and the log-likelihood at the start and after each step."""
+    least_gain = tolerance * sum(each.count for each in sequences)
+    expected = e_step(model, sequences)
+    log_likelihoods = [expected.log_likelihood]
+    for _ in range(iterations):
+        model = m_step(model, sequences, expected, floored=True)
+        expected = e_step(model, sequences)
+        log_likelihoods.append(expected.log_likelihood)
+        if tolerance and log_likelihoods[-1] - log_likelihoods[-2] < least_gain:
+            break
+    return model, expected, log_likelihoods
+
+
+def e_step(model: Model, sequences: Sequence[Readings]) -> Expectation:
     likelihood, beliefs, counts = 0.0, [], dict[Matrix, Floats]()
     for each in sequences:
-        moves, evidence = model.dynamics.moves(each, stepwise=True), model.evidence(each)
-        posterior = sequence.e_step(model.start, moves, evidence)
+        schedule, evidence = model.dynamics.moves(each, stepwise=True), model.evidence(each)
+        posterior = sequence.e_step(model.start, schedule, evidence)
         likelihood += posterior.log_likelihood
         beliefs.append(posterior.beliefs)
         for table, own in posterior.counts.items():
             counts[table] = counts[table] + own if table in counts else own
+    return Expectation(likelihood, beliefs, counts)
 
-    # The M-step: the numbers that fit that best.
+
+def m_step(
+    model: Model, sequences: Sequence[Readings], expected: Expectation, *, floored: bool
+) -> Model:
+    """The model with the numbers that fit the expectation best."""
     kinds = {}
     for name, sensor in model.sensors.items():
         learns = sensor.weight and not sensor.kind.needs_labels
-        if learns and (heard := _heard(name, sequences, beliefs)):
+        if learns and (heard := _heard(name, sequences, expected.beliefs)):
             kind = sensor.kind.fit(heard[0], _Weights(heard[1].T))
             kinds[name] = kind.floored(sensor.kind, heard[0]) if floored else kind
     tables, least_gain = {}, 0.0
-    for table, own in counts.items():
+    for table, own in expected.counts.items():
         tables[table] = _refitted(table, own[0], floored)
         least_gain += _least_gain(table, tables[table], own[0] + own[1])
     improved = model.with_numbers(kinds, tables)
 
-    # The textbook step counts only moves between steps. But T also takes the prior to the
-    # first step, so in the rare case that the likelihood would fall, that move counts too.
-    if least_gain < 0 and not _reaches(improved, sequences, likelihood):
-        tables = {
-            table: _refitted(table, own.sum(axis=0), floored) for table, own in counts.items()
-        }
+    # The textbook step counts only transitions between steps. But T also takes the prior to the
+    # first step, so in the rare case that the likelihood would fall, that one counts too.
+    if least_gain < 0 and not _reaches(improved, sequences, expected.log_likelihood):
+        for table, own in expected.counts.items():
+            tables[table] = _refitted(table, own.sum(axis=0), floored)
         improved = model.with_numbers(kinds, tables)
-    return improved, likelihood
+    return improved
 
 
 class _Weights(BeliefWeights):
@@ -129,14 +149,9 @@ def _heard(
 
 def _refitted(table: Matrix, counts: Floats, floored: bool) -> Floats:
     """What a table's `probabilities` become. A state that is never left keeps its row."""
-    probabilities = divided(
-        counts, np.bincount(table.rows, counts).take(table.rows), table.probabilities
-    )
-    return (
-        raised(probabilities, table.rows, table.probabilities, max(counts.sum(), 1.0))
-        if floored
-        else probabilities
-    )
+    rows, before = table.rows, table.probabilities
+    refitted = divided(counts, np.bincount(rows, counts).take(rows), before)
+    return raised(refitted, rows, before, max(counts.sum(), 1.0)) if floored else refitted
 
 
 def _least_gain(table: Matrix, probabilities: Floats, counts: Floats) -> float:

@@ -13,13 +13,13 @@ import numpy as np
 
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import DataError, ModelError, listing, quote, within
-from bayes_filter.learning import columns, counts, dataset, vectors
+from bayes_filter.learning import counts, dataset, skeleton, vectors
 from bayes_filter.learning import history as past
 from bayes_filter.learning import tables as joint_fit
 from bayes_filter.learning import tables as sensor_fit
 from bayes_filter.learning import tables as sensor_recipes
-from bayes_filter.learning.columns import Report, read_outline, with_kinds, with_period
 from bayes_filter.learning.dataset import BLOCKS, Subsample, TrainingSet
+from bayes_filter.learning.skeleton import Report, read_spec, with_kinds, with_period
 from bayes_filter.learning.tables import Advance, Feature, Learned
 from bayes_filter.learning.tempering import Tuner, Tuning
 from bayes_filter.learning.transitions import MoveCounts
@@ -50,18 +50,18 @@ class Found:
     loss: float | None = None  # of `classify`, held out
     tuning: Tuning | None = None
 
-    def written_into(self, outline: ModelSpec, tidy: Callable[[Floats], Floats]) -> ModelSpec:
+    def written_into(self, spec: ModelSpec, tidy: Callable[[Floats], Floats]) -> ModelSpec:
         """`tidy` rounds the tables that are new."""
         added = {name: UnfittedSensor(value=value) for name, value in self.history.items()}
         sensors = {}
-        for name, sensor in {**outline.sensors, **added}.items():
+        for name, sensor in {**spec.sensors, **added}.items():
             kind = self.kinds[name]
             if not _has(sensor, kind):
                 kind = kind.rounded(tidy)
             sensors[name] = sensor.fitted(kind, weight=self.weights[name])
         tuning = self.tuning
         weight, forget = (tuning.evidence_weight, tuning.forget) if tuning else (1.0, 0.0)
-        return replace(outline, sensors=sensors, evidence_weight=weight, forget=forget)
+        return replace(spec, sensors=sensors, evidence_weight=weight, forget=forget)
 
 
 def _has(sensor: BaseSensor, kind: Kind) -> bool:
@@ -75,7 +75,7 @@ def _fit_plain(features: Mapping[str, Feature]) -> Found:
 
 
 def _fit_default(
-    outline: ModelSpec,
+    spec: ModelSpec,
     features: Mapping[str, Feature],
     examples: TrainingSet,
     moved: MoveCounts | None,
@@ -91,7 +91,7 @@ def _fit_default(
     sample = Subsample.of(examples, len(features))
     if np.count_nonzero(sample.fitted) < _FEWEST_STEPS:
         return _fit_plain(features)
-    remembering = {n: each for n, each in features.items() if n in outline.inputs.values.with_past}
+    remembering = {n: each for n, each in features.items() if n in spec.inputs.values.with_past}
     present = {name: each for name, each in features.items() if name not in remembering}
     classifier = sensor_fit.learn(present, sample, Learned.nothing(sample), advance)
     learned = sensor_fit.learn(remembering, sample, classifier, advance)
@@ -102,7 +102,7 @@ def _fit_default(
         tuning = tuner.tune(learned.held_out)
         advance()
         if history and not remembering and sample.allows_joint_fit:
-            added, offered = past.learn(outline, sample, learned, taken, advance)
+            added, offered = past.learn(spec, sample, learned, taken, advance)
             better = tuner.tune(learned.held_out + added.held_out) if offered else tuning
             if better.cost < tuning.cost * (1 - _HISTORY_GAIN) - sample.luck:
                 learned, values, tuning = learned + added, offered, better
@@ -111,17 +111,15 @@ def _fit_default(
     return Found(learned.kinds, learned.weights, values, classifier.jointly, loss, tuning)
 
 
-def report_lines(
-    model: Model, outline: ModelSpec, found: Found, *, unordered: bool
-) -> Iterator[str]:
-    """`outline` holds the sensors as they were before the fit."""
+def report_lines(model: Model, spec: ModelSpec, found: Found, *, unordered: bool) -> Iterator[str]:
+    """`spec` holds the sensors as they were before the fit."""
     how = "with their tables fitted together" if found.jointly else "each fitted on its own"
     held_out = f" (log-loss on {BLOCKS} held-out blocks {found.loss:.3f})" if found.loss else ""
     yield f"sensors, {how}{held_out}:"
-    for name, before in outline.sensors.items():
+    for name, before in spec.sensors.items():
         sensor = model.sensors[name]
         what = "numbers kept" if _has(before, sensor.kind) else sensor.kind.summary
-        why = " kept" if name in outline.fixed_weights else ""
+        why = " kept" if name in spec.fixed_weights else ""
         if not (sensor.weight or why):
             why = ", as it adds nothing"
         yield f"  {name}: {what}" + f", weight {sensor.weight:g}{why}" * (sensor.weight != 1)
@@ -183,45 +181,45 @@ def fit(
     options, label_columns = sources.with_spans(options, labels), sources.label_columns(label)
     first = sources.listed(data)[0]
     if start is None:
-        outline = columns.outline_of_table(first, label_columns, sensors, options)
+        spec = skeleton.spec_of_table(first, label_columns, sensors, options)
     else:
-        outline = read_outline(start)
-        outline = outline.only(sensors) if sensors else outline
-        outline = columns.without_label(outline, label_columns, report)
-    outline = with_period(with_kinds(outline, kinds or {}), period)
+        spec = read_spec(start)
+        spec = spec.only(sensors) if sensors else spec
+        spec = skeleton.without_label(spec, label_columns, report)
+    spec = with_period(with_kinds(spec, kinds or {}), period)
     if start is not None:
-        outline = vectors.with_elements(outline, first, options)
+        spec = vectors.with_elements(spec, first, options)
     if not history:
-        outline = columns.without_history(outline, report)
-    sequences = columns.read_values(data, outline, options, label_columns)
-    names, examples = _label(sequences, outline, states, report)
-    episodic = outline.transition is not None and is_identity(outline.transition)
+        spec = skeleton.without_history(spec, report)
+    sequences = skeleton.read_values(data, spec, options, label_columns)
+    names, examples = _label(sequences, spec, states, report)
+    episodic = spec.transition is not None and is_identity(spec.transition)
     examples = replace(examples, timed=start is not None or period is not None, episodic=episodic)
     if start is None:
-        outline = columns.without_strays(outline, examples, report, [*(sensors or kinds or ())])
+        spec = skeleton.without_ignored_columns(spec, examples, report, [*(sensors or kinds or ())])
 
     prepared = {
         name: sensor_recipes.prepare(
             name,
             sensor,
             examples,
-            fixed_weight=name in outline.fixed_weights,
+            fixed_weight=name in spec.fixed_weights,
             plain=plain,
             smoothing=smoothing,
         )
-        for name, sensor in outline.sensors.items()
+        for name, sensor in spec.sensors.items()
     }
-    moved = _count_moves(outline, examples, smoothing)
+    moved = _count_moves(spec, examples, smoothing)
     if plain:
         found = _fit_plain(prepared)
     else:
-        taken = columns.names_in_use(outline, first, label_columns, options)
+        taken = skeleton.names_in_use(spec, first, label_columns, options)
         with _progress(options.progress) as advance:
             found = _fit_default(
-                outline, prepared, examples, moved, advance, history=history, taken=taken
+                spec, prepared, examples, moved, advance, history=history, taken=taken
             )
     tidy = np.asarray if plain else counts.rounded
-    outline = replace(outline, states=names, prior=tidy(examples.prior))
+    spec = replace(spec, states=names, prior=tidy(examples.prior))
     unordered = not (plain or examples.in_time_order)
     if moved:
         tables = moved.tables()
@@ -229,9 +227,9 @@ def fit(
             tables = [np.tile(examples.prior, (len(names), 1))] * len(tables)
         default, *others = map(tidy, tables)
         actions = moved.actions and moved.actions.with_transitions(dict(enumerate(others)))
-        outline = replace(outline, transition=default, actions=actions)
-    model = Model.of(found.written_into(outline, tidy))
-    for line in report_lines(model, outline, found, unordered=unordered):
+        spec = replace(spec, transition=default, actions=actions)
+    model = Model.of(found.written_into(spec, tidy))
+    for line in report_lines(model, spec, found, unordered=unordered):
         report(line)
     for problem in properties.out_of_reach(model):
         warnings.warn(f"{problem} Move that threshold, or lower 'forget'.", stacklevel=2)
@@ -240,11 +238,11 @@ def fit(
 
 def _label(
     sequences: Sequence[Readings],
-    outline: ModelSpec,
+    spec: ModelSpec,
     groups: dataset.Groups | None,
     report: Report,
 ) -> tuple[Names, TrainingSet]:
-    names = outline.states or (Labels(groups) if groups else dataset.find_states(sequences))
+    names = spec.states or (Labels(groups) if groups else dataset.find_states(sequences))
     within(len(names), dataset.MAX_LABELS, "states to fit")
     examples = TrainingSet.of(sequences, dataset.true_states(sequences, names, groups), len(names))
     if not examples.counts.all():
@@ -261,11 +259,11 @@ def _label(
     return names, examples
 
 
-def _count_moves(outline: ModelSpec, examples: TrainingSet, smoothing: float) -> MoveCounts | None:
+def _count_moves(spec: ModelSpec, examples: TrainingSet, smoothing: float) -> MoveCounts | None:
     """A classifier has none."""
-    if outline.transition is None:
+    if spec.transition is None:
         return None
-    moved = MoveCounts(examples, outline.actions, smoothing)
+    moved = MoveCounts(examples, spec.actions, smoothing)
     if examples.episodic and not moved.identity:
         warnings.warn("the state does change, so T is counted, not identity", stacklevel=3)
     elif not (examples.episodic or moved.count):

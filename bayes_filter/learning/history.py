@@ -29,14 +29,14 @@ _BATCH = 48  # expressions that are worked out at once
 
 
 def learn(
-    outline: ModelSpec,
+    spec: ModelSpec,
     sample: Subsample,
     others: Learned,
     taken: Collection[str],
     advance: joint_fit.Advance,
 ) -> tuple[Learned, dict[str, str]]:
     """The sensors that add most to what the `others` say, and the `value` of each."""
-    kinds = {name: signal.value_type for name, signal in outline.signals.items()} | others.kinds
+    kinds = {name: signal.value_type for name, signal in spec.signals.items()} | others.kinds
     series = _series(kinds, sample.examples)
     few, places = sample.thinned()
     sampled = {name: numbers[few.steps] for name, numbers in series.items()}

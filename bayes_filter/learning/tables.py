@@ -15,9 +15,9 @@ from bayes_filter.errors import DataError
 from bayes_filter.inference import numerics
 from bayes_filter.inference.evidence import Evidence, Term
 from bayes_filter.learning import bin_edges, relevance
-from bayes_filter.learning.columns import category_names, encoded, kind_for
 from bayes_filter.learning.dataset import BLOCKS, Subsample, TrainingSet
 from bayes_filter.learning.joint_solver import Cells, JointFit
+from bayes_filter.learning.skeleton import category_names, encoded, kind_for
 from bayes_filter.model.channels import BaseSensor, Sensor
 from bayes_filter.model.readings import Column
 from bayes_filter.names import Names
@@ -105,7 +105,9 @@ def prepare(
     kind, settings = wanted.becomes or kind_for(sensor, column.values), wanted.settings
     maker = _Maker(name, examples, plain, smoothing)
     if kind is Categorical:
-        feature = maker.categories(column, settings.get("values"))
+        feature = maker.categories(
+            column, settings.get("values") or category_names(name, sensor, column.values)
+        )
     elif kind is Text:
         feature = maker.texts(column, settings.get("model"))
     elif kind is None or kind in (Binned, Gaussian):
@@ -132,8 +134,7 @@ class _Maker:
         split = self._splitter(column)
         return Feature(column, [lambda block: blank.fit(*self._weighed(split(block)), **options)])
 
-    def categories(self, column: Column, values: Names | None) -> Feature:
-        names = values or category_names(self.name, column.values)
+    def categories(self, column: Column, names: Names) -> Feature:
         blank = Categorical.blank(self.examples.size, names)
         return replace(self.own_fit(column, blank, smoothing=self.smoothing), blank=blank)
 

@@ -9,8 +9,8 @@ from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.errors import within
 from bayes_filter.inference.schedule import TransitionSchedule
 from bayes_filter.inference.transitions import Transition, from_matrix
-from bayes_filter.learning import columns
 from bayes_filter.learning import counts as estimators
+from bayes_filter.learning import skeleton
 from bayes_filter.learning.dataset import BLOCKS, TrainingSet, unbroken
 from bayes_filter.model.channels import Actions
 from bayes_filter.model.dynamics import Dynamics
@@ -57,11 +57,13 @@ class MoveCounts:
 
     def _read_actions(self, actions: Actions, examples: TrainingSet) -> tuple[Ints, Ints]:
         """Each action's step, and its place among the values."""
-        values = actions.values or columns.category_names(ACTION, examples.column(ACTION).values)
+        values = actions.values or skeleton.category_names(
+            ACTION, actions, examples.column(ACTION).values
+        )
         within(len(values) * examples.size**2, MAX_ENTRIES, "entries in the actions' transitions")
         self.actions = replace(actions, values=values, transitions={})
         self._tables += len(values)
-        self._taken = columns.encoded(ACTION, self.actions.value_type, examples.column(ACTION))
+        self._taken = skeleton.encoded(ACTION, self.actions.value_type, examples.column(ACTION))
         return self._taken.at(), self.actions.places(self._taken.values)
 
     def tables(self, without_block: int | None = None) -> list[Floats]:

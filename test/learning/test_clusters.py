@@ -6,7 +6,17 @@ from pytest import approx
 from scipy.optimize import linear_sum_assignment
 from support import CONFIG
 
-from bayes_filter import Actions, Categorical, DataError, Gaussian, LimitError, Model, ModelError
+from bayes_filter import (
+    Actions,
+    Categorical,
+    DataError,
+    Gaussian,
+    LimitError,
+    Model,
+    ModelError,
+    SetAsideWarning,
+    load,
+)
 from bayes_filter.learning.clusters import cluster
 from bayes_filter.model.sampling import sample
 from bayes_filter.modelfile.saving import as_text
@@ -122,8 +132,8 @@ def test_each_state_is_described(write):
     model = cluster(table, 2, period=0.1, report=lines.append)
     assert list(model.sensors) == ["speed", "noise", "gear"]
     assert [line.split(":")[0] for line in lines[:2]] == ["left out label", "left out seq"]
-    assert lines[2].startswith("state_0: 75% of the steps, lasts about 14 s; ")
-    assert lines[3].startswith("state_1: 25% of the steps, lasts about 5.3 s; ")
+    assert lines[2].startswith("state_0: 75% of the steps, lasts about 15 s; ")
+    assert lines[3].startswith("state_1: 25% of the steps, lasts about 5.5 s; ")
     assert "speed high, " in lines[3] and "gear is b 100% (elsewhere 0%)" in lines[3]
     assert "noise" not in lines[3]
 
@@ -175,3 +185,60 @@ def test_what_cannot_be_clustered_is_refused(data, count, error, message):
 def test_decisions_on_states_yet_to_be_found_are_refused_before_any_data_is_read():
     with pytest.raises(ModelError, match="'decisions' would speak of states"):
         cluster("never read.csv", 2, start=CONFIG / "obstacle.yaml")
+
+
+def two_levels(rows=1200):
+    level = np.arange(rows) // 60 % 2
+    return level, np.random.default_rng(0).normal(level, 0.2)
+
+
+@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize(
+    ("rows", "wild"),
+    [([7, 300, 901], 65535), ([5], -1e30), (range(500, 512), -9999), ([3, 700], [40, -1e6])],
+)
+def test_a_few_wild_readings_are_set_aside(count, rows, wild):
+    level, x = two_levels()
+    x[list(rows)] = wild
+    with pytest.warns(SetAsideWarning, match=f"x: {len(rows)} reading.* looks like a glitch"):
+        model = cluster({"x": x}, count)
+    assert abs(model.sensors["x"].kind.mean).max() < 1.5
+    found = model.viterbi({"x": x})
+    assert sum(np.bincount(level[found == each]).max() for each in set(found)) > 0.98 * len(x)
+
+
+def test_glitches_on_a_constant_sensor_get_no_state():
+    level, x = two_levels()
+    volts = np.where(np.arange(1200) % 400 == 7, 65535, 12.5)
+    with pytest.warns(SetAsideWarning, match="volts: 3 readings"):
+        model = cluster({"x": x, "volts": volts}, 2)
+    assert agreement(level, model.viterbi({"x": x, "volts": volts}))[0] > 0.99
+
+
+def test_a_wild_reading_that_lasts_is_a_state_and_hides_no_other():
+    level, x = two_levels()
+    level[600:640], x[600:640] = 2, 65535
+    kind = (model := cluster({"x": x}, 3)).sensors["x"].kind
+    assert agreement(level, model.viterbi({"x": x}))[0] > 0.99
+    assert sorted(kind.mean) == approx([0, 1, 65535], abs=0.05)
+    assert kind.std[:2] == approx(0.2, rel=0.15)
+
+
+@pytest.mark.parametrize(("absent", "said"), [(np.nan, "is silent"), (np.inf, "is inf 100%")])
+def test_a_state_is_described_only_by_readings_that_it_has(absent, said):
+    lost, x = two_levels()
+    data = {"fix": np.array(["yes", "no"])[lost], "height": np.where(lost, absent, 100 + x)}
+    lines = []
+    cluster(data, 2, report=lines.append)
+    (line,) = (each for each in lines if "fix is no" in each)
+    assert f"height {said}" in line and "±" not in line
+
+
+@pytest.mark.parametrize(
+    ("empty", "values"), [(".inf", two_levels()[1]), ("clear", ["near", "far"] * 600)]
+)
+def test_an_empty_that_the_data_never_shows_can_still_be_read(write, empty, values):
+    source = f"topic: scan, type: my_msgs/msg/Ahead, field: ahead, empty: {empty}"
+    model = cluster({"x": values}, 2, start=write("s.yaml", f"sensors: {{x: {{{source}}}}}"))
+    sensor = load(write("m.yaml", as_text(model))).sensors["x"]
+    assert sensor.kind.encode(sensor.source.empty) is not None

@@ -1,4 +1,4 @@
-"""What is settled before fitting: which columns are sensors, and of what kind."""
+"""The skeleton of a fit: which columns are sensors, and of what kind. It has no numbers yet."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Array
+from bayes_filter.arrays import Array, Floats
 from bayes_filter.errors import DataError, ModelError, listing, quote, unknown, within
 from bayes_filter.learning.dataset import TrainingSet, distinct_names
-from bayes_filter.model.channels import Actions, BaseSensor, UnfittedSensor
+from bayes_filter.model.channels import Actions, BaseSensor, Channel, UnfittedSensor
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings, decoded, encode_column
@@ -28,32 +28,32 @@ from bayes_filter.sensors import KINDS, STATISTICS, Kind, Text, ValueType
 from bayes_filter.sensors.text import MODELS
 
 
-def read_outline(start: Model | str | os.PathLike[str]) -> ModelSpec:
+def read_spec(start: Model | str | os.PathLike[str]) -> ModelSpec:
     """Its transition is None only for a whole model that has no use for time: a classifier."""
     if isinstance(start, Model):
-        outline = start.spec
+        spec = start.spec
     else:
         root = loading.read(start)
         if "variables" in root:
             raise root["variables"].error("fit does not learn 'variables'; list the joint 'states'")
         root["sensors"]  # there has to be something to fit
-        outline = loading.describe(root, skeleton=True)
-    unfitted = any(isinstance(each, UnfittedSensor) for each in outline.sensors.values())
-    if unfitted or outline.period or outline.trigger or outline.actions:
-        return _filtering(outline)
-    return outline
+        spec = loading.describe(root, skeleton=True)
+    unfitted = any(isinstance(each, UnfittedSensor) for each in spec.sensors.values())
+    if unfitted or spec.period or spec.trigger or spec.actions:
+        return _filtering(spec)
+    return spec
 
 
-def with_period(outline: ModelSpec, period: float | None) -> ModelSpec:
-    return outline if period is None else _filtering(replace(outline, period=period, trigger=None))
+def with_period(spec: ModelSpec, period: float | None) -> ModelSpec:
+    return spec if period is None else _filtering(replace(spec, period=period, trigger=None))
 
 
-def with_kinds(outline: ModelSpec, kinds: Mapping[str, str]) -> ModelSpec:
+def with_kinds(spec: ModelSpec, kinds: Mapping[str, str]) -> ModelSpec:
     """Overrule these sensors' kinds, and forget their values, edges and weights."""
     choices: dict[str, tuple[type[Kind] | None, dict[str, str]]] = {"auto": (None, {})}
     choices |= {name: (kind, {}) for name, kind in KINDS.items() if kind.has_numbers}
     choices |= {model: (Text, {"model": model}) for model in MODELS}
-    sensors = dict(outline.sensors)
+    sensors = dict(spec.sensors)
     for name, kind in kinds.items():
         if name not in sensors:
             raise ModelError(unknown("sensor", name, sensors))
@@ -61,17 +61,17 @@ def with_kinds(outline: ModelSpec, kinds: Mapping[str, str]) -> ModelSpec:
             raise ModelError(unknown("kind", kind, choices))
         becomes, settings = choices[kind]
         sensors[name] = replace(sensors[name].unfitted(becomes, **settings), weight=1.0)
-    return replace(outline, sensors=sensors, fixed_weights=outline.fixed_weights - set(kinds))
+    return replace(spec, sensors=sensors, fixed_weights=spec.fixed_weights - set(kinds))
 
 
-def _filtering(outline: ModelSpec) -> ModelSpec:
-    return replace(outline, transition=UNKNOWN) if outline.transition is None else outline
+def _filtering(spec: ModelSpec) -> ModelSpec:
+    return replace(spec, transition=UNKNOWN) if spec.transition is None else spec
 
 
 Report = Callable[[str], object]  # is told what a fit has chosen, a line at a time
 
 
-def outline_of_table(
+def spec_of_table(
     source: Any, labels: Sequence[str], sensors: Sequence[str] | None, options: Options
 ) -> ModelSpec:
     """The sensors that were named, or else every column that has no other use."""
@@ -102,26 +102,24 @@ def read_values(
     return [decoded(inputs, each) for each in sources.read(data, inputs, options, labels)]
 
 
-def names_in_use(
-    outline: ModelSpec, source: Any, labels: Sequence[str], options: Options
-) -> set[str]:
+def names_in_use(spec: ModelSpec, source: Any, labels: Sequence[str], options: Options) -> set[str]:
     """The model's channels, and all the columns of its data, even those that it does not read."""
-    names = {*outline.inputs.channels, *labels}
+    names = {*spec.inputs.channels, *labels}
     with suppress(DataError):  # a bag has no columns, and a table need not have a header
-        names.update(sources.column_names(source, labels or list(outline.sensors), options))
+        names.update(sources.column_names(source, labels or list(spec.sensors), options))
     return names
 
 
-def without_strays(
-    outline: ModelSpec,
+def without_ignored_columns(
+    spec: ModelSpec,
     examples: TrainingSet,
     report: Report,
     named: Sequence[str],
 ) -> ModelSpec:
     """Leave out the columns that would only mislead, unless the user named them."""
-    sensors, action = dict(outline.sensors), outline.actions
-    for name in outline.sensors:
-        values, alone = examples.column(name).values, len(outline.sensors) == 1
+    sensors, action = dict(spec.sensors), spec.actions
+    for name in spec.sensors:
+        values, alone = examples.column(name).values, len(spec.sensors) == 1
         if name not in named and (reason := why_stray(name, values, alone=alone)):
             report(f"left out {name}: {reason}")
             del sensors[name]
@@ -131,20 +129,20 @@ def without_strays(
     if action and (not len(taken) or sort_of(taken) == "number") and len(set(taken.tolist())) != 1:
         report(f"left out {ACTION}: it holds no symbols; a number needs 'bins' in a skeleton")
         action = None
-    return replace(outline, sensors=sensors, actions=action)
+    return replace(spec, sensors=sensors, actions=action)
 
 
-def without_label(outline: ModelSpec, labels: Sequence[str], report: Report) -> ModelSpec:
+def without_label(spec: ModelSpec, labels: Sequence[str], report: Report) -> ModelSpec:
     """A skeleton may list the label among its sensors, and would learn it from itself."""
     own = [
-        name for name, each in outline.sensors.items() if any(_reads(name, each, n) for n in labels)
+        name for name, each in spec.sensors.items() if any(_reads(name, each, n) for n in labels)
     ]
-    return _without(outline, own, "it is the label", report)
+    return _without(spec, own, "it is the label", report)
 
 
-def without_history(outline: ModelSpec, report: Report) -> ModelSpec:
-    own = [name for name in outline.sensors if name in outline.inputs.values.with_past]
-    return _without(outline, own, "it uses 'last'", report)
+def without_history(spec: ModelSpec, report: Report) -> ModelSpec:
+    own = [name for name in spec.sensors if name in spec.inputs.values.with_past]
+    return _without(spec, own, "it uses 'last'", report)
 
 
 def _reads(name: str, sensor: BaseSensor, label: str) -> bool:
@@ -154,12 +152,12 @@ def _reads(name: str, sensor: BaseSensor, label: str) -> bool:
     return simplify(sensor.column or name) == simplify(label)
 
 
-def _without(outline: ModelSpec, names: Sequence[str], reason: str, report: Report) -> ModelSpec:
+def _without(spec: ModelSpec, names: Sequence[str], reason: str, report: Report) -> ModelSpec:
     for name in names:
         report(f"left out {name}: {reason}")
-    if not (kept := [name for name in outline.sensors if name not in names]):
+    if not (kept := [name for name in spec.sensors if name not in names]):
         raise DataError(f"no sensor is left without {listing(names)}: {reason}")
-    return outline.only(kept)
+    return spec.only(kept)
 
 
 MAX_CATEGORIES = 10_000  # of a categorical sensor
@@ -175,8 +173,15 @@ def kind_for(sensor: BaseSensor, values: Array) -> type[Kind] | None:
     return None if sort == "number" else KINDS[sort]
 
 
-def category_names(name: str, values: Array) -> Names:
-    names = distinct_names(values.tolist(), name)
+def may_be_infinite(sensor: BaseSensor, values: Floats) -> bool:
+    """Whether it has read an infinity, or will once a message leaves it its `empty`."""
+    empty = sensor.source and sensor.source.empty
+    return empty in (np.inf, -np.inf) or not np.isfinite(values).all()
+
+
+def category_names(name: str, channel: Channel, values: Array) -> Names:
+    """The symbols that it has read, and its `empty`, which the data need not show."""
+    names = distinct_names([*values.tolist(), channel.source and channel.source.empty], name)
     if not names:
         raise DataError(f"{name}: the data has no reading of it")
     within(len(names), MAX_CATEGORIES, f"different values of {name!r}")
