@@ -2,15 +2,16 @@
 
 import tempfile
 import time
+from pathlib import Path
 
 from sensor_msgs.msg import Temperature
 
 import bayes_filter
 from bayes_filter.online.tracker import TriggeredTracker
 from benchmarks.driver import driving, our_node
-from benchmarks.node import UMBRELLA
 from benchmarks.timing import duration, note
 
+UMBRELLA = Path(__file__).parents[1] / "config" / "umbrella.yaml"
 SENSORS, RATE, MINUTES = 8, 200, 10
 MODEL = "states: [a, b]\nperiod: 0.02\ndwell: [5, 5]\nsensors:\n" + "".join(
     f"  s{n}: {{topic: s{n}, type: sensor_msgs/Temperature, field: temperature, timeout: 20, "

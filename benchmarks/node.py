@@ -1,8 +1,11 @@
 """The node, beside plain rclpy.spin nodes that do the same job. Medians of five runs each."""
 
+import struct
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from importlib.util import find_spec
+from itertools import cycle
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -10,42 +13,54 @@ import numpy as np
 from bayes_filter.msg import Belief
 from bayes_filter.srv import Classify
 from rclpy.serialization import deserialize_message, serialize_message
-from std_msgs.msg import Bool
+from sensor_msgs.msg import LaserScan
 
 from benchmarks.driver import driving, our_node, plain_node
 from benchmarks.timing import agree, compare, note
 
-UMBRELLA = Path(__file__).parents[1] / "config" / "umbrella.yaml"
+OBSTACLE = Path(__file__).parents[1] / "config" / "obstacle.yaml"
 GAUSSIANS = "states: [a, b, c]\nsensors:\n" + "".join(
     f"  x{n}: {{gaussian: {[{'mean': mean, 'std': 1} for mean in range(3)]}}}\n" for n in range(4)
 )
-DECISION = """    timeout: 5
-decisions: {wet: {states: rain, enter: 0.8, exit: 0.3, when_stale: true}}"""
 BURST, TRIPS = 3_000, 2_000
-SPLIT = "CPU per message, one at a time", "round trip, median"
+
+
+def scans(count=600, beams=360):
+    """Serialized, with noise. An obstacle is ahead in one of every three runs of 100."""
+    random = np.random.default_rng(0)
+    scan = LaserScan(angle_min=-np.pi, angle_increment=2 * np.pi / beams)
+    scan.header.frame_id, scan.range_min, scan.range_max = "base_link", 0.1, 10.0
+    for number in range(count):
+        scan.ranges = random.normal(0.5 if number // 100 % 3 == 0 else 3, 0.05, beams).tolist()
+        yield serialize_message(scan)
+
+
+def stamped_now(data):
+    """A header's stamp follows the four bytes that name the encoding."""
+    return data[:4] + struct.pack("=iI", *divmod(time.time_ns(), 10**9)) + data[12:]
 
 
 def round_trips(trip):
     times = []
-    for number in range(TRIPS):
+    for _ in range(TRIPS):
         started = time.perf_counter()
-        trip(number)
+        trip()
         times.append(time.perf_counter() - started)
     return np.percentile(times, [50, 99])
 
 
 def filtering(command):
-    days = [serialize_message(Bool(data=seen)) for seen in (True, True, False)]
+    messages = cycle(list(scans()))
     with driving(command) as driver:
         driver.await_beliefs(1)
         start = driver.heard_at - driver.started
-        publisher = driver.publisher(Bool, "umbrella")
+        publisher = driver.publisher(LaserScan, "scan")
         before = driver.cpu()
         driver.wait(2)
         idle = (driver.cpu() - before) / 2
 
-        def trip(number):
-            publisher.publish(days[number % 3])
+        def trip():
+            publisher.publish(stamped_now(next(messages)))
             driver.await_beliefs(1)
 
         before = driver.cpu()
@@ -53,14 +68,14 @@ def filtering(command):
         paced = (driver.cpu() - before) / TRIPS
         before, started = driver.cpu(), time.perf_counter()
         for _ in range(TRIPS // 20):
-            for number in range(100):
-                publisher.publish(days[number % 3])
+            for _ in range(100):
+                publisher.publish(stamped_now(next(messages)))
             driver.await_beliefs(100)
         busy = np.array([time.perf_counter() - started, driver.cpu() - before]) / (5 * TRIPS)
         answer = deserialize_message(driver.newest, Belief).probabilities
         started = time.perf_counter()
-        for number in range(BURST):
-            publisher.publish(days[number % 3])
+        for _ in range(BURST):
+            publisher.publish(stamped_now(next(messages)))
         heard = None
         while heard != driver.heard:  # a latched topic may skip beliefs, so wait for quiet
             heard = driver.heard
@@ -84,7 +99,7 @@ def classifying(command):
         assert client.wait_for_service(30)
         driver.wait(1)
         request = Classify.Request(features=[0.1, 1.2, 0.7, 2.0])
-        median, _ = round_trips(lambda _: driver.finish(client.call_async(request)))
+        median, _ = round_trips(lambda: driver.finish(client.call_async(request)))
         answer = driver.finish(client.call_async(request))
         return answer.probabilities, {"~/classify round trip, median": median}
 
@@ -95,31 +110,28 @@ def afresh(measure, command):
         return process.submit(measure, command).result()
 
 
-def side_by_side(measure, ours, theirs, peer, relay=None):
-    """A `relay` is run in turn with them, to show how much of our time is ROS's own."""
-    commands = [ours, theirs, relay] if relay else [ours, theirs]
-    runs = [[afresh(measure, command) for command in commands] for _ in range(5)]
-    for (our_answer, _), (their_answer, _), *_ in runs:
-        agree(our_answer, their_answer)
+def side_by_side(measure, ours, peers):
+    """`peers` has a command for each name. All take turns, so that they share any noise."""
+    runs = [[afresh(measure, command) for command in (ours, *peers.values())] for _ in range(5)]
+    for (our_answer, _), *others in runs:
+        for their_answer, _ in others:
+            agree(our_answer, their_answer)
     for work in runs[0][0][1]:
         # DDS may miss a node's first announcement, and wait 3 s for the next.
         typical = np.min if work.startswith("start") else np.median
-        own, plain, *bare = typical([[figures[work] for _, figures in run] for run in runs], axis=0)
-        if work == "idle":
-            note(f"idle, of one core (plain node: {plain:.2%})", f"{own:.2%}")
-        else:
-            compare(work, own, {peer: plain})
-        if bare and work in SPLIT:
-            compare(f"  a bare relay, which is {bare[0] / own:.0%} of ours", bare[0], {peer: plain})
+        own, *theirs = typical([[figures[work] for _, figures in run] for run in runs], axis=0)
+        for peer, figure in zip(peers, theirs, strict=True):
+            if work == "idle":
+                note(f"idle, of one core ({peer}: {figure:.2%})", f"{own:.2%}")
+            else:
+                compare(work, own, {peer: figure})
 
 
 def run():
-    with tempfile.TemporaryDirectory() as folder:
-        deciding, gaussians = Path(folder, "deciding.yaml"), Path(folder, "gaussians.yaml")
-        deciding.write_text(UMBRELLA.read_text() + DECISION)
-        gaussians.write_text(GAUSSIANS)
-        side_by_side(filtering, our_node(UMBRELLA), plain_node(), "plain node")
-        print("With a timeout and a decision, in both:")
-        nodes = our_node(deciding), plain_node("decide")
-        side_by_side(filtering, *nodes, "plain node", relay=plain_node("relay"))
-        side_by_side(classifying, our_node(gaussians), plain_node("classify"), "scikit-learn node")
+    peers = {"plain node": plain_node()}
+    if find_spec("rclpy.experimental"):
+        peers["plain node on EventsExecutor"] = plain_node("events")
+    side_by_side(filtering, our_node(OBSTACLE), peers)
+    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as model:
+        print(GAUSSIANS, file=model, flush=True)
+        side_by_side(classifying, our_node(model.name), {"scikit-learn": plain_node("classify")})

@@ -1,14 +1,13 @@
-"""The nodes that a user would write instead: plain_node.py [decide | relay | classify]"""
+"""The nodes that a user would write instead: plain_node.py [events | classify]"""
 
 import sys
 
 import numpy as np
 import rclpy
-from rclpy.experimental import EventsExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from rclpy.serialization import serialize_message
 from rclpy.task import Future
+from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Bool
 
 sys.modules["bayes_filter"] = generated = type(sys)("bayes_filter")  # its messages, not its code
@@ -18,66 +17,45 @@ from bayes_filter.msg import Belief  # noqa: E402
 from bayes_filter.srv import Classify  # noqa: E402
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-STATES = ["rain", "dry"]
-T = np.array([[0.7, 0.3], [0.3, 0.7]])
-LIKELIHOODS = {True: np.array([0.9, 0.2]), False: np.array([0.1, 0.8])}
+STATES = ["blocked", "clear"]
+T = np.array([[0.95, 0.05], [0.05, 0.95]])
+NEAR, FAR = np.array([0.8, 0.1]), np.array([0.2, 0.9])
 
 
 class PlainFilter(Node):
+    """config/obstacle.yaml, written by hand."""
+
     def __init__(self):
         super().__init__("bayes_filter")
-        self.belief = np.array([0.5, 0.5])
-        self.publisher = self.create_publisher(Belief, "~/belief", LATCHED)
-        self.create_subscription(Bool, "umbrella", self.step, 16_384)
-        self.publish()
-
-    def step(self, message):
-        self.belief = self.belief @ T * LIKELIHOODS[message.data]
-        self.belief /= self.belief.sum()
-        self.publish()
-
-    def publish(self):
-        message = Belief(states=STATES, probabilities=self.belief.tolist())
-        message.header.stamp = self.get_clock().now().to_msg()
-        message.most_likely = STATES[self.belief.argmax()]
-        message.entropy = float(-self.belief @ np.log2(self.belief))
-        self.publisher.publish(message)
-
-
-class PlainDecider(PlainFilter):
-    """With a decision that has hysteresis, and is true while the sensor is silent."""
-
-    def __init__(self):
-        super().__init__()
-        self.wet, self.heard = True, None
-        self.decision = self.create_publisher(Bool, "~/decisions/wet", LATCHED)
+        self.belief, self.stop, self.heard = np.array([0.5, 0.5]), True, None
+        self.beliefs = self.create_publisher(Belief, "~/belief", LATCHED)
+        self.stops = self.create_publisher(Bool, "~/decisions/stop", LATCHED)
+        self.create_subscription(LaserScan, "scan", self.step, 16_384)
         self.create_timer(0.2, self.decide)
+        self.publish(self.get_clock().now().to_msg())
 
-    def step(self, message):
-        super().step(message)
+    def step(self, scan):
+        ranges = np.asarray(scan.ranges)
+        angles = scan.angle_min + scan.angle_increment * np.arange(len(ranges))
+        ahead = ranges[np.abs(angles) <= 0.26]
+        nearest = ahead[(ahead >= scan.range_min) & (ahead <= scan.range_max)].min(initial=np.inf)
+        self.belief = self.belief @ T * (NEAR if nearest < 1 else FAR)
+        self.belief /= self.belief.sum()
+        self.stop = bool(self.belief[0] >= (0.2 if self.stop else 0.8))
         self.heard = self.get_clock().now()
-        self.wet = bool(self.belief[0] >= (0.3 if self.wet else 0.8))
         self.decide()
+        self.publish(scan.header.stamp)
 
     def decide(self):
-        stale = not self.heard or (self.get_clock().now() - self.heard).nanoseconds > 5e9
-        self.decision.publish(Bool(data=self.wet or stale))
+        stale = not self.heard or (self.get_clock().now() - self.heard).nanoseconds > 1e9
+        self.stops.publish(Bool(data=self.stop or stale))
 
-
-class Relay(PlainDecider):
-    """Takes each message unread, and publishes the same two. All that it costs is ROS's."""
-
-    answer = serialize_message(Bool())
-    message = serialize_message(Belief(states=STATES, probabilities=[0.5, 0.5], most_likely="rain"))
-
-    def __init__(self):
-        super().__init__()
-        self.destroy_subscription(*self.subscriptions)
-        self.create_subscription(Bool, "umbrella", self.step, 16_384, raw=True)
-
-    def step(self, _):
-        self.decision.publish(self.answer)
-        self.publisher.publish(self.message)
+    def publish(self, stamp):
+        message = Belief(states=STATES, probabilities=self.belief.tolist())
+        message.header.stamp = stamp
+        message.most_likely = STATES[self.belief.argmax()]
+        message.entropy = float(-self.belief @ np.log2(self.belief))
+        self.beliefs.publish(message)
 
 
 class PlainClassifier(Node):
@@ -98,10 +76,11 @@ class PlainClassifier(Node):
 
 
 rclpy.init()
-kinds = {"decide": PlainDecider, "relay": Relay, "classify": PlainClassifier}
-node = kinds.get(sys.argv[-1], PlainFilter)()
+node = PlainClassifier() if "classify" in sys.argv else PlainFilter()
 try:
-    if isinstance(node, Relay):  # on the executor that our node uses
+    if "events" in sys.argv:  # the executor that our node uses, where rclpy has it
+        from rclpy.experimental import EventsExecutor
+
         executor = EventsExecutor()
         executor.add_node(node)
         while rclpy.ok():
