@@ -10,7 +10,8 @@ import numpy as np
 from bayes_filter.arrays import Array, Floats
 from bayes_filter.errors import quote
 from bayes_filter.names import is_absent, meaning, text_of
-from bayes_filter.offline.tables import decimals, time_columns
+from bayes_filter.offline.tables import time_columns
+from bayes_filter.offline.tables.cells import split_unit
 from bayes_filter.sensors import factorise, tokenise
 
 MAX_CODES = 10  # a number with more values than this is a measurement
@@ -99,7 +100,7 @@ def why_stray(name: str, values: Array, *, alone: bool = False) -> str | None:
 
 
 def _why_not_names(words: str, present: list[object], all_differ: bool, sort: str) -> str | None:
-    with_units = sum(bool(decimals.split_unit(str(each))[1]) for each in present)
+    with_units = sum(bool(split_unit(str(each))[1]) for each in present)
     if with_units > max(MAX_CODES, len(present) / 2):
         return "it holds numbers with units; strip those, in one unit"
     forms = Counter(_NUMBER.sub("0", str(each)) for each in present)

@@ -20,11 +20,10 @@ from bayes_filter.names import is_missing, meaning
 from bayes_filter.offline.options import Options
 from bayes_filter.offline.steps import step_bounds
 from bayes_filter.offline.tables import times
+from bayes_filter.offline.tables.cells import NUMBER_START
 from bayes_filter.offline.tables.dates import UNREADABLE
-from bayes_filter.offline.tables.layout import NUMBER_START
 from bayes_filter.offline.tables.table import Table
 from bayes_filter.offline.tables.time_columns import split_name
-from bayes_filter.offline.tables.times import NANOSECONDS
 
 _NAMES = {
     "start": "(t |time )?(start|begin|from|onset)( time)?",
@@ -94,7 +93,7 @@ def _from_rows(rows: Iterable[Any]) -> Spans:
     try:
         frame = pd.DataFrame(rows, columns=list(_NAMES))
         starts, ends = (
-            times.scaled(frame[name].astype(float), SECOND) for name in ("start", "end")
+            times.from_numbers(frame[name].astype(float), "s") for name in ("start", "end")
         )
     except (TypeError, ValueError):
         raise DataError("labels must be a file, or rows of (start, end, label)") from None
@@ -129,14 +128,11 @@ def _find(table: Table, name: str) -> int:
 
 
 def _times(table: Table, place: int) -> Ints:
-    if table.text(place).notna().any() and times.holds_numbers(table, place):
-        unit = times.stated_unit(table, place) or "s"
-        return times.scaled(times.exact_numbers(table, place), NANOSECONDS[unit])
     for line, cell in table.text(place).items():
         if re.fullmatch(r"\s*\d+:\d\d\s*", str(cell)):
             problem = f"{quote(cell)} could be minutes or hours; write seconds, or h:mm:ss"
             raise table.error(place, line, problem)
-    return times.read_times(table, [place])
+    return times.read_moments(table, place)
 
 
 def _labelled(sequences: Sequence[Readings], spans: Spans, period: int | None) -> list[Readings]:

@@ -43,7 +43,7 @@ def scaled(factor, start=0):
         ("header.stamp,receive time", ["20,20", *(f",{time}" for time in SECONDS[1:])]),
         ("header.stamp,time", [f",{time}" for time in SECONDS]),
         ("time", [f"00:00:{time}" for time in SECONDS]),
-        *((name, SECONDS) for name in ["Sample Time (s)", "X_Value", "Zeit", "Temps (s)"]),
+        *((name, SECONDS) for name in ["Sample Time (s)", "X_Value"]),
         ("time_boot_ms", scaled(10**3)),
         *((name, [f"00:00:{t}" for t in SECONDS]) for name in ["Time (hh:mm:ss)", "Uhrzeit"]),
         ("time", [f"0 days 00:00:{time}" for time in SECONDS]),
@@ -132,6 +132,7 @@ def test_a_row_a_second_and_sparse_fractional_times_are_seconds(replay, step, pe
         ("duration (s)", SECONDS),
         ("exposure [ms]", SECONDS),
         ("total time", SECONDS),
+        ("Zeit (s)", SECONDS),
         ("duration", [f"00:00:{time}" for time in SECONDS]),
         ("motor time", [*range(20), *[20] * 12, *range(21, 30)]),
     ],
@@ -144,8 +145,9 @@ def test_a_column_that_only_may_be_the_time_is_never_taken_for_it(replay, name, 
     assert replay(name, cells, "--time", name).status == 0
 
 
-def test_rising_temperatures_are_no_french_time(replay):
-    assert replay("temps", SECONDS).column("time") == list("123456")
+def test_a_name_in_another_language_is_given_with_the_option(replay):
+    assert "name it with --time" in replay("Zeit", SECONDS).err
+    assert replay("Zeit", SECONDS, "--time", "Zeit") == replay("time", SECONDS)
 
 
 def test_thousands_in_a_time_are_not_taken_for_decimals(cli, write):
@@ -212,7 +214,6 @@ def moments(first):
         ("time", "%d.%m.%Y %H:%M:%S.%f"),
         ("time", "%d-%b-%Y %H:%M:%S"),
         ("time", '"%B %d, %Y %I:%M%p"'),
-        ("time", "%a %b %d %H:%M:%S %Y"),
         ("time", "%Y-%m-%d %H:%M:%S UTC"),
         ("time", "%d/%m/%Y %H:%M:%S+00:00"),
         ("date", "%Y-%m-%d %H:%M:%S"),
@@ -224,9 +225,6 @@ def moments(first):
         ("Fecha,Hora", "%Y-%m-%d,%H:%M:%S"),
         ("last_changed", "%Y-%m-%dT%H:%M:%SZ"),
         ("Time (UTC+0)", "%Y-%m-%d %H:%M:%S"),
-        ("time", "%Y/%m/%d/%H:%M:%S.%f"),
-        ("time", "%d.%m.%Y %H.%M.%S"),
-        ("time", "%Y-%m-%d_%H-%M-%S"),
         ("time", "%Y%m%d%H%M%S"),
         ("time", "%Y%m%d_%H%M%S"),
         ("year,month,day,hour,minute,second", "%Y,%m,%d,%H,%M,%S"),
@@ -266,6 +264,10 @@ def test_other_dates_need_their_order_given(replay, order, form):
         (["13/01/2024", "01/14/2024"], "in one way"),
         (["24/03/21", "24/03/22"], "may begin with the year"),
         (["dawn", "noon", "dusk"], "cannot read the time 'dawn'"),
+        (["2025-03-12_11-30-00", "2025-03-12_11-31-00"], "cannot read the time"),
+        (["12.03.2025 11.30.00", "13.03.2025 11.31.00"], "cannot read the time"),
+        (["Wed Mar 12 11:30:00 2025"], "cannot read the time"),
+        (["13 Mar 2025 11:30 EST"], "cannot read the time"),
     ],
 )
 def test_times_that_cannot_be_read_matter_only_with_a_period_or_a_timeout(replay, times, cause):

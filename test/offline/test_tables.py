@@ -85,6 +85,13 @@ def test_options_settle_what_is_ambiguous(replay):
     assert replay(CLEAN.encode("utf-16"), "--encoding", "utf-16") == replay(CLEAN)
 
 
+@pytest.mark.parametrize("separator", ",; \t")
+def test_one_column_with_rs_row_names(cli, write, separator):
+    model = write("m.yaml", "{states: 2, sensors: {x: {bins: [2], likelihood: identity}}}")
+    table = write("d.csv", '"x"\n"1" 3\n"2" 1\n"3" 4\n'.replace(" ", separator))
+    assert cli("classify", model, table).column("state") == list("101")
+
+
 def test_one_column_of_decimal_commas(cli, write):
     model = write("m.yaml", "{states: 2, sensors: {x: {bins: [2], likelihood: identity}}}")
     assert cli("classify", model, write("d.csv", "x\n1,5\n2,5\n3,1\n")).column("state") == list(

@@ -11,9 +11,9 @@ from itertools import chain, pairwise
 
 from bayes_filter.errors import DataError
 from bayes_filter.names import from_cell, is_absent
+from bayes_filter.offline.tables.cells import NUMBER_START
 
 SEPARATORS = ";\t|, "  # where two fit, commas and spaces are likelier to be inside the cells
-NUMBER_START = re.compile(r"\s*[-+−]?[.,]?\d")  # as a date, a time and `2.1 m` begin too
 _MAX_TITLE = 50  # rows above the header
 
 Records = list[tuple[int, list[str]]]  # rows that are not empty, each with its last line
@@ -93,10 +93,11 @@ def find_layout(lines: Sequence[str], wanted: Sequence[str]) -> Layout | None:
     def merit(layout: Layout) -> tuple[float, ...]:
         found, suits = len(keys & _spellings(layout.names)), layout.suits()
         # Spaces come up in names and in text too, so any other separator goes first.
-        split = layout.separator != " " and len(layout.names) > 1
+        split = layout.separator != " " and len(layout.names) + layout.row_names > 1
         # A board that boots prints lines such as `load:0x3fff0018,len:4`.
         plain = not any(re.search(r"[:=]\s*\d", name) for name in layout.names)
-        return found, suits >= 0.5, split, plain, sum(map(bool, layout.names)), -layout.line, suits
+        width = sum(map(bool, layout.names)) + layout.row_names
+        return found, suits >= 0.5, split, plain, width, -layout.line, suits
 
     layouts = (layout for each in SEPARATORS for layout in _layouts(lines, each, keys))
     layouts = (each for each in layouts if each.separator != " " or each.suits() >= 0.5)

@@ -9,10 +9,10 @@ import numpy as np
 from bayes_filter.arrays import Array, Bools, Ints
 from bayes_filter.model.channels import SECOND
 from bayes_filter.model.stamps import FAR
-from bayes_filter.offline.tables.dates import HOUR, UNREADABLE
+from bayes_filter.offline.tables.dates import DAY, HOUR, UNREADABLE
 from bayes_filter.offline.tables.table import LongTable, Table
 
-_MINUTE, _DAY = HOUR // 60, 24 * HOUR
+_MINUTE = HOUR // 60
 
 
 @dataclass(frozen=True)
@@ -33,18 +33,18 @@ def usual_step(times: Array) -> float:
 def past_midnight(clock: Ints) -> Ints:
     """Add a day to times of day wherever they go from late at night to early in the morning."""
     known = clock != UNREADABLE
-    if len(times := clock[known]) < 2 or times.max() >= _DAY:
+    if len(times := clock[known]) < 2 or times.max() >= DAY:
         return clock
     steps = np.diff(times)
-    longest = steps[steps < _DAY // 2].max(initial=0)
-    around_midnight = _DAY - abs(steps) <= max(HOUR, 3 * longest)
+    longest = steps[steps < DAY // 2].max(initial=0)
+    around_midnight = DAY - abs(steps) <= max(HOUR, 3 * longest)
     # A stopwatch that goes back to 0:00:00 after thirteen hours has only restarted.
-    next_day = (steps < -_DAY // 2) & (around_midnight | (times[1:] > _MINUTE))
-    swapped_back = (steps > _DAY // 2) & around_midnight
+    next_day = (steps < -DAY // 2) & (around_midnight | (times[1:] > _MINUTE))
+    swapped_back = (steps > DAY // 2) & around_midnight
     days = np.append(0, next_day.astype(np.int64) - swapped_back).cumsum()
     days = np.maximum(days, 0) if days[-1] < 0 else days
     clock = clock.copy()
-    clock[known] += days * _DAY
+    clock[known] += days * DAY
     return clock
 
 
