@@ -1,13 +1,14 @@
 """Check that tables hold probabilities, and build transitions from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from bayes_filter.arrays import Floats
-from bayes_filter.errors import ModelError, within
+from bayes_filter.errors import ModelError, quote, within
 from bayes_filter.inference.transitions import MAX_SQUARED_STATES, Matrix, from_matrix
+from bayes_filter.names import Names
 
 MAX_STATES = 4_000_000
 MAX_ENTRIES = 50_000_000  # of one table; a sparse one counts those that are not zero
@@ -69,6 +70,16 @@ def distribution(values: Any, size: int, name: str) -> Floats:
         raise ModelError(str(error).replace(f"row {name!r}", f"the {name}")) from None
 
 
+def in_order(row: Any, states: Names) -> Any:
+    """A mapping by state as a list, with 0 for what it leaves out. Anything else stays as it is."""
+    if not isinstance(row, Mapping):
+        return row
+    listed = [0.0] * len(states)
+    for state, value in row.items():
+        listed[states.place(state)] = value
+    return listed
+
+
 def from_entries(values: Any, rows: Any, columns: Any, shape: tuple[int, int]) -> Any:
     """A table from its entries: numpy while it is small, since scipy is slow to load."""
     if shape[0] * shape[1] > 1 << 16:
@@ -96,7 +107,11 @@ def is_identity(table: Any) -> bool:
     return bool((table.diagonal() == 1).all()) and len(table.nonzero()[0]) == table.shape[0]
 
 
-def transition(table: Any, states: Sequence[str]) -> Matrix:
+def transition(table: Any, states: Names) -> Matrix:
+    if isinstance(table, Mapping):
+        if missing := set(range(len(states))) - set(map(states.place, table)):
+            raise ModelError(f"the state {quote(states[min(missing)])} has no entry")
+        table = [in_order(row, states) for row in in_order(table, states)]
     if isinstance(table, str) and table == "identity":
         table = identity(len(states))
     return from_matrix(stochastic(table, (len(states), len(states)), states))

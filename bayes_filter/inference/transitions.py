@@ -175,6 +175,7 @@ class Matrix(Transition):
     transposed: Matrix
     probabilities: Floats  # the stored entries, in a flat array
     rows: Ints  # the row of each
+    is_memoryless = False  # whether the next state owes nothing to this one
 
     @lazy
     def entries(self) -> int:
@@ -262,6 +263,10 @@ class Dense(Matrix):
     @lazy
     def mixes(self) -> bool:  # type: ignore[override]
         return self.probabilities.item(self.probabilities.argmin()) >= SAFE
+
+    @lazy
+    def is_memoryless(self) -> bool:  # type: ignore[override]
+        return self.size > 1 and bool((self.matrix == self.matrix[0]).all())
 
     @lazy
     def transposed(self) -> Dense:  # type: ignore[override]

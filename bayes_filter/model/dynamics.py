@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_filter.arrays import Bools, Floats, Ints
-from bayes_filter.errors import ModelError
+from bayes_filter.errors import DataError, ModelError
 from bayes_filter.frozen import lazy
 from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.evidence import Term
@@ -18,6 +18,7 @@ from bayes_filter.inference.transitions import Chain, Forgetting, Matrix, Transi
 from bayes_filter.model.channels import Actions
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.readings import Readings
+from bayes_filter.names import Names
 from bayes_filter.probabilities import transition
 
 
@@ -53,7 +54,7 @@ class Dynamics:
         cls,
         table: object,
         actions: Actions | None,
-        states: Sequence[str],
+        states: Names,
         *,
         forget: float = 0.0,
         prior: Floats | None = None,
@@ -125,6 +126,17 @@ class Dynamics:
         else:
             move = self.default.power(span)
         return self._forgetful(move) if heard and self._forget else move
+
+    def ahead(self, steps: int) -> Transition:
+        """For a prediction: this many steps with no readings or actions."""
+        if steps < 0:
+            raise DataError(f"cannot predict {steps} steps ahead")
+        if steps and self.default.is_memoryless:
+            raise ModelError(
+                "every row of this model's transition is the same, so 'predict' would give that "
+                "row whatever the readings; to name each row's state, use 'classify'"
+            )
+        return self.move(span=steps)
 
     def moves(
         self, readings: Readings, terms: Collection[Term] = (), *, stepwise: bool = False

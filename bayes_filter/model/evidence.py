@@ -1,51 +1,35 @@
 """Readings -> likelihoods, for one step and for a whole sequence."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from bayes_filter.arrays import Floats
+from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import BadReading, DataError, unknown
 from bayes_filter.inference import sequence
 from bayes_filter.inference.belief import Belief, Likelihood
-from bayes_filter.inference.evidence import Evidence, Impossible, Term
+from bayes_filter.inference.evidence import Evidence, Impossible, Term, screen
 from bayes_filter.inference.schedule import TransitionSchedule
-from bayes_filter.inference.screening import screen
 from bayes_filter.model.channels import Sensor
 from bayes_filter.model.dynamics import Dynamics
 from bayes_filter.model.readings import Readings, set_aside
-from bayes_filter.sensors.kind import JointScorer, Kind
+from bayes_filter.sensors.gaussian import DiagonalGaussian, Gaussian
 
 IMPOSSIBLE = "impossible in every state that the belief and the other readings allow"
 
-
-class _Plan(NamedTuple):
-    """How to score the readings of some sensors. The same ones tend to be heard in every step."""
-
-    names: list[str]
-    alone: list[int]  # places among the readings
-    together: list[tuple[JointScorer, list[int], list[int]]]  # its rows, and their places
+Result = TypeVar("Result")
 
 
 class Observer:
+    """Scores the readings of one step."""
+
     def __init__(self, sensors: Mapping[str, Sensor]) -> None:
         self._sensors = sensors
-        alike: dict[type[Kind], list[str]] = {}
-        for name, sensor in sensors.items():
-            if sensor.weight:
-                alike.setdefault(type(sensor.kind), []).append(name)
-        # What scores several sensors of a kind together, and each one's row in it.
-        self._joint: list[tuple[JointScorer, dict[str, int]]] = []
-        for kind, names in alike.items():
-            kinds, weights = [sensors[n].kind for n in names], [sensors[n].weight for n in names]
-            if scorer := kind.joint_scorer(kinds, weights):
-                self._joint.append((scorer, {name: row for row, name in enumerate(names)}))
-        self._scored_together = {name for _, rows in self._joint for name in rows}
-        self._plan = _Plan([], [], [])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Observer, (dict(self._sensors),)  # the joint scorers are closures
+        # A feature vector has many Gaussians, which are several times quicker to score as one.
+        self._gaussians = DiagonalGaussian(
+            {n: (s.kind, s.weight) for n, s in sensors.items() if type(s.kind) is Gaussian}
+        )
 
     def __call__(
         self, values: Mapping[str, Any], problems: dict[str, str]
@@ -54,99 +38,99 @@ class Observer:
 
         Why any value cannot be used is added to `problems`.
         """
-        likelihoods, owners, alike, readings = [], [], [], []
+        names, readings = [], []
         for name, value in values.items():
             if (sensor := self._sensors.get(name)) is None:
                 raise DataError(unknown("sensor", name, self._sensors))
             try:
-                if not sensor.weight or (reading := sensor.kind.encode(value)) is None:
-                    continue
+                if sensor.weight and (reading := sensor.kind.encode(value)) is not None:
+                    names.append(name)
+                    readings.append(reading)
             except BadReading as error:
                 problems[name] = str(error)
-                continue
-            if name in self._scored_together:
-                alike.append(name)
-                readings.append(reading)
-            else:
-                owners.append(name)
-                likelihoods.append(sensor.likelihood(reading))
-        if alike:
-            likelihoods += self.score(alike, readings)[0]
-        return likelihoods, owners
+        likelihoods, places = self.score(names, readings)
+        return likelihoods, [names[at] for at in places]
 
     def score(self, names: list[str], readings: list[Any]) -> tuple[list[Likelihood], list[int]]:
         """The likelihoods, and the places of the readings that the first of them come from.
 
         `names` holds each reading's sensor, which must have a weight and may come more than once.
         """
-        if (plan := self._plan).names != names:
-            plan = self._plan = self._planned(names)
-        likelihoods = [self._sensors[names[at]].likelihood(readings[at]) for at in plan.alone]
-        for scorer, rows, places in plan.together:
-            own = readings if len(places) == len(readings) else [readings[at] for at in places]
-            likelihoods.append(Likelihood(scorer(rows, own)))
-        return likelihoods, plan.alone
-
-    def _planned(self, names: list[str]) -> _Plan:
-        alone, together = list(range(len(names))), []
-        for scorer, rows in self._joint:
-            if places := [at for at in alone if names[at] in rows]:
-                together.append((scorer, [rows[names[at]] for at in places], places))
-                alone = [at for at in alone if names[at] not in rows]
-        return _Plan(names, alone, together)
+        likelihoods, places, rows, numbers = [], [], [], []
+        for at, name in enumerate(names):
+            if (row := self._gaussians.rows.get(name)) is None:
+                likelihoods.append(self._sensors[name].likelihood(readings[at]))
+                places.append(at)
+            else:
+                rows.append(row)
+                numbers.append(readings[at])
+        if rows:
+            likelihoods.append(Likelihood(self._gaussians.score(rows, numbers)))
+        return likelihoods, places
 
 
-Result = TypeVar("Result")
+class Trellis:
+    """A sequence's transitions and evidence, built once for every kind of inference on it.
 
+    Results have a row for each step, shown or not. Impossible readings are rare, so they are
+    looked for only once an algorithm meets one. They are then reported, and leave `readings`.
+    """
 
-class Runner(NamedTuple):
-    """Impossible readings are rare, so a sequence is first run as if it had none."""
+    def __init__(
+        self,
+        start: Belief,
+        sensors: Mapping[str, Sensor],
+        readings: Readings,
+        dynamics: Dynamics | None = None,
+        *,
+        forgets: bool = False,
+    ) -> None:
+        """With no `dynamics`, each step starts from `start`."""
+        self._start, self._sensors = start, sensors
+        self._dynamics, self._forgets = dynamics, forgets
+        self._build(readings)
 
-    start: Belief
-    sensors: Mapping[str, Sensor]
-    dynamics: Dynamics | None = None  # without them, each step starts from `start`
-    forgets: bool = False
+    def filter(self) -> Floats:
+        """Steps × states."""
+        if self._dynamics is None:
+            return self._run(lambda start, _, evidence: sequence.classify(start, evidence))
+        return self._run(sequence.forward).beliefs
 
-    def run(self, infer: Callable[..., Result], readings: Readings) -> Result:
-        """`infer` is `forward`, `forward_backward` or `viterbi`, of `inference.sequence`."""
-        try:
-            return infer(self.start, *self._prepared(readings))
-        except Impossible:
-            return infer(self.start, *self._prepared(self.screened(readings)))
+    def smooth(self) -> Floats:
+        """Steps × states."""
+        return self._run(sequence.forward_backward).beliefs
 
-    def classify(self, readings: Readings) -> Floats:
-        states = len(self.start.probabilities)
-        try:
-            return sequence.classify(self.start, evidence_of(self.sensors, readings, states))
-        except Impossible:
-            readings = self.screened(readings)
-            return sequence.classify(self.start, evidence_of(self.sensors, readings, states))
+    def viterbi(self) -> Ints:
+        return self._run(sequence.viterbi)
 
-    def screened(self, readings: Readings) -> Readings:
-        """Without the impossible readings, which are reported."""
-        named = terms_of(self.sensors, readings)
-        terms = list(named.values())
-        evidence = Evidence.of(terms, len(self.start.probabilities), readings.count)
-        if evidence.logs.min() > -np.inf:
-            return readings
-        moves = (
-            self.dynamics.moves(readings, terms if self.forgets else ()) if self.dynamics else None
-        )
-        marks = screen(self.start, moves, terms, evidence)
-        dropped = {name: each for name, each in zip(named, marks, strict=True) if each.any()}
+    def log_likelihood(self) -> float:
+        return self._run(sequence.forward).log_likelihood
+
+    def screen(self) -> None:
+        """Set the impossible readings aside now."""
+        if self.evidence.logs.min() > -np.inf:
+            return
+        marks = screen(self._start, self.schedule, list(self._terms.values()), self.evidence)
+        dropped = {name: each for name, each in zip(self._terms, marks, strict=True) if each.any()}
         for name, each in dropped.items():
             set_aside(name, int(each.sum()), IMPOSSIBLE)
-        return readings.without(dropped)
+        if dropped:
+            self._build(self.readings.without(dropped))
 
-    def _prepared(self, readings: Readings) -> tuple[TransitionSchedule, Evidence]:
-        assert self.dynamics
-        terms = terms_of(self.sensors, readings).values()
-        moves = self.dynamics.moves(readings, terms if self.forgets else ())
-        return moves, Evidence.of(terms, len(self.start.probabilities), readings.count)
+    def _build(self, readings: Readings) -> None:
+        self.readings, self._terms = readings, terms_of(self._sensors, readings)
+        terms = self._terms.values()
+        self.evidence = Evidence.of(terms, len(self._start.probabilities), readings.count)
+        self.schedule: TransitionSchedule | None = None
+        if self._dynamics:
+            self.schedule = self._dynamics.moves(readings, terms if self._forgets else ())
 
-
-def evidence_of(sensors: Mapping[str, Sensor], readings: Readings, states: int) -> Evidence:
-    return Evidence.of(terms_of(sensors, readings).values(), states, readings.count)
+    def _run(self, infer: Callable[[Belief, Any, Evidence], Result]) -> Result:
+        try:
+            return infer(self._start, self.schedule, self.evidence)
+        except Impossible:
+            self.screen()
+            return infer(self._start, self.schedule, self.evidence)
 
 
 def terms_of(sensors: Mapping[str, Sensor], readings: Readings) -> dict[str, Term]:

@@ -73,9 +73,7 @@ class Filter:
 
     def predict(self, steps: int = 1) -> Floats:
         """The belief this many steps ahead. The filter is left alone."""
-        if steps < 0:
-            raise DataError(f"cannot predict {steps} steps ahead")
-        return self._dynamics.move(span=steps).forward(self._belief.probabilities).T
+        return self._dynamics.ahead(steps).forward(self._belief.probabilities).T
 
     def _advance(self, actions: list[Any], values: Mapping[str, Any]) -> None:
         problems: dict[str, str] = {}
@@ -157,7 +155,7 @@ class FilterBank(Filter):
         inputs, columns = self.model.inputs, {}
         for name, own in values.items():
             channel = inputs.observed_as(name)
-            if np.shape(own)[:1] != (self.count,):
+            if isinstance(own, str) or not hasattr(own, "__len__") or len(own) != self.count:
                 raise DataError(f"{name}: expected a value for each of the {self.count} filters")
             if channel.is_read:
                 columns[name] = encode_column(name, channel.value_type, own, self._report)

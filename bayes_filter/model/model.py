@@ -12,14 +12,12 @@ from numpy.typing import ArrayLike
 from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.errors import DataError, ModelError, listing, quote, unknown, within
 from bayes_filter.frozen import Frozen, FrozenDict, changed, lazy, read_only
-from bayes_filter.inference import sequence
 from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.evidence import Evidence
-from bayes_filter.inference.plain import Posterior
 from bayes_filter.inference.transitions import Matrix, Transition
 from bayes_filter.model.channels import Actions, Sensor, Signal
 from bayes_filter.model.dynamics import Dynamics
-from bayes_filter.model.evidence import IMPOSSIBLE, Observer, Runner, evidence_of
+from bayes_filter.model.evidence import IMPOSSIBLE, Observer, Trellis, terms_of
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import (
     Data,
@@ -33,7 +31,7 @@ from bayes_filter.model.readings import (
 from bayes_filter.model.spec import Decision, ModelSpec, check_tuning, check_whole
 from bayes_filter.model.variables import JointStates
 from bayes_filter.names import Names, names
-from bayes_filter.probabilities import MAX_STATES, distribution
+from bayes_filter.probabilities import MAX_STATES, distribution, in_order
 from bayes_filter.sensors import Kind
 
 MAX_BELIEFS = 500_000_000  # steps × states in one sequence
@@ -51,7 +49,7 @@ class Model(Frozen):
         sensors: Mapping[str, Sensor | Kind],
         *,
         signals: Mapping[str, Signal] | None = None,
-        prior: ArrayLike | None = None,
+        prior: ArrayLike | Mapping[str, float] | None = None,
         transition: Any = None,
         actions: Actions | None = None,
         period: float | None = None,
@@ -68,7 +66,8 @@ class Model(Frozen):
             signals: Numbers for the sensors' `value` expressions to use.
             prior: A probability per state. Uniform by default.
             transition: States × states, where `[i][j]` is P(j next | i now): an array, a scipy
-                matrix or "identity". Without it, the model only classifies.
+                matrix, a mapping by state as in the file, or "identity". Without it, the model
+                only classifies.
             actions: Commands that choose another transition.
             period: The seconds in a step.
             trigger: The sensor whose messages end steps, in place of a period.
@@ -86,7 +85,9 @@ class Model(Frozen):
             for name, each in sensors.items()
         )
         self.signals: Mapping[str, Signal] = FrozenDict(signals or {})
-        start = np.full(size, 1 / size) if prior is None else distribution(prior, size, "prior")
+        start = np.full(size, 1 / size)
+        if prior is not None:
+            start = distribution(in_order(prior, self.states), size, "prior")
         self.prior: Floats = start
         self.start = Belief(start)
         self.period, self.trigger = period, trigger
@@ -179,32 +180,29 @@ class Model(Frozen):
 
     def filter(self, data: Data) -> Floats:
         """Each step's belief given the readings so far, as steps × states."""
-        return self._beliefs(sequence.forward, data)
+        return self._beliefs(Trellis.filter, data)
 
     def smooth(self, data: Data) -> Floats:
         """Each step's belief given all the readings, as steps × states."""
-        return self._beliefs(sequence.forward_backward, data)
+        return self._beliefs(Trellis.smooth, data)
 
     def predict(self, data: Data, steps: int = 1) -> Floats:
         """From each step, the belief `steps` further on with no readings or actions."""
-        if steps < 0:
-            raise DataError(f"cannot predict {steps} steps ahead")
-        return self.dynamics.move(span=steps).forward(self.filter(data).T).T
+        return self.dynamics.ahead(steps).forward(self.filter(data).T).T
 
     def viterbi(self, data: Data) -> Ints:
         """The likeliest sequence of states: for each step, a place in `states`."""
         readings = self.readings(data)
         if not readings.count:
             return np.empty(0, np.int64)
-        return readings.where_shown(self._filtering.run(sequence.viterbi, readings))
+        return readings.where_shown(self._filtering(readings).viterbi())
 
     def log_likelihood(self, data: Data) -> float:
         """Of all the readings that count, in nats. It ignores `evidence_weight` and `forget`."""
         readings = self.readings(data)
         if not readings.count:
             return 0.0
-        runner = Runner(self.start, self.sensors, self.dynamics)
-        return runner.run(sequence.forward, readings).log_likelihood
+        return Trellis(self.start, self.sensors, readings, self.dynamics).log_likelihood()
 
     def classify(self, data: Data) -> Floats:
         """Each step's belief given the prior and that step's readings alone, as steps × states.
@@ -217,10 +215,7 @@ class Model(Frozen):
                 set_aside(name, 1, problem)
             return belief.probabilities[None].copy()
         readings = self.readings(data)
-        if past := self.inputs.values.with_past:
-            present = {name: each for name, each in readings.columns.items() if name not in past}
-            readings = replace(readings, columns=present)
-        return readings.where_shown(Runner(self.start, self.sensors).classify(readings))
+        return readings.where_shown(self._classifying(readings).filter())
 
     def readings(self, data: Data) -> Readings:
         """The data, checked and encoded. Passing this to several methods saves them that work."""
@@ -230,11 +225,18 @@ class Model(Frozen):
 
     def evidence(self, readings: Readings) -> Evidence:
         """Each step's log-likelihoods, without `evidence_weight`."""
-        return evidence_of(self.sensors, readings, len(self.prior))
+        return Evidence.of(
+            terms_of(self.sensors, readings).values(), len(self.prior), readings.count
+        )
 
     def screened(self, readings: Readings) -> Readings:
         """The readings that the filter counts: all but the impossible, which are reported."""
-        return self._filtering.screened(readings)
+        (trellis := self._filtering(readings)).screen()
+        return trellis.readings
+
+    def trellis(self, data: Data) -> Trellis:
+        """The data as the node weighs it. A classifier judges each step on its own."""
+        return (self._filtering if self._dynamics else self._classifying)(self.readings(data))
 
     # One step at a time
 
@@ -288,15 +290,20 @@ class Model(Frozen):
     def _observer(self) -> Observer:
         return Observer(self.sensors)
 
-    @lazy
-    def _filtering(self) -> Runner:
-        return Runner(self.start, self.filtering_sensors, self.dynamics, forgets=self.forget > 0)
+    def _filtering(self, readings: Readings) -> Trellis:
+        sensors = self.filtering_sensors
+        return Trellis(self.start, sensors, readings, self.dynamics, forgets=self.forget > 0)
 
-    def _beliefs(self, infer: Callable[..., Posterior], data: Data) -> Floats:
+    def _classifying(self, readings: Readings) -> Trellis:
+        past = self.inputs.values.with_past
+        present = {name: each for name, each in self.sensors.items() if name not in past}
+        return Trellis(self.start, present, readings)
+
+    def _beliefs(self, infer: Callable[[Trellis], Floats], data: Data) -> Floats:
         readings = self.readings(data)
         if not readings.count:
             return np.empty((0, len(self.states)))
-        return readings.where_shown(self._filtering.run(infer, readings).beliefs)
+        return readings.where_shown(infer(self._filtering(readings)))
 
 
 _ARGUMENTS = [each.name for each in fields(ModelSpec) if each.name != "fixed_weights"]

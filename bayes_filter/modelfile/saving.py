@@ -127,10 +127,9 @@ def _options(written: Tree, channel: Channel, usual_per_step: str | None) -> Tre
 
 
 def _sensor(entry: Tree, sensor: Sensor, states: Names) -> Tree:
-    if "key" in entry:  # the messages name the states, so there is nothing more to say
-        numbers = {"key": entry["key"]}
-    else:
-        numbers = {key: _compact(part) for key, part in sensor.kind.to_entry(states).items()}
+    numbers = {key: _compact(part) for key, part in sensor.kind.to_entry(states).items()}
+    if "key" in entry:  # the messages name the states
+        numbers = {"key": entry["key"], **{k: v for k, v in numbers.items() if k != "scores"}}
     if sensor.weight != 1 or "weight" in entry:
         numbers = {"weight": float(sensor.weight), **numbers}
     return _merged(entry, numbers, replaced=kind_schemas())

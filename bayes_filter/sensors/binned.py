@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayes_filter.arrays import Array, Floats, Ints
+from bayes_filter.arrays import Array, Ints
 from bayes_filter.entries import Entry, Schema, Tree, setting
 from bayes_filter.errors import ModelError
 from bayes_filter.names import Names, names
 from bayes_filter.probabilities import numbers
-from bayes_filter.sensors.kind import ByState, JointScorer, Numeric
+from bayes_filter.sensors.kind import ByState, Numeric
 from bayes_filter.sensors.tabular import LIKELIHOOD, Tabular
 from bayes_filter.sensors.value_types import Plotted
-
-_WORTH_STACKING = 4  # sensors; fewer are quicker one by one
-_MOST_STACKED = 1_000_000  # entries
 
 
 class Binned(Tabular, Numeric):
@@ -40,29 +35,6 @@ class Binned(Tabular, Numeric):
 
     def column(self, readings: Any) -> Any:
         return self.bins.searchsorted(readings, "right")
-
-    @classmethod
-    def joint_scorer(cls, kinds: Sequence[Any], weights: Sequence[float]) -> JointScorer | None:
-        shape = len(kinds), max(len(kind.values) for kind in kinds), kinds[0].size
-        if len(kinds) < _WORTH_STACKING or math.prod(shape) > _MOST_STACKED or cls is not Binned:
-            return None
-        edges = np.full(shape[:2], np.nan)  # no reading is at or above a NaN
-        tables = np.zeros(shape)
-        for row, (kind, weight) in enumerate(zip(kinds, weights, strict=True)):
-            edges[row, : len(kind.bins)] = kind.bins
-            tables[row, : len(kind.values)] = weight * kind.logs.T
-        if tables.min() == -np.inf:
-            return None
-        every, firsts = list(range(len(kinds))), np.arange(len(kinds)) * shape[1]
-        stacked = tables.reshape(-1, shape[2])  # with each sensor's first bin at its `firsts`
-
-        def score(heard: list[int], readings: list[Any]) -> Floats:
-            own, starts = (edges, firsts) if heard == every else (edges[heard], firsts[heard])
-            # Each row ends in a NaN, so each has a first edge that its reading has not reached.
-            bins = (own <= np.array(readings, float)[:, None]).argmin(axis=1)
-            return np.add.reduce(stacked.take(starts + bins, axis=0))  # type: ignore[no-any-return]
-
-        return score
 
     def typical(self, columns: Ints) -> Array:
         """The middle of each bin. The two outer bins are taken to be about as wide as the rest."""

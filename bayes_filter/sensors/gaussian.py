@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from bayes_filter.errors import BadReading, ModelError, unknown
 from bayes_filter.inference.numerics import TINY, softmax
 from bayes_filter.names import Names, number_of
 from bayes_filter.probabilities import numbers
-from bayes_filter.sensors.kind import ByState, JointScorer, Numeric
+from bayes_filter.sensors.kind import ByState, Numeric
 from bayes_filter.sensors.value_types import Encoded, ValueType
 from bayes_filter.sensors.weights import NO_WEIGHT, Weights
 
@@ -66,25 +66,6 @@ class Gaussian(Numeric):
 
     def score_one(self, reading: Any) -> Floats:
         return self.score(reading)
-
-    @classmethod
-    def joint_scorer(cls, kinds: Sequence[Any], weights: Sequence[float]) -> JointScorer | None:
-        if cls.score is not Gaussian.score:  # a subclass with a density of its own
-            return None
-        powers = np.array(weights)[:, None]
-        means = np.array([kind.mean for kind in kinds])
-        scales = np.array([kind._scale for kind in kinds]) * np.sqrt(powers)
-        peaks = np.array([kind._peak for kind in kinds]) * powers
-        everyone = list(range(len(kinds)))
-
-        def score(heard: list[int], readings: list[Any]) -> Floats:
-            mean, scale, peak = means, scales, peaks
-            if heard != everyone:
-                mean, scale, peak = means[heard], scales[heard], peaks[heard]
-            logs = _log_density(mean - np.array(readings)[:, None], scale, peak)
-            return np.add.reduce(logs)  # type: ignore[no-any-return]
-
-        return score
 
     def sample(self, states: Ints, random: np.random.Generator) -> Array:
         return random.normal(self.mean[states], self.std[states])
@@ -166,6 +147,25 @@ class Gaussian(Numeric):
                 f"but {self.std[wide]:.3g} in {states[wide]}: "
                 f"a reading that is a little off rules out {states[narrow]}."
             )
+
+
+class DiagonalGaussian:
+    """Several weighted Gaussians, scored as one. Its arrays are sensors × states."""
+
+    def __init__(self, sensors: Mapping[str, tuple[Gaussian, float]]) -> None:
+        self.rows = {name: row for row, name in enumerate(sensors)}
+        self._every_row = list(self.rows.values())
+        self._mean = np.array([kind.mean for kind, _ in sensors.values()])
+        self._scale = np.array([kind._scale * weight**0.5 for kind, weight in sensors.values()])
+        self._peak = np.array([kind._peak * weight for kind, weight in sensors.values()])
+
+    def score(self, rows: list[int], readings: list[float]) -> Floats:
+        """The summed log-likelihood in each state, of a reading for each of these rows."""
+        mean, scale, peak = self._mean, self._scale, self._peak
+        if rows != self._every_row:
+            mean, scale, peak = mean[rows], scale[rows], peak[rows]
+        logs = _log_density(mean - np.array(readings)[:, None], scale, peak)
+        return np.add.reduce(logs)  # type: ignore[no-any-return]
 
 
 def _log_density(offsets: Floats, scale: Floats, peak: Floats) -> Floats:

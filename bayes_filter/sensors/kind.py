@@ -16,9 +16,6 @@ from bayes_filter.names import Names
 from bayes_filter.sensors.value_types import Numbers, ValueType
 from bayes_filter.sensors.weights import Weights
 
-# (which of several sensors have a reading, those readings) -> their summed log-likelihoods
-JointScorer = Callable[[list[int], list[Any]], Floats]
-
 
 class ByState(Protocol):
     """Reads the parts of a sensor's entry that are written state by state."""
@@ -71,11 +68,6 @@ class Kind(ValueType):
     def column(self, readings: Any) -> Any:
         """Where a reading, or each of an array of them, stands in `logs`."""
         return readings
-
-    @classmethod
-    def joint_scorer(cls, kinds: Sequence[Any], weights: Sequence[float]) -> JointScorer | None:
-        """A quicker way to score several such sensors in one step. It never gives -inf."""
-        return None
 
     # Simulating and learning
 

@@ -16,17 +16,24 @@ from bayes_filter.sensors.kind import ByState, Kind
 from bayes_filter.sensors.value_types import Encoded
 from bayes_filter.sensors.weights import Weights
 
+ERROR_RATE = 0.02
+
 
 class Scores(Kind):
     """Reads a vector of likelihoods, as from a neural detector.
 
-    States with no element, or with NaN in theirs, share what is left of 1.
+    States with no element, or with NaN in theirs, share what is left of 1. With the probability
+    `error_rate` a reading says nothing, so no single one rules a state out.
     """
 
     keys = ("scores", "key")
     schema: ClassVar[Schema] = {
         "scores": setting("array string", "The state that each element of a vector speaks for."),
         "key": setting("string", "The field that names the state each score speaks for."),
+        "error_rate": setting(
+            "number string",
+            f"The chance that a reading says nothing. Default: {ERROR_RATE}.",
+        ),
     }
     has_numbers = False
 
@@ -35,13 +42,16 @@ class Scores(Kind):
         states: Iterable[object] | int,
         elements: Iterable[object] | None = None,
         *,
+        error_rate: float = ERROR_RATE,
         rows: Ints | None = None,
     ) -> None:
         """Element i speaks for the state `elements[i]`; by default there is one for each state.
 
         If `states` are one variable's, `rows` gives its value in each joint state.
         """
-        self.states, self.rows = names(states), rows
+        if not 0 <= error_rate <= 1:
+            raise ModelError(f"'error_rate' must be from 0 to 1, not {error_rate:g}", "error_rate")
+        self.states, self.rows, self.error_rate = names(states), rows, error_rate
         self.size = len(self.states if rows is None else rows)
         self.elements = tuple(map(text_of, self.states if elements is None else elements))
         self.places = np.array([self.states.place(name) for name in self.elements])
@@ -86,16 +96,18 @@ class Scores(Kind):
         np.add.at(totals, self.places, np.where(given, scores, 0.0))
         np.logical_or.at(listed, self.places, given)
         rest = np.maximum(1 - totals.sum(axis=0), 0) / np.maximum((~listed).sum(axis=0), 1)
-        logs = log(np.where(listed, totals, rest))
+        said = np.where(listed, totals, rest)
+        logs = log((1 - self.error_rate) * said + self.error_rate * said.mean(axis=0))
         return logs if self.rows is None else logs[self.rows]
 
     def score_one(self, reading: Any) -> Floats:
         return self.score(reading)
 
     def sample(self, states: Ints, random: np.random.Generator) -> Array:
-        """A Dirichlet draw whose density in each state is that state's own score."""
+        """A Dirichlet draw whose density in each state is that state's likelihood."""
         own = states if self.rows is None else self.rows[states]
-        draws = random.gamma(1.0 + (own[:, None] == np.arange(len(self.states))))
+        informative = random.random((len(own), 1)) >= self.error_rate
+        draws = random.gamma(1.0 + informative * (own[:, None] == np.arange(len(self.states))))
         shares = draws / draws.sum(axis=1, keepdims=True)
         return shares[:, self.places] / np.bincount(self.places)[self.places]  # type: ignore[no-any-return]
 
@@ -105,10 +117,13 @@ class Scores(Kind):
     @classmethod
     def from_entry(cls, entry: Entry, by_state: ByState) -> Scores:
         states, rows = by_state.variable()
+        elements = entry["scores"].texts if "scores" in entry else None
+        error_rate = entry["error_rate"].number if "error_rate" in entry else ERROR_RATE
         with entry.follow(["scores"]).blame():
-            return cls(states, entry["scores"].texts if "scores" in entry else None, rows=rows)
+            return cls(states, elements, error_rate=error_rate, rows=rows)
 
     def to_entry(self, states: Names) -> Tree:
         if self.rows is not None:
             raise ModelError("cannot write scores for one of several variables to a file")
-        return {"scores": list(self.elements)}
+        unusual = {} if self.error_rate == ERROR_RATE else {"error_rate": float(self.error_rate)}
+        return {"scores": list(self.elements), **unusual}

@@ -113,14 +113,14 @@ def test_a_weight_is_an_exponent(weight):
 
 def test_states_without_a_score_share_what_is_left():
     states = ["cat", "dog", "bird", "none"]
-    model = Model(states, {"s": Scores(states, ["dog", "cat"])})
+    model = Model(states, {"s": Scores(states, ["dog", "cat"], error_rate=0)})
     expected = [[0.1, 0.5, 0.2, 0.2], [0.2, 0.4, 0.2, 0.2], [0.25] * 4]
     scores = np.array([[0.5, 0.1], [0.4, np.nan], [np.nan, np.nan]])
     assert model.classify({"s": scores}) == approx(np.array(expected))
     assert model.classify({"s.dog": scores[:, 0], "s.cat": scores[:, 1]}) == approx(
         np.array(expected)
     )
-    named = Filter(Model(states, {"s": Scores(states)}, transition="identity"))
+    named = Filter(Model(states, {"s": Scores(states, error_rate=0)}, transition="identity"))
     assert named.step({"s": {"dog": 0.7, "car": 0.9}}) == approx([0.1, 0.7, 0.1, 0.1])
 
 

@@ -83,7 +83,7 @@ actions:
     east: {x: shift.npz}
     north: {y: shift.npz}
 sensors:
-  column: {given: [x], scores: [4]}
+  column: {given: [x], scores: [4], error_rate: 0}
 decisions:
   home: {states: {x: [4, 5], y: 6}, enter: 0.9, exit: 0.1}
 """

@@ -4,6 +4,7 @@
 """
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -18,8 +19,17 @@ RESULTS = json.loads((FOLDER / "results.json").read_text(encoding="utf-8"))
 @pytest.mark.parametrize("name", RESULTS)
 def test_the_same_readings_give_the_same_numbers(name, tmp_path):
     expected, data = RESULTS[name], RESULTS[name]["data"]
-    save(load(FOLDER / name), tmp_path / name)
-    for model in load(FOLDER / name), load(tmp_path / name):
+    # The changelog's step for the old numbers of `scores`.
+    text = re.sub(
+        r"^( +)(scores|key):",
+        r"\1error_rate: 0\n\g<0>",
+        (FOLDER / name).read_text("utf-8"),
+        flags=re.M,
+    )
+    (tmp_path / name).write_text(text, "utf-8")
+    assert load(FOLDER / name).sensors.keys() == load(tmp_path / name).sensors.keys()
+    save(load(tmp_path / name), tmp_path / "saved.yaml")
+    for model in load(tmp_path / name), load(tmp_path / "saved.yaml"):
         assert model.classify(data)[-1] == approx(expected["classify"], rel=1e-9, abs=0)
         if "filter" in expected:
             assert model.filter(data)[-1] == approx(expected["filter"], rel=1e-9, abs=0)

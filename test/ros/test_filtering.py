@@ -150,7 +150,8 @@ states: [ok, faulty]
 transition: identity
 trigger: detector
 sensors:
-  detector: {topic: scores, type: std_msgs/Float32MultiArray, scores: [faulty], weight: 2}
+  detector: {topic: scores, type: std_msgs/Float32MultiArray, scores: [faulty], weight: 2,
+    error_rate: 0}
   motor:
     topic: health
     type: diagnostic_msgs/DiagnosticArray
