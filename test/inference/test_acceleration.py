@@ -48,3 +48,35 @@ def test_the_first_compilation_says_so_and_is_cached_though_the_install_is_read_
     assert first.stderr.count("Compiling") == 1
     assert not second.stderr
     assert list((tmp_path / "cache").rglob("*.nbc"))
+
+
+ONE_LOOP = """
+from bayes_filter.inference.compiled.jit import loop
+twice = loop(lambda x: 2 * x)
+assert twice(21) == 42
+print(len(twice.stats.cache_hits))
+"""
+
+
+@pytest.fixture
+def loaded_from_cache(write, tmp_path, monkeypatch):
+    """loaded_from_cache(first) runs that code and then a loop, in a new process."""
+    pytest.importorskip("numba")
+    write("one_loop.py", ONE_LOOP)
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+    return lambda first="": python(f"{first}\nimport one_loop", cwd=tmp_path).stdout == "1\n"
+
+
+@pytest.mark.parametrize(("suffix", "kept"), [("nbi", 0), ("nbc", 100)])
+def test_a_cut_off_cache_file_is_made_again(loaded_from_cache, tmp_path, suffix, kept):
+    assert not loaded_from_cache()
+    [path] = tmp_path.rglob(f"*.{suffix}")
+    os.truncate(path, kept)
+    assert not loaded_from_cache()
+    assert loaded_from_cache()
+
+
+def test_a_loop_runs_with_no_room_for_its_cache(loaded_from_cache, tmp_path):
+    assert not loaded_from_cache("from resource import *; setrlimit(RLIMIT_FSIZE, (0, 0))")
+    assert not list(tmp_path.rglob("*.nbc"))

@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from numba.core import cgutils, event
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, overload
 
 from bayes_filter.arrays import Floats
@@ -20,12 +22,28 @@ _PART = _OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}, "forceinline": T
 _MOST_UNROLLED, _MOST_IN_REGISTERS = 8, 4  # states
 
 
+class _DispensableCache(FunctionCache):  # type: ignore[misc]
+    """numba's own lets a damaged file or a full disk fail the call, though it only saves time."""
+
+    def load_overload(self, *key: object) -> object:
+        try:
+            return super().load_overload(*key)
+        except Exception:  # unpickling can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *entry: object) -> None:
+        with suppress(Exception):  # it reads the index before it writes
+            super().save_overload(*entry)
+
+
 def loop(function: Function) -> Function:
     """Compile on first use. The cache is beside the source or, if that is read-only, the user's."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)  # type: ignore[no-any-return]
-    except RuntimeError:  # there is nowhere to write, so each process compiles
-        return numba.njit(**_OPTIONS)(function)  # type: ignore[no-any-return]
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # there is nowhere to write, so each process compiles
+        dispatcher._cache = _DispensableCache(function)
+    return dispatcher  # type: ignore[no-any-return]
 
 
 def part(function: Function) -> Function:
