@@ -22,7 +22,7 @@ states: [blocked, clear]
 transition: [[0.5, 0.5], [0.5, 0.5]]
 decisions:
   stop: {states: blocked, enter: 0.8, exit: 0.2, when_stale: true}
-  drift: {states: blocked, enter: 0.5, exit: 0.2, follow_silence: true}
+  drift: {states: blocked, enter: 0.4, exit: 0.2, follow_silence: true}
 period: 0.1
 sensors:
 """
