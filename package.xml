@@ -5,7 +5,8 @@
   <version>0.2.0</version>
   <description>Discrete state estimation: an exact Bayes filter and a naive Bayes classifier.</description>
   <maintainer email="maintainers@example.org">The bayes_filter maintainers</maintainer>
-  <license>Apache-2.0</license>
+  <license file="LICENSE">Apache-2.0</license>
+  <author>The bayes_filter maintainers</author>
 
   <buildtool_depend>ament_cmake</buildtool_depend>
   <buildtool_depend>ament_cmake_python</buildtool_depend>
@@ -29,6 +30,7 @@
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
+  <exec_depend>ros2launch</exec_depend>
   <exec_depend>rosidl_default_runtime</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
@@ -37,9 +39,9 @@
   <test_depend>ament_cmake_pytest</test_depend>
   <test_depend>example_interfaces</test_depend>
   <test_depend>lifecycle_msgs</test_depend>
-  <test_depend>python3-hypothesis</test_depend>
-  <test_depend>python3-sklearn</test_depend>
+  <test_depend>python3-pytest</test_depend>
   <test_depend>rosgraph_msgs</test_depend>
+  <test_depend>vision_msgs</test_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>
 

@@ -3,11 +3,11 @@ import io
 import os
 import sys
 import textwrap
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from hypothesis import HealthCheck, settings
 
 # Humble's pytest has no `pythonpath` setting.
 sys.path[:0] = [str(Path(__file__).parents[1]), str(Path(__file__).parent)]
@@ -27,14 +27,17 @@ if os.environ.get("ROS_DISTRO") == "humble":
 for name in "ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER":
     os.environ.pop(name, None)
 
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
-settings.load_profile("seeded")
+if find_spec("hypothesis"):
+    from hypothesis import HealthCheck, settings
+
+    settings.register_profile(
+        "seeded",
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("seeded")
 
 
 def pytest_configure(config):

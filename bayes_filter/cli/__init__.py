@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from bayes_filter import optional_dependencies
 from bayes_filter.cli import check, evaluate, extract, fit, inspect, localize, replay, simulate
 from bayes_filter.cli.arguments import protect_inputs
+from bayes_filter.cli.version import ShowVersion
 from bayes_filter.errors import BayesFilterError
 from bayes_filter.inference.acceleration import sparing_small_work
 
@@ -50,6 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="bayes-filter",
         description="Check, replay and learn models of discrete state. Needs no ROS.",
     )
+    parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for module in inspect, extract, check, replay, fit, evaluate, simulate, localize:
         module.add_commands(commands)
@@ -62,6 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with interruptible(), warnings.catch_warnings(), sparing_small_work():
             warnings.simplefilter("always", UserWarning)
+            warnings.simplefilter("ignore", DeprecationWarning)  # one library's word to another
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
             protect_inputs(arguments)
             status = arguments.run(arguments) or 0
