@@ -7,13 +7,21 @@ permissions:
   contents: read
 
 jobs:
+  requirements:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+      - run: pipx install uv
+      - run: scripts/check-requirements
+
   test:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
-        distro: [humble, jazzy, kilted]
+        distro: [humble, jazzy, kilted, lyrical]
     container: ros:${{ matrix.distro }}
     defaults:
       run:
@@ -28,5 +36,7 @@ jobs:
           rosdep install -y --from-paths . --ignore-src
       - name: Test
         run: |
+          # shellcheck source=/dev/null
           source "/opt/ros/$ROS_DISTRO/setup.bash"
+          scripts/demo
           scripts/test
