@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from bayes_filter.learning.metrics import evaluate
     from bayes_filter.modelfile.saving import save
     from bayes_filter.offline.inspect import inspect
+    from bayes_filter.offline.results import replay, simulate
 
 # These load on first use, so that the node starts without them.
 _LATER = {
@@ -35,7 +36,9 @@ _LATER = {
     "extract": "learning.extraction",
     "fit": "learning.fit",
     "inspect": "offline.inspect",
+    "replay": "offline.results",
     "save": "modelfile.saving",
+    "simulate": "offline.results",
 }
 
 __all__ = [
@@ -67,7 +70,9 @@ __all__ = [
     "inspect",
     "load",
     "register",
+    "replay",
     "save",
+    "simulate",
 ]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,6 +18,13 @@ from bayes_filter.offline import recordings
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
+# An output with one of these names would be taken for that format. Any other name gets text.
+_FORMATS = """
+    .csv .tsv .json .jsonl .yaml .yml .xml .html .xls .xlsx .ods .parquet .feather .arrow .h5 .hdf5
+    .mat .npy .npz .pkl .pickle .db .db3 .sqlite .bag .mcap .png .jpg .svg .pdf
+    .gz .bz2 .xz .zst .zip
+""".split()
+
 
 def add_command(commands: Commands, name: str, run: Any, summary: str) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary)
@@ -28,10 +36,20 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model file, or a package:// URL")
 
 
-def add_output(parser: argparse.ArgumentParser) -> None:
+def add_output(parser: argparse.ArgumentParser, *formats: str) -> None:
+    """`formats` are the suffixes of what the command writes; by default, CSV."""
+    parser.set_defaults(formats=formats or [".csv"])
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="FILE", help="default: standard output"
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help=f"{' or '.join(formats or ['.csv'])}; default: standard output",
     )
+
+
+def suffix(path: Path | None) -> str:
+    return path.suffix.lower() if path else ""
 
 
 def add_data(parser: argparse.ArgumentParser, *, several: bool = True) -> None:
@@ -221,7 +239,10 @@ def _remap(text: str) -> tuple[str, str]:
 
 
 def protect_inputs(arguments: argparse.Namespace, *more: Path) -> None:
-    """Refuse an output that is one of the usual inputs or of `more`, or a file of such a bag."""
+    """Refuse an output that is one of the usual inputs or of `more`, or a file of such a bag.
+
+    Also refuse one that is named for a format that the command does not write.
+    """
     given = vars(arguments)
     models = [locate(given[name]) for name in ("model", "start") if given.get(name)]
     types = filter(Path.is_file, given.get("types", ()))
@@ -230,3 +251,9 @@ def protect_inputs(arguments: argparse.Namespace, *more: Path) -> None:
     for output in filter(None, map(given.get, ("output", "plot", "skeleton"))):
         if output.is_file() and inputs & {output.resolve(), output.resolve().parent}:
             raise DataError(f"{output} is an input; write to another file")
+    _check_format(given.get("output"), given.get("formats", ()))
+
+
+def _check_format(output: Path | None, formats: Sequence[str]) -> None:
+    if (named := suffix(output)) in _FORMATS and named not in formats:
+        raise DataError(f"cannot write {output}: this command writes {' or '.join(formats)}")

@@ -1,13 +1,11 @@
 """`eval`: how far to trust a model, judged on labelled data."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,17 +14,14 @@ from bayes_filter.cli import output
 from bayes_filter.cli.output import aligned
 from bayes_filter.modelfile.loading import load
 
-if TYPE_CHECKING:
-    from bayes_filter.cli.arguments import Commands
 
-
-def add_commands(commands: Commands) -> None:
+def add_commands(commands: shared.Commands) -> None:
     parser = shared.add_command(commands, "eval", _evaluate, "Score a model on labelled data.")
     shared.add_model(parser)
     shared.add_data(parser)
     shared.add_labels(parser, required=True)
     shared.add_states(parser)
-    shared.add_output(parser)
+    shared.add_output(parser, ".txt", ".json")
     parser.add_argument("--json", action="store_true", help="every figure, for a program")
     parser.add_argument(
         "--min-accuracy",
@@ -53,7 +48,8 @@ def _evaluate(arguments: argparse.Namespace) -> int:
 
         plot_scores(report, modes, arguments.plot)
     with output.opened(arguments.output) as file:
-        lines = [json.dumps(report)] if arguments.json else describe(report, modes)
+        as_json = arguments.json or shared.suffix(arguments.output) == ".json"
+        lines = [json.dumps(report)] if as_json else describe(report, modes)
         file.writelines(f"{line}\n" for line in lines)
 
     judged = "filter" if "filter" in report else "classify"
@@ -71,6 +67,7 @@ def _fraction(text: str) -> float:
 
 
 _MOST_STATES = 30  # with more, recall and precision are listed only for the worst
+_MOST_MISTAKES = 20  # of each kind, whose times are printed
 _MOST_TABULATED = 10  # with more states, only the commonest confusions are listed
 
 
@@ -78,13 +75,13 @@ def describe(report: dict[str, Any], modes: Sequence[str]) -> Iterator[str]:
     """The lines for what `evaluate` gives."""
     yield f"{report['rows']:,} labelled rows, with {report['changes']:,} changes of label"
     yield ""
-    scores = [report[mode] for mode in modes]
-    delays = [each["delay"] for each in scores]
+    each_mode = [report[mode] for mode in modes]
+    delays = [each["delay"] for each in each_mode]
     rows = [
         ["", *modes],
-        ["accuracy", *(f"{each['accuracy']:.2%}" for each in scores)],
-        ["log-loss", *(f"{each['log_loss']:.4f}" for each in scores)],
-        ["flips", *(f"{each['flips']:,}" for each in scores)],
+        ["accuracy", *(f"{each['accuracy']:.2%}" for each in each_mode)],
+        ["log-loss", *(f"{each['log_loss']:.4f}" for each in each_mode)],
+        ["flips", *(f"{each['flips']:,}" for each in each_mode)],
     ]
     for unit in "steps", "seconds":
         if any(each[unit] is not None for each in delays):
@@ -99,6 +96,10 @@ def describe(report: dict[str, Any], modes: Sequence[str]) -> Iterator[str]:
     if report["decisions"]:
         yield ""
         yield from aligned(_each_decision(report["decisions"]))
+    for name, scores in report["decisions"].items():
+        yield from _mistakes(name, scores, report["sequences"])
+        yield ""
+        yield from aligned(_thresholds(name, scores))
     yield ""
     many = len(report["states"]) > _MOST_TABULATED
     yield from aligned((_commonest if many else _confusions)(report, modes))
@@ -139,6 +140,34 @@ def _each_decision(decisions: dict[str, Any]) -> list[list[str]]:
             *(_cell(each["false_alarms_per_hour"], ",.1f") for each in scores),
         ],
         ["  needlessly true", *(_cell(each["needlessly_true"], ".1%") for each in scores)],
+    ]
+
+
+def _mistakes(name: str, scores: dict[str, Any], sequences: int) -> Iterator[str]:
+    """When each miss and false alarm was, in the numbers that `--between` takes."""
+    unit = "in steps" if scores["false_alarms_per_hour"] is None else "in seconds from the start"
+    for what, spans in ("missed", scores["missed_at"]), ("false alarms", scores["false_alarms_at"]):
+        if spans:
+            yield ""
+            yield f"{name}: {what}, {unit}"
+        for span in spans[:_MOST_MISTAKES]:
+            where = f" of sequence {span['sequence']}" * (sequences > 1)
+            yield f"  {round(span['start'], 3):.12g} to {round(span['end'], 3):.12g}{where}"
+        if len(spans) > _MOST_MISTAKES:
+            yield f"  and {len(spans) - _MOST_MISTAKES:,} more, which --json lists"
+
+
+def _thresholds(name: str, scores: dict[str, Any]) -> list[list[str]]:
+    timed = scores["false_alarms_per_hour"] is not None
+    unit, alarms = ("seconds", "false alarms per hour") if timed else ("steps", "false alarms")
+    return [[f"{name}: enter", "events caught", alarms, f"mean delay, {unit}"]] + [
+        [
+            f"  {each['enter']:.12g}" + " (now)" * (each["enter"] == scores["enter"]),
+            f"{each['caught']:,} of {scores['events']:,}",
+            f"{each['false_alarms_per_hour']:,.1f}" if timed else f"{each['false_alarms']:,}",
+            _cell(each["delay"][unit], ".2f"),
+        ]
+        for each in scores["thresholds"]
     ]
 
 

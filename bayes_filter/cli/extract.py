@@ -1,31 +1,25 @@
 """`extract`: a recording in, the values that the filter sees out."""
 
-from __future__ import annotations
-
 import argparse
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from bayes_filter.arrays import Array
 from bayes_filter.cli import arguments as shared
-from bayes_filter.cli import output
+from bayes_filter.cli import output, timeline
+from bayes_filter.cli.plots.panels import Timeline
 from bayes_filter.names import text_of
 
-if TYPE_CHECKING:
-    from bayes_filter.cli.arguments import Commands
 
-
-def add_commands(commands: Commands) -> None:
+def add_commands(commands: shared.Commands) -> None:
     summary = "Write each signal's and sensor's value in each step. Takes a skeleton too."
     parser = shared.add_command(commands, "extract", _extract, summary)
     shared.add_model(parser)
     shared.add_data(parser, several=False)
     shared.add_labels(parser, required=False)
     shared.add_output(parser)
-    parser.add_argument(
-        "--plot", type=Path, metavar="F.png", help="draw them, over the seconds that --labels takes"
-    )
+    timeline.add_arguments(parser)
 
 
 def _extract(arguments: argparse.Namespace) -> None:
@@ -35,9 +29,8 @@ def _extract(arguments: argparse.Namespace) -> None:
     extracted = extraction.read(arguments.model, arguments.data, arguments.label, options)
     tables = list(extracted.tables())
     if arguments.plot:
-        from bayes_filter.cli.plots.timeline import plot_extract
-
-        plot_extract(extracted.inputs, extracted.sequences, arguments.data[0].name, arguments.plot)
+        parts = extracted.inputs, extracted.sequences, extracted.between
+        timeline.plot(Timeline.of_readings(arguments.data[0].name, *parts), arguments)
     write_time = output.seconds if extracted.is_timed else output.numbers
     blocks = (
         [(table["time"].to_numpy(), write_time), *(_cells(table[name]) for name in list(table)[1:])]
@@ -46,7 +39,7 @@ def _extract(arguments: argparse.Namespace) -> None:
     output.write_csv(arguments.output, list(tables[0]), blocks, sum(map(len, tables)))
 
 
-def _cells(column: Any) -> tuple[Any, output.Format]:
+def _cells(column: Any) -> tuple[Array, output.Format]:
     if column.dtype.kind == "f":
         return column.to_numpy(), output.numbers_or_gaps
     codes, distinct = column.factorize()

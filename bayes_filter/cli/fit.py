@@ -24,7 +24,7 @@ def add_commands(commands: Commands) -> None:
     shared.add_data(parser)
     shared.add_labels(parser, required=False)
     shared.add_states(parser)
-    shared.add_output(parser)
+    shared.add_output(parser, ".yaml", ".yml")
     parser.add_argument(
         "--from",
         dest="start",

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -14,9 +15,9 @@ import numpy as np
 from bayes_filter.arrays import Array, Ints
 from bayes_filter.files import replacing
 from bayes_filter.names import as_cell
+from bayes_filter.offline.results import Block, Coded
 
 Format = Callable[[Array], Iterable[str]]
-Block = Sequence[tuple[Array, Format]]  # some rows, as columns and how to write each
 
 _CELLS = 200_000  # written at a time
 
@@ -32,7 +33,31 @@ def opened(path: Path | None) -> Iterator[TextIO]:
         yield file
 
 
-def write_csv(path: Path | None, header: Sequence[str], blocks: Iterable[Block], rows: int) -> None:
+def write_table(path: Path | None, blocks: Iterable[Block], rows: int | None = None) -> None:
+    """`rows` is for the progress bar. Without it, the blocks are all made first and counted."""
+    if rows is None:
+        blocks = list(blocks)
+        rows = sum(len(_formatted(block[0][1])[0]) for block in blocks)
+    first = next(blocks := iter(blocks))
+    formatted = ([_formatted(column) for _, column in block] for block in chain([first], blocks))
+    write_csv(path, [heading for heading, _ in first], formatted, rows)
+
+
+def _formatted(column: Array | Coded) -> tuple[Array, Format]:
+    if isinstance(column, Coded):
+        return column.places, named(column.names)
+    if column.dtype.kind == "m":
+        return column.view(np.int64), seconds
+    formats = {"b": named(["false", "true"]), "O": texts}
+    return column, formats.get(column.dtype.kind, numbers)
+
+
+def write_csv(
+    path: Path | None,
+    header: Sequence[str],
+    blocks: Iterable[Sequence[tuple[Array, Format]]],
+    rows: int,
+) -> None:
     """Columns are formatted whole, which is several times faster than the csv module's rows."""
     shown = sys.stderr.isatty() and not (path is None and sys.stdout.isatty())
     with opened(path) as file, _progress(rows, shown) as advance:

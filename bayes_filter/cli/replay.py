@@ -1,16 +1,14 @@
 """`replay` and `classify`: a recording in, a belief per step out."""
 
 import argparse
-from collections.abc import Sequence
-from pathlib import Path
 
 from bayes_filter.cli import arguments as shared
-from bayes_filter.cli import output
+from bayes_filter.cli import output, timeline
+from bayes_filter.cli.plots.panels import Timeline
+from bayes_filter.errors import DataError
 from bayes_filter.modelfile.loading import load
-from bayes_filter.offline.replay import Mode, Replay, probability_columns, replay
+from bayes_filter.offline.results import belief_rows, replay_recordings, step_rows
 from bayes_filter.sensors import STATISTICS
-
-Replayed = Replay
 
 
 def add_commands(commands: shared.Commands) -> None:
@@ -19,7 +17,8 @@ def add_commands(commands: shared.Commands) -> None:
     for each in parser, classify:
         shared.add_model(each)
         shared.add_data(each)
-        shared.add_output(each)
+    shared.add_output(parser, ".csv", ".mcap")
+    shared.add_output(classify)
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--smooth", action="store_true", help="use later readings too")
     mode.add_argument(
@@ -31,24 +30,34 @@ def add_commands(commands: shared.Commands) -> None:
     mode.add_argument(
         "--log-likelihood", action="store_true", help="only each sequence's log-likelihood, in nats"
     )
-    parser.add_argument("--plot", type=Path, metavar="F.png", help="draw it too")
+    timeline.add_arguments(parser)
 
 
 def _replay(arguments: argparse.Namespace) -> None:
-    model = load(arguments.model)
-    mode: Mode = "viterbi" if arguments.viterbi else "smooth" if arguments.smooth else "filter"
-    sequences = shared.read_data(arguments, model.inputs)
-    results = [replay(model, readings, mode, arguments.predict or 0) for readings in sequences]
+    _refuse_conflicts(arguments)
+    model, options = load(arguments.model), shared.data_options(arguments, labels=None)
+    modes = arguments.smooth, arguments.viterbi, arguments.predict or 0
+    results = replay_recordings(model, arguments.data, *modes, options)
     if arguments.plot:
-        from bayes_filter.cli.plots.timeline import plot_replay
-
-        title = "smoothed" if mode != "filter" else "predicted" if arguments.predict else "filtered"
-        plot_replay(model, results, title, arguments.plot)
+        name = ", ".join(path.name for path in arguments.data)
+        timeline.plot(Timeline.of_replay(name, results), arguments)
     if arguments.log_likelihood:
         with output.opened(arguments.output) as file:
             file.writelines(f"{model.log_likelihood(each.readings)!r}\n" for each in results)
+    elif shared.suffix(arguments.output) == ".mcap":
+        from bayes_filter.cli.bag_output import write_bag
+
+        write_bag(results, arguments.output)
     else:
-        output.write_csv(arguments.output, *_table(results))
+        rows_of = step_rows
+        output.write_table(arguments.output, map(rows_of, results))
+
+
+def _refuse_conflicts(arguments: argparse.Namespace) -> None:
+    """An option that would have no effect is likely a slip."""
+    is_bag = shared.suffix(arguments.output) == ".mcap"
+    if is_bag and arguments.log_likelihood:
+        raise DataError("a bag holds the node's topics; write this result to a text file")
 
 
 def _classify(arguments: argparse.Namespace) -> None:
@@ -56,28 +65,7 @@ def _classify(arguments: argparse.Namespace) -> None:
     # Each row gets its answer, unless a reading is made of all the rows in a period.
     summed = any(each.per_step in STATISTICS for each in model.inputs.observed.values())
     by_time = arguments.time or (summed and model.inputs.period)
-    blocks = []
-    for readings in shared.read_data(arguments, model.inputs, by_time=bool(by_time)):
-        beliefs = model.classify(readings)
-        states = beliefs.argmax(axis=1)
-        columns = probability_columns(model, beliefs, states)
-        numbers = [(each, output.numbers) for each in columns.values()]
-        blocks.append([(states, output.named(model.states)), *numbers])
-    rows = sum(len(block[0][0]) for block in blocks)
-    output.write_csv(arguments.output, ["state", *columns], blocks, rows)
-
-
-def _table(results: Sequence[Replay]) -> tuple[list[str], list[output.Block], int]:
-    model, blocks = results[0].model, list[output.Block]()
-    for each in results:
-        columns = probability_columns(model, each.beliefs, each.states)
-        blocks.append(
-            [
-                (each.times, output.numbers if each.readings.ends is None else output.seconds),
-                (each.states, output.named(model.states)),
-                *((column, output.numbers) for column in columns.values()),
-                *((own, output.named(["false", "true"])) for own in each.decisions.values()),
-            ]
-        )
-    header = ["time", "state", *columns, *model.decisions]
-    return header, blocks, sum(len(each.states) for each in results)
+    sequences = shared.read_data(arguments, model.inputs, by_time=bool(by_time))
+    results = [model.classify(readings) for readings in sequences]
+    blocks = (belief_rows(model, beliefs, beliefs.argmax(axis=1)) for beliefs in results)
+    output.write_table(arguments.output, blocks)

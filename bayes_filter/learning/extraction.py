@@ -18,8 +18,8 @@ from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings, column_names
 from bayes_filter.modelfile.loading import load_skeleton
 from bayes_filter.offline import sources
+from bayes_filter.offline.elapsed import WHOLE, Between, StepTimes
 from bayes_filter.offline.options import Options
-from bayes_filter.offline.steps import step_bounds
 from bayes_filter.offline.tables.layout import require_distinct
 
 
@@ -46,6 +46,7 @@ def extract(
 class Extracted:
     inputs: Inputs
     sequences: Sequence[Readings]
+    between: Between
 
     @property
     def is_timed(self) -> bool:
@@ -61,10 +62,12 @@ class Extracted:
         heights = np.ones(readings.count, np.int64)
         for _, column in columns:
             heights = np.maximum(heights, np.bincount(column.at(), minlength=readings.count))
-        bounds = step_bounds(readings, self.inputs.period)
-        times = np.arange(1, readings.count + 1) if bounds is None else bounds[0]
+        times = StepTimes.of(readings, self.inputs.period)
         cells = {name: _in_rows(column, heights) for name, column in columns}
-        return pd.DataFrame({"time": times.repeat(heights), **cells})
+        table = pd.DataFrame({"time": times.begins.repeat(heights), **cells})
+        if self.between == WHOLE:
+            return table
+        return table[self.between.holds(times.seconds(times.begins)).repeat(heights)]
 
     def _columns(self, readings: Readings) -> Iterator[tuple[str, Column]]:
         for name, channel in self.inputs.channels.items():
@@ -90,7 +93,8 @@ def read(
     inputs = replace(
         inputs, channels={name: _shown(each) for name, each in inputs.channels.items()}
     )
-    return Extracted(inputs, sources.read(data, inputs, options, sources.label_columns(label)))
+    sequences = sources.read(data, inputs, options, sources.label_columns(label))
+    return Extracted(inputs, sequences, WHOLE)
 
 
 def _shown(channel: Channel) -> Channel:

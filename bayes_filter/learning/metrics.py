@@ -1,7 +1,8 @@
 """How well a model's beliefs and decisions match the labels."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,80 +15,16 @@ from bayes_filter.learning.dataset import MAX_LABELS, Groups, true_states, unbro
 from bayes_filter.model.channels import SECOND
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings
+from bayes_filter.model.spec import Decision
 from bayes_filter.offline import sources
 from bayes_filter.offline.options import Options
 from bayes_filter.offline.replay import Replay, replay
 from bayes_filter.offline.steps import step_bounds
 
-_HOUR = 3600 * SECOND
-
-
-@dataclass(frozen=True)
-class Answered:
-    """One sequence's labelled steps."""
-
-    due: Bools  # whether the label is among the decision's states
-    answers: Bools
-    steps: Ints  # counting those in gaps
-    times: Ints | None  # nanoseconds
-
-
-def score_decision(sequences: Sequence[Answered]) -> dict[str, Any]:
-    """An event is a run of steps in which the decision is due. An alarm is one in which it is true.
-
-    An event is caught if an alarm overlaps it. An alarm that overlaps no event is false.
-    """
-    events = false_alarms = labelled_time = 0
-    steps, times = [], []
-    for each in sequences:
-        joined = unbroken(np.diff(each.steps))  # whether each goes on from the one before
-        event, alarm = _runs(each.due, joined), _runs(each.answers, joined)
-        right = np.flatnonzero(each.due & each.answers)
-        events += int(event.max()) + 1
-        false_alarms += int(alarm.max()) + 1 - len(np.unique(alarm[right]))
-
-        caught, first = np.unique(event[right], return_index=True)
-        due = np.flatnonzero(each.due)
-        onsets, answered = due[event[due].searchsorted(caught)], right[first]
-        steps += (each.steps[answered] - each.steps[onsets]).tolist()
-        if each.times is not None:
-            times += ((each.times[answered] - each.times[onsets]) / SECOND).tolist()
-            labelled_time += _duration(each.times, joined)
-
-    timed = all(each.times is not None for each in sequences)
-    needless = np.concatenate([each.answers[~each.due] for each in sequences])
-    hours = labelled_time / _HOUR if timed else 0
-    return {
-        "events": events,
-        "caught": len(steps),
-        "missed": events - len(steps),
-        "false_alarms": false_alarms,
-        "false_alarms_per_hour": false_alarms / hours if hours else None,
-        "needlessly_true": float(needless.mean()) if len(needless) else None,
-        "delay": {
-            "steps": float(np.mean(steps)) if steps else None,
-            "seconds": float(np.mean(times)) if times and timed else None,
-            "worst_steps": max(steps, default=None),
-            "worst_seconds": max(times) if times and timed else None,
-        },
-    }
-
-
-def _runs(marks: Bools, joined: Bools) -> Ints:
-    """Number the runs of marked steps from 0. An unmarked step gets -1."""
-    starts = marks & ~np.append(False, marks[:-1] & joined)
-    return np.where(marks, starts.cumsum() - 1, -1)
-
-
-def _duration(times: Ints, joined: Bools) -> int:
-    """The time that the labelled steps cover. One after a break counts as a usual step."""
-    lengths = np.diff(times)[joined]
-    usual = int(np.median(lengths)) if len(lengths) else 0
-    return int(lengths.sum()) + usual * (len(times) - len(lengths))
-
-
 MODES = ("classify", "filter", "smooth")
+THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)  # the values of `enter` that are tried
 _CALIBRATION_BINS = 10
+_HOUR = 3600 * SECOND
 
 
 @dataclass(frozen=True)
@@ -118,11 +55,13 @@ def evaluate(
     """
     within(len(model.states), MAX_LABELS, "states to score")
     columns, options = sources.label_columns(label), sources.with_spans(options, labels)
+    options = replace(options, plotted=bool(model.decisions))  # mistakes are given in seconds
     sequences = sources.read(data, model.inputs, options, columns, "/" if model.variables else "_")
     truths = true_states(sequences, model.states, states)
     labelled = [pair for pair in zip(sequences, truths, strict=True) if len(pair[1].values)]
     report: dict[str, Any] = {
         "states": list(model.states),
+        "sequences": len(sequences),
         "rows": sum(len(truth.values) for truth in truths),
         "changes": sum(int(np.count_nonzero(np.diff(truth.values))) for truth in truths),
     }
@@ -137,22 +76,14 @@ def evaluate(
     for mode, own in beliefs.items():
         scored = [_score(each, *pair) for each, pair in zip(own, labelled, strict=True)]
         report[mode] = _summary(scored, model.states)
-    report["decisions"] = _decisions(model, labelled, results) if model.decisions else {}
+    report["decisions"] = {}
+    if model.decisions:
+        numbers = [number for number, truth in enumerate(truths, 1) if len(truth.values)]
+        steps = [_Labelled.of(*pair, model.inputs.period) for pair in labelled]
+        judged = dict(zip(numbers, zip(steps, results, strict=True), strict=True))
+        for name, decision in model.decisions.items():
+            report["decisions"][name] = _judge_decision(decision, judged)
     return report
-
-
-def _decisions(
-    model: Model, labelled: Sequence[tuple[Readings, Column]], results: Sequence[Replay]
-) -> dict[str, Any]:
-    answered: dict[str, list[Answered]] = {name: [] for name in model.decisions}
-    for (readings, truth), result in zip(labelled, results, strict=True):
-        truth = truth.only(np.diff(truth.at(), append=-1) != 0)  # of a step's rows, the last
-        at, bounds = truth.at(), step_bounds(readings, model.inputs.period)
-        steps, times = _counting_gaps(readings, at), None if bounds is None else bounds[1][at]
-        for name, answers in result.decisions.items():
-            due = np.isin(truth.values, model.decisions[name].states)
-            answered[name].append(Answered(due, answers[at], steps, times))
-    return {name: score_decision(own) for name, own in answered.items()}
 
 
 def _counting_gaps(readings: Readings, at: Ints) -> Ints:
@@ -222,3 +153,121 @@ def _calibration(confidence: Floats, right: Any) -> list[dict[str, Any]]:
         }
         for own in (bins == each for each in np.unique(bins))
     ]
+
+
+# Decisions
+
+
+@dataclass(frozen=True)
+class _Labelled:
+    """One sequence's labelled steps."""
+
+    rows: Ints
+    truth: Ints
+    steps: Ints  # counting those in gaps
+    joined: Bools  # whether each, but the first, goes on from the one before
+    bounds: tuple[Ints, Ints] | None  # when each begins and ends, in nanoseconds from the start
+
+    @classmethod
+    def of(cls, readings: Readings, truth: Column, period: int | None) -> "_Labelled":
+        truth = truth.only(np.diff(truth.at(), append=-1) != 0)  # of a step's rows, the last
+        rows, bounds, origin = truth.at(), step_bounds(readings, period), readings.origin or 0
+        steps = _counting_gaps(readings, rows)
+        bounds = bounds and (bounds[0][rows] - origin, bounds[1][rows] - origin)
+        return cls(rows, truth.values, steps, unbroken(np.diff(steps)), bounds)
+
+    @cached_property
+    def duration(self) -> int:
+        """The time that they cover. A step after a break counts as a usual one."""
+        assert self.bounds
+        lengths = np.diff(self.bounds[1])[self.joined]
+        usual = int(np.median(lengths)) if len(lengths) else 0
+        return int(lengths.sum()) + usual * (len(self.rows) - len(lengths))
+
+    def runs(self, marks: Bools) -> tuple[Ints, Ints]:
+        """The first and the last step of each run of marked steps."""
+        continued = marks[:-1] & marks[1:] & self.joined
+        firsts, lasts = marks & ~np.append(False, continued), marks & ~np.append(continued, False)
+        return np.flatnonzero(firsts), np.flatnonzero(lasts)
+
+    def spans(self, firsts: Ints, lasts: Ints) -> Iterator[tuple[float, float]]:
+        """In seconds from the start, or else in steps from 1."""
+        starts, ends = self.rows[firsts] + 1.0, self.rows[lasts] + 1.0
+        if self.bounds:
+            starts, ends = self.bounds[0][firsts] / SECOND, self.bounds[1][lasts] / SECOND
+        return zip(starts.tolist(), ends.tolist(), strict=True)
+
+
+class _Matched:
+    """One sequence's events, in which a decision is due, against its alarms, in which it is true.
+
+    An event is caught if an alarm overlaps it. An alarm that overlaps no event is false.
+    """
+
+    def __init__(self, labelled: _Labelled, due: Bools, answers: Bools) -> None:
+        self.labelled, self.needless = labelled, answers[~due]
+        right = np.append(np.flatnonzero(due & answers), len(due))
+        firsts, lasts = labelled.runs(due)
+        answered = right[right.searchsorted(firsts)]
+        caught = answered <= lasts
+        self.onsets, self.answered = firsts[caught], answered[caught]
+        self.misses = firsts[~caught], lasts[~caught]
+        firsts, lasts = labelled.runs(answers)
+        is_false = right[right.searchsorted(firsts)] > lasts
+        self.false_alarms = firsts[is_false], lasts[is_false]
+
+    def delays(self, clock: Ints) -> Ints:
+        return clock.take(self.answered) - clock.take(self.onsets)
+
+
+def _judge_decision(
+    decision: Decision, sequences: Mapping[int, tuple[_Labelled, Replay]]
+) -> dict[str, Any]:
+    """`sequences` are by their numbers."""
+    enters = sorted({decision.enter, *(each for each in THRESHOLDS if each > decision.exit)})
+    trials = {f"trial_{at}": replace(decision, enter=enter) for at, enter in enumerate(enters)}
+    matched: dict[float, list[_Matched]] = {enter: [] for enter in enters}
+    for labelled, result in sequences.values():
+        due = np.isin(labelled.truth, decision.states)
+        for enter, answers in zip(enters, result.answers_with(trials).values(), strict=True):
+            matched[enter].append(_Matched(labelled, due, answers[labelled.rows]))
+
+    def when(mistake: str) -> list[dict[str, float]]:
+        return [
+            {"sequence": number, "start": start, "end": end}
+            for number, each in zip(sequences, matched[decision.enter], strict=True)
+            for start, end in each.labelled.spans(*getattr(each, mistake))
+        ]
+
+    scores = {enter: {"enter": enter} | _decision_scores(own) for enter, own in matched.items()}
+    return scores[decision.enter] | {
+        "missed_at": when("misses"),
+        "false_alarms_at": when("false_alarms"),
+        "thresholds": list(scores.values()),
+    }
+
+
+def _decision_scores(sequences: Sequence[_Matched]) -> dict[str, Any]:
+    steps = np.concatenate([each.delays(each.labelled.steps) for each in sequences])
+    missed = sum(len(each.misses[0]) for each in sequences)
+    false_alarms = sum(len(each.false_alarms[0]) for each in sequences)
+    needless = np.concatenate([each.needless for each in sequences])
+    seconds, hours = np.empty(0), 0.0
+    timed = [each.delays(each.labelled.bounds[1]) for each in sequences if each.labelled.bounds]
+    if len(timed) == len(sequences):
+        seconds = np.concatenate(timed) / SECOND
+        hours = sum(each.labelled.duration for each in sequences) / _HOUR
+    return {
+        "events": len(steps) + missed,
+        "caught": len(steps),
+        "missed": missed,
+        "false_alarms": false_alarms,
+        "false_alarms_per_hour": false_alarms / hours if hours else None,
+        "needlessly_true": float(needless.mean()) if len(needless) else None,
+        "delay": {
+            "steps": float(steps.mean()) if len(steps) else None,
+            "seconds": float(seconds.mean()) if len(seconds) else None,
+            "worst_steps": int(steps.max()) if len(steps) else None,
+            "worst_seconds": float(seconds.max()) if len(seconds) else None,
+        },
+    }

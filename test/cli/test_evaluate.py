@@ -1,10 +1,14 @@
 import json
 import math
+from dataclasses import replace
 
+import pandas as pd
 import pytest
 from pytest import approx
 from support import CONFIG
 from support.textbook import FILTERED, SMOOTHED
+
+import bayes_filter
 
 UMBRELLA = CONFIG / "umbrella.yaml"
 
@@ -102,7 +106,11 @@ def test_recall_precision_and_a_decisions_events(cli, write, timed):
     )
     assert list(report["filter"]["recall"].values()) == approx(recall)
     assert list(report["filter"]["precision"].values()) == approx(precision)
+    del report["decisions"]["help"]["thresholds"]
     assert report["decisions"]["help"] == {
+        "enter": 0.9,
+        "missed_at": [{"sequence": 1, "start": 14 * 60, "end": 16 * 60}],
+        "false_alarms_at": [{"sequence": 1, "start": 10 * 60, "end": 12 * 60}],
         "events": 3,
         "caught": 2,
         "missed": 1,
@@ -138,3 +146,32 @@ def test_a_model_with_no_transition_has_its_decisions_scored_step_by_step(cli, w
     scores = json.loads(cli("eval", *command, "--label", "y", "--json").out)["decisions"]["cool"]
     assert (scores["caught"], scores["missed"], scores["false_alarms"]) == (1, 1, 0)
     assert "can only classify" in cli("replay", *command, "--smooth").err
+
+
+def test_each_row_of_the_threshold_table_is_what_a_model_with_that_enter_scores(cli, write):
+    model, data = CONFIG / "obstacle.yaml", write("drive.csv", "")
+    cli("simulate", model, "--steps", 3000, "--seed", 5, "-o", data)
+    loaded = bayes_filter.load(model)
+    ((name, decision),) = loaded.decisions.items()
+    table = bayes_filter.evaluate(loaded, data, "state")["decisions"][name]["thresholds"]
+    assert len({(row["caught"], row["false_alarms"]) for row in table}) > 3
+    for row in table:
+        tuned = loaded.replace(decisions={name: replace(decision, enter=row["enter"])})
+        answers = bayes_filter.replay(tuned, data)[name]
+        due = pd.read_csv(data)["state"].isin([loaded.states[at] for at in decision.states])
+        events = answers[due].groupby((due != due.shift()).cumsum()).any()
+        alarms = due[answers].groupby((answers != answers.shift()).cumsum()).any()
+        assert (row["caught"], row["false_alarms"]) == (events.sum(), (~alarms).sum())
+    printed = cli("eval", model, data, "--label", "state").out
+    assert f"{name}: enter" in printed and f"  {decision.enter} (now)" in printed
+
+
+def test_mistakes_are_printed_in_seconds_from_the_start_of_their_own_recording(cli, write):
+    rows = "f,fine", "s,fine", "f,fine", "f,stuck", "f,stuck", "s,slow", "f,fine", "f,slow"
+    text = "".join(f"{1_800_000_000 + 60 * at},{row}\n" for at, row in enumerate(rows))
+    quiet, data = write("q.csv", "time,seen,y\n0,f,fine\n"), write("d.csv", "time,seen,y\n" + text)
+    model = write("m.yaml", ALARM)
+    out = cli("eval", model, quiet, data, "--label", "y").out
+    assert "help: missed, in seconds from the start\n  420 to 480 of sequence 2\n\n" in out
+    assert "help: false alarms, in seconds from the start\n  60 to 120 of sequence 2\n\n" in out
+    assert "  420 to 480\n" in cli("eval", model, data, "--label", "y", "--rows", "2:").out

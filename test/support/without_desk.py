@@ -6,7 +6,7 @@ import pytest
 
 from bayes_filter import optional_dependencies
 
-LIBRARIES = set("hypothesis lz4 matplotlib mcap numba pandas rosbags tqdm zstandard".split())
+LIBRARIES = set("hypothesis lz4 matplotlib mcap numba pandas plotly rosbags tqdm zstandard".split())
 AT_A_DESK = all(map(find_spec, LIBRARIES))  # Then no failure is ever taken for a skip.
 
 

@@ -1,0 +1,123 @@
+"""A replay as an MCAP bag of the node's topics."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mcap.writer import Writer
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+from bayes_filter.arrays import Floats, Ints, slices
+from bayes_filter.files import replacing
+from bayes_filter.inference.numerics import TINY
+from bayes_filter.model.channels import SECOND
+from bayes_filter.offline.replay import Replay
+
+NODE = "/bayes_filter"
+MAX_NAMED_STATES = 1000
+
+# A pip install has no msg folder. A test keeps these equal to the files.
+DEFINITIONS = {
+    "bayes_filter/msg/Belief": """
+        std_msgs/Header header
+        string[] states
+        float64[] probabilities
+        string most_likely
+        float64 entropy
+    """,
+}
+
+_LATEST = (1 << 31) * SECOND - 1  # that a stamp can hold
+_NUMBERS = 1 << 20  # probabilities that are serialized at a time
+
+Topic = tuple[str, str, list[bytes]]  # its name and type, and a message for each of some rows
+
+
+def write_bag(results: Sequence[Replay], path: Path) -> None:
+    """The sequences follow each other in the bag's own time. Headers have the steps' times."""
+    with replacing(path) as draft, draft.open("wb") as file:
+        writer = Writer(file)
+        writer.start("ros2")
+        messages = _Messages()
+
+        @cache
+        def schema(name: str) -> int:
+            return int(writer.register_schema(name, "ros2msg", messages.definition(name)))
+
+        @cache
+        def channel(topic: str, type_name: str) -> int:
+            return writer.register_channel(f"{NODE}/{topic}", "cdr", schema(type_name))
+
+        earliest = 0
+        for result in results:
+            stamps = result.moments * (SECOND if result.times.origin is None else 1)
+            logged = stamps + max(earliest - stamps[:1].sum(), 0)
+            earliest = logged.max(initial=earliest) + 1
+            for rows in slices(len(stamps), max(1, _NUMBERS // len(result.model.states))):
+                topics = list(messages.topics(result, rows, stamps[rows]))
+                channels = [channel(name, type_name) for name, type_name, _ in topics]
+                each_row = zip(*(own for *_, own in topics), strict=True)
+                for time, row in zip(logged[rows].tolist(), each_row, strict=True):
+                    for own, data in zip(channels, row, strict=True):
+                        writer.add_message(own, time, data, time)
+        writer.finish()  # type: ignore[no-untyped-call]
+
+
+class _Messages:
+    def __init__(self) -> None:
+        self._store = get_typestore(Stores.ROS2_HUMBLE)
+        for name, text in DEFINITIONS.items():
+            self._store.register(get_types_from_msg(text, name))
+
+    def definition(self, type_name: str) -> bytes:
+        return self._store.generate_msgdef(type_name, ros_version=2)[0].encode()
+
+    def topics(self, result: Replay, rows: slice, stamps: Ints) -> Iterator[Topic]:
+        model, beliefs, states = result.model, result.beliefs[rows], result.states[rows]
+        for name, answers in result.decisions.items():
+            yield self._plain(f"decisions/{name}", "Bool", answers[rows], (False, True))
+        yield self._beliefs("belief", model.states, beliefs, states, stamps)
+        for name, marginal in model.marginals(beliefs).items():
+            own = model.variables[name]
+            yield self._beliefs(f"marginals/{name}", own, marginal, marginal.argmax(axis=1), stamps)
+        yield self._plain("state", "String", states, model.states)
+        layout = self._make("std_msgs/msg/MultiArrayLayout", [], 0)
+        type_name = "std_msgs/msg/Float64MultiArray"
+        vectors = np.ascontiguousarray(beliefs)
+        yield "probabilities", type_name, [self._data(type_name, layout, each) for each in vectors]
+
+    def _plain(self, topic: str, own_type: str, places: Any, values: Sequence[Any]) -> Topic:
+        type_name = f"std_msgs/msg/{own_type}"
+        data = {at: self._data(type_name, values[at]) for at in np.unique(places).tolist()}
+        return topic, type_name, [data[at] for at in places.tolist()]
+
+    def _beliefs(
+        self, topic: str, states: Sequence[str], beliefs: Floats, best: Ints, stamps: Ints
+    ) -> Topic:
+        type_name = "bayes_filter/msg/Belief"
+        listed = list(states) if len(states) <= MAX_NAMED_STATES else []
+        entropies = abs((beliefs * np.log2(np.maximum(beliefs, TINY))).sum(axis=1))
+        rows = zip(
+            stamps.tolist(),
+            np.ascontiguousarray(beliefs),
+            best.tolist(),
+            entropies.tolist(),
+            strict=True,
+        )
+        data = [
+            self._data(type_name, self._header(stamp), listed, belief, states[state], entropy)
+            for stamp, belief, state, entropy in rows
+        ]
+        return topic, type_name, data
+
+    def _header(self, stamp: int) -> Any:
+        time = self._make("builtin_interfaces/msg/Time", *divmod(min(stamp, _LATEST), SECOND))
+        return self._make("std_msgs/msg/Header", time, "")
+
+    def _make(self, type_name: str, *fields: Any) -> Any:
+        return self._store.types[type_name](*fields)
+
+    def _data(self, type_name: str, *fields: Any) -> bytes:
+        return bytes(self._store.serialize_cdr(self._make(type_name, *fields), type_name))

@@ -1,0 +1,144 @@
+"""The tables that `replay`, `classify` and `simulate` give, as columns and as DataFrames."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayes_filter.arrays import Array, Floats, Ints
+from bayes_filter.errors import DataError, within
+from bayes_filter.model.channels import SECOND
+from bayes_filter.model.model import Model
+from bayes_filter.model.readings import column_names
+from bayes_filter.model.sampling import sample
+from bayes_filter.modelfile.loading import load
+from bayes_filter.offline import sources
+from bayes_filter.offline.options import Options
+from bayes_filter.offline.replay import Mode, Replay
+from bayes_filter.offline.replay import replay as replay_sequence
+from bayes_filter.offline.tables.layout import require_distinct
+
+MAX_COLUMNS = 10_000  # with more states, only the likeliest one's probability is given
+MAX_SIMULATED_STEPS = 100_000_000
+
+
+class Coded(NamedTuple):
+    """A column of names, as their places in a list."""
+
+    places: Ints
+    names: Sequence[str]
+
+
+# Some rows of a table, as its headings and columns. Times have the type timedelta64[ns].
+Block = list[tuple[str, Array | Coded]]
+
+
+def replay(
+    model: Model | str | os.PathLike[str],
+    data: Any,
+    *,
+    smooth: bool = False,
+    viterbi: bool = False,
+    predict: int = 0,
+    options: Options | None = None,
+) -> Any:
+    """The table of `bayes-filter replay`, as a pandas DataFrame whose decisions are booleans.
+
+    `model` is a model or its path. `data` is the path of a table or a bag, a DataFrame or a mapping
+    of columns; or a list of those. The other arguments are the command's options.
+    """
+    model = model if isinstance(model, Model) else load(model)
+    results = replay_recordings(model, data, smooth, viterbi, predict, options or Options())
+    return data_frame(map(step_rows, results))
+
+
+def replay_recordings(
+    model: Model,
+    data: Any,
+    smooth: bool,
+    viterbi: bool,
+    predict: int,
+    options: Options,
+) -> list[Replay]:
+    """A result for each sequence in the data."""
+    if smooth + viterbi + bool(predict) > 1:
+        raise DataError("give only one of smooth, viterbi and predict")
+    mode: Mode = "viterbi" if viterbi else "smooth" if smooth else "filter"
+    each_source = [sources.read(source, model.inputs, options) for source in sources.listed(data)]
+    return [replay_sequence(model, each, mode, predict) for each in chain(*each_source)]
+
+
+def simulate(
+    model: Model | str | os.PathLike[str], steps: int = 100, seed: int | None = None
+) -> Any:
+    """The table of `bayes-filter simulate`, as a pandas DataFrame: true states, and readings."""
+    model = model if isinstance(model, Model) else load(model)
+    return data_frame(simulated_rows(model, steps, seed))
+
+
+def step_rows(result: Replay) -> Block:
+    beliefs = belief_rows(result.model, result.beliefs, result.states)
+    return [("time", _time_column(result, result.moments)), *beliefs, *result.decisions.items()]
+
+
+def _time_column(result: Replay, moments: Ints) -> Array:
+    """Data with no times has its steps' numbers, even where a period could give them times."""
+    if result.readings.ends is not None:
+        return as_times(moments)
+    return np.asarray(-(-moments // (result.model.inputs.period or 1)))
+
+
+def belief_rows(model: Model, beliefs: Floats, states: Ints) -> Block:
+    """`beliefs` are rows × states, and `states` has the one to name in each row."""
+    block: Block = [("state", Coded(states, model.states))]
+    if model.variables:
+        for name, marginal in model.marginals(beliefs).items():
+            headings = [f"p_{name}.{state}" for state in model.variables[name]]
+            block += zip(headings, marginal.T, strict=True)
+    elif len(model.states) > MAX_COLUMNS:
+        block.append(("confidence", beliefs[np.arange(len(states)), states]))
+    else:
+        block += zip([f"p_{state}" for state in model.states], beliefs.T, strict=True)
+    return block
+
+
+def simulated_rows(model: Model, steps: int, seed: int | None) -> Iterator[Block]:
+    if steps < 0:
+        raise DataError(f"cannot simulate {steps} steps")
+    within(steps, MAX_SIMULATED_STEPS, "steps")
+    # Signals are left out, since the values that use them are sampled themselves.
+    channels = {n: each for n, each in model.inputs.channels.items() if n not in model.signals}
+    headings = [heading for pair in channels.items() for heading in column_names(*pair)]
+    require_distinct(["state", *headings])
+    if not steps:
+        yield [(heading, np.empty(0)) for heading in ["state", *headings]]
+    for states, values in sample(model, steps, seed):
+        columns = [column for own in values.values() for column in own.reshape(len(states), -1).T]
+        yield [("state", Coded(states, model.states)), *zip(headings, columns, strict=True)]
+
+
+def as_times(nanoseconds: Ints) -> Array:
+    return nanoseconds.view("timedelta64[ns]")
+
+
+def data_frame(blocks: Iterable[Block]) -> Any:
+    """Its times are seconds."""
+    import pandas as pd
+
+    frames = [
+        pd.concat([pd.Series(_values(own), name=heading) for heading, own in block], axis=1)
+        for block in blocks
+    ]
+    return pd.concat(frames, ignore_index=True)
+
+
+def _values(column: Array | Coded) -> Array:
+    if isinstance(column, Coded):
+        distinct, index = np.unique(column.places, return_inverse=True)
+        return np.array([column.names[place] for place in distinct.tolist()], object)[index]
+    if column.dtype.kind == "m":
+        whole, part = np.divmod(column.view(np.int64), SECOND)  # too many digits for one division
+        return np.asarray(whole + part / SECOND)
+    return column
