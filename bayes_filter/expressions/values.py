@@ -237,8 +237,14 @@ class Values:
     Raises a `ModelError` whose path is the name of the expression at fault.
     """
 
-    def __init__(self, expressions: Mapping[str, str], given: Iterable[str] = ()) -> None:
-        self._written = dict(expressions), tuple(given)
+    def __init__(
+        self,
+        expressions: Mapping[str, str],
+        given: Iterable[str] = (),
+        remembered: Iterable[str] = (),
+    ) -> None:
+        """The `remembered` values count as having a past, which the caller keeps."""
+        self._written = dict(expressions), tuple(given), tuple(remembered)
         compiler = ValueCompiler(dict.fromkeys([*self._written[1], *expressions]))
         formulas = {}
         for name, text in expressions.items():
@@ -251,7 +257,7 @@ class Values:
 
         self.names = tuple(self._formulas)  # each comes after those that it uses
         self.uses: dict[str, frozenset[str]] = {}  # the given names that each rests on
-        with_past: set[str] = set()
+        with_past = set(self._written[2])
         for name, formula in self._formulas.items():
             self.uses[name] = frozenset().union(*(self.uses.get(n, [n]) for n in formula.names))
             if formula.stages or with_past.intersection(formula.names):

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from bayes_filter.arrays import Bools, Floats
 from bayes_filter.errors import BadReading, DataError, within
-from bayes_filter.expressions.values import Past
 from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.evidence import Evidence
 from bayes_filter.model.evidence import IMPOSSIBLE, Observer, terms_of
@@ -17,6 +16,7 @@ from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import MAX_BELIEFS, Model
 from bayes_filter.model.readings import (
     Column,
+    Past,
     Readings,
     encode_column,
     sensor_values,

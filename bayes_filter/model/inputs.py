@@ -9,7 +9,8 @@ from bayes_filter.errors import DataError, ModelError, listing, quote, unknown
 from bayes_filter.expressions.values import Values
 from bayes_filter.frozen import FrozenDict, changed, lazy
 from bayes_filter.model.channels import Actions, BaseSensor, Channel, Sensor, Signal
-from bayes_filter.sensors import ValueType
+from bayes_filter.sensors import History, ValueType
+from bayes_filter.sensors.history import Histories
 
 ACTION = "action"  # the name under which actions are read
 
@@ -85,6 +86,17 @@ class Inputs:
         """The type of each channel that a `value` may take its numbers from."""
         used = {*self.values.needs, *self.values.names}
         return {name: each.value_type for name, each in self.observed.items() if name in used}
+
+    @lazy
+    def histories(self) -> Histories | None:
+        """The sensors whose readings rest on their `value` in earlier steps too, if any."""
+        kinds = _histories(self.observed)
+        return Histories(kinds) if kinds else None
+
+    @lazy
+    def numeric_operands(self) -> dict[str, ValueType]:
+        """Without the histories, whose readings are not the numbers of their `value`."""
+        return {name: each for name, each in self.operands.items() if not isinstance(each, History)}
 
     def missing(self, present: Collection[str]) -> list[str]:
         """The channels that data needs as well as those `present`, for every sensor to count.
@@ -165,6 +177,11 @@ class Inputs:
         return topics[0]
 
 
+def _histories(channels: Mapping[str, Channel]) -> dict[str, History]:
+    types = {name: each.value_type for name, each in channels.items()}
+    return {name: each for name, each in types.items() if isinstance(each, History)}
+
+
 def _values(channels: Mapping[str, Channel]) -> Values:
     """Parse the channels' expressions, and check that all they touch holds numbers."""
 
@@ -172,13 +189,18 @@ def _values(channels: Mapping[str, Channel]) -> Values:
         what = "signal" if isinstance(channels[name], Signal) else "sensor"
         return ModelError(f"{what} {quote(name)}: {problem}", f"{what}s", name, "value")
 
+    histories = _histories(channels)
+    for name in histories:
+        if channels[name].value is None:
+            raise fault(name, "'history' needs a 'value', such as the name of another sensor")
     expressions = {name: each.value for name, each in channels.items() if each.value is not None}
     try:
-        values = Values(expressions, [name for name in channels if name not in expressions])
+        given = [name for name in channels if name not in expressions]
+        values = Values(expressions, given, remembered=histories)
     except ModelError as error:
         raise fault(str(error.path[0]), error) from None
     for name in values.names:
-        for used in name, *sorted(values.uses[name]):
+        for used in [name] * (name not in histories) + sorted(values.uses[name]):
             try:
                 channels[used].value_type.require_numbers()
             except ModelError as error:

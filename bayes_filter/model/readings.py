@@ -6,17 +6,17 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Floats, Ints
 from bayes_filter.errors import BadReading, DataError, SetAsideWarning, listing, unknown
+from bayes_filter.expressions import values as expressions
 from bayes_filter.expressions.functions import NOT_A_NUMBER
-from bayes_filter.expressions.values import Past
 from bayes_filter.model.channels import Channel
 from bayes_filter.model.inputs import Inputs
-from bayes_filter.sensors import ValueType
+from bayes_filter.sensors import NUMBERS, History, ValueType
 
 
 @dataclass(slots=True)
@@ -47,6 +47,7 @@ class Readings:
     shown: Ints | None = None  # the steps that hold a row or a message; None is all
     labels: Column | None = None  # true states as the data spells them, for learning
     origin: int | None = None  # the time that labels and plots count their seconds from
+    utc_offset: int | None = None  # nanoseconds, if the data's times are written as times of day
 
     def where_shown(self, per_step: Array) -> Array:
         return per_step if self.shown is None else per_step[self.shown]
@@ -181,7 +182,7 @@ def with_values(
     numbers = {
         name: _latest_in_each_step(inputs.channels[name].value_type, column, readings.count)
         for name, column in readings.columns.items()
-        if name in inputs.operands
+        if name in inputs.numeric_operands
     }
     steps = np.arange(readings.count) if readings.spans is None else readings.spans.cumsum()
     worked = inputs.values.over(numbers, steps)
@@ -189,10 +190,21 @@ def with_values(
         report(name, count, NOT_A_NUMBER)
     columns = dict(readings.columns)
     for name in wanted:
-        column = encode_column(name, inputs.channels[name].value_type, worked.values[name], report)
+        if isinstance(value_type := inputs.channels[name].value_type, History):
+            column = encode_column(name, NUMBERS, worked.values[name], report)
+            column = replace(column, values=value_type.over(column.values))
+        else:
+            column = encode_column(name, value_type, worked.values[name], report)
         held = _all_held_over(readings, inputs.values.uses[name])
         columns[name] = column if held is None else replace(column, carried=held[column.at()])
     return replace(readings, columns=columns)
+
+
+class Past(NamedTuple):
+    """What a step leaves for the values of the next. It is never changed."""
+
+    windows: expressions.Past | None  # of `last`
+    averages: Floats | None  # of the histories
 
 
 def step_values(
@@ -208,8 +220,9 @@ def step_values(
     earlier gave, or None at the start. Why any result was set aside is added to `problems`.
     """
     results, past = _step_numbers(inputs, past, readings, problems, span)
-    encoded = {name: _encoded(inputs, name, each, problems) for name, each in results.items()}
-    return {name: reading for name, reading in encoded.items() if reading is not None}, past
+    for name in results.keys() & inputs.numeric_operands.keys():
+        results[name] = _encoded(inputs, name, results[name], problems)
+    return {name: reading for name, reading in results.items() if reading is not None}, past
 
 
 def sensor_values(
@@ -232,15 +245,20 @@ def _step_numbers(
     readings: Mapping[str, Any],
     problems: dict[str, str],
     span: int,
-) -> tuple[dict[str, float], Past | None]:
+) -> tuple[dict[str, Any], Past | None]:
+    """Each value's number, or a history's reading."""
     numbers: dict[str, Any] = {
         name: math.nan if readings[name] is None else value_type.as_numbers(readings[name])
-        for name, value_type in inputs.operands.items()
+        for name, value_type in inputs.numeric_operands.items()
         if name in readings
     }
-    results, wrong, past = inputs.values.step(past, numbers, span)
+    windows, averages = past or (None, None)
+    results, wrong, windows = inputs.values.step(windows, numbers, span)
     problems |= dict.fromkeys(wrong, NOT_A_NUMBER)
-    return results, past
+    logs: dict[str, Floats] = {}
+    if inputs.histories:
+        logs, averages = inputs.histories.step(averages, results)
+    return {**results, **logs}, Past(windows, averages)
 
 
 def _encoded(inputs: Inputs, name: str, value: Any, problems: dict[str, str]) -> Any:

@@ -3,6 +3,7 @@
 from bayes_filter.sensors.binned import Binned
 from bayes_filter.sensors.categorical import Categorical
 from bayes_filter.sensors.gaussian import Gaussian
+from bayes_filter.sensors.history import History
 from bayes_filter.sensors.kind import Kind, Numeric
 from bayes_filter.sensors.registry import KINDS, register
 from bayes_filter.sensors.scores import Scores
@@ -28,6 +29,7 @@ __all__ = [
     "Categorical",
     "Encoded",
     "Gaussian",
+    "History",
     "Kind",
     "LabelWeights",
     "Numeric",

@@ -147,6 +147,17 @@ class Gaussian(Numeric):
                 f"but {self.std[wide]:.3g} in {states[wide]}: "
                 f"a reading that is a little off rules out {states[narrow]}."
             )
+        # Far enough out, the widest state wins on both sides, whichever mean lies furthest out.
+        for way, side in (1, "above"), (-1, "below"):
+            outer = int((way * self.mean).argmax())
+            apart = way * (self.mean[outer] - self.mean[wide])
+            if apart > 0 and self.std[outer] < self.std[wide]:
+                reading = self.mean[outer] + way * _crossing(apart, *self.std[[outer, wide]])
+                yield (
+                    f"turns round at {reading:.4g}: {side} that, a reading counts for "
+                    f"{states[wide]} and against {states[outer]}, whose std is smaller. "
+                    "Give them one std, or use 'bins'."
+                )
 
 
 class DiagonalGaussian:
@@ -166,6 +177,15 @@ class DiagonalGaussian:
             mean, scale, peak = mean[rows], scale[rows], peak[rows]
         logs = _log_density(mean - np.array(readings)[:, None], scale, peak)
         return np.add.reduce(logs)  # type: ignore[no-any-return]
+
+
+def _crossing(apart: float, narrow: float, wide: float) -> float:
+    """How far past a narrow Gaussian's mean a wide one, `apart` behind it, becomes the denser."""
+    ratio, distance = narrow / wide, apart / wide
+    root = math.hypot(
+        distance, math.sqrt(-2 * (1 - ratio**2) * (math.log(narrow) - math.log(wide)))
+    )
+    return narrow * (ratio * distance + root) / (1 - ratio**2)
 
 
 def _log_density(offsets: Floats, scale: Floats, peak: Floats) -> Floats:

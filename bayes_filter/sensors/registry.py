@@ -6,11 +6,12 @@ from bayes_filter.entries import Schema
 from bayes_filter.sensors.binned import Binned
 from bayes_filter.sensors.categorical import Categorical
 from bayes_filter.sensors.gaussian import Gaussian
+from bayes_filter.sensors.history import History
 from bayes_filter.sensors.kind import Kind
 from bayes_filter.sensors.scores import Scores
 from bayes_filter.sensors.text import Text
 
-_BUILT_IN: list[type[Kind]] = [Categorical, Binned, Gaussian, Text, Scores]
+_BUILT_IN: list[type[Kind]] = [Categorical, Binned, Gaussian, Text, Scores, History]
 
 KINDS = {kind.name: kind for kind in _BUILT_IN}
 

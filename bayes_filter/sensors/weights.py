@@ -45,24 +45,25 @@ class Weights(ABC):
 
 
 class LabelWeights(Weights):
-    """Each reading counts once, for the state that it is labelled with."""
+    """Each reading counts for the state that it is labelled with: once, or by its `weights`."""
 
-    def __init__(self, states: Ints, size: int) -> None:
+    def __init__(self, states: Ints, size: int, weights: Floats | None = None) -> None:
         """`states` holds each reading's state, from 0 to `size` - 1."""
         self._states, self._size, self._count = states, size, len(states)
+        self._weights = np.ones(len(states)) if weights is None else weights
 
     def sums(self, values: Floats) -> Floats:
-        return np.bincount(self._states, values, self._size).astype(float)
+        return np.bincount(self._states, values * self._weights, self._size).astype(float)
 
     def squares(self, values: Floats, centres: Floats) -> Floats:
         return self.sums((values - centres[self._states]) ** 2)
 
     def counts(self, columns: Ints, width: int) -> Floats:
-        cells = np.bincount(self._states * width + columns, minlength=self._size * width)
+        cells = np.bincount(self._states * width + columns, self._weights, self._size * width)
         return cells.reshape(self._size, width).astype(float)
 
     def at(self, places: Ints) -> Weights:
-        return LabelWeights(self._states[places], self._size)
+        return LabelWeights(self._states[places], self._size, self._weights[places])
 
 
 class BeliefWeights(Weights):
