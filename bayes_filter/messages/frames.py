@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_filter.arrays import Floats
+from bayes_filter.arrays import Array, Floats
 from bayes_filter.errors import BadReading, quote
 
 MAX_FRAMES = 10_000  # any more are ignored, so a publisher cannot fill the memory
@@ -42,9 +42,13 @@ class Transform(NamedTuple):
     planar: Mounting
 
     @classmethod
-    def from_matrix(cls, matrix: Floats) -> Transform:
+    def from_matrix(cls, matrix: Array) -> Transform:
         (cosine, _, _, x), (sine, _, _, y), (_, _, up, _), _ = matrix.tolist()
         return cls(matrix, Mounting(x, y, math.atan2(sine, cosine), up < 0))
+
+    def apply(self, points: Floats) -> Floats:
+        """Move points of shape (3, n)."""
+        return self.matrix[:3, :3] @ points + self.matrix[:3, 3:]
 
 
 IDENTITY = Transform.from_matrix(np.eye(4))
@@ -120,7 +124,8 @@ class Mountings:
 
     def transform(self, base: str, sensor: str) -> Transform:
         """Where the frame `sensor` is in the frame `base`. Raises `NoTransform`."""
-        if found := self._needed(base, sensor):
+        found, is_static = self._found.get((base, sensor), (None, False))
+        if found := found if is_static else self._needed(base, sensor):
             return found
         frames = f"from {quote(base)} to {quote(sensor)}"
         if _join(self._moving | self._repeated | self._static, base, sensor):

@@ -1,153 +1,274 @@
-"""The values that a path leads to in a message, narrowed by `where` and `sector`."""
+"""The values that a path leads to in a message, narrowed by `where` and named by `key`."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain, compress, repeat
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import BadReading, ModelError, quote, unknown
 from bayes_filter.expressions.parser import Name, parse
-from bayes_filter.expressions.paths import EVERY, Describe, Part, Path, getter, unsigned
+from bayes_filter.expressions.paths import EVERY, Describe, Member, Part, Path, getter
 from bayes_filter.expressions.statistics import NothingThere
-from bayes_filter.messages.ranges import Ranger, Sector, is_ranger
+from bayes_filter.messages.adapter import Adapter, Field, Piece, Use, Warn
+from bayes_filter.messages.frames import Mountings
+from bayes_filter.messages.ranges import LASER_SCAN, RANGE, RangeAdapter, ScanAdapter
+from bayes_filter.messages.source import Source, Wanted
 from bayes_filter.names import Labels, meaning
 
-# The message that holds some values, those values, and the `key` of each if one was asked for.
-Piece = tuple[Any, Any, Any]
+ADAPTERS: dict[str, type[Adapter]] = {
+    LASER_SCAN: ScanAdapter,
+    RANGE: RangeAdapter,
+}
 
 _INTEGER = re.compile(r"(u?)int(\d+)")
 
+Tags = list[list[Any]]  # lists that are as long as some messages or values, and follow them
 
-class _Neighbour(NamedTuple):
-    """A field that is read along with the value: a `where` condition, or the `key`."""
+
+class MessageTypes:
+    """Message types as one source sees them: as they are defined, and as adapted."""
+
+    def __init__(
+        self,
+        source: Source,
+        describe: Describe,
+        mountings: Mountings | None = None,
+        warn: Warn | None = None,
+    ) -> None:
+        self.source, self._describe = source, describe
+        mountings = mountings or Mountings()
+        self._adapters = {name: kind(source, mountings, warn) for name, kind in ADAPTERS.items()}
+
+    def describe(self, message_type: str) -> Mapping[str, Member]:
+        return ADAPTERS.get(message_type, Adapter).members(self._describe(message_type))
+
+    def path(self, text: str, message_type: str) -> Path:
+        return Path(_parts(text), message_type, self.describe)
+
+    def field(self, path: Path, use: Use | None = None) -> Field:
+        adapter = self._adapters.get(path.types[-2])
+        return adapter.field(path, use or Use()) if adapter else Field(path)
+
+    def level_with(self, path: Path, text: str) -> int | None:
+        """The level of a path that has the field `text`: next to the value, or else further out."""
+        name = _parts(text)[0].name
+        levels = reversed(range(len(path.parts)))
+        return next((level for level in levels if name in self.describe(path.types[level])), None)
+
+    def not_beside(self, path: Path, text: str) -> ModelError:
+        holder = path.types[-2]
+        return ModelError(
+            f"in {holder}, {unknown('field', text, self.describe(holder))}; "
+            "for a field in an array below, give its path, as in results[*].hypothesis.class_id"
+        )
+
+
+@dataclass
+class _Level:
+    """One part of a path, and what is read beside it from the message that has that part."""
 
     get: Callable[[Any], Any]
-    parallel: bool  # an array beside the value's own, as in JointState
-    wanted: Labels | None  # None for the key
+    pick: int | slice | None
+    conditions: list[Callable[[list[Any]], list[bool]]] = field(default_factory=list)
+    key: Selection | None = None
 
 
 class Selection:
+    """Goes down a path one level at a time, with all the messages of that level together.
+
+    The methods that take a message raise `BadReading` or `NothingThere`.
+    """
+
     def __init__(
         self,
         path: Path,
-        describe: Describe,
-        where: Mapping[str, str],
+        types: MessageTypes,
+        use: Use | None = None,
+        where: Mapping[str, Wanted] | None = None,
         key: str | None = None,
-        sector: Sector | None = None,
     ) -> None:
-        self._path, self._has_key, self._sector = path, bool(key), sector
-        self._neighbours: list[list[_Neighbour]] = [[] for _ in path.parts]  # at each depth
-        for text, wanted in [*where.items(), *([(key, None)] if key else [])]:
-            self._add_neighbour(text, wanted, describe)
-        # Where the rest of the path is plain fields, as after `points[*]`, it is read in one go.
-        self._rests = [
-            getter(path.parts[depth:])
-            if all(part.pick is None for part in path.parts[depth:])
-            and not (any(self._neighbours[depth:]) or key or path.is_byte or is_ranger(path))
-            else None
-            for depth in range(1, len(path.parts))
-        ]
+        self.path, self.field, self._types = path, types.field(path, use), types
+        self._levels = [_Level(attrgetter(name), pick) for name, pick in path.parts]
+        # Arrays beside the value's own, as in JointState: each with its test, or None for the key.
+        self._parallel: list[tuple[Field, Callable[[Any], bool] | None]] = []
+        for text, wanted in (where or {}).items():
+            self._add_neighbour(text, wanted)
+        if key:
+            self._add_neighbour(key, None)
+        has_one_holder = not (where or key or any(p.pick is not None for p in path.parts[:-1]))
+        self._get_holder = getter(path.parts[:-1]) if has_one_holder else None
 
-    def _add_neighbour(self, text: str, wanted: str | None, describe: Describe) -> None:
-        path = self._path
-        if (depth := depth_beside(path, text, describe)) is None:
-            raise not_beside(path, text, describe)
-        beside = Path(_parts(text), path.types[depth], describe)
+    def count(self, message: Any) -> int:
+        """How many elements there are, of any type. NaNs and empty beams are left out."""
+        if not self.path.is_number:
+            return sum(len(values) for _, values in self._pieces(message, []))
+        numbers = self.numbers(message)
+        counted = numbers < np.inf if self.field.is_distance else numbers == numbers
+        return int(np.count_nonzero(counted))
+
+    def numbers(self, message: Any) -> Floats:
+        """The values. Some may be NaN, but not all, and there may be none."""
+        return self.field.numbers(self._pieces(message, []))
+
+    def listed(self, message: Any) -> list[Any]:
+        """The values in their own type, so that text and large integers stay exact."""
+        if self.field.is_distance:
+            return self.numbers(message).tolist()  # type: ignore[no-any-return]
+        values = _chained(self._pieces(message, []))
+        if values and all(value != value for value in values):
+            raise self.field.not_a_number()
+        return values
+
+    def one(self, message: Any) -> Any:
+        return only(self.listed(message))
+
+    def keyed(self, message: Any) -> list[tuple[Any, Any]]:
+        """Each value after its `key`."""
+        tags: Tags = []
+        values = _chained(self._pieces(message, tags))
+        return list(zip(tags[0], values, strict=True))
+
+    def across(self, messages: list[Any]) -> Tags:
+        """For the values of many messages: each one's message by number, its key if any, and it."""
+        tags = [list(range(len(messages)))]
+        pieces, _ = self._descend(messages, tags)
+        return [*tags, _chained(pieces)]
+
+    def _add_neighbour(self, text: str, wanted: Wanted | None) -> None:
+        """A field that is read along with the value: a `where`, or with no `wanted`, the key."""
+        path, types = self.path, self._types
+        if (level := types.level_with(path, text)) is None:
+            raise types.not_beside(path, text)
+        beside = types.path(text, path.types[level])
         beside.require_value()
-        if wanted is not None:
-            _require_possible(beside, text, wanted)
-        if beside.is_several and not (
-            len(beside.parts) == 1 and depth == len(path.parts) - 1 and path.parts[-1].pick == EVERY
-        ):
-            raise ModelError(f"{text!r} must be a single value, or an array beside one")
-        if any(part.pick not in (None, EVERY) for part in beside.parts):
-            raise ModelError(f"{text!r} must be a field, not an element of an array")
-        labels = None if wanted is None else Labels([wanted])
-        self._neighbours[depth].append(_Neighbour(_plain_getter(beside), beside.is_several, labels))
-
-    def pieces(self, message: Any) -> list[Piece]:
-        """Each array's values are left whole, since a scan has thousands.
-
-        Raises IndexError if there are none because an index is past the end of its array.
-        """
-        pieces: list[Piece] = []
-        if not self._collect(message, 0, None, pieces) and not pieces:
-            raise IndexError
-        return pieces
-
-    def _collect(self, item: Any, depth: int, key: Any, pieces: list[Piece]) -> bool:
-        """Add the pieces under `item`, and say whether every index on the way was there."""
-        parallel = []
-        for neighbour in self._neighbours[depth]:
-            if neighbour.parallel:
-                parallel.append(neighbour)
-            elif neighbour.wanted is None:
-                key = neighbour.get(item)
-            elif neighbour.wanted.find(neighbour.get(item)) is None:
-                return True
-        name, pick = self._path.parts[depth]
-        found = getattr(item, name)
-        if pick is None:
-            found = [found]
-        elif isinstance(pick, int):
-            if not -len(found) <= pick < len(found):
-                return False
-            found = [found[pick]]
-        elif pick is not EVERY:
-            found = found[pick]
-
-        if depth < len(self._rests):
-            if rest := self._rests[depth]:
-                pieces.append((None, list(map(rest, found)), None))
-                return True
-            whole = True
-            for child in found:
-                whole &= self._collect(child, depth + 1, key, pieces)
-            return whole
-        if self._path.is_byte:
-            found = [unsigned(byte) for byte in found]
-        if parallel or self._has_key:
-            pieces.append(self._labelled(item, found, key, parallel))
-        elif self._sector:
-            pieces.append((item, np.asarray(found).take(self._places(item, found)), None))
+        matches = None if wanted is None else _matcher(beside, text, wanted)
+        pick, own_pick = beside.parts[0].pick, path.parts[-1].pick
+        if len(beside.parts) == 1 and level == len(path.parts) - 1 and None not in (pick, own_pick):
+            if not pick == own_pick == EVERY:
+                raise ModelError(f"{text!r} must be a single value, or a whole array beside one")
+            self._parallel.append((types.field(beside), matches))
+        elif matches:
+            self._levels[level].conditions.append(_condition(Selection(beside, types), matches))
+        elif any(part.pick is not None for part in beside.parts):
+            raise ModelError(f"{text!r} must be a single value, or a whole array beside one")
         else:
-            pieces.append((item, found, None))
-        return True
+            self._levels[level].key = Selection(beside, types)
 
-    def _places(self, holder: Any, values: Any) -> Any:
-        if not self._sector:
-            return range(len(values))
-        if len(values) != len(holder.ranges):
-            raise BadReading(f"the scan's {self._path.name!r} are not one for each beam")
-        return self._sector.beams(holder)
+    def _pieces(self, message: Any, tags: Tags) -> list[Piece]:
+        """Each array's values are left whole, since a scan has thousands."""
+        if self._get_holder:
+            holder = self._get_holder(message)
+            try:
+                return [(holder, self.field.values(holder))]
+            except IndexError:
+                pass
+        else:
+            pieces, has_every_index = self._descend([message], tags)
+            if pieces or has_every_index:
+                return pieces
+        if self._types.source.empty is not None and not self.field.is_distance:
+            raise NothingThere  # but a scan that is cut short has not seen open space
+        raise BadReading(f"{self.path.name!r} is past the end of the array")
 
-    def _labelled(self, holder: Any, values: Any, key: Any, parallel: list[_Neighbour]) -> Piece:
-        """The values that the arrays beside them allow, with their keys."""
-        places, keys = self._places(holder, values), [key] * len(values)
-        for neighbour in parallel:
-            labels, wanted = neighbour.get(holder), neighbour.wanted
-            places = [place for place in places if place < len(labels)]
-            if wanted is None:
-                keys = labels
+    def _descend(self, items: list[Any], tags: Tags) -> tuple[list[Piece], bool]:
+        """The pieces under these messages, and whether every index on the way was there.
+
+        `tags` starts with an entry for each message, and ends with one for each value. The keys
+        are added to it.
+        """
+        has_every_index = True
+        for level in self._levels:
+            for condition in level.conditions:
+                kept = condition(items)
+                items, *tags[:] = (list(compress(each, kept)) for each in (items, *tags))
+            if level.key:
+                tags.append(level.key.of_each(items))
+            if level is self._levels[-1]:
+                break
+            items = list(map(level.get, items))
+            if isinstance(pick := level.pick, int):
+                items = [array[pick : pick + 1 or None] for array in items]
+                has_every_index &= all(items)
+            elif pick is not None and pick is not EVERY:
+                items = [array[pick] for array in items]
+            if pick is not None:
+                if tags:
+                    _repeat(tags, list(map(len, items)))
+                items = list(chain.from_iterable(items))
+        if self.field.is_plain_value:
+            return [(None, list(map(self.field.whole, items)))] * bool(items), has_every_index
+
+        pieces, lengths = [], []
+        keys: list[Any] = []
+        for holder in items:
+            try:
+                values, own_keys = self._beside_parallel(holder, self.field.values(holder))
+            except IndexError:
+                has_every_index = False
+                lengths.append(0)
+                continue
+            pieces.append((holder, values))
+            lengths.append(len(values))
+            keys.extend(own_keys)
+        _repeat(tags, lengths)
+        if any(matches is None for _, matches in self._parallel):
+            tags.append(keys)
+        return pieces, has_every_index
+
+    def of_each(self, messages: list[Any]) -> list[Any]:
+        """The one value in each of many messages, for a path through no array."""
+        if self.field.is_plain_value:
+            return list(map(getter(self.path.parts), messages))
+        return self.across(messages)[-1]
+
+    def _beside_parallel(self, holder: Any, values: Any) -> tuple[Sequence[Any], Sequence[Any]]:
+        """The values that the arrays beside them allow, and their keys."""
+        if not self._parallel:
+            return values, ()
+        arrays = [(beside.values(holder), matches) for beside, matches in self._parallel]
+        places: Any = range(min(len(values), *(len(array) for array, _ in arrays)))
+        keys: Any = None
+        for array, matches in arrays:
+            if matches is None:
+                keys = array
+            elif isinstance(array, np.ndarray):  # a cloud's is long, but has few different values
+                places = np.asarray(places, int)
+                wanted = list(filter(matches, np.unique(array).tolist()))
+                places = places[np.isin(array[places], wanted)]
             else:
-                places = [place for place in places if wanted.find(labels[place]) is not None]
-        return holder, [values[place] for place in places], [keys[place] for place in places]
+                places = [place for place in places if matches(array[place])]
+        return _take(values, places), () if keys is None else _take(keys, places)
 
 
-def depth_beside(path: Path, text: str, describe: Describe) -> int | None:
-    """The level of a path that has the field `text`: next to the value, or else further out."""
-    name = _parts(text)[0].name
-    levels = reversed(range(len(path.parts)))
-    return next((depth for depth in levels if name in describe(path.types[depth])), None)
+def only(values: Any) -> Any:
+    """The one value that a `where` has left."""
+    if len(values) > 1:
+        raise BadReading("several values match; add 'reduce'")
+    if not len(values):
+        raise NothingThere
+    return values[0]
 
 
-def not_beside(path: Path, text: str, describe: Describe) -> ModelError:
-    holder = path.types[-2]
-    return ModelError(f"in {holder}, {unknown('field', text, describe(holder))}")
+def _chained(pieces: Iterable[Piece]) -> list[Any]:
+    return list(chain.from_iterable([values for _, values in pieces]))
+
+
+def _take(array: Any, places: Any) -> Any:
+    if isinstance(places, np.ndarray) and isinstance(array, np.ndarray):
+        return array[places]
+    return [array[place] for place in places]
+
+
+def _repeat(tags: Tags, counts: list[int]) -> None:
+    tags[:] = (list(chain.from_iterable(map(repeat, tag, counts))) for tag in tags)
 
 
 def _parts(text: str) -> tuple[Part, ...]:
@@ -156,13 +277,30 @@ def _parts(text: str) -> tuple[Part, ...]:
     return tree.parts
 
 
-def _plain_getter(path: Path) -> Callable[[Any], Any]:
-    get = getter(path.parts)
-    if not path.is_byte:
-        return get
-    if path.is_several:
-        return lambda item: [unsigned(byte) for byte in get(item)]
-    return lambda item: unsigned(get(item))
+def _condition(
+    beside: Selection, matches: Callable[[Any], bool]
+) -> Callable[[list[Any]], list[bool]]:
+    """Which of some messages have a value there that matches."""
+    if all(part.pick is None for part in beside.path.parts):
+        return lambda messages: list(map(matches, beside.of_each(messages)))
+
+    def has_any(messages: list[Any]) -> list[bool]:
+        owners, values = beside.across(messages)
+        matching = set(compress(owners, map(matches, values)))
+        return [number in matching for number in range(len(messages))]
+
+    return has_any
+
+
+def _matcher(path: Path, text: str, wanted: Wanted) -> Callable[[Any], bool]:
+    """Whether a value means the one that is wanted, or one of several."""
+    choices = [wanted] if isinstance(wanted, str) else wanted
+    if not choices:
+        raise ModelError(f"where: {text!r} has an empty list, which nothing can match", "where")
+    for choice in choices:
+        _require_possible(path, text, choice)
+    labels = [Labels([choice]) for choice in choices]
+    return lru_cache(1024)(lambda value: any(each.find(value) is not None for each in labels))
 
 
 def _require_possible(path: Path, text: str, wanted: str) -> None:
@@ -193,120 +331,3 @@ def _whole_numbers(primitive: str) -> tuple[int, int] | None:
         return None
     count = 1 << int(match[2])
     return (0, count - 1) if match[1] else (-count // 2, count // 2 - 1)
-
-
-ADDING = ("sum", "mean", "std", "slope", "norm")  # one empty beam's +inf would spoil these
-
-
-class Gatherer:
-    """Its methods take a message, and raise `BadReading` or `NothingThere`.
-
-    `use` is the function that the values are for, and `clip` asks for finite distances.
-    """
-
-    def __init__(
-        self, path: Path, selection: Selection, *, has_empty: bool, use: str | None, clip: bool
-    ) -> None:
-        self._path, self._selection = path, selection
-        self._has_empty, self._use, self._clip = has_empty, use, clip
-        self._ranger = None
-        if is_ranger(path):
-            self._ranger = Ranger(path.types[-2], path.name, has_empty=has_empty)
-
-    def pieces(self, message: Any) -> list[Piece]:
-        try:
-            return self._selection.pieces(message)
-        except IndexError:
-            if self._has_empty and not self._ranger:  # a scan that is cut short has not seen
-                raise NothingThere from None
-            raise BadReading(f"{self._path.name!r} is past the end of the array") from None
-
-    def count(self, message: Any) -> int:
-        """How many elements there are, of any type. NaNs and empty beams are left out."""
-        if not self._path.is_number:
-            return sum(len(values) for _, values, _ in self.pieces(message))
-        numbers = self.numbers(message)
-        return int(np.count_nonzero(numbers < np.inf if self._ranger else numbers == numbers))
-
-    def keyed(self, message: Any) -> list[tuple[Any, Any]]:
-        """Each value after its `key`."""
-        pieces = self.pieces(message)
-        return [pair for _, values, keys in pieces for pair in zip(keys, values, strict=True)]
-
-    def numbers(self, message: Any) -> Floats:
-        """The values. Some may be NaN, but not all, and there may be none."""
-        pieces = self.pieces(message)
-        if self._ranger:
-            return self._distances(self._ranger, pieces)
-        numbers = _joined([values for _, values, _ in pieces])
-        if len(numbers) and _all_nan(numbers):
-            raise self._not_a_number()
-        return numbers
-
-    def listed(self, message: Any) -> list[Any]:
-        """The values in their own type, so that text and large integers stay exact."""
-        if self._ranger:
-            return self.numbers(message).tolist()  # type: ignore[no-any-return]
-        values = [value for _, values, _ in self.pieces(message) for value in values]
-        if values and all(value != value for value in values):
-            raise self._not_a_number()
-        return values
-
-    def one(self, message: Any) -> Any:
-        return only(self.listed(message))
-
-    def shortcut(self, general: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        """For a path to one value with no `where`: read it directly, unless it needs `general`."""
-        if self._path.is_byte:
-            return general
-        (*above, (name, index)), ranger = self._path.parts, self._ranger
-        get, get_holder = getter([*above, Part(name)]), getter(above)
-
-        def read(message: Any) -> Any:
-            try:  # the last index is taken here, which saves a call for each element of a vector
-                value = get(message) if index is None else get(message)[index]
-            except IndexError:
-                return general(message)
-            if ranger:
-                low, high = ranger.stated_limits(get_holder(message))
-                return value if value > 0 and low <= value <= high else general(message)
-            return value if value == value else general(message)
-
-        return read
-
-    def _not_a_number(self) -> BadReading:
-        return BadReading(f"{self._path.name!r} is NaN, which is a fault of the sensor")
-
-    def _distances(self, ranger: Ranger, pieces: list[Piece]) -> Floats:
-        read = ranger.nearest if self._use == "min" else ranger.distances
-        distances = _joined([read(holder, raw) for holder, raw, _ in pieces])
-        if pieces and _all_nan(distances):
-            for holder, raw, _ in pieces:
-                ranger.require_no_return(holder, raw)
-            raise NothingThere if self._has_empty else ranger.no_return(pieces[0][0])
-        if (self._clip or self._use in ADDING) and np.isinf(distances).any():
-            if self._use == "mean" and not (self._clip or (distances < np.inf).any()):
-                return distances  # with nothing in range at all, the mean is +inf too
-            distances = _joined([ranger.clipped(holder, raw) for holder, raw, _ in pieces])
-            if self._use in ADDING:
-                distances[distances == np.inf] = np.nan  # there is no maximum to stand for it
-        return distances
-
-
-def only(values: Any) -> Any:
-    """The one value that a `where` has left."""
-    if len(values) > 1:
-        raise BadReading("several values match; add 'reduce'")
-    if not len(values):
-        raise NothingThere
-    return values[0]
-
-
-def _joined(arrays: list[Any]) -> Floats:
-    return np.asarray(arrays[0] if len(arrays) == 1 else np.concatenate([[], *arrays]), float)
-
-
-def _all_nan(numbers: Floats) -> bool:
-    if len(numbers) and (first := numbers.item(0)) == first:  # the usual case needs no more
-        return False
-    return bool(np.isnan(numbers).all())

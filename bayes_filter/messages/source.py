@@ -11,6 +11,9 @@ from bayes_filter.expressions.paths import Describe, Member, Part, Path
 from bayes_filter.frozen import FrozenDict
 
 REDUCERS = ("min", "max", "mean", "count")
+AXES = ("x", "y", "z")
+
+Wanted = str | Sequence[str]  # what a `where` asks of a field: a value, or any of several
 
 _HEADER = Member("std_msgs/msg/Header", False)
 _EVENT = Member("service_msgs/msg/ServiceEventInfo", False)
@@ -23,21 +26,32 @@ class Source:
     topic: str
     type: str | None = None
     path: str = "data"  # the file's `field`: a path, or an expression over paths
-    where: Mapping[str, str] = field(default_factory=dict)
+    where: Mapping[str, Wanted] = field(default_factory=dict)
     reduce: str | None = None
     empty: object = None
     sector: Sequence[float] | None = None
     key: str | None = None
     qos: Mapping[str, Any] = field(default_factory=dict)
     stamp: str = "header"  # or "arrival", which ignores the header
-    frame: str | None = None  # the frame that `sector` is measured in
+    frame: str | None = None  # the frame that `sector`, `box` and points are in
+    box: Mapping[str, Sequence[float]] | None = None  # [from, to] in metres, for some of the axes
+    roi: Mapping[str, Sequence[int | None]] | None = None  # [start, stop] for rows or columns
+    each: str | None = None  # the array that has an element for each tracked object
+    id: str | None = None  # the field, within an element, that names its object
 
     def __post_init__(self) -> None:
         """It is part of a model, so nothing in it may change either."""
-        object.__setattr__(self, "where", FrozenDict(self.where))
-        object.__setattr__(self, "qos", FrozenDict(self.qos))
+        for name in "where", "qos", "box", "roi":
+            if (mapping := getattr(self, name)) is not None:
+                fixed = {k: tuple(v) if isinstance(v, list) else v for k, v in mapping.items()}
+                object.__setattr__(self, name, FrozenDict(fixed))
         if self.sector is not None:
             object.__setattr__(self, "sector", tuple(self.sector))
+
+    @property
+    def uses_mountings(self) -> bool:
+        """Whether it needs to know how its sensor is mounted, if only to warn of that."""
+        return bool(self.sector or self.box or self.frame)
 
 
 def stamp_reader(

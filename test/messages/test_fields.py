@@ -16,6 +16,7 @@ from bayes_filter.messages.fields import value_reader
 from bayes_filter.messages.source import Source, stamp_reader
 
 SCORES = "detections[*].results[*].hypothesis.score"
+CLASSES = "results[*].hypothesis.class_id"
 FRAME = detections({"person": 0.4, "dog": 0.9}, {}, {"person": 0.7})
 JOINTS = make(
     "sensor_msgs/JointState", header(frame="arm"), ["a", "b"], *[np.array([1.0, 2.0])] * 3
@@ -45,6 +46,15 @@ JOINTS = make(
             {"key": "class_id", "vector": True, "where": {"id": "2"}},
             [("person", 0.7)],
         ),
+        (FRAME, SCORES, {"reduce": "min", "where": {"class_id": ["cat", "dog"]}}, 0.9),
+        (JOINTS, "position", {"reduce": "count", "where": {"name": ["a", "b", "c"]}}, 2),
+        (JOINTS, "name", {"where": {"effort": ["2", "3"]}}, "b"),
+        (JOINTS, "header.frame_id", {"where": {"name": "b"}}, "arm"),
+        (FRAME, "detections[*].id", {"where": {CLASSES: "dog"}}, "0"),
+        (FRAME, "detections", {"reduce": "count", "where": {f"detections[*].{CLASSES}": "x"}}, 0),
+        (FRAME, "detections[*].id", {"reduce": "count", "where": {CLASSES: ["person", "dog"]}}, 2),
+        (FRAME, "detections[*].id", {"where": {"results[0].hypothesis.class_id": "dog"}}, None),
+        (FRAME, "detections[*].id", {"where": {"results[-1].hypothesis.class_id": "dog"}}, "0"),
         (make("std_msgs/Byte", -1), "data", {}, 255),
     ],
 )
@@ -136,6 +146,8 @@ def test_stamps_are_found_in_headers_feedback_and_service_events():
         ("position", {"where": {"nme": "a"}}, "unknown field 'nme'"),
         ("position", {"where": {"effort > 1": "true"}}, "must be a field"),
         ("position", {"where": {"name[:2]": "a"}}, "must be a"),
+        ("position[0]", {"where": {"name": "a"}}, "whole array beside"),
+        ("position", {"where": {"name": []}}, "empty list"),
         ("__class__", {}, "unknown field"),
     ],
 )

@@ -140,7 +140,8 @@ def test_broken_transforms_join_nothing():
 def test_a_turned_scanner_with_no_frame_draws_one_warning(mounting, options, warning):
     mountings, heard = Mountings(), []
     options = {"sector": (0, 1), "reduce": "min", **options}
-    nearest = reader(RING, "ranges", mountings=mountings, warn=heard.append, **options)
+    options |= {"mountings": mountings, "warn": heard.append}
+    nearest = reader(RING, "ranges", **options)
     nearest(RING)
     mounted(link("base_link", "laser", **mounting), on=mountings)
     assert nearest(RING) == nearest(RING) == 1

@@ -1,7 +1,7 @@
 """What a LaserScan's or a Range's numbers mean."""
 
 from dataclasses import replace
-from math import inf, nan
+from math import inf, nan, tau
 
 import numpy as np
 import pytest
@@ -49,7 +49,7 @@ def test_a_fixed_distance_ranger_needs_bins():
 )
 def test_no_return_is_no_reading_unless_empty_says_what_it_means(message, path, how):
     assert read(message, path, reduce=how, empty=inf) == inf
-    with pytest.raises(BadReading, match=r"to (10|4) m.*'empty'"):
+    with pytest.raises(BadReading, match=r"no return .* to (10|4) m$"):
         read(message, path, reduce=how)
 
 
@@ -69,6 +69,47 @@ def test_no_return_is_no_reading_unless_empty_says_what_it_means(message, path, 
 def test_a_fault_never_looks_like_open_space(message, path, options, cause):
     with pytest.raises(BadReading, match=cause):
         read(message, path, empty=inf, **options)
+
+
+@pytest.mark.parametrize(
+    ("ranges", "close"),
+    [
+        ([5, 0.09, 0.05, 0.02, 5], [1, 2, 3]),
+        ([0.05, 0.05, 5, 0.05, 0.05], []),
+        ([5, 0.05, 0.019, 0.05, 0.05], []),
+        ([0.01] * 5, []),
+        ([0.05, 0.05, 0.1, 0.05, 0.05, 0.05, 0.05], [3, 4, 5, 6]),
+    ],
+)
+def test_three_neighbouring_beams_under_the_minimum_are_too_close(ranges, close):
+    message = replace(scan(ranges), range_min=float(np.float32(0.1)))
+    assert np.flatnonzero(scan_ranges(message) == -inf).tolist() == close
+    if close:
+        assert read(message, "ranges", reduce="min") == read(message, "ranges[3]") == -inf
+        assert read(message, "count(ranges < 0.09)") == len(close)
+        assert read(message, "ranges", reduce="min", clip=True) == message.range_min
+
+
+def test_close_beams_count_across_a_sectors_edge_and_a_rings_seam():
+    ring = scan([0.05, 0.05, 5, 5, 5, 5, 5, 0.05], 0, tau / 8)
+    assert read(ring, "ranges", sector=(0.7, 2), reduce="min") == -inf
+    assert read(ring, "ranges", sector=(1, 3), reduce="min") == 5
+    assert read(replace(ring, angle_increment=0.5), "ranges", reduce="min") == 5
+
+
+def test_the_angles_of_close_beams_are_named_if_they_are_read():
+    heard = []
+    message = scan([0.05] * 3 + [5] * 4 + [0.05] * 4, -0.5)
+    for sector in (-1, 1), (0, 1), (-0.25, 0.15):
+        read(message, "ranges", sector=sector, reduce="min", warn=heard.append)
+    assert len(heard) == 2
+    assert "from -0.50 to -0.30, 0.20 to 0.50 rad" in heard[0]
+    assert "from 0.20 to 0.50 rad" in heard[1]
+
+
+def test_one_range_under_the_minimum_is_too_close():
+    assert read(sonar(0.1, low=0.2), "range", empty=inf) == -inf
+    assert read(sonar(0.1, low=0.2), "range", clip=True) == 0.2
 
 
 def test_limits_left_at_zero_are_unset():
