@@ -7,7 +7,7 @@ from pathlib import Path
 from sensor_msgs.msg import Temperature
 
 import bayes_filter
-from bayes_filter.online.tracker import TriggeredTracker
+from bayes_filter.online.tracker import tracker_for
 from benchmarks.driver import driving, our_node
 from benchmarks.timing import duration, note
 
@@ -21,7 +21,7 @@ MODEL = "states: [a, b]\nperiod: 0.02\ndwell: [5, 5]\nsensors:\n" + "".join(
 
 
 def time_steps():
-    tracker = TriggeredTracker(bayes_filter.load(UMBRELLA), lambda _: None)
+    tracker = tracker_for(bayes_filter.load(UMBRELLA), lambda _: None)
     for first, stop in (0, 10), (10, 1010), (1010, 1_000_000), (1_000_000, 1_001_000):
         started = time.perf_counter()
         for step in range(first, stop):

@@ -7,7 +7,7 @@ import numpy as np
 from bayes_filter import Model, Sensor, evaluate, fit
 from bayes_filter.messages.source import Source
 from bayes_filter.model.readings import Column, Readings
-from bayes_filter.online.tracker import PeriodicTracker
+from bayes_filter.online.tracker import tracker_for
 from benchmarks.timing import SHAPES, duration, note, random_model, sampled, seconds
 
 STEPS = 200_000
@@ -44,7 +44,7 @@ def time_late_readings():
     for late in 0, 1, 10, 100:
 
         def track(late=late):
-            tracker = PeriodicTracker(model, lambda _: None)
+            tracker = tracker_for(model, lambda _: None)
             for now in range(10**10, 2 * 10**10, 10**7):
                 tracker.tick(now)
                 tracker.receive("s0", now - late * 10**7, now, [("s0", 3)])

@@ -20,7 +20,6 @@ from bayes_filter.model.channels import Channel
 from bayes_filter.model.model import Model
 from bayes_filter.modelfile import loading
 from bayes_filter.modelfile.schema import json_schema
-from bayes_filter.probabilities import NEGLIGIBLE
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
@@ -40,7 +39,8 @@ def _schema(_: argparse.Namespace) -> None:
 def _check(arguments: argparse.Namespace) -> None:
     root = loading.read(arguments.model)
     model = loading.build(root)
-    notes = [*_check_fields(model, root), *_risks(model)]
+    fixed = properties.fixed_answers(model, model.decisions)
+    notes = [*_check_fields(model, root), *fixed.values(), *properties.risks(model)]
     sensors = f"{len(model.sensors)} sensor{'s' * (len(model.sensors) != 1)}"
     print(f"{root.path}: OK, {len(model.states):,} states and {sensors}\n{_time(model)}")
     if model.evidence_weight != 1 or model.forget:
@@ -112,28 +112,6 @@ def _sensor_rows(model: Model, belief: Floats) -> list[list[str]]:
             ]
         )
     return rows
-
-
-def _risks(model: Model) -> Iterator[str]:
-    for name, sensor in model.sensors.items():
-        if sensor.weight:
-            yield from (f"{name} {risk}" for risk in sensor.kind.risks(model.states))
-    if model.transition is None:
-        return
-    yield from properties.out_of_reach(model)
-    if not model.inputs.topics:
-        yield "no sensor has a topic, so the node would hear nothing."
-    if unreached := listing((model.states[s] for s in properties.never_entered(model)[:6]), 5):
-        yield f"no other state leads to {unreached}: once left or ruled out, that is for ever."
-    if count := properties.negligible_moves(model):
-        yield (
-            f"the transition has {count:,} chance(s) between 0 and {NEGLIGIBLE:g}, which act as "
-            "zeros: the filter will hardly ever believe in such a change."
-        )
-    if model.decisions and not any(
-        each.when_stale is not None for each in model.decisions.values()
-    ):
-        yield "no decision has 'when_stale', so each keeps its last answer if the sensors die."
 
 
 def _check_fields(model: Model, root: Entry) -> Iterator[str]:

@@ -11,52 +11,45 @@ from bayes_filter.errors import BadReading
 from bayes_filter.localization.feed import NoTransform
 from bayes_filter.localization.localizer import Estimate
 from bayes_filter.localization.trust import FAIR_FIT, ONE_PLACE
-from bayes_filter.messages.source import Source
-from bayes_filter.model.channels import Signal
-from bayes_filter.model.inputs import Inputs
-from bayes_filter.model.stamps import FAR
-from bayes_filter.model.steps import expiry
-from bayes_filter.online.clocks import Receiver
-from bayes_filter.online.health import ERROR, PASSING, WARN, Health, Log, Status
-from bayes_filter.online.step import Event
+from bayes_filter.model.channels import SECOND
+from bayes_filter.online.clocks import Monitor
+from bayes_filter.online.health import ERROR, PASSING, WARN, Health, Log, Status, Watched
 
 SCAN, ODOM, MAP, TRANSFORM, POSE = "scan", "odom", "map", "transform", "pose"  # in diagnostics
 
 
-class Watch(Receiver):
+class Watch(Monitor):
     """Holds the scans and the odometry to the rules of any sensor with a `timeout`."""
 
     def __init__(self, topics: dict[str, str], timeout: float, log: Log) -> None:
         """`topics` has the full name of `SCAN` and of `ODOM`."""
-        signals = {name: Signal(timeout=timeout, source=Source(topics[name])) for name in topics}
-        self._topics, self._inputs = topics, Inputs(signals)
-        super().__init__(self._inputs, Health(self._inputs, log))
-        self._expiries: dict[str, int] = {}  # of each topic's newest message; see `Freshness`
+        parts = {name: Watched(topic, round(timeout * SECOND)) for name, topic in topics.items()}
+        super().__init__(Health(parts, log))
+        self._topics = topics
+        self._captured: dict[str, int] = {}  # each topic's newest message
         self._estimate: Estimate | None = None
-        self._estimate_expiry = 0
+        self._estimate_captured = 0
 
     def patience(self, part: str) -> int | None:
         """How long one of this part's messages may wait before it makes way for a newer one."""
-        return self._inputs.patience[self._topics[part]] if part in self._topics else None
+        return self.health.max_queue_age(self._topics[part]) if part in self._topics else None
 
     def hear(self, name: str, stamp: int, now: int, content: Any, waited: int) -> int | None:
-        """When a message was made; or None if it is a frozen driver's repeat."""
-        # A pose is used at its stamp, so a steady delay counts too, unless it is an old bag's.
-        topic, delay = self._topics[name], now - stamp if stamp and now - stamp < FAR else 0
-        if (made := self._admit(topic, stamp, now, content, max(waited, delay))) is not None:
-            self.health.accept(Event(topic, stamp, stamp != 0, now, made, (), [(name, content)]))
-            self._expiries[name] = expiry(self._inputs.channels[name], made)
-        return made
+        """When a message was captured; or None if it is a frozen driver's repeat."""
+        if (captured := self.admit(self._topics[name], stamp, now, content, waited)) is not None:
+            self.health.accept(self._topics[name], [name], now)
+            self._captured[name] = captured
+        return captured
 
     def aged(self, made: int, stamp: int, odometry_stamp: int) -> int:
         """When a scan was made. If the odometry is already 1 s past it, it is at least 1 s old."""
         lag = odometry_stamp - stamp if stamp else 0
         self.health.note_age(self._topics[SCAN], lag)
-        return min(made, self.freshness.now - lag)
+        return min(made, self.elapsed - lag)
 
     def conclude(self, estimate: Estimate | None, made: int = 0) -> None:
         """Keep the estimate from a scan that was made then. None means that there is none."""
-        self._estimate, self._estimate_expiry = estimate, expiry(self._inputs.channels[SCAN], made)
+        self._estimate, self._estimate_captured = estimate, made
 
     def is_localized(self) -> bool:
         return bool(self._estimate and self._estimate.localized and self._is_current())
@@ -76,7 +69,8 @@ class Watch(Receiver):
     def look(self, uptime: float, map_problem: str, holdup: BadReading | None) -> None:
         """`uptime` is in seconds, on a clock that never stops. `holdup` is the feed's."""
         flag = self.health.faults.flag
-        self.health.look(self.now, uptime, self.freshness.stale(self._expiries))
+        stale = [name for name in self._topics if not self.is_fresh(name, self._captured.get(name))]
+        self.health.poll(self.now, uptime, stale)
         if map_problem:
             flag(MAP, map_problem, ERROR, map_problem)
         if isinstance(holdup, NoTransform):
@@ -95,8 +89,9 @@ class Watch(Receiver):
         return self.health.report(self.now) + own
 
     def _is_current(self) -> bool:
-        stale = self.freshness.stale({**self._expiries, SCAN: self._estimate_expiry})
-        return self._estimate is not None and not stale
+        captured = {**self._captured, SCAN: self._estimate_captured}
+        is_fresh = all(self.is_fresh(name, captured.get(name)) for name in self._topics)
+        return self._estimate is not None and is_fresh
 
     def _doubt(self) -> str:
         if not (self._estimate and self._is_current()):

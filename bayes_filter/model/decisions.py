@@ -1,110 +1,207 @@
-"""Decisions that have hysteresis and fail safe, one step at a time and over a whole recording."""
+"""The rules of a decision, and the reason for its answer. The node and `replay` both use them.
 
-from itertools import product
+Each rule takes one belief, as an array over the states, or many, as states × N. Its other
+arguments and its results are then single values, or arrays of N.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_filter.arrays import Bools, Floats
+from bayes_filter.arrays import Floats
+from bayes_filter.inference.numerics import TINY, log_sum
+from bayes_filter.model.channels import Sensor
 from bayes_filter.model.model import Model
-from bayes_filter.model.readings import Readings
 from bayes_filter.model.spec import Decision
-from bayes_filter.model.steps import expiry
+from bayes_filter.model.steps import longest_timeout, read_for
+
+Truth = Any  # a bool, or an array of them. `^ True` is "not" for both
+Number = Any  # a float, or an array of them
+
+MOST_BITS = 1000.0  # stands in for certainty
+_ROUNDING = 1e-9  # bits; readings that say nothing can seem to say this much
+
+
+# Thresholds
 
 
 class Verdict(NamedTuple):
-    """Where a decision stands. Each part is one truth value, or one for each step."""
+    """Where a decision stands, going by the belief alone."""
 
-    value: Any
-    decided: Any  # whether a reading has settled it yet
+    value: Truth
+    decided: Truth  # whether a reading has settled it yet
 
 
-# All four that one step can have. Looking one up is quicker than making it.
-_VERDICTS = {parts: Verdict(*parts) for parts in product((False, True), repeat=2)}
 UNDECIDED = Verdict(False, False)
 
 
-def held_readings_are_news(model: Model) -> bool:
+def advance(
+    decision: Decision,
+    was: Verdict,
+    beliefs: Floats,
+    news: Truth,
+    bits: Callable[[Decision], Number] = lambda _: 0.0,
+) -> Verdict:
+    """The verdict after one more step.
+
+    `bits` gives the `support` of all the step's readings. Only an undecided decision asks for it.
+    """
+    enters, sets, settles = judge(decision, beliefs, news)
+    may_wait = decision.when_stale is not None and was.decided is not True
+    if may_wait and np.any((sets | settles) & (enters != decision.when_stale)):
+        is_allowed = was.decided | may_settle(decision, enters, bits(decision))
+        sets, settles = sets & is_allowed, settles & is_allowed
+    return Verdict((sets & enters) | ((sets ^ True) & was.value), was.decided | settles)
+
+
+def judge(decision: Decision, beliefs: Floats, has_evidence: Truth) -> tuple[Truth, Truth, Truth]:
+    """Whether a step reaches `enter`, whether it sets the value to that, and whether it settles."""
+    states = decision.states
+    if beliefs.ndim > 1:
+        total = beliefs[states].sum(axis=0)
+    elif len(states) == 1:  # the node's usual case, at a tenth of the cost
+        total = beliefs.item(states[0])
+    else:
+        total = float(beliefs[states].sum())
+    enters = total >= decision.enter
+    beyond = enters | (total < decision.exit)
+    # No total is below a latch's `exit`, so any reading has to settle it.
+    settles = (beyond | (decision.exit == 0)) & has_evidence
+    return enters, beyond & (has_evidence | decision.follow_silence), settles
+
+
+def may_settle(decision: Decision, enters: Truth, bits: Number) -> Truth:
+    """Whether a step may move an undecided decision.
+
+    To go against `when_stale`, its readings must point that way themselves. Otherwise a hopeful
+    prior could clear a way that every reading calls blocked.
+    """
+    return (enters == decision.when_stale) | ((-bits if decision.when_stale else bits) > _ROUNDING)
+
+
+def support(decision: Decision, predicted: Floats, log_likelihoods: Floats) -> Number:
+    """The bits that readings add to the odds of a decision's states, from a predicted belief."""
+    inside = np.zeros(len(predicted), bool)
+    inside[decision.states] = True
+    # With a floor, readings still point one way or the other where the belief has no room to move.
+    weights = np.log(np.maximum(predicted, TINY))
+
+    def log_mean(states: Truth) -> Number:
+        if not states.any():
+            return -np.inf
+        return log_sum(weights[states] + log_likelihoods[states]) - log_sum(weights[states])
+
+    with np.errstate(invalid="ignore"):
+        bits = (log_mean(inside) - log_mean(~inside)) / math.log(2)
+    bits = np.clip(np.nan_to_num(bits), -MOST_BITS, MOST_BITS)
+    return bits if predicted.ndim > 1 else float(bits)
+
+
+def predicted(model: Model, before: Floats, actions: Sequence[object], span: int) -> Floats:
+    """The belief that meets a step's readings, from the belief of the step before."""
+    if model.transition is None:
+        return model.prior
+    return model.move(actions, span, heard=True).forward(before)
+
+
+def answer(decision: Decision, verdict: Verdict, is_stale: Truth) -> Truth:
+    """What others are told. The verdict itself goes on underneath."""
+    if decision.when_stale is None:
+        return verdict.value
+    trusted = verdict.decided & (is_stale ^ True)
+    return verdict.value | (trusted ^ True) if decision.when_stale else verdict.value & trusted
+
+
+def is_latch(decision: Decision) -> bool:
+    """Whether it stays true until told otherwise. With `when_stale: false` true is a permission."""
+    return decision.exit == 0 and decision.when_stale is not False
+
+
+# Evidence
+
+USUAL_INTERVALS = 10  # for which the reading of a sensor with no timeout is evidence
+KEPT_INTERVALS = 5  # the usual interval is the lower median of this many
+
+
+def weighted_sensors(model: Model) -> dict[str, Sensor]:
+    """The sensors whose readings are evidence. A classifier has no past to look back on."""
+    left_out = model.inputs.values.with_past if model.transition is None else ()
+    sensors = model.filtering_sensors
+    return {name: each for name, each in sensors.items() if each.weight and name not in left_out}
+
+
+def held_readings_are_evidence(model: Model) -> bool:
     """Whether a reading held over from an earlier step can change a decision.
 
     Only if every sensor holds: a bumper's old "no" must not clear what a dead laser saw.
     """
-    inputs, weighed = model.inputs, [name for name, each in model.sensors.items() if each.weight]
-    heard = {source for name in weighed for source in inputs.values.uses.get(name, [name])}
-    return all(inputs.channels[name].per_step == "hold" for name in heard)
+    inputs = model.inputs
+    read = {each for name in weighted_sensors(model) for each in read_for(inputs, name)}
+    return all(inputs.channels[name].per_step == "hold" for name in read)
 
 
-def _judge(decision: Decision, total: Any, news: Any) -> tuple[Any, Any, Any]:
-    """Whether a step sets the decision, the value that it would set, and whether it settles it."""
-    enters = total >= decision.enter
-    beyond = enters | (total < decision.exit)
-    is_latch = decision.exit == 0  # no total is below that, so any reading has to settle it
-    return beyond & (news | decision.follow_silence), enters, (beyond | is_latch) & news
+def watched_values(model: Model) -> list[str]:
+    """The weighted sensors with a `value` that takes a timeout from its inputs."""
+    return [name for name in weighted_sensors(model) if name in model.inputs.value_timeouts]
 
 
-def _total(decision: Decision, beliefs: Floats) -> Any:
-    """The probability of its states: a float for one belief, or one for each step."""
-    states = decision.states
-    if beliefs.ndim == 1 and len(states) == 1:  # the node's usual case, at a tenth of the cost
-        return beliefs.item(states[0])
-    total = np.add.reduce(beliefs.take(states, axis=-1), axis=-1)
-    return total if total.ndim else float(total)
+def unwatched_sensors(model: Model) -> list[str]:
+    """The weighted sensors, if no timeout watches any of them. They go stale together."""
+    sensors = list(weighted_sensors(model))
+    is_watched = watched_values(model) or model.inputs.timeouts.keys() & sensors
+    is_asked = any(each.when_stale is not None for each in model.decisions.values())
+    return sensors if is_asked and not is_watched else []
 
 
-def advance(decision: Decision, was: Verdict, belief: Floats, news: bool) -> Verdict:
-    """The verdict after one more step. `news` is whether a reading counted in it."""
-    sets, value, settles = _judge(decision, _total(decision, belief), news)
-    return _VERDICTS[value if sets else was.value, was.decided or settles]
+def evidence_timeout(model: Model, sensor: str, usual_interval: Any) -> Any:
+    """The nanoseconds for which a reading of one of the `unwatched_sensors` keeps them fresh."""
+    inputs = model.inputs
+    may_be_slow = not all(inputs.channels[name].timeout for name in read_for(inputs, sensor))
+    return np.maximum(longest_timeout(inputs), may_be_slow * USUAL_INTERVALS * usual_interval)
 
 
-def answer(decision: Decision, verdict: Verdict, stale: Any) -> Any:
-    """What others are told. The verdict itself goes on underneath."""
-    if decision.when_stale is None:
-        return verdict.value
-    # `^ True` means "not", both for one truth value and for an array of them.
-    trusted = verdict.decided & (stale ^ True)
-    return verdict.value | (trusted ^ True) if decision.when_stale else verdict.value & trusted
+# Reasons
+
+_LEAST_BITS = 0.05  # a sensor that pushed less is not named
+_MOST_NAMED = 5
 
 
-def decide(model: Model, readings: Readings, beliefs: Floats) -> dict[str, Bools]:
-    """Each decision's answers in the steps that are shown, from the beliefs of all steps."""
-    news, stale, places = _news(model, readings), _stale(model, readings), np.arange(len(beliefs))
-    answers = {}
-    for name, decision in model.decisions.items():
-        sets, values, settles = _judge(decision, _total(decision, beliefs), news)
-        last = np.maximum.accumulate(np.where(sets, places, -1))
-        verdict = Verdict(values[last] & (last >= 0), np.logical_or.accumulate(settles))
-        answers[name] = readings.where_shown(answer(decision, verdict, stale))
-    return answers
+class Change(NamedTuple):
+    """A decision's first answer, or a new one."""
+
+    time: int  # nanoseconds
+    decision: str
+    answer: bool
+    reason: str
 
 
-def _news(model: Model, readings: Readings) -> Bools:
-    news = np.zeros(readings.count, bool)
-    for name, sensor in model.sensors.items():
-        if sensor.weight and (column := readings.columns.get(name)):
-            if column.carried is not None and not held_readings_are_news(model):
-                column = column.only(~column.carried)
-            news[column.at()] = True
-    return news
+class Circumstances(NamedTuple):
+    """What an answer came from."""
+
+    verdict: Verdict
+    is_new_verdict: bool
+    stale: Sequence[str]
+    bits: Mapping[str, float]  # each sensor's `support`, in the step that gave the verdict
+    is_latched: bool = False  # by something earlier than the verdict
+    is_fixed: bool = False  # by a threshold that is out of reach
+    is_given: bool = False  # whether the belief was set from outside
 
 
-def _stale(model: Model, readings: Readings) -> Bools:
-    stale, places = np.zeros(readings.count, bool), np.arange(readings.count)
-    ends, period = readings.ends, model.inputs.period or 0
-    if ends is None and period:
-        ends = (places + 1) * period
-    values = model.inputs.value_timeouts
-    for name in [*model.inputs.timeouts, *values]:
-        if not (column := readings.columns.get(name)) or not len(column.values):
-            return np.ones(readings.count, bool)
-        newest = column.at().searchsorted(places, "right") - 1
-        stale |= newest < 0
-        if ends is None:
-            continue
-        if name in values:
-            stale |= ends > ends[column.at()][newest] + values[name]
-        else:
-            # With a period, a row that has no time of its own stands at the start of its step.
-            stamps = ends[column.at()] - period if column.stamps is None else column.stamps
-            stale |= ends > expiry(model.inputs.channels[name], stamps[newest])
-    return stale
+def reason(decision: Decision, said: bool, how: Circumstances) -> str:
+    """Why a decision has just come to give the answer `said`."""
+    if how.is_fixed:
+        return f"{'enter' if said else 'exit'} is out of reach"
+    if how.is_latched and not how.verdict.value:
+        return "latched"
+    if how.stale and said == decision.when_stale:
+        return f"stale: {', '.join(how.stale)}"
+    if not how.verdict.decided and (decision.when_stale is not None or not said):
+        return "undecided"
+    if not how.is_new_verdict:
+        return "fresh again"
+    pushes = {name: round(bits if said else -bits, 6) for name, bits in how.bits.items()}
+    strongest = sorted(pushes, key=lambda name: (-pushes[name], name))[:_MOST_NAMED]
+    named = [f"{name} {pushes[name]:+.1f} bits" for name in strongest if pushes[name] > _LEAST_BITS]
+    return ", ".join(named) or ("set_belief" if how.is_given else "transition")

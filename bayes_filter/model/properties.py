@@ -1,12 +1,15 @@
 """What follows from a model's numbers, for judging it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from bayes_filter.arrays import Bools, Floats, Ints
+from bayes_filter.errors import listing
 from bayes_filter.inference.transitions import Dense
 from bayes_filter.model.model import Model
+from bayes_filter.model.spec import Decision
+from bayes_filter.model.steps import trigger_channels
 from bayes_filter.probabilities import NEGLIGIBLE, dense
 
 _MOST_STATES = 512  # for what takes a dense states × states table
@@ -59,9 +62,11 @@ def ceiling(model: Model, inside: Bools) -> float:
 
     prior = float(model.prior[inside].sum())
     # For each T: the most that enters from outside, and the most that stays inside.
-    moves = [model.dynamics.default, *model.dynamics.by_action]
-    intos = [move.matrix @ inside.astype(float) for move in moves]
-    flows = [(into[~inside].max(), into[inside].max()) for into in intos]
+    flows = [(prior, prior)]  # a classifier starts each step from the prior
+    if model.transition is not None:
+        moves = [model.dynamics.default, *model.dynamics.by_action]
+        intos = [move.matrix @ inside.astype(float) for move in moves]
+        flows = [(into[~inside].max(), into[inside].max()) for into in intos]
 
     def first_safe(log_odds: Floats) -> float | None:
         totals = 1 / (1 + np.exp(-log_odds))
@@ -80,14 +85,76 @@ def ceiling(model: Model, inside: Bools) -> float:
 
 
 def out_of_reach(model: Model) -> Iterator[str]:
-    """A sentence for each threshold of a filter's decisions that its belief cannot get to."""
+    """A sentence for each threshold that the belief cannot get to, as far as can be told."""
+    fixed = fixed_answers(model, model.decisions)
+    yield from fixed.values()
+    yield from _doubtful_thresholds(model, fixed)
+
+
+def fixed_answers(model: Model, decisions: Mapping[str, Decision]) -> dict[str, str]:
+    """The decisions that always give `when_stale`, each with a sentence that says why.
+
+    No readings could take them to that answer, so the other one would mean nothing.
+    """
+    fixed = {}
+    for name, decision in decisions.items() if _has_one_reading_a_step(model) else ():
+        if (safe := decision.when_stale) is not None:
+            key = "enter" if safe else "exit"
+            if problem := _unreachable(model, name, decision, key):
+                remedy = "Lower 'forget', or give its sensors more weight, or move the threshold."
+                fixed[name] = f"{problem} So it is always {str(safe).lower()}. {remedy}"
+    return fixed
+
+
+def _has_one_reading_a_step(model: Model) -> bool:
+    """Whether no step can hold more than one reading of any weighted sensor."""
+    inputs = model.inputs
+    has_only_rows = not (inputs.period or inputs.topics)
+    return has_only_rows or all(
+        inputs.channels[name].per_step != "all" or name in trigger_channels(inputs)
+        for name, sensor in model.sensors.items()
+        if sensor.weight
+    )
+
+
+def _doubtful_thresholds(model: Model, fixed: Mapping[str, str]) -> Iterator[str]:
+    for name, decision in model.decisions.items():
+        if name not in fixed:
+            problems = (_unreachable(model, name, decision, key) for key in ("enter", "exit"))
+            yield from filter(None, problems)
+
+
+def _unreachable(model: Model, name: str, decision: Decision, key: str) -> str | None:
+    """Why the threshold `key` is out of reach, if it is."""
+    inside = np.zeros(len(model.states), bool)
+    inside[decision.states] = True
+    start = f"{name} cannot reach {key!r}, {getattr(decision, key):g}: "
+    start += "with one reading of each sensor in a step, its total stays"
+    if key == "enter" and (highest := ceiling(model, inside)) < decision.enter:
+        return f"{start} at most {highest:.6g}."
+    if key == "exit" and decision.exit and (lowest := 1 - ceiling(model, ~inside)) > decision.exit:
+        return f"{start} at least {lowest:.6g}."
+    return None
+
+
+def risks(model: Model) -> Iterator[str]:
+    """What `check` and the node warn of. `fixed_answers` are worse, and are not among these."""
+    for name, sensor in model.sensors.items():
+        if sensor.weight:
+            yield from (f"{name} {risk}" for risk in sensor.kind.risks(model.states))
+    yield from _doubtful_thresholds(model, fixed_answers(model, model.decisions))
     if model.transition is None:
         return
-    given = "with one reading of each sensor in a step, its total stays"
-    for name, decision in model.decisions.items():
-        inside = np.isin(np.arange(len(model.states)), decision.states)
-        highest, lowest = ceiling(model, inside), 1 - ceiling(model, ~inside)
-        if highest < decision.enter:
-            yield f"{name} cannot reach 'enter', {decision.enter:g}: {given} at most {highest:.6g}."
-        if lowest > decision.exit > 0:
-            yield f"{name} cannot reach 'exit', {decision.exit:g}: {given} at least {lowest:.6g}."
+    if not model.inputs.topics:
+        yield "no sensor has a topic, so the node would hear nothing."
+    if unreached := listing((model.states[s] for s in never_entered(model)[:6]), 5):
+        yield f"no other state leads to {unreached}: once left or ruled out, that is for ever."
+    if count := negligible_moves(model):
+        yield (
+            f"the transition has {count:,} chance(s) between 0 and {NEGLIGIBLE:g}, which act as "
+            "zeros: the filter will hardly ever believe in such a change."
+        )
+    if model.decisions and not any(
+        each.when_stale is not None for each in model.decisions.values()
+    ):
+        yield "no decision has 'when_stale', so each keeps its last answer if the sensors die."

@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.arrays import Array, Ints
+from bayes_filter.errors import ModelError
 from bayes_filter.model.channels import Channel
+from bayes_filter.model.inputs import Inputs
 from bayes_filter.sensors import STATISTICS, Encoded
 
 MAX_FOLLOWED = 10_000  # steps at the start of a gap in which a decision follows the silence
 NO_STD = "a step with one value has no std; make the steps longer than the time between messages"
-_NEVER = 1 << 62
+NEVER = 1 << 62  # nanoseconds; longer than any timeout
+LONG_AGO = -NEVER
 
 
 def period_end(stamp: Any, period: int) -> Any:
@@ -20,7 +23,38 @@ def period_end(stamp: Any, period: int) -> Any:
 
 def expiry(channel: Channel, heard: Any) -> Any:
     """The last moment at which a reading made then is fresh, and still holds."""
-    return heard + (channel.timeout_ns or _NEVER)
+    return heard + (channel.timeout_ns or NEVER)
+
+
+def holds_for_ever(channel: Channel) -> bool:
+    """Whether its last reading counts in every step, however old it is."""
+    return channel.per_step == "hold" and not channel.timeout
+
+
+def longest_timeout(inputs: Inputs) -> int:
+    """Of any sensor or signal, in nanoseconds; 0 if there is none."""
+    return max((each.timeout_ns or 0 for each in inputs.observed.values()), default=0)
+
+
+def read_for(inputs: Inputs, sensor: str) -> frozenset[str]:
+    """The channels whose readings a sensor rests on: those that its `value` uses, or itself."""
+    return inputs.values.uses.get(sensor, frozenset([sensor]))
+
+
+def trigger_channels(inputs: Inputs) -> list[str]:
+    """Those whose messages end steps. A classifier may have none, and yet no period."""
+    try:
+        return inputs.topics.get(inputs.trigger_topic() or "", [])
+    except ModelError:
+        return []
+
+
+def waiting_will_count(inputs: Inputs) -> bool:
+    """Whether a reading that waits for its step is sure to count.
+
+    A trigger with no timeout may die unnoticed.
+    """
+    return bool(inputs.period or inputs.timeouts.keys() & trigger_channels(inputs))
 
 
 def combine(channel: Channel, values: Array, starts: Ints) -> Encoded:

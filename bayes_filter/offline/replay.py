@@ -8,11 +8,11 @@ from typing import Literal
 import numpy as np
 
 from bayes_filter.arrays import Bools, Floats, Ints
-from bayes_filter.model.decisions import decide
 from bayes_filter.model.evidence import Trellis
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.model.spec import Decision
+from bayes_filter.offline.decisions import Decided
 from bayes_filter.offline.elapsed import WHOLE, Between, StepTimes, Stretches
 from bayes_filter.offline.steps import with_silent_steps
 
@@ -81,7 +81,9 @@ class Replay:
     def events(self) -> dict[str, Stretches]:
         """For each decision, the moments between which it is true, and why it turned so."""
         out = {}
-        for name, a in decide(self.model, self.readings.showing_all(), self._step_beliefs).items():
+        for name, a in Decided(
+            self.model, self.readings.showing_all(), self._step_beliefs
+        ).answers.items():
             t = np.flatnonzero(np.diff(a, prepend=False, append=False))
             m = np.append(self.times.ends, self.times.ends[-1])[t]
             out[name] = Stretches(m[::2], m[1::2], np.full(len(m) // 2, "", object))
@@ -95,7 +97,7 @@ class Replay:
     def _answers(self, model: Model) -> dict[str, Bools]:
         if not model.decisions:
             return {}
-        answers = decide(model, self.readings.showing_all(), self._step_beliefs)
+        answers = Decided(model, self.readings.showing_all(), self._step_beliefs).answers
         return {name: own[self.steps] for name, own in answers.items()}
 
     @cached_property

@@ -1,90 +1,90 @@
-"""The recent steps, kept so that a late reading can still go where it belongs."""
+"""Where messages are kept, so that each counts in its own step whatever order they come in."""
 
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right, insort
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, deque
 
-from bayes_filter.model.decisions import Verdict
 from bayes_filter.model.model import Model
 from bayes_filter.model.steps import MAX_FOLLOWED
 from bayes_filter.online.health import Health
-from bayes_filter.online.step import Event, Step, Stepper, by_end, by_stamp
+from bayes_filter.online.step import Measurement, Problems, Step, Stepper, by_end, by_stamp
+from bayes_filter.online.watchdog import Watchdog
 
 HISTORY = 1000  # steps that can be smoothed
 MAX_STEPS = 50_000
 MAX_PROBABILITIES = 16_000_000  # steps × states
+MAX_WAITING = 200_000  # messages of one topic
+_MAX_REFUSED = 20_000
 
 
-class Window:
-    """`steps[: sealed + 1]` are final. Later ones may still gain or lose a message.
+class History:
+    """The recent steps. `steps[: final + 1]` are final; later ones may gain or lose a message.
 
-    Such a change only marks the steps from there on. `newest` then works them out again.
+    Such a change only marks the steps from there on. `catch_up` then works them out again.
     """
 
-    def __init__(self, model: Model, health: Health) -> None:
-        self.model, self._health = model, health
-        self.stepper, self._period = Stepper(model), model.inputs.period
+    def __init__(self, model: Model, watchdog: Watchdog, health: Health) -> None:
+        self.model, self.stepper, self._period = model, Stepper(model), model.inputs.period
+        self._watchdog, self._health = watchdog, health
         self._capacity = min(MAX_STEPS, max(4, MAX_PROBABILITIES // len(model.states)))
         self._most_filled = min(MAX_FOLLOWED, self._capacity)  # steps put into one gap
-        self._history = min(HISTORY + 1, self._capacity)
+        self._kept = min(HISTORY + 1, self._capacity)
         self.begin(self.stepper.origin())
 
     def begin(self, origin: Step) -> None:
         """Go on from this step, and forget what led to it."""
-        self.steps, self.sealed = [origin], 0
-        self._settled = 1  # how many of the steps are worked out
-        self._unrevised: Sequence[Verdict] = ()  # the newest verdicts, before a change of the past
+        self.steps, self.final = [origin], 0
+        self._done = 1  # how many of the steps are worked out
 
     def abandon(self) -> None:
         """Go back to the prior, where the newest step cannot be worked out. Held readings stay."""
         origin = self.stepper.origin()
-        origin.held = self.steps[self._settled - 1].held
+        origin.held = self.steps[self._done - 1].held
         self.begin(origin)
 
     @property
     def final_end(self) -> int:
         """The end of the last step that can no longer change."""
-        return self.steps[self.sealed].end
+        return self.steps[self.final].end
 
-    def join(self, event: Event, end: int | None = None) -> None:
+    def join(self, late: Measurement, end: int | None = None) -> None:
         """Put a late message in the step with that end, or else in the first that can hold it."""
-        index = bisect_left(self.steps, event.stamp if end is None else end, key=by_end)
-        self._revise(index)
+        index = bisect_left(self.steps, late.stamp if end is None else end, key=by_end)
+        self._revert_to(index)
         if end is not None and (index == len(self.steps) or self.steps[index].end != end):
             self.steps.insert(index, Step(end, []))
-        insort(self.steps[index].events, event, key=by_stamp)
+        insort(self.steps[index].measurements, late, key=by_stamp)
 
-    def split(self, trigger: Event) -> None:
+    def split(self, trigger: Measurement) -> None:
         """End a step with a late trigger. What came before it leaves the step after."""
         index = bisect_right(self.steps, trigger.stamp, key=by_end)
-        self._revise(index)
-        later = self.steps[index].events
+        self._revert_to(index)
+        later = self.steps[index].measurements
         cut = bisect_right(later, trigger.stamp, key=by_stamp)
         self.steps.insert(index, Step(trigger.stamp, [*later[:cut], trigger]))
         del later[:cut]
 
-    def remove(self, event: Event) -> bool:
+    def remove(self, measurement: Measurement) -> bool:
         """Take a message out, and say whether that could still be done."""
-        for index in range(self.sealed + 1, len(self.steps)):
-            if event in self.steps[index].events:
-                self._revise(index)
-                self.steps[index].events.remove(event)
+        for index in range(self.final + 1, len(self.steps)):
+            if measurement in self.steps[index].measurements:
+                self._revert_to(index)
+                self.steps[index].measurements.remove(measurement)
                 return True
         return False
 
-    def undo(self, trigger: Event) -> list[Event] | None:
+    def undo(self, trigger: Measurement) -> list[Measurement] | None:
         """Take out the last step, if this trigger ended it, and give its other messages."""
-        if len(self.steps) == self.sealed + 1 or trigger not in self.steps[-1].events:
+        if len(self.steps) == self.final + 1 or trigger not in self.steps[-1].measurements:
             return None
-        self._revise(len(self.steps) - 1)
-        return [event for event in self.steps.pop().events if event is not trigger]
+        self._revert_to(len(self.steps) - 1)
+        return [each for each in self.steps.pop().measurements if each is not trigger]
 
-    def newest(self) -> Step:
-        """The last step, with every change taken in."""
+    def catch_up(self) -> Step:
+        """Run the filter over the steps that are new or changed, and give the last."""
         steps, room = self.steps, self._most_filled
-        while (index := self._settled) < len(steps):
+        while (index := self._done) < len(steps):
             before = steps[index - 1]
             if self._period and before.span and room:
                 # A gap is one move by a power of T, unless something must happen in each step.
@@ -92,50 +92,115 @@ class Window:
                 if following < steps[index].end and not self.stepper.can_skip(before, following):
                     steps.insert(index, Step(following, []))
                     room -= 1
-            if aside := self.stepper.work_out(before, steps[index]):
-                self._report(steps[index], aside)
-            self._settled += 1
-        if self._unrevised:
-            self._keep_latches(steps[-1])
+            if problems := self.work_out(before, steps[index]):
+                self._report(steps[index], problems)
+            self._done += 1
         return steps[-1]
 
-    def seal(self, horizon: int) -> None:
+    def work_out(self, before: Step, step: Step) -> Problems:
+        """Fill in a step, which need not be one of `steps`."""
+        problems: Problems = []
+        readings = self.stepper.advance(before, step, problems)
+        if self._watchdog.timeouts:
+            self._watchdog.note(step, readings)
+        return problems
+
+    def finalize(self, horizon: int) -> None:
         """Make final the steps that end before `horizon`, and drop those no longer needed."""
         steps = self.steps
-        while (index := self.sealed + 1) < self._settled - 1 and (
+        while (index := self.final + 1) < self._done - 1 and (
             steps[index].end < horizon or len(steps) - index >= self._capacity
         ):
-            steps[index].events.clear()
+            steps[index].measurements.clear()
             steps[index].counted = ()
-            self.sealed = index
-        spare = min(self.sealed, len(steps) - self._history)
+            self.final = index
+        spare = min(self.final, len(steps) - self._kept)
         if spare > self._capacity >> 8:  # deleting moves the whole list, so do it in batches
             del steps[:spare]
-            self.sealed -= spare
-            self._settled -= spare
+            self.final -= spare
+            self._done -= spare
 
-    def seal_all(self) -> Step:
-        """Make every step final, and give the last."""
-        newest = self.newest()
-        self.sealed = len(self.steps) - 1
+    def finalize_all(self) -> Step:
+        """Catch up, make every step final, and give the last."""
+        newest = self.catch_up()
+        self.final = len(self.steps) - 1
         return newest
 
-    def _revise(self, index: int) -> None:
+    def _revert_to(self, index: int) -> None:
         """Call before changing the steps from this one on."""
-        self._unrevised = self._unrevised or self.steps[self._settled - 1].verdicts
-        self._settled = min(self._settled, index)
+        self._done = min(self._done, index)
 
-    def _keep_latches(self, newest: Step) -> None:
-        """A robot has acted on a latch that closed, so no correction of the past may open it."""
-        verdicts = zip(
-            self.stepper.decisions.values(), self._unrevised, newest.verdicts, strict=True
-        )
-        newest.verdicts = [old if old.value and not d.exit else new for d, old, new in verdicts]
-        self._unrevised = ()
-
-    def _report(self, step: Step, aside: Counter[tuple[str, str]]) -> None:
+    def _report(self, step: Step, problems: Problems) -> None:
         """A step may be worked out many times, so report only what it had not set aside before."""
-        new = aside - step.aside if step.aside else aside
-        for (name, problem), count in new.items():
+        for (name, problem), count in (Counter(problems) - Counter(step.reported)).items():
             self._health.set_aside(name, problem, count)
-        step.aside = aside
+        step.reported = problems
+
+
+class Waiting:
+    """The messages whose step has not ended yet, in the order of their stamps."""
+
+    def __init__(self, health: Health) -> None:
+        self.measurements: list[Measurement] = []
+        self._health = health
+        self._counts: Counter[str] = Counter()
+
+    def add(self, measurement: Measurement) -> None:
+        waiting, topic = self.measurements, measurement.topic
+        if waiting and measurement.stamp < waiting[-1].stamp:
+            insort(waiting, measurement, key=by_stamp)
+        else:
+            waiting.append(measurement)
+        self._counts[topic] += 1
+        if self._counts[topic] > MAX_WAITING:
+            own = [other for other in waiting if other.topic == topic]
+            self.remove(own[: len(own) // 2])
+            self._health.lose(topic, len(own) // 2, "too many waited for a step to end")
+
+    def remove(self, measurements: list[Measurement]) -> bool:
+        """Whether any of them was waiting."""
+        if gone := set(measurements).intersection(self.measurements):
+            self.measurements = [each for each in self.measurements if each not in gone]
+            self._counts.subtract(each.topic for each in gone)
+        return bool(gone)
+
+    def between(self, first: int, last: int) -> list[Measurement]:
+        """Those with these stamps, or any in between."""
+        start = bisect_left(self.measurements, first, key=by_stamp)
+        return self.measurements[start : bisect_right(self.measurements, last, key=by_stamp)]
+
+    def take(self, before: int | None = None) -> list[Measurement]:
+        """Those stamped before that time, or all."""
+        count = None if before is None else bisect_left(self.measurements, before, key=by_stamp)
+        taken = self.measurements[:count]
+        del self.measurements[:count]
+        for each in taken:
+            self._counts[each.topic] -= 1
+        return taken
+
+
+class Refused:
+    """The messages that were too late, as they came.
+
+    They may yet begin a new pass of a bag, or have seemed late only beside a wild stamp.
+    """
+
+    def __init__(self, health: Health) -> None:
+        self._health = health
+        self.measurements: deque[Measurement] = deque(maxlen=_MAX_REFUSED)
+
+    def add(self, late: Measurement, time: int) -> None:
+        self._health.refuse(late.topic, late.stamp - time)
+        self.measurements.append(late)
+
+    def forget(self, arrived_before: int) -> None:
+        while self.measurements and self.measurements[0].arrival < arrived_before:
+            self.measurements.popleft()
+
+    def take_back(self) -> list[Measurement]:
+        """All of them, since they turn out not to have been late."""
+        taken = list(self.measurements)
+        self.measurements.clear()
+        for each in taken:
+            self._health.withdraw_refusal(each.topic)
+        return taken

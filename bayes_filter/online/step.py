@@ -1,8 +1,10 @@
-"""A live step: the messages that fall in it, and what they come to."""
+"""A live step, and its arithmetic: from the step before and some messages, to belief and verdicts.
+
+Nothing here knows of clocks, late messages or staleness.
+"""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -10,14 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from bayes_filter.expressions.values import Past
+from bayes_filter.arrays import Floats
 from bayes_filter.inference.belief import Belief
-from bayes_filter.model import decisions
+from bayes_filter.model import decisions as rules
 from bayes_filter.model.decisions import Verdict
 from bayes_filter.model.evidence import IMPOSSIBLE, Observer
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
-from bayes_filter.model.readings import step_values
+from bayes_filter.model.readings import Past, step_values
+from bayes_filter.model.spec import Decision
 from bayes_filter.model.steps import NO_STD, combine, expiry
 
 BEGINNING = -(1 << 63)  # the end of the step before the first
@@ -26,162 +29,169 @@ by_stamp, by_end = attrgetter("stamp"), attrgetter("end")
 
 
 @dataclass(slots=True, eq=False)
-class Event:
+class Measurement:
     """A message, as readings. Times are nanoseconds."""
 
     topic: str
     stamp: int
-    stamped: bool  # by its sender
+    is_stamped: bool  # by its sender
     arrival: int
-    made: int  # when its readings were new, on the clock that `Freshness` keeps
+    captured: int  # when its readings were new, on the clock of `Monitor.elapsed`
     values: Sequence[tuple[str, Any]]  # each channel's, as the message gave it
-    readings: list[tuple[str, Any]]  # those that are usable, encoded
+    readings: dict[str, Any]  # those that are usable, encoded
 
 
-Reading = tuple[str, Any, Event]  # a channel, its reading, and the message that it rests on
+NO_MESSAGE = Measurement("", 0, False, 0, BEGINNING, (), {})  # behind a `value` or an `empty`
+
+Reading = tuple[str, Any, Measurement]  # a channel, its reading, and the message that it rests on
+Problems = list[tuple[str, str]]  # a channel, and why its reading was set aside
 
 
 @dataclass(slots=True, eq=False)
 class Step:
-    """All but `end` and `events` is worked out from the step before, and never changed in place."""
+    """The fields after `measurements` follow from the step before. None is changed in place."""
 
     end: int
-    events: list[Event]
+    measurements: list[Measurement]
     # Two lists: the sensors that counted, and their readings. Thousands of steps are kept, so a
     # pair for each reading would keep the garbage collector busy.
     counted: Sequence[Sequence[Any]] = ()
     forgets: bool = False  # whether any reading counted; `counted` is cleared in a final step
-    aside: Counter[tuple[str, str]] | None = None  # by channel and problem
+    reported: Sequence[tuple[str, str]] = ()  # its `Problems`, as far as they have been told
 
     belief: Belief = field(init=False)
     span: int = field(init=False)  # steps since the one before; 0 until a message starts time
     actions: Sequence[Any] = field(init=False)
     held: Mapping[str, Reading] = field(init=False)  # each held channel's last, however old
-    expiries: Mapping[str, int] = field(init=False)  # of the timed sensors; see `Freshness`
-    valued: Mapping[str, int] = field(init=False)  # where each timed `value` last counted
-    verdicts: Sequence[Verdict] = field(init=False)
     past: Past | None = field(init=False)  # what the windows of `last` hold
+    verdicts: Sequence[Verdict] = field(init=False)
 
-    def going_on(self, end: int) -> Step:
-        """A step with no events, in which all stands as it does in this one."""
-        step = Step(end, [])
-        step.take_from(self)
-        return step
+    # These are the `Watchdog`'s.
+    expiries: Mapping[str, int] = field(init=False)
+    last_counted: Mapping[str, tuple[int, Sequence[int]]] = field(init=False)
 
     def take_from(self, other: Step) -> None:
+        """Let all stand as it does in another step."""
         self.belief, self.span, self.actions = other.belief, other.span, ()
-        self.held, self.expiries, self.verdicts = other.held, other.expiries, other.verdicts
-        self.past, self.valued = other.past, other.valued
+        self.held, self.past, self.verdicts = other.held, other.past, other.verdicts
+        self.expiries, self.last_counted = other.expiries, other.last_counted
 
 
 _ONE_STEP, _AFTER_HELD = np.array([0]), np.array([0, 1])
-_NO_MESSAGE = Event("", 0, False, 0, BEGINNING, (), [])
-
-Problems = list[tuple[str, str]]  # a channel, and why its reading was set aside
 
 
 class Stepper:
+    """`decisions` may be replaced by ones with other thresholds."""
+
     def __init__(self, model: Model) -> None:
         self._model, self._channels = model, model.inputs.channels
-        self._period, self._advance = model.inputs.period, model.advance
-        self.decisions = dict(model.decisions)  # whose thresholds may be tuned
+        self._period, self._values = model.inputs.period, model.inputs.values
+        self.decisions: Mapping[str, Decision] = model.decisions
         self._combining = [name for name, each in self._channels.items() if each.per_step != "all"]
-        self._timeouts = model.inputs.timeouts
-        self._weighed = {n: each for n, each in model.filtering_sensors.items() if each.weight}
-        self._values = model.inputs.values
-        if model.transition is None:  # as in `Model.classify`, which has no past
-            self._weighed = {
-                n: s for n, s in self._weighed.items() if n not in self._values.with_past
-            }
-        timeouts = model.inputs.value_timeouts
-        self.value_timeouts = {name: timeouts[name] for name in timeouts if name in self._weighed}
-        self._score = Observer(self._weighed).score
+        self._sensors = rules.weighted_sensors(model)
+        self._score = Observer(self._sensors).score
         self._resting: dict[str, Reading] = {
-            name: (name, each.resting_reading, _NO_MESSAGE)
+            name: (name, each.resting_reading, NO_MESSAGE)
             for name, each in self._channels.items()
             if each.resting_reading is not None
         }
-        self._held_is_news = decisions.held_readings_are_news(model)
+        self._held_is_evidence = rules.held_readings_are_evidence(model)
         self._follows_silence = any(each.follow_silence for each in model.decisions.values())
 
     def origin(self) -> Step:
         """What comes before the first step: the prior, and no reading."""
         step = Step(BEGINNING, [])
         step.belief, step.span, step.actions = self._model.start, 0, ()
-        step.held, step.expiries, step.valued, step.past = {}, {}, {}, None
-        step.verdicts = [decisions.UNDECIDED] * len(self.decisions)
+        step.held, step.past, step.verdicts = {}, None, [rules.UNDECIDED] * len(self.decisions)
+        step.expiries, step.last_counted = {}, {}
         return step
 
     def can_skip(self, before: Step, end: int) -> bool:
         """Whether a step with no message, ending then, is nothing but T."""
         return not (self._follows_silence or self._carried(before, end))
 
-    def work_out(self, before: Step, step: Step) -> Counter[tuple[str, str]] | None:
-        """Fill in `step`, and count the readings that were set aside, if any."""
+    def advance(self, before: Step, step: Step, problems: Problems) -> list[Reading]:
+        """Fill in `step`, and give its usable readings. The others are added to `problems`."""
         step.take_from(before)
-        if not (before.span or step.events or before.held):
-            return None  # the belief stays the prior until the first message
+        if not (before.span or step.measurements or before.held):
+            return []  # the belief stays the prior until the first message
         step.span = (step.end - before.end) // self._period if self._period and before.span else 1
         readings: list[Reading] = []
-        for event in step.events:
-            for name, reading in event.readings:
-                readings.append((name, reading, event))
+        for measurement in step.measurements:
+            for name, reading in measurement.readings.items():
+                readings.append((name, reading, measurement))
         carried: dict[str, Reading] = {}
-        problems: Problems = []
         if self._combining:
             readings, carried = self._combine(step, readings, problems)
         if self._values:
             readings += self._derive(step, readings, carried, problems)
         if self._model.actions:
             step.actions = [reading for name, reading, _ in readings if name == ACTION]
+        readings = self._update(before, step, readings, problems)
+        if self.decisions:
+            has_evidence = step.forgets
+            if has_evidence and carried and not self._held_is_evidence:
+                has_evidence = not carried.keys() >= set(step.counted[0])
+            self.judge(before, step, has_evidence)
+        return readings
 
-        names, values, step.expiries = self._sort_out(readings, before)
+    def judge(self, before: Step, step: Step, has_evidence: bool) -> None:
+        """Bring the step's verdicts up to its belief."""
+
+        def bits(decision: Decision) -> float:
+            predicted, logs = self.evidence(before, step)
+            together = sum(logs.values(), np.zeros_like(predicted))
+            return float(rules.support(decision, predicted, together))
+
+        probabilities, verdicts = step.belief.probabilities, list(step.verdicts)
+        for place, decision in enumerate(self.decisions.values()):
+            verdict = verdicts[place]
+            verdicts[place] = rules.advance(decision, verdict, probabilities, has_evidence, bits)
+        if verdicts != step.verdicts:  # or each step that is kept would hold its own
+            step.verdicts = verdicts
+
+    def evidence(self, before: Step, step: Step) -> tuple[Floats, dict[str, Floats]]:
+        """The belief that met a step's readings, and each sensor's log-likelihoods there."""
+        if not step.counted:
+            return step.belief.probabilities, {}
+        predicted = rules.predicted(
+            self._model, before.belief.probabilities, step.actions, step.span
+        )
+        return predicted, self.log_likelihoods(step)
+
+    def log_likelihoods(self, step: Step) -> dict[str, Floats]:
+        """Those of each sensor that counted in a step."""
+        logs: dict[str, Floats] = {}
+        for name, reading in zip(*step.counted, strict=True):
+            logs[name] = logs.get(name, 0.0) + self._sensors[name].likelihood(reading).logs
+        return logs
+
+    def _update(
+        self, before: Step, step: Step, readings: list[Reading], problems: Problems
+    ) -> list[Reading]:
+        """Apply T and then the readings. Gives them without those that were impossible."""
+        names, values = self._weighted(readings)
         likelihoods, places = self._score(names, values)
-        step.belief, blamed = self._advance(before.belief, step.actions, step.span, likelihoods)
+        step.belief, blamed = self._model.advance(
+            before.belief, step.actions, step.span, likelihoods
+        )
         if blamed is not None:
             impossible = {places[at] for at in np.flatnonzero(blamed)}
             problems += [(names[place], IMPOSSIBLE) for place in impossible]
-            readings.sort(key=lambda reading: reading[0] not in self._weighed)  # `names` come first
-            possible = [each for place, each in enumerate(readings) if place not in impossible]
-            names, values, step.expiries = self._sort_out(possible, before)
+            readings.sort(key=lambda reading: reading[0] not in self._sensors)  # `names` come first
+            readings = [each for place, each in enumerate(readings) if place not in impossible]
+            names, values = self._weighted(readings)
         step.counted, step.forgets = ((names, values), True) if names else ((), False)
+        return readings
 
-        if self.value_timeouts:
-            step.valued = {**before.valued, **dict.fromkeys(names, step.end)}
-        if self.decisions:
-            is_old = carried and not self._held_is_news and carried.keys() >= set(names)
-            self.decide(step, news=bool(names) and not is_old)
-        return Counter(problems) if problems else None
-
-    def stale_values(self, step: Step) -> list[str]:
-        """The timed values that have not counted for too long, as of this step."""
-        return [
-            name
-            for name, timeout in self.value_timeouts.items()
-            if name not in step.valued or step.end > step.valued[name] + timeout
-        ]
-
-    def decide(self, step: Step, news: bool) -> None:
-        """Update the step's verdicts from its belief. `news` is whether a new reading counted."""
-        probabilities, verdicts = step.belief.probabilities, list(step.verdicts)
-        for place, decision in enumerate(self.decisions.values()):
-            verdicts[place] = decisions.advance(decision, verdicts[place], probabilities, news)
-        step.verdicts = verdicts
-
-    def _sort_out(
-        self, readings: list[Reading], before: Step
-    ) -> tuple[list[str], list[Any], dict[str, int]]:
-        """The weighted sensors' names and readings, and when each timed sensor now goes stale."""
-        names, values, expiries = [], [], {**before.expiries}
-        for name, value, event in readings:
-            if name in self._weighed:
+    def _weighted(self, readings: list[Reading]) -> tuple[list[str], list[Any]]:
+        """The names and the readings of the sensors that have a weight."""
+        names, values = [], []
+        for name, value, _ in readings:
+            if name in self._sensors:
                 names.append(name)
                 values.append(value)
-            if name in self._timeouts:
-                until = expiry(self._channels[name], event.made)
-                if name not in expiries or until > expiries[name]:
-                    expiries[name] = until
-        return names, values, expiries
+        return names, values
 
     def _derive(
         self, step: Step, readings: list[Reading], carried: dict[str, Reading], problems: Problems
@@ -191,7 +201,7 @@ class Stepper:
         latest = {name: reading for name, reading, _ in readings}
         results, step.past = step_values(self._model.inputs, step.past, latest, wrong, step.span)
         problems += wrong.items()
-        derived = [(name, reading, _NO_MESSAGE) for name, reading in results.items()]
+        derived = [(name, reading, NO_MESSAGE) for name, reading in results.items()]
         if carried:
             uses = self._values.uses
             carried |= {each[0]: each for each in derived if carried.keys() >= uses[each[0]]}
@@ -228,13 +238,14 @@ class Stepper:
         self, name: str, group: list[Reading], held: Reading | None, problems: Problems
     ) -> Any:
         """What a channel's readings in a step come to: a sequence of one reading, or of none."""
-        sensor = self._channels[name]
-        if len(group) == 1 and sensor.input_type is sensor.value_type:
+        channel = self._channels[name]
+        if len(group) == 1 and channel.input_type is channel.value_type:
             return [group[0][1]]
-        if len(group) == 1 and sensor.per_step == "std":
+        if len(group) == 1 and channel.per_step == "std":
             problems.append((name, NO_STD))
         # Whether a symbol only came and went depends on what was held before it.
-        values = sensor.input_type.gather([each[1] for each in ([held, *group] if held else group)])
-        combined = combine(sensor, values, _AFTER_HELD if held else _ONE_STEP)
+        readings = [reading for _, reading, _ in ([held, *group] if held else group)]
+        values = channel.input_type.gather(readings)
+        combined = combine(channel, values, _AFTER_HELD if held else _ONE_STEP)
         problems += [(name, combined.problem)] * combined.bad
         return combined.readings[-1:]

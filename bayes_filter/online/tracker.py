@@ -1,11 +1,14 @@
-"""The live filter: takes messages in any order, and says when there is a new estimate."""
+"""The live filter: takes messages in any order, and says when there is a new estimate.
+
+`Tracker` has all that is common. Its two kinds differ in what ends a step, and so in which step a
+message belongs to. Times are integer nanoseconds.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from bisect import bisect_left, bisect_right, insort
-from collections import Counter, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -14,222 +17,78 @@ import numpy as np
 
 from bayes_filter.errors import BadReading, LimitError
 from bayes_filter.inference.belief import Belief
-from bayes_filter.model import decisions
-from bayes_filter.model.decisions import UNDECIDED, Verdict
+from bayes_filter.model.decisions import UNDECIDED, Change, Verdict
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.model import Model
-from bayes_filter.model.stamps import FAR, LOOP, MAX_DELAY, is_late
-from bayes_filter.model.steps import period_end
-from bayes_filter.online.clocks import Receiver
-from bayes_filter.online.health import Health
-from bayes_filter.online.history import Window
-from bayes_filter.online.step import BEGINNING, Event, Reading, Step, by_stamp
+from bayes_filter.model.spec import Decision
+from bayes_filter.model.stamps import FAR, LOOP, is_late
+from bayes_filter.model.steps import period_end, waiting_will_count
+from bayes_filter.online.answers import Decider
+from bayes_filter.online.clocks import Monitor
+from bayes_filter.online.contributions import Surprises
+from bayes_filter.online.health import ERROR, MODEL, Log
+from bayes_filter.online.history import History, Refused, Waiting
+from bayes_filter.online.step import BEGINNING, Measurement, Reading, Step, by_stamp
+from bayes_filter.online.watchdog import Watchdog, health_of
 
-MAX_WAITING = 200_000  # of one topic
-
-
-class Waiting:
-    def __init__(self, health: Health) -> None:
-        self.events: list[Event] = []  # by their stamps
-        self._health = health
-        self._counts: Counter[str] = Counter()
-
-    def add(self, event: Event) -> None:
-        events, topic = self.events, event.topic
-        if events and event.stamp < events[-1].stamp:
-            insort(events, event, key=by_stamp)
-        else:
-            events.append(event)
-        self._counts[topic] += 1
-        if self._counts[topic] > MAX_WAITING:
-            own = [other for other in events if other.topic == topic]
-            self.remove(own[: len(own) // 2])
-            self._health.lose(topic, len(own) // 2, "too many waited for a step to end")
-
-    def remove(self, events: list[Event]) -> bool:
-        """Whether any of them was waiting."""
-        if gone := set(events).intersection(self.events):
-            self.events = [event for event in self.events if event not in gone]
-            self._counts.subtract(event.topic for event in gone)
-        return bool(gone)
-
-    def between(self, first: int, last: int) -> list[Event]:
-        """Those with these stamps, or any in between."""
-        start = bisect_left(self.events, first, key=by_stamp)
-        return self.events[start : bisect_right(self.events, last, key=by_stamp)]
-
-    def take(self, before: int | None = None) -> list[Event]:
-        """Those stamped before that time, or all."""
-        count = None if before is None else bisect_left(self.events, before, key=by_stamp)
-        taken = self.events[:count]
-        del self.events[:count]
-        for event in taken:
-            self._counts[event.topic] -= 1
-        return taken
+OnEstimate = Callable[[Step], None]
+OnChange = Callable[[Change], None]
 
 
-_MOST_KEPT = 20_000
+def tracker_for(
+    model: Model,
+    on_estimate: OnEstimate,
+    on_change: OnChange = lambda _: None,
+    log: Log = lambda *_: None,
+) -> Tracker:
+    """`on_estimate` hears of each new step, and before that `on_change` of each new answer."""
+    kind = PeriodicTracker if model.period else TriggeredTracker
+    return kind(model, on_estimate, on_change, log)
 
 
-class Latecomers:
-    """They may begin a new pass of a bag, or have seemed late only beside a wild stamp."""
+class Tracker(Monitor, ABC):
+    """`step`, `stale` and `answers` are as of the last `update`.
 
-    def __init__(self, health: Health) -> None:
-        self._health = health
-        self.events: deque[Event] = deque(maxlen=_MOST_KEPT)  # as they came
-
-    def refuse(self, event: Event, time: int) -> None:
-        self._health.refuse(event.topic, event.stamp - time)
-        self.events.append(event)
-
-    def forget(self, arrived_before: int) -> None:
-        while self.events and self.events[0].arrival < arrived_before:
-            self.events.popleft()
-
-    def take_back(self) -> list[Event]:
-        """All of them, since they turn out not to have been late."""
-        events = list(self.events)
-        self.events.clear()
-        for event in events:
-            self._health.withdraw_refusal(event.topic)
-        return events
-
-
-class Tracker(Receiver, ABC):
-    """`on_estimate` is called with each new step. Times are nanoseconds."""
-
-    # Whether a reading that waits is sure to count. A trigger with no timeout may die unnoticed.
-    waiting_will_count = True
+    Every public method ends with one, but for a `receive` that gives no estimate.
+    """
 
     def __init__(
-        self,
-        model: Model,
-        on_estimate: Callable[[Step], None],
-        *,
-        health: Health | None = None,
-        max_delay: float = MAX_DELAY,
+        self, model: Model, on_estimate: OnEstimate, on_change: OnChange, log: Log
     ) -> None:
-        super().__init__(model.inputs, health or Health(model.inputs), max_delay)
+        super().__init__(health_of(model, log))
         self.model, self._on_estimate = model, on_estimate
-        self.window, self.waiting = Window(model, self.health), Waiting(self.health)
-        self.decisions_in_use = self.window.stepper.decisions  # change these to tune thresholds
+        self._watchdog = Watchdog(model, self)
+        self.history = History(model, self._watchdog, self.health)
+        self._waiting, self._refused = Waiting(self.health), Refused(self.health)
+        self._decider = Decider(self.history, on_change)
+        self._surprises, self._surprises_due = Surprises(self.history, self.health.faults), 0.0
         self.backlog = 0  # how long the oldest message that the node has yet to read has queued
         self._channels = model.inputs.channels
         self._encoders = {
-            n: each.input_type.encode for n, each in self._channels.items() if each.is_read
+            name: each.input_type.encode for name, each in self._channels.items() if each.is_read
         }
         self._holding = {name for name, each in self._channels.items() if each.per_step == "hold"}
-        self._last: dict[str, Event] = {}  # each topic's newest stamped message
-        self._late = Latecomers(self.health)
+        self._waiting_will_count = waiting_will_count(model.inputs)
+        self._last: dict[str, Measurement] = {}  # each topic's newest stamped message
 
-    def receive(
-        self, topic: str, stamp: int, now: int, values: Sequence[tuple[str, Any]], queued: int = 0
-    ) -> None:
-        """Take a message's value for each channel. With a stamp of 0, `now` stands in.
+        self.step = self.history.steps[0]  # the newest
+        self._expiries = self.step.expiries
+        self.stale = self._watchdog.stale(self.step, self._expiries)
 
-        `queued` is how long it has waited since it reached the node.
-        """
-        if (made := self._admit(topic, stamp, now, values, queued)) is None:
-            return
-        arrival, readings = self.now - queued, self.encode(values)
-        event = Event(topic, stamp or self.now, stamp != 0, arrival, made, values, readings)
-        if stamp:
-            self._last[topic] = event
-        self.take(event)
+    @property
+    def answers(self) -> list[bool]:
+        """Each decision's, in the model's order."""
+        return self._decider.answers
 
-    def encode(self, values: Sequence[tuple[str, Any]]) -> list[tuple[str, Any]]:
-        """The usable values, as readings. The others are counted as set aside."""
-        readings = []
-        for name, value in values:
-            try:
-                if (encode := self._encoders.get(name)) and (reading := encode(value)) is not None:
-                    readings.append((name, reading))
-            except BadReading as error:
-                self.health.set_aside(name, str(error))
-        return readings
+    @property
+    def decisions(self) -> Mapping[str, Decision]:
+        """The model's, with the thresholds that are in use."""
+        return self._decider.decisions
 
-    def tick(self, now: int) -> None:
-        """Let time pass."""
-        self.follow(now)
-
-    def resume(self, now: int) -> None:
-        """Start, or go on after a pause. The world may have changed, so nothing is trusted."""
-        self.follow(now)
-        self.health.begin(now)
-        newest = self.window.seal_all()
-        newest.expiries = {}
-        newest.verdicts = [verdict._replace(decided=False) for verdict in newest.verdicts]
-
-    def next_tick(self) -> int | None:
-        """When time alone may next change an output."""
-        if not self.model.inputs.timeouts:
-            return None
-        return self.now + self.freshness.time_left(self._expiries(self.window.newest()))
-
-    def stale(self) -> list[str]:
-        """The timed sensors, and the values of them, that have no fresh reading which counted."""
-        return self._stale(self.window.newest())
-
-    def decisions(self) -> list[bool]:
-        """Each decision's answer now, in the model's order."""
-        newest, answers = self.window.newest(), []
-        is_stale = bool(self._stale(newest))
-        for place, decision in enumerate(self.decisions_in_use.values()):
-            answers.append(decisions.answer(decision, newest.verdicts[place], is_stale))
-        return answers
-
-    def _stale(self, newest: Step) -> list[str]:
-        stale = self.freshness.stale(self._expiries(newest))
-        if self.window.stepper.value_timeouts:
-            stale += self.window.stepper.stale_values(newest)
-        return stale
-
-    def _expiries(self, newest: Step) -> Mapping[str, int]:
-        """When each timed sensor goes stale.
-
-        A timeout may be shorter than a step. So once a sensor's reading has expired, the step in
-        progress is tried out, to see whether it holds a newer one that will count.
-        """
-        expiries = newest.expiries
-        is_more_due = self.waiting.events and self.waiting_will_count
-        if not (is_more_due and expiries and min(expiries.values()) < self.freshness.now):
-            return expiries
-        # Leave out what is too old to be fresh: behind a dead trigger there may be very much.
-        inputs, end = self.model.inputs, self._open_end()
-        oldest = end - (inputs.period or 0) - max(inputs.timeouts.values()) - self.max_delay
-        self.window.stepper.work_out(newest, trial := Step(end, self.waiting.between(oldest, end)))
-        return {name: trial.expiries[name] for name in expiries}
-
-    def held(self) -> dict[str, Reading]:
-        """Each held channel's last reading, whether or not its step has ended."""
-        return {**self.window.newest().held} | {
-            name: (name, reading, event)
-            for event in self.waiting.events
-            for name, reading in event.readings
-            if name in self._holding
-        }
-
-    def reset(self, held: dict[str, Reading] | None = None) -> None:
-        """Go back to the prior. Held readings stay, since their sensors will not say it again."""
-        origin = self.window.stepper.origin()
-        origin.held = self.held() if held is None else held
-        self.window.begin(origin)
-        self.waiting.take()
-        self._late.events.clear()
-
-    def set_belief(self, belief: Belief) -> None:
-        """Replace the belief. It may change a decision, but only a reading can settle one."""
-        newest = self.window.newest()
-        origin = newest.going_on(self.edge)
-        origin.belief, origin.span = belief, 1
-        self.window.stepper.decide(origin, news=True)
-        pairs = zip(origin.verdicts, newest.verdicts, strict=True)
-        origin.verdicts = [new._replace(decided=old.decided) for new, old in pairs]
-        self.window.begin(origin)
-
-    def restore(self, belief: Belief, time: int) -> None:
-        """Go on from a belief that was saved at that time."""
-        self.set_belief(belief)
+    @property
+    def latched(self) -> frozenset[str]:
+        """The names of the latches that are closed."""
+        return self._decider.latched
 
     @property
     def stamp(self) -> int:
@@ -241,339 +100,259 @@ class Tracker(Receiver, ABC):
     def edge(self) -> int:
         """The end of the newest step."""
 
+    # Messages and time
+
+    def receive(
+        self, topic: str, stamp: int, now: int, values: Sequence[tuple[str, Any]], waited: int = 0
+    ) -> None:
+        """Take a message's value for each channel. With a stamp of 0, `now` stands in.
+
+        `waited` is how long it may have queued since it reached the node.
+        """
+        if (captured := self.admit(topic, stamp, now, values, waited)) is None:
+            return
+        time, readings = self.now, self._encode(values)
+        new = Measurement(
+            topic, stamp or time, stamp != 0, time - waited, captured, values, readings
+        )
+        if stamp:
+            self._last[topic] = new
+        self._place(new)
+
+    def tick(self, now: int) -> None:
+        """Let time pass."""
+        self.follow(now)
+        self.update()
+
+    def next_tick(self) -> int | None:
+        """When time alone may next change an output."""
+        if not self._watchdog.timeouts:
+            return None
+        return self.now + self._watchdog.time_left(self._expiries)
+
+    def update(self) -> None:
+        """Run the filter over all that has come, and bring the answers up to date."""
+        try:
+            step = self.history.catch_up()
+        except LimitError as error:
+            self.history.abandon()
+            self.health.note_restart(str(error))
+            step = self.history.catch_up()
+        self.step = step
+        if self._watchdog.timeouts:
+            self._expiries = (
+                self._try_waiting(step) if self._waiting.measurements else step.expiries
+            )
+            self.stale = self._watchdog.stale(step, self._expiries)
+        if step.verdicts:
+            self._decider.update(step.verdicts, self.stale, self.now)
+
+    def poll(self, uptime: float) -> None:
+        """Bring `health` up to date. `uptime` is in seconds, on a clock that never stops."""
+        self.update()
+        self.health.poll(self.now, uptime, self.stale)
+        for name, problem in self._decider.fixed.items():
+            self.health.faults.flag(MODEL, name, ERROR, problem)
+        if uptime >= self._surprises_due:
+            self._surprises_due = uptime + 1
+            self._surprises.check()
+
+    # Orders
+
+    def resume(self, now: int) -> None:
+        """Start, or go on after a pause. The world may have changed, so nothing is trusted."""
+        self.follow(now)
+        self.health.begin(now)
+        newest = self.history.finalize_all()
+        newest.expiries = {}
+        newest.verdicts = [
+            Verdict(verdict.value and decision.when_stale is not False, decided=False)
+            for decision, verdict in zip(self.decisions.values(), newest.verdicts, strict=True)
+        ]
+        self.update()
+
+    def reset(self) -> None:
+        """Go back to the prior, and open the latches.
+
+        Held readings stay, since their sensors will not say it again.
+        """
+        self._start_afresh(self._held())
+        self.set_latches(())
+
+    def set_belief(self, belief: Belief) -> None:
+        """Replace the belief. It may change a decision, but only a reading can settle one."""
+        self._replace_belief(belief)
+        self.update()
+
+    def restore(self, belief: Belief, time: int) -> None:
+        """Go on from a belief that was saved at that time."""
+        self.set_belief(belief)
+
+    def set_latches(self, closed: Collection[str]) -> None:
+        """A latch whose verdict is true closes again at once."""
+        self._decider.latched = frozenset(closed)
+        self.update()
+
+    def tune(self, decisions: Mapping[str, Decision]) -> None:
+        """Use these thresholds from the next step on."""
+        self._decider.tune(decisions)
+        self.update()
+
+    def take_over(self, old: Tracker, *, same_states: bool) -> None:
+        """Go on from another model's tracker.
+
+        Latches stay closed, and a sensor that reads the same source keeps its held reading. If the
+        states are the same, the belief goes on. So does a decision that watches the same states,
+        and so do the windows of `last` if their meaning is unchanged. Timed sensors are stale
+        until they are heard again.
+        """
+        old.update()
+        self.go_on_from(old)
+        self._decider.go_on_from(old._decider)
+        before, after = old._channels, self._channels
+        kept = {n for n in before.keys() & after.keys() if before[n].source == after[n].source}
+
+        def read_again(measurement: Measurement, names: set[str]) -> Measurement:
+            values = [(name, value) for name, value in measurement.values if name in names]
+            return replace(measurement, values=values, readings=self._encode(values))
+
+        held: dict[str, Reading] = {}
+        for name, (_, _, measurement) in old._held().items():
+            if name in kept & self._holding:
+                again = read_again(measurement, {name})
+                held |= {own: (own, reading, again) for own, reading in again.readings.items()}
+        self._start_afresh(held)
+        if same_states:
+            if old.step.span:
+                self._replace_belief(old.step.belief)
+                if _windows(old.model.inputs) == _windows(self.model.inputs):
+                    self.history.steps[0].past = old.step.past
+            self.history.steps[0].verdicts = [
+                old._verdict(*each) for each in self.decisions.items()
+            ]
+            for measurement in old._waiting.measurements:
+                if measurement.topic in self.senders:
+                    self._place(read_again(measurement, kept))
+        self.update()
+
+    # What the two kinds share
+
     @abstractmethod
-    def take(self, event: Event) -> None:
+    def _place(self, measurement: Measurement) -> None:
         """Put a message in its step, keep it for a later one, or refuse it."""
 
     @abstractmethod
     def _open_end(self) -> int:
         """The end of the step in progress, as far as it is known."""
 
+    def _encode(self, values: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+        """The usable values, as readings. The others are counted as set aside."""
+        readings = {}
+        for name, value in values:
+            try:
+                if (encode := self._encoders.get(name)) and (reading := encode(value)) is not None:
+                    readings[name] = reading
+            except BadReading as error:
+                self.health.set_aside(name, str(error))
+        return readings
+
+    def _accept(self, measurement: Measurement) -> None:
+        self.health.accept(measurement.topic, measurement.readings, measurement.arrival)
+
+    def _try_waiting(self, newest: Step) -> Mapping[str, int]:
+        """The expiries, with those of readings that wait for a step and are sure to count there.
+
+        A timeout may be shorter than a step. So once a reading has expired, the step in progress
+        is tried out, to see whether it holds a newer one.
+        """
+        expiries = newest.expiries
+        if not (self._waiting_will_count and expiries and min(expiries.values()) < self.elapsed):
+            return expiries
+        # Leave out what is too old to be fresh: behind a dead trigger there may be very much.
+        end = self._open_end()
+        reach = (self.model.inputs.period or 0) + max(self._watchdog.timeouts.values())
+        oldest = end - reach - self.max_delay
+        self.history.work_out(newest, trial := Step(end, self._waiting.between(oldest, end)))
+        return {name: trial.expiries[name] for name in expiries}
+
+    def _held(self) -> dict[str, Reading]:
+        """Catch up, and give each held channel's last reading, even if its step has not ended."""
+        return {**self.history.catch_up().held} | {
+            name: (name, reading, measurement)
+            for measurement in self._waiting.measurements
+            for name, reading in measurement.readings.items()
+            if name in self._holding
+        }
+
+    def _verdict(self, name: str, other: Decision) -> Verdict:
+        """Where the decision of this name stands, if it watches the same states as the other."""
+        if name in self.decisions and np.array_equal(self.decisions[name].states, other.states):
+            return self.step.verdicts[list(self.decisions).index(name)]
+        return UNDECIDED
+
+    def _start_afresh(self, held: dict[str, Reading]) -> None:
+        origin = self.history.stepper.origin()
+        origin.held = held
+        self.history.begin(origin)
+        self._waiting.take()
+        self._refused.measurements.clear()
+
+    def _replace_belief(self, belief: Belief) -> None:
+        newest, origin = self.history.catch_up(), Step(self.edge, [])
+        origin.take_from(newest)
+        origin.belief, origin.span = belief, 1
+        self.history.stepper.judge(newest, origin, has_evidence=True)
+        pairs = zip(origin.verdicts, newest.verdicts, strict=True)
+        origin.verdicts = [new._replace(decided=old.decided) for new, old in pairs]
+        self.history.begin(origin)
+
     def _last_was_wild(self, topic: str, next_stamp: int) -> None:
         if topic in self._last:
             self._retract(self._last[topic], next_stamp)
 
-    def _retract(self, wild: Event, next_stamp: int) -> None:
+    def _retract(self, wild: Measurement, next_stamp: int) -> None:
         """Take out a message whose stamp was wild, wherever it is by now."""
-        if wild in self._late.events:
-            self._late.events.remove(wild)
-        elif self.waiting.remove([wild]) or self.window.remove(wild):
+        if wild in self._refused.measurements:
+            self._refused.measurements.remove(wild)
+        elif self._waiting.remove([wild]) or self.history.remove(wild):
             self.health.refuse(wild.topic, wild.stamp - next_stamp)
 
-    def _is_last_word(self, event: Event) -> bool:
+    def _is_last_word(self, measurement: Measurement) -> bool:
         """Whether a message is the newest on a held topic.
 
         Such a sensor may never say it again, so it must count, whatever its stamp.
         """
-        newest = self.streams[event.topic].is_newest(event.stamp)
-        return newest and any(name in self._holding for name, _ in event.readings)
+        is_newest = self.senders[measurement.topic].is_newest(measurement.stamp)
+        return is_newest and not self._holding.isdisjoint(measurement.readings)
+
+    def _clock_went_back(self, was: int) -> None:
+        super()._clock_went_back(was)
+        if self.simulated:  # a new run of the simulation or the bag
+            self._decider.latched = frozenset()
 
     def _restart(self, was: int) -> None:
-        """Time has gone back, so start again from the prior. `was` is the node's time before.
+        """Time has gone back, so the belief starts again. `was` is the node's time before.
 
-        The messages that were just refused as late are the first of the new pass.
+        The messages that were just refused as late are the first of the new pass. Their age cannot
+        be told, so they keep nothing fresh.
         """
-        events = self._late.take_back()
+        first = self._refused.take_back()
         # A looping bag sends every held reading again. A real sensor with no timeout may never
         # do so, so its reading is kept, unless it was the stamps that went back.
-        replayed = self.simulated or self.now >= was
-        self.reset(
+        is_replayed = self.simulated or self.now >= was
+        self._start_afresh(
             {
                 name: reading
-                for name, reading in self.held().items()
+                for name, reading in self._held().items()
                 if not (self.simulated or self._channels[name].timeout)
-                and not (replayed and reading[2].stamped)
+                and not (is_replayed and reading[2].is_stamped)
             }
         )
         self.clock_jumped()
         self.health.note_restart()
-        for event in events:
-            if self.now >= was:  # otherwise its age cannot be told, so it refreshes nothing
-                event.made = self.freshness.now - (self.now - event.arrival)
-            event.arrival = self.now
-            self.take(event)
-
-
-class PeriodicTracker(Tracker):
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        assert self.model.inputs.period
-        self._period = self.model.inputs.period
-        self._edge = 0
-
-    @property
-    def edge(self) -> int:
-        return self._edge
-
-    def next_tick(self) -> int:
-        end: int = period_end(self.now, self._period)
-        return min(end, super().next_tick() or end)
-
-    def tick(self, now: int) -> None:
-        super().tick(now)
-        if (edge := self._last_end()) <= self._edge:
-            return
-        steps = self.window.steps
-        due = self.waiting.take(before=edge)
-        for end, events in groupby(due, lambda event: period_end(event.stamp, self._period)):
-            steps.append(Step(end, list(events)))
-        if steps[-1].end < edge:
-            steps.append(Step(edge, []))
-        self._edge = edge
-        try:
-            newest = self.window.newest()
-        except LimitError as error:
-            self.window.abandon()
-            self.health.note_restart(str(error))
-            newest = self.window.newest()
-        self._on_estimate(newest)
-        self.window.seal(edge - self.max_delay - self.backlog)
-
-    def take(self, event: Event) -> None:
-        end = period_end(event.stamp, self._period)
-        # Time in our own queue is not the sender's lateness.
-        edge_then = min(self._edge, event.arrival)
-        if not self.now:
-            self.waiting.add(event)
-        elif self._edge <= event.stamp <= self.now + self.max_delay:
-            self.health.accept(event)
-            self.waiting.add(event)
-        elif self.window.final_end < end <= self._edge and not is_late(
-            event.stamp, edge_then, self.max_delay
-        ):
-            self.health.accept(event)
-            self.window.join(event, end)
-        elif self._is_last_word(event):
-            event.stamp = self.now
-            self.take(event)
-        elif event.stamp > self.now:
-            self.health.refuse(event.topic, event.stamp - self.now)
-        else:
-            self._late.refuse(event, self._edge)
-
-    def restore(self, belief: Belief, time: int) -> None:
-        """The next tick moves it by T over the time since."""
-        saved = time // self._period * self._period
-        self._edge = min(saved or self._edge, self._edge or saved)
-        self.set_belief(belief)
-
-    def _last_end(self) -> int:
-        return self.now // self._period * self._period
-
-    def _open_end(self) -> int:
-        return self._edge + self._period
-
-    def _clock_began(self) -> None:
-        super()._clock_began()
-        self._edge, origin = self._last_end(), self.window.steps[0]
-        if origin.span:  # a belief that was set with no time of its own holds from now
-            origin.end = self._edge = min(origin.end or self._edge, self._edge)
-        for event in self.waiting.take():
-            event.stamp, event.arrival = event.stamp or self.now, self.now
-            self.take(event)
-
-    def _clock_went_back(self, was: int) -> None:
-        super()._clock_went_back(was)
-        self._edge = self._last_end()
-        # Only what came just now can belong to the new pass.
-        self._late.forget(arrived_before=was - self.max_delay)
-        self._restart(was)
-
-
-class TriggeredTracker(Tracker):
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self._trigger = self.model.inputs.trigger_topic()
-        on_trigger = self.model.inputs.topics.get(self._trigger or "", [])
-        self.waiting_will_count = any(name in self.model.inputs.timeouts for name in on_trigger)
-        self._behind = 0  # trigger stamps in a row that were too late
-        self._last_arrival = 0  # of the newest trigger
-        self._last_review = 0  # when `_refuse_overdue` last looked
-        # Held readings that were too late and got a new stamp, with their old ones.
-        self._restamped: deque[tuple[Event, int]] = deque(maxlen=100)
-        self._restarted_at: int | None = None  # the node's time when the stamps last went back
-
-    @property
-    def edge(self) -> int:
-        return self.window.steps[-1].end
-
-    def reset(self, held: dict[str, Reading] | None = None) -> None:
-        super().reset(held)
-        self._behind = 0
-        self._restamped.clear()
-
-    def take(self, event: Event) -> None:
-        edge, is_trigger = self.window.steps[-1].end, event.topic == self._trigger
-        if is_trigger and event.stamp >= edge:
-            self._end_step(event)
-        # A message with no stamp that comes after a trigger is later, even if the clock is still.
-        elif event.stamp > edge or (event.stamp == edge and not event.stamped):
-            self._keep_for_later(event)
-        elif is_trigger:
-            self._take_late_trigger(event)
-        else:
-            self._take_late_reading(event)
-
-    def _keep_for_later(self, event: Event) -> None:
-        """One that is far ahead of the trigger is accepted only if the trigger catches up."""
-        edge = self.edge
-        if edge == BEGINNING or event.stamp - self._open_end() <= self.max_delay:
-            self.health.accept(event)
-        elif self._has_fast_clock(event) and self._is_last_word(event):
-            self.health.accept(event)
-            event.stamp = edge + 1
-        self.waiting.add(event)
-
-    def _take_late_trigger(self, trigger: Event) -> None:
-        if trigger.stamp >= self.window.final_end and not self._is_too_late(trigger):
-            self.window.split(trigger)
-            self._estimate(trigger)
-            self.window.seal(BEGINNING)
-            return
-        self._late.refuse(trigger, self.edge)
-        if is_late(trigger.stamp, self.edge, self.max_delay):
-            self._behind += 1
-            if self._behind >= LOOP:
-                self._restart(self.now)
-                self._restarted_at = self.now
-
-    def _take_late_reading(self, event: Event) -> None:
-        if event.stamp > self.window.final_end and not self._is_too_late(event):
-            self.health.accept(event)
-            self.window.join(event)
-        elif self._is_last_word(event):
-            self._restamped.append((event, event.stamp))
-            event.stamp = self.edge + 1
-            self._keep_for_later(event)
-        else:
-            self._late.refuse(event, self.edge)
-
-    def _has_fast_clock(self, event: Event) -> bool:
-        """Whether its stamp is in the future while the trigger's is not. No burst explains that."""
-        return not self.simulated and self.edge <= self.now + self.max_delay < event.stamp
-
-    def _is_too_late(self, event: Event) -> bool:
-        """Time in the node's own queue, while later triggers were read, is not lateness."""
-        queued = max(0, self._last_arrival - event.arrival)
-        return bool(is_late(event.stamp, self.edge - queued, self.max_delay))
-
-    def _open_end(self) -> int:
-        return self.edge + self.now - self._last_arrival
-
-    def _clock_went_back(self, was: int) -> None:
-        super()._clock_went_back(was)
-        # If the stamps went back before /clock did, the filter has restarted already.
-        if self.simulated and self._restarted_at != was:
-            self._restart(was)
-
-    def _end_step(self, trigger: Event) -> None:
-        before = self.window.steps[-1].end
-        events = [trigger]
-        if self.waiting.events:
-            due = self.waiting.take(before=trigger.stamp + 1)
-            events[:0] = self._on_this_clock(trigger, due) if before == BEGINNING else due
-            for event in events:
-                self.health.accept(event)
-            self._refuse_overdue(trigger)
-        self._last_arrival = trigger.arrival
-        self.window.steps.append(Step(trigger.stamp, events))
-        self._estimate(trigger)
-        # Go by the step before, since the newest stamp may yet prove wild.
-        self.window.seal(before - self.max_delay - self.backlog)
-
-    def _estimate(self, trigger: Event) -> None:
-        self.health.accept(trigger)
-        self._behind = 0
-        self._on_estimate(self.window.newest())
-        self._late.events.clear()
-        self._restamped.clear()
-
-    def _retract(self, wild: Event, next_stamp: int) -> None:
-        if wild.topic != self._trigger or wild in self._late.events:
-            return super()._retract(wild, next_stamp)
-        if (others := self.window.undo(wild)) is not None:
-            self.health.refuse(wild.topic, wild.stamp - next_stamp)
-            # What seemed late beside the wild stamp was not.
-            self.waiting.remove([event for event, _ in self._restamped])
-            while self._restamped:
-                event, stamp = self._restamped.popleft()
-                event.stamp = stamp
-                others.append(event)
-            for event in others + self._late.take_back():
-                self.take(event)
-        return None
-
-    def _on_this_clock(self, trigger: Event, events: list[Event]) -> list[Event]:
-        """Those of the messages before the very first trigger whose stamps agree with its own."""
-        kept = []
-        for event in events:
-            time_then = trigger.stamp - (trigger.arrival - event.arrival)
-            if is_late(event.stamp, time_then, self.max_delay) and self._is_last_word(event):
-                event.stamp = min(time_then, trigger.stamp)
-            if is_late(event.stamp, time_then, FAR):
-                self.health.refuse(event.topic, event.stamp - trigger.stamp)
-            else:
-                kept.append(event)
-        return sorted(kept, key=by_stamp)
-
-    def _refuse_overdue(self, trigger: Event) -> None:
-        """Drop messages that have been far ahead of the trigger since the last review.
-
-        In a burst, one topic may be read before another. But that does not last.
-        """
-        if 0 <= self.now - self._last_review < self.max_delay:
-            return
-        overdue = [
-            event
-            for event in self.waiting.events
-            if event.stamp > trigger.stamp + self.max_delay and event.arrival <= self._last_review
-        ]
-        self.waiting.remove(overdue)
-        for event in overdue:
-            if self._is_last_word(event):
-                event.stamp = trigger.stamp + 1
-                self.waiting.add(event)
-            else:
-                self.health.refuse(event.topic, event.stamp - trigger.stamp)
-        self._last_review = self.now
-
-
-def hand_over(old: Tracker, new: Tracker, *, same_states: bool) -> None:
-    """A sensor that reads the same source keeps its held reading.
-
-    If the states are the same, the belief goes on. So does a decision that watches the same
-    states, and so do the windows of `last` if their meaning is unchanged. Timed sensors are stale
-    until they are heard again.
-    """
-    new.simulated = old.simulated
-    new.tick(old.now)
-    new.freshness.go_on_from(old.freshness)
-    new.streams |= {topic: old.streams[topic] for topic in new.streams.keys() & old.streams.keys()}
-    before, after = old.model.inputs.channels, new.model.inputs.channels
-    kept = {name for name in before if name in after and before[name].source == after[name].source}
-
-    def read_again(event: Event, names: set[str]) -> Event:
-        values = [(name, value) for name, value in event.values if name in names]
-        return replace(event, values=values, readings=new.encode(values))
-
-    held: dict[str, Reading] = {}
-    for name, (_, _, event) in old.held().items():
-        if name in kept and after[name].per_step == "hold":
-            again = read_again(event, {name})
-            held |= {own: (own, reading, again) for own, reading in again.readings}
-    new.reset(held)
-    if not same_states:
-        return
-
-    newest = old.window.newest()
-    if newest.span:
-        new.set_belief(newest.belief)
-        if _windows(old.model.inputs) == _windows(new.model.inputs):
-            new.window.newest().past = newest.past
-    new.window.newest().verdicts = [_verdict(old, new, name) for name in new.model.decisions]
-    for event in old.waiting.events:
-        if event.topic in new.streams:
-            new.take(read_again(event, kept))
+        for measurement in first:
+            measurement.arrival = self.now
+            self._place(measurement)
 
 
 def _windows(inputs: Inputs) -> object:
@@ -586,10 +365,250 @@ def _windows(inputs: Inputs) -> object:
     return channels, inputs.period, inputs.trigger_topic()
 
 
-def _verdict(old: Tracker, new: Tracker, name: str) -> Verdict:
-    decisions = old.model.decisions
-    if name in decisions and np.array_equal(
-        decisions[name].states, new.model.decisions[name].states
-    ):
-        return old.window.newest().verdicts[list(decisions).index(name)]
-    return UNDECIDED
+class PeriodicTracker(Tracker):
+    """A step ends at each multiple of the period, on the node's clock."""
+
+    def __init__(
+        self, model: Model, on_estimate: OnEstimate, on_change: OnChange, log: Log
+    ) -> None:
+        super().__init__(model, on_estimate, on_change, log)
+        assert model.inputs.period
+        self._period, self._edge = model.inputs.period, 0
+
+    @property
+    def edge(self) -> int:
+        return self._edge
+
+    def tick(self, now: int) -> None:
+        self.follow(now)
+        if (edge := self._last_end()) <= self._edge:
+            self.update()
+            return
+        steps, due = self.history.steps, self._waiting.take(before=edge)
+        for end, own in groupby(due, lambda each: period_end(each.stamp, self._period)):
+            steps.append(Step(end, list(own)))
+        if steps[-1].end < edge:
+            steps.append(Step(edge, []))
+        self._edge = edge
+        self.update()
+        self._on_estimate(self.step)
+        self.history.finalize(edge - self.max_delay - self.backlog)
+
+    def next_tick(self) -> int:
+        end: int = period_end(self.now, self._period)
+        return min(end, super().next_tick() or end)
+
+    def go_on_from(self, other: Monitor) -> None:
+        super().go_on_from(other)
+        self._edge = self._last_end()
+
+    def restore(self, belief: Belief, time: int) -> None:
+        """The next tick moves it by T over the time since."""
+        saved = time // self._period * self._period
+        self._edge = min(saved or self._edge, self._edge or saved)
+        self.set_belief(belief)
+
+    def _place(self, measurement: Measurement) -> None:
+        stamp = measurement.stamp
+        end = period_end(stamp, self._period)
+        # Time in our own queue is not the sender's lateness.
+        edge_then = min(self._edge, measurement.arrival)
+        if not self.now:
+            self._waiting.add(measurement)
+        elif self._edge <= stamp <= self.now + self.max_delay:
+            self._accept(measurement)
+            self._waiting.add(measurement)
+        elif self.history.final_end < end <= self._edge and not is_late(
+            stamp, edge_then, self.max_delay
+        ):
+            self._accept(measurement)
+            self.history.join(measurement, end)
+        elif self._is_last_word(measurement):
+            measurement.stamp = self.now
+            self._place(measurement)
+        elif stamp > self.now:
+            self.health.refuse(measurement.topic, stamp - self.now)
+        else:
+            self._refused.add(measurement, self._edge)
+
+    def _last_end(self) -> int:
+        return self.now // self._period * self._period
+
+    def _open_end(self) -> int:
+        return self._edge + self._period
+
+    def _clock_began(self) -> None:
+        super()._clock_began()
+        self._edge, origin = self._last_end(), self.history.steps[0]
+        if origin.span:  # a belief that was set with no time of its own holds from now
+            origin.end = self._edge = min(origin.end or self._edge, self._edge)
+        for measurement in self._waiting.take():
+            measurement.stamp, measurement.arrival = measurement.stamp or self.now, self.now
+            self._place(measurement)
+
+    def _clock_went_back(self, was: int) -> None:
+        super()._clock_went_back(was)
+        self._edge = self._last_end()
+        # Only what came just now can belong to the new pass.
+        self._refused.forget(arrived_before=was - self.max_delay)
+        self._restart(was)
+
+
+class TriggeredTracker(Tracker):
+    """Each message on one topic ends a step, at its stamp."""
+
+    def __init__(
+        self, model: Model, on_estimate: OnEstimate, on_change: OnChange, log: Log
+    ) -> None:
+        super().__init__(model, on_estimate, on_change, log)
+        self._trigger = model.inputs.trigger_topic()
+        self._behind = 0  # trigger stamps in a row that were too late
+        self._last_arrival = 0  # of the newest trigger
+        self._last_review = 0  # when `_refuse_overdue` last looked
+        # Held readings that were too late and got a new stamp, with their old ones.
+        self._restamped: deque[tuple[Measurement, int]] = deque(maxlen=100)
+        self._restarted_at: int | None = None  # the node's time when the stamps last went back
+
+    @property
+    def edge(self) -> int:
+        return self.history.steps[-1].end
+
+    def _place(self, measurement: Measurement) -> None:
+        stamp, edge = measurement.stamp, self.history.steps[-1].end
+        is_trigger = measurement.topic == self._trigger
+        if is_trigger and stamp >= edge:
+            self._end_step(measurement)
+        # A message with no stamp that comes after a trigger is later, even if the clock is still.
+        elif stamp > edge or (stamp == edge and not measurement.is_stamped):
+            self._keep_for_later(measurement)
+        elif is_trigger:
+            self._place_late_trigger(measurement)
+        else:
+            self._place_late_reading(measurement)
+
+    def _end_step(self, trigger: Measurement) -> None:
+        before, own = self.history.steps[-1].end, [trigger]
+        if self._waiting.measurements:
+            due = self._waiting.take(before=trigger.stamp + 1)
+            own[:0] = self._on_this_clock(trigger, due) if before == BEGINNING else due
+            for measurement in own:
+                self._accept(measurement)
+            self._refuse_overdue(trigger)
+        self._last_arrival = trigger.arrival
+        self.history.steps.append(Step(trigger.stamp, own))
+        self._estimate(trigger)
+        # Go by the step before, since the newest stamp may yet prove wild.
+        self.history.finalize(before - self.max_delay - self.backlog)
+
+    def _estimate(self, trigger: Measurement) -> None:
+        self.health.accept(trigger.topic, trigger.readings, trigger.arrival)
+        self._behind = 0
+        self.update()
+        self._on_estimate(self.step)
+        self._refused.measurements.clear()
+        self._restamped.clear()
+
+    def _keep_for_later(self, measurement: Measurement) -> None:
+        """One that is far ahead of the trigger is accepted only if the trigger catches up."""
+        edge = self.edge
+        if edge == BEGINNING or measurement.stamp - self._open_end() <= self.max_delay:
+            self._accept(measurement)
+        elif self._has_fast_clock(measurement) and self._is_last_word(measurement):
+            self._accept(measurement)
+            measurement.stamp = edge + 1
+        self._waiting.add(measurement)
+
+    def _place_late_trigger(self, trigger: Measurement) -> None:
+        if trigger.stamp >= self.history.final_end and not self._is_too_late(trigger):
+            self.history.split(trigger)
+            self._estimate(trigger)
+            self.history.finalize(BEGINNING)
+            return
+        self._refused.add(trigger, self.edge)
+        if is_late(trigger.stamp, self.edge, self.max_delay):
+            self._behind += 1
+            if self._behind >= LOOP:
+                self._restart(self.now)
+                self._restarted_at = self.now
+
+    def _place_late_reading(self, late: Measurement) -> None:
+        if late.stamp > self.history.final_end and not self._is_too_late(late):
+            self._accept(late)
+            self.history.join(late)
+        elif self._is_last_word(late):
+            self._restamped.append((late, late.stamp))
+            late.stamp = self.edge + 1
+            self._keep_for_later(late)
+        else:
+            self._refused.add(late, self.edge)
+
+    def _has_fast_clock(self, measurement: Measurement) -> bool:
+        """Whether its stamp is in the future while the trigger's is not. No burst explains that."""
+        return not self.simulated and self.edge <= self.now + self.max_delay < measurement.stamp
+
+    def _is_too_late(self, measurement: Measurement) -> bool:
+        """Time in the node's own queue, while later triggers were read, is not lateness."""
+        queued = max(0, self._last_arrival - measurement.arrival)
+        return bool(is_late(measurement.stamp, self.edge - queued, self.max_delay))
+
+    def _open_end(self) -> int:
+        return self.edge + self.now - self._last_arrival
+
+    def _start_afresh(self, held: dict[str, Reading]) -> None:
+        super()._start_afresh(held)
+        self._behind = 0
+        self._restamped.clear()
+
+    def _clock_went_back(self, was: int) -> None:
+        super()._clock_went_back(was)
+        # If the stamps went back before /clock did, the filter has restarted already.
+        if self.simulated and self._restarted_at != was:
+            self._restart(was)
+
+    def _retract(self, wild: Measurement, next_stamp: int) -> None:
+        if wild.topic != self._trigger or wild in self._refused.measurements:
+            super()._retract(wild, next_stamp)
+        elif (others := self.history.undo(wild)) is not None:
+            self.health.refuse(wild.topic, wild.stamp - next_stamp)
+            # What seemed late beside the wild stamp was not.
+            self._waiting.remove([measurement for measurement, _ in self._restamped])
+            while self._restamped:
+                measurement, stamp = self._restamped.popleft()
+                measurement.stamp = stamp
+                others.append(measurement)
+            for measurement in others + self._refused.take_back():
+                self._place(measurement)
+
+    def _on_this_clock(self, trigger: Measurement, due: list[Measurement]) -> list[Measurement]:
+        """Those of the messages before the very first trigger whose stamps agree with its own."""
+        kept = []
+        for each in due:
+            time_then = trigger.stamp - (trigger.arrival - each.arrival)
+            if is_late(each.stamp, time_then, self.max_delay) and self._is_last_word(each):
+                each.stamp = min(time_then, trigger.stamp)
+            if is_late(each.stamp, time_then, FAR):
+                self.health.refuse(each.topic, each.stamp - trigger.stamp)
+            else:
+                kept.append(each)
+        return sorted(kept, key=by_stamp)
+
+    def _refuse_overdue(self, trigger: Measurement) -> None:
+        """Drop messages that have been far ahead of the trigger since the last review.
+
+        In a burst, one topic may be read before another. But that does not last.
+        """
+        if 0 <= self.now - self._last_review < self.max_delay:
+            return
+        overdue = [
+            each
+            for each in self._waiting.measurements
+            if each.stamp > trigger.stamp + self.max_delay and each.arrival <= self._last_review
+        ]
+        self._waiting.remove(overdue)
+        for each in overdue:
+            if self._is_last_word(each):
+                each.stamp = trigger.stamp + 1
+                self._waiting.add(each)
+            else:
+                self.health.refuse(each.topic, each.stamp - trigger.stamp)
+        self._last_review = self.now

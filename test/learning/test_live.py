@@ -9,7 +9,7 @@ from support.rides import ride
 from support.tracking import Run, ns
 
 from bayes_filter import load
-from bayes_filter.online.estimates import explain
+from bayes_filter.online.contributions import explain
 
 
 @pytest.fixture
@@ -48,8 +48,7 @@ def heard(model, rows):
 def test_healthy_sensors_draw_no_warning_on_their_training_data(path):
     rows = pd.DataFrame(ride(0))[["shake", "current"]][:1000].to_dict("records")
     for run in heard(load(path), rows):
-        for each in explain(run.tracker.window):
-            run.tracker.health.note_surprise(each.name, each.surprise)
+        run.tracker.poll(uptime=len(run.estimates))
     assert not run.logged
 
 
@@ -58,7 +57,7 @@ def test_the_evidence_is_what_each_sensor_really_added(path):
     *_, run = heard(model, rows.to_dict("records"))
     best = int(run.belief < 0.5)
     readings = model.readings(rows).columns
-    contributions = explain(run.tracker.window)
+    contributions = explain(run.tracker.history)
     assert {each.name for each in contributions} == set(model.sensors)
     for each in contributions:
         kind = model.sensors[each.name].kind

@@ -27,7 +27,7 @@ def stream(run, start, seconds, value=FAR, offset=0.0):
         now = start + step / 10
         run.tick(now)
         run.send("s", now + offset, value, now=now)
-        stops += run.tracker.decisions()
+        stops += run.answers
     return stops
 
 
@@ -39,7 +39,7 @@ def test_a_sensor_whose_clock_was_ahead_recovers_when_that_is_put_right(model_of
     stream(run, 103, 2.5)
     for step in range(20):
         run.tick(105.49 + step / 10)
-        assert run.tracker.decisions() == [False]
+        assert run.answers == [False]
         stream(run, 105.5 + step / 10, 0.1)
 
 
@@ -54,7 +54,7 @@ def test_what_it_saw_before_its_clock_was_set_back_hides_no_obstacle_for_long(mo
     run = Run(model_of(LASER), simulated=False)
     stream(run, 100, 5, offset=back)
     assert all(stream(run, 105, 5, NEAR)[10:])
-    assert not run.tracker.stale()
+    assert not run.stale
 
 
 def test_a_driver_that_goes_round_its_last_few_messages_is_stale(model_of):
@@ -62,7 +62,7 @@ def test_a_driver_that_goes_round_its_last_few_messages_is_stale(model_of):
     stream(run, 100, 3)
     for step in range(100):
         run.send("s", 102.6 + step % 4 / 10, FAR, now=103 + step / 10)
-        assert step < 10 or run.tracker.decisions() == [True]
+        assert step < 10 or run.answers == [True]
 
 
 def test_a_first_stamp_that_is_a_little_ahead_sets_no_standard(model_of):
@@ -96,8 +96,8 @@ def test_a_bumper_is_heard_whatever_its_clock_does(model_of, stepping, released,
         run.send("tick", now, 0, now=now)
         if step in (0, 50):
             run.send("s", *((pressed, NEAR) if step else (released, FAR)))
-        assert step != 49 or run.tracker.decisions() == [False]
-        assert step < 55 or run.tracker.decisions() == [True]
+        assert step != 49 or run.answers == [False]
+        assert step < 55 or run.answers == [True]
 
 
 def test_the_sensors_on_a_topic_must_take_their_time_from_the_same_place(model_of):

@@ -12,7 +12,6 @@ import bayes_filter
 from bayes_filter.inference.belief import Belief
 from bayes_filter.offline.replay import replay
 from bayes_filter.online.health import ERROR
-from bayes_filter.online.tracker import hand_over
 
 TOPICS = ["s0", "s1", "s2"]
 IMPOSSIBLE, UNKNOWN = 2, 7  # symbols: one that no state gives, and one that is not listed
@@ -118,7 +117,7 @@ def test_a_safe_decision_is_false_only_while_every_timed_sensor_is_fresh(model_o
                 run.tracker.reset()
             elif chance < 0.955:
                 old, run = run, Run(draw.choice(models))
-                hand_over(old.tracker, run.tracker, same_states=True)
+                run.tracker.take_over(old.tracker, same_states=True)
             elif chance < 0.96:
                 run.tracker.resume(ns(now))
             elif chance < 0.965:
@@ -131,7 +130,7 @@ def test_a_safe_decision_is_false_only_while_every_timed_sensor_is_fresh(model_o
             elif len(good) == 3:
                 lag = draw.choice([0, 0, 0, 1.2])
             run.tick(now)
-            if not run.tracker.decisions()[0]:
+            if not run.answers[0]:
                 times_false += 1
                 for name, sensor in run.tracker.model.sensors.items():
                     if sensor.timeout:  # with a thousandth for clocks that drift
@@ -155,7 +154,7 @@ def scan(run, stamp, metres, now=None):
 
 
 def stops(run):
-    return run.tracker.decisions()[0]
+    return run.answers[0]
 
 
 def test_a_frozen_driver_goes_stale_and_adds_no_evidence(obstacle):
@@ -203,7 +202,7 @@ def test_after_a_reset_a_reading_that_settles_nothing_leaves_the_safe_answer(mod
         if step % 2:
             run.tracker.reset()
         scan(run, 100 + step / 10, 0.3)
-        assert stops(run) and run.belief < 0.99 and not run.tracker.stale()
+        assert stops(run) and run.belief < 0.99 and not run.stale
 
 
 def test_a_timeout_shorter_than_the_period_does_not_flap(model_of):
@@ -276,12 +275,12 @@ decisions:
     run = Run(model_of(text + stepping))
     run.send("s", 100.9, 1, now=100.9)
     run.tick(101)
-    assert run.tracker.decisions() == [True, True]
+    assert run.answers == [True, True]
     for stamp in 100.5, 99.9:
         run.send("s", stamp, 0)
-        assert run.tracker.decisions() == [True, False]
+        assert run.answers == [True, False]
     run.tracker.reset()
-    assert run.tracker.decisions() == [False, False]
+    assert run.answers == [False, False]
 
 
 def test_a_long_dead_trigger_does_not_slow_the_answers(model_of, monkeypatch):
@@ -298,12 +297,12 @@ def test_a_long_dead_trigger_does_not_slow_the_answers(model_of, monkeypatch):
     run.send("lead", 100, 2)
     for step in range(1, 5000):
         run.send("other", 100 + step / 10, 2, now=100 + step / 10)
-    stepper, sizes = run.tracker.window.stepper, []
-    work_out = stepper.work_out
+    history, sizes = run.tracker.history, []
+    work_out = history.work_out
     monkeypatch.setattr(
-        stepper, "work_out", lambda a, step: sizes.append(len(step.events)) or work_out(a, step)
+        history, "work_out", lambda a, b: sizes.append(len(b.measurements)) or work_out(a, b)
     )
-    assert run.tracker.stale() == ["lead"] and max(sizes) < 50
+    assert run.stale == ["lead"] and max(sizes) < 50
 
 
 @pytest.mark.parametrize("stepping", ["", "period: 0.1"])

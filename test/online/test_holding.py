@@ -10,7 +10,6 @@ from support.tracking import Run, ns, replayed
 import bayes_filter
 from bayes_filter.inference.belief import Belief
 from bayes_filter.offline.replay import replay
-from bayes_filter.online.tracker import hand_over
 
 T = [[0.9, 0.1], [0.2, 0.8]]
 PRESSED, FREE = [0.7, 0.1], [0.3, 0.9]
@@ -78,7 +77,7 @@ def test_a_held_reading_outlives_a_reset_and_a_swap(model_of):
     other = BUMPER.replace("[1, 0]", "[0, 1]").replace("blocked, clear", "x, y")
     for text, expected in (other, by_hand(FREE)[0]), (other.replace("c: bumper", "c: b"), 0.5):
         swapped = Run(model_of(text))
-        hand_over(run.tracker, swapped.tracker, same_states=False)
+        swapped.tracker.take_over(run.tracker, same_states=False)
         assert swapped.tick(103) == approx(expected)
 
 
@@ -87,7 +86,7 @@ def test_a_swap_to_the_same_states_keeps_the_belief_and_what_waits(model_of):
     run.send("bumper", 100, 1)
     run.tick(101)
     run.send("bumper", 101, 0)
-    hand_over(run.tracker, swapped.tracker, same_states=True)
+    swapped.tracker.take_over(run.tracker, same_states=True)
     assert [swapped.belief, swapped.tick(102)] == approx(by_hand(PRESSED, FREE))
 
 
@@ -109,7 +108,7 @@ def test_a_latched_reading_counts_however_old(model_of, tmp_path, stepping):
     assert model.filter(readings)[:, 0] == approx(by_hand(PRESSED, PRESSED, PRESSED))
 
 
-def test_a_held_input_falls_back_to_its_empty_and_is_never_stale(model_of):
+def test_a_held_input_falls_back_to_its_empty_which_is_no_evidence(model_of):
     rest = "    timeout: 1.5\n    empty: 0\ndecisions:\n"
     model = model_of(
         BUMPER + rest + "  d: {states: blocked, enter: 0.7, exit: 0.5, when_stale: true}"
@@ -119,10 +118,10 @@ def test_a_held_input_falls_back_to_its_empty_and_is_never_stale(model_of):
     for message in messages:
         run.send(*message, now=message[1])
     expected = by_hand(PRESSED, PRESSED, FREE, FREE, FREE)
-    assert run.tick(105) == approx(expected[-1]) and run.tracker.decisions() == [False]
+    assert run.tick(105) == approx(expected[-1]) and run.answers == [True]
     result = replay(model, replayed(model, messages))
     beliefs, answers = result.beliefs, result.decisions
-    assert beliefs[:, 0] == approx(expected[[0, -1]]) and answers["d"].tolist() == [True, False]
+    assert beliefs[:, 0] == approx(expected[[0, -1]]) and answers["d"].tolist() == [True, True]
 
 
 def test_a_belief_set_before_the_clock_starts_is_kept(model_of):

@@ -10,8 +10,7 @@ from support.tracking import Run, ns, replayed
 
 import bayes_filter
 from bayes_filter.offline.replay import replay
-from bayes_filter.online.estimates import explain
-from bayes_filter.online.tracker import hand_over
+from bayes_filter.online.contributions import explain
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_filter.SetAsideWarning")
 
@@ -92,8 +91,8 @@ def test_late_and_shuffled_messages_correct_their_windows(model_of, seed):
     model, messages = model_of(random_model(draw)), random_messages(draw)
     run = deliver(model, sorted((each[1] + draw.uniform(0, 1.2), each) for each in messages))
     assert not any(counts.late or counts.early for counts in run.tracker.health.topics.values())
-    run.tracker.window.newest()
-    beliefs = {step.end: step.belief.probabilities for step in run.tracker.window.steps}
+    run.tracker.history.catch_up()
+    beliefs = {step.end: step.belief.probabilities for step in run.tracker.history.steps}
     readings = replayed(model, messages)
     live = [beliefs[end] for end in readings.where_shown(readings.ends).tolist()]
     assert np.array(live) == approx(model.filter(readings), abs=1e-12, rel=0)
@@ -125,7 +124,7 @@ def test_a_window_outlasts_only_a_swap_that_keeps_its_meaning(model_of, change, 
     assert run.tick(101) == approx(0.2)
     if change:
         old, run = run, Run(model_of(WINDOW.replace(*change)))
-        hand_over(old.tracker, run.tracker, same_states=True)
+        run.tracker.take_over(old.tracker, same_states=True)
     else:
         run.tracker.reset()
     run.send("x", 101.5, 1, now=101.5)
@@ -157,7 +156,7 @@ def test_the_stuck_example(rate, asked):
             run.tracker.receive("odom", now, now, [("speed", asked[0] * moves)])
             run.tracker.receive("imu", now, now, [("turn", asked[1] * moves)])
             run.tracker.tick(now)
-            answers += run.tracker.decisions()
+            answers += run.answers
         return answers
 
     assert not drive(2, told=False, moves=0)[-1]
@@ -165,7 +164,7 @@ def test_the_stuck_example(rate, asked):
     assert drive(2, told=True, moves=0)[-1] and all(drive(5, told=True, moves=0))
     assert not drive(3, told=False, moves=0)[-1]
     run.tick(run.tracker.now / 1e9 + 1.5)
-    assert run.tracker.decisions() == [True]
+    assert run.answers == [True]
 
 
 def test_impossible_readings_are_found_among_sensors_that_are_scored_together(model_of):
@@ -176,7 +175,7 @@ def test_impossible_readings_are_found_among_sensors_that_are_scored_together(mo
     odds = 0.2 / 0.8 * (0.7 / 0.4) ** 4
     assert run.tick(101) == approx(odds / (1 + odds))
     assert run.tracker.health.aside == {"never": 1}
-    supports = {part.name: part.support for part in explain(run.tracker.window)}
+    supports = {part.name: part.support for part in explain(run.tracker.history)}
     assert supports == approx({"v": -2} | {f"w{n}": np.log2(0.7 / 0.4) for n in range(4)})
 
 
@@ -187,5 +186,5 @@ def test_a_classifier_judges_each_step_alone(model_of):
         run.send("x", 100.5 + step, x, now=100.5 + step)
         run.tick(101 + step)
     assert run.estimates[-3:] == approx([14 / 46, 14 / 46, 6 / 54])
-    (part,) = explain(run.tracker.window)
+    (part,) = explain(run.tracker.history)
     assert (part.name, part.support) == ("w", approx(1))

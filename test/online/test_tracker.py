@@ -1,7 +1,6 @@
 """The rules of time, live and over a whole recording, with no ROS."""
 
 import contextlib
-import itertools
 import math
 import random
 
@@ -17,9 +16,8 @@ from support.tracking import Run, ns, replayed
 from bayes_filter import BayesFilterError
 from bayes_filter.inference.belief import Belief
 from bayes_filter.offline.replay import replay
-from bayes_filter.online import estimates
-from bayes_filter.online import tracker as waiting
-from bayes_filter.online.estimates import explain, sample_surprises
+from bayes_filter.online import estimates, history
+from bayes_filter.online.contributions import explain
 from bayes_filter.online.health import ERROR, OK, WARN
 
 T = [[0.9, 0.1], [0.3, 0.7]]
@@ -82,9 +80,8 @@ def test_any_arrival_order_ends_as_stamp_order_does_and_as_replay_does(
             run.send(*message, now=arrival)
         run.tick(messages[-1][1] + 1)
 
-        window = run.tracker.window
-        window.newest()
-        live = {step.end: step for step in window.steps}
+        run.tracker.update()
+        live = {step.end: step for step in run.tracker.history.steps}
         ends = [(index, end) for index, end in enumerate(readings.ends.tolist()) if end in live]
         assert ends[-1][0] == readings.count - 1 and len(ends) > 15
         decided = replay(model, readings).decisions["plain"]
@@ -224,12 +221,12 @@ def test_a_topic_on_another_clock_is_an_error_and_does_not_count(model_of, stepp
 
 
 def test_memory_stays_bounded(model_of, monkeypatch):
-    monkeypatch.setattr(waiting, "MAX_WAITING", 100)
+    monkeypatch.setattr(history, "MAX_WAITING", 100)
     run = Run(fusion(model_of, "trigger: lead"))
     for step in range(5000):
         run.send("lead", 100 + step / 10, 0.2)
-    assert len(run.tracker.window.steps) < 1300
-    assert sum(len(step.events) for step in run.tracker.window.steps) < 25
+    assert len(run.tracker.history.steps) < 1300
+    assert sum(len(step.measurements) for step in run.tracker.history.steps) < 25
     for step in range(1000):  # the trigger has died
         run.send("other", 600 + step / 10, 0.2)
     assert int(run.status("other").values["lost"]) >= 900
@@ -267,7 +264,7 @@ def test_a_held_reading_changes_a_decision_only_if_all_sensors_hold(model_of, we
     run = Run(model)
     for message in messages:
         run.send(*message, now=message[1])
-    assert run.tick(131) < 0.1 and run.tracker.decisions() == [at_last]
+    assert run.tick(131) < 0.1 and run.answers == [at_last]
     readings = replayed(model, messages).showing_all()
     assert replay(model, readings).decisions["blocked"][[0, -1]].tolist() == [1, at_last]
 
@@ -278,9 +275,9 @@ def test_the_tracker_asks_to_be_woken_as_a_sensor_turns_stale(model_of, stepping
     run.send("other", 100, 0.5)
     run.send("lead", 100, 0.5)
     run.tick(100.25)
-    while not run.tracker.stale():
+    while not run.stale:
         run.tracker.tick(run.tracker.next_tick())
-    assert (run.tracker.now, run.tracker.stale()) == (ns(100.9) + 1, ["other"])
+    assert (run.tracker.now, run.stale) == (ns(100.9) + 1, ["other"])
 
 
 def test_each_sensor_is_judged_against_the_others(model_of):
@@ -288,7 +285,7 @@ def test_each_sensor_is_judged_against_the_others(model_of):
     run.send("bumper", 100, 0)
     run.send("laser", 100, 1)
     run.tick(101)
-    laser, bumper = sorted(explain(run.tracker.window), reverse=True)
+    laser, bumper = sorted(explain(run.tracker.history), reverse=True)
     assert (laser.support, bumper.support) == approx((math.log2(999), math.log2(5 / 9)))
     blocked = 0.355 * 0.5 / (0.355 * 0.5 + 0.645 * 0.9)
     assert laser.surprise == approx(-math.log2(blocked * 0.999 + (1 - blocked) * 0.001))
@@ -301,8 +298,7 @@ def test_readings_that_fit_the_model_raise_no_alarm(model_of):
         state = int(draw.random() < T[state][1])
         run.send("other", 100 + step, draw.normal([0.3, 0.6][state], [0.8, 0.7][state]))
         run.send("lead", 100 + step, float(draw.random() < [0.4, 0.7][state]))
-        for each in itertools.islice(sample_surprises(run.tracker.window, None), 2):
-            run.tracker.health.note_surprise(each.name, each.surprise)
+        run.tracker.poll(uptime=step)
     assert not run.logged
 
 
@@ -335,14 +331,14 @@ def test_every_belief_is_a_distribution_whatever_happens(model_of, stepping, per
             "smooth": lambda back: estimates.smoothing(tracker, back)()[1],
             "reset": tracker.reset,
             "set_belief": lambda: tracker.set_belief(Belief(np.array([0.0, 1.0]))),
-            "look": lambda: [run.status("lead"), *sample_surprises(tracker.window, None)],
+            "look": lambda: run.status("lead", tracker.health.faults.uptime + 1),
         }
         for name, *arguments in calls:
             with contextlib.suppress(BayesFilterError if name == "smooth" else ()):
                 result = does[name](*arguments)
                 assert not isinstance(result, np.ndarray) or result.sum() == approx(1)
-            assert tracker.window.newest().belief.probabilities.sum() == approx(1)
-            ends = [step.end for step in tracker.window.steps]
+            assert tracker.history.catch_up().belief.probabilities.sum() == approx(1)
+            ends = [step.end for step in tracker.history.steps]
             assert ends == sorted(ends)
 
     check()

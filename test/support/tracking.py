@@ -4,8 +4,7 @@ import numpy as np
 
 from bayes_filter.model.readings import encode_column
 from bayes_filter.offline.steps import Feed, place
-from bayes_filter.online.health import Health
-from bayes_filter.online.tracker import PeriodicTracker, TriggeredTracker
+from bayes_filter.online.tracker import tracker_for
 
 
 def ns(seconds):
@@ -16,17 +15,17 @@ class Run:
     """A tracker, driven in seconds. Each topic has one channel, of the same name."""
 
     def __init__(self, model, start=100, simulated=True):
-        self.estimates, self.logged = [], []
+        self.estimates, self.changes, self.logged = [], [], []
         self.said = {}  # the belief and the decisions, as published at each step's end
-        kind = PeriodicTracker if model.period else TriggeredTracker
-        health = Health(model.inputs, lambda _, text: self.logged.append(text))
-        self.tracker = kind(model, self._note, health=health)
+        self.tracker = tracker_for(
+            model, self._note, self.changes.append, lambda _, text: self.logged.append(text)
+        )
         self.tracker.simulated = simulated
         self.tracker.resume(ns(start))
 
     def _note(self, step):
         self.estimates.append(step.belief.probabilities[0])
-        self.said[step.end] = step.belief.probabilities, self.tracker.decisions()
+        self.said[step.end] = step.belief.probabilities, self.tracker.answers
 
     def send(self, topic, stamp, value, now=None):
         now = self.tracker.now if now is None else ns(now)
@@ -38,10 +37,21 @@ class Run:
 
     @property
     def belief(self):
-        return self.tracker.window.newest().belief.probabilities[0]
+        self.tracker.update()
+        return self.tracker.step.belief.probabilities[0]
+
+    @property
+    def answers(self):
+        self.tracker.update()
+        return self.tracker.answers
+
+    @property
+    def stale(self):
+        self.tracker.update()
+        return self.tracker.stale
 
     def status(self, name, uptime=0.0):
-        self.tracker.health.look(self.tracker.now, uptime, self.tracker.stale())
+        self.tracker.poll(uptime)
         return next(s for s in self.tracker.health.report(self.tracker.now) if s.name == name)
 
 

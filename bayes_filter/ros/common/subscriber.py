@@ -13,6 +13,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 from rclpy.subscription import Subscription
 
+from bayes_filter.online.clocks import HoldUps
 from bayes_filter.online.health import ERROR, WARN
 from bayes_filter.ros import compat
 from bayes_filter.ros.common.clock import POLL_PERIOD
@@ -58,7 +59,7 @@ class Subscriber:
         self._duplicates = Duplicates()
         self._offers: set[Qos] = set()
         self._has_received = False  # whether the present publishers have sent anything
-        self._polled = time.monotonic_ns()
+        self._hold_ups = HoldUps(_HELD_UP, time.monotonic_ns())
         self._resume = steady_timer(node, 0.001, self._work)  # goes on with a long backlog
         self._resume.cancel()
         self._follow_publishers()
@@ -68,8 +69,8 @@ class Subscriber:
 
     def poll(self) -> None:
         """Follow the publishers, and count what the middleware has lost."""
+        self._hold_ups.note_running(time.monotonic_ns())
         self._refill()
-        self._polled = time.monotonic_ns()
         self._duplicates.forget()
         self._follow_publishers()
         losses = {qos: each.lost.take() for qos, each in self._open.items()}
@@ -90,13 +91,11 @@ class Subscriber:
         if qos not in self._open:
             return
         self._has_received = True
-        # rclpy does not say when it came. If the node has been held up, assume the earliest.
-        waited = max(0, time.monotonic_ns() - self._polled - _HELD_UP)
         following = self._take(qos)  # if there is one, this one is at least as old
         if not (following or self.backlog.messages or len(self._open) > 1):
-            self._read(data, waited)
+            self._read(data, 0)
             return
-        self._queue(qos, data, max(waited, following[1] if following else 0))
+        self._queue(qos, data, following[1] if following else 0)
         if following:
             self._queue(qos, *following)
         self._refill()
@@ -134,7 +133,7 @@ class Subscriber:
         except (RuntimeError, ValueError):
             self._listener.lose(1, f"they do not fit this workspace's {self._type_name}", WARN)
         else:
-            self._listener.receive(message, waited)
+            self._listener.receive(message, self._hold_ups.waited(time.monotonic_ns(), waited))
 
     def _follow_publishers(self) -> None:
         had_none, self._offers = not self._offers, self._find_offers()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from bayes_filter.errors import ModelError, listing, quote
 from bayes_filter.messages.frames import Mountings
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.model import Model
+from bayes_filter.model.properties import risks
 from bayes_filter.modelfile import loading
 from bayes_filter.modelfile.loading import channel_entry
 from bayes_filter.online.state_file import fingerprint
@@ -40,6 +41,7 @@ class LoadedModel(NamedTuple):
     summary: str  # for the log
     fingerprint: str = ""  # of its states
     mountings: Mountings | None = None  # if any sensor has a `sector` or a `frame`
+    risks: Sequence[str] = ()  # what `check` would warn of
 
 
 def load_model(node: Node, path: str) -> LoadedModel:
@@ -65,7 +67,7 @@ def _loaded(node: Node, root: Entry) -> LoadedModel:
     names = ", ".join(node.resolve_topic_name(topic.name) for topic in topics)
     reading = names or "nothing, as no sensor of the model has a topic"
     summary = f"{len(model.states):,} states, reading {reading}"
-    return LoadedModel(model, topics, True, summary, fingerprint(model), mountings)
+    return LoadedModel(model, topics, True, summary, fingerprint(model), mountings, [*risks(model)])
 
 
 def load_classifier(path: str) -> Model | None:

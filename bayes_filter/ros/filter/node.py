@@ -36,6 +36,7 @@ class BayesFilterNode(LifecycleNode):
         self._model: Model | None = None
         self._classifier: Model | None = None
         self._filter: RunningFilter | None = None
+        self._latched: frozenset[str] = frozenset()  # as of the last filter that was replaced
         self._is_active = self._is_declaring = False
         self._failure: Exception | None = None
         self._load: Callable[[str, str], Any] = self._load_now
@@ -69,7 +70,7 @@ class BayesFilterNode(LifecycleNode):
         except Exception as error:  # rclpy would swallow it
             self._failure = error
             self.get_logger().error(str(error))
-            self.on_cleanup(None)
+            self.on_shutdown(None)
             return TransitionCallbackReturn.FAILURE
         return TransitionCallbackReturn.SUCCESS
 
@@ -86,16 +87,22 @@ class BayesFilterNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def on_cleanup(self, state: LifecycleState | None) -> TransitionCallbackReturn:
+        if self._filter:
+            self._filter.open_latches()
+        self._latched = frozenset()
+        return self.on_shutdown(state)
+
+    def on_shutdown(self, state: LifecycleState | None) -> TransitionCallbackReturn:
         self.on_deactivate(state)
         self._outputs.close()
         self._model = self._classifier = self._filter = None
         parameters.undeclare_thresholds(self)
         return TransitionCallbackReturn.SUCCESS
 
-    on_shutdown = on_error = on_cleanup
+    on_error = on_shutdown
 
     def destroy_node(self) -> None:
-        self.on_cleanup(None)
+        self.on_shutdown(None)
         self._worker.close()
         super().destroy_node()
 
@@ -160,7 +167,7 @@ class BayesFilterNode(LifecycleNode):
         classifier = self._classifier
         if "classifier" in changes:
             classifier = self._load("classifier", changes["classifier"])
-        in_use = self._filter.tracker.decisions_in_use if self._filter else {}
+        in_use = self._filter.tracker.decisions if self._filter else {}
         decisions = parameters.with_thresholds(
             loaded.model.decisions if loaded else in_use, changes
         )
@@ -171,13 +178,15 @@ class BayesFilterNode(LifecycleNode):
         if loaded:
             self._install(loaded, values)
             self.get_logger().info(loaded.summary)
+            for risk in loaded.risks:
+                self.get_logger().warning(risk)
         elif self._filter:
             self._outputs.serve(self._filter.tracker, values["frame_id"])
             if "state_file" in changes:
                 self._filter.set_state_file(values["state_file"], restore=False)
         if self._filter:
             self._filter.tracker.max_delay = round(values["max_delay"] * 1e9)
-            self._filter.tracker.decisions_in_use.update(decisions)
+            self._filter.tracker.tune(decisions)
 
     def _declare_thresholds(self, decisions: dict[str, Decision]) -> dict[str, Decision]:
         """Thresholds that the node was started with overrule the first model's, and no other's."""
@@ -190,6 +199,8 @@ class BayesFilterNode(LifecycleNode):
 
     def _install(self, loaded: LoadedModel, values: dict[str, Any]) -> None:
         old, self._model, self._filter = self._filter, loaded.model, None
+        if old:
+            self._latched = old.tracker.latched
         if not loaded.is_stepped:
             if old:
                 old.stop()
@@ -197,6 +208,8 @@ class BayesFilterNode(LifecycleNode):
             return
         self._filter = RunningFilter(self, loaded, self._outputs, self._diagnostics)
         self._outputs.serve(self._filter.tracker, values["frame_id"])
+        if self._latched and not old:
+            self._filter.tracker.set_latches(self._latched)
         self._filter.set_state_file(values["state_file"], restore=not old)
         if old:
             self._filter.take_over(old)

@@ -14,7 +14,7 @@ from bayes_filter.inference.numerics import entropy
 from bayes_filter.model.channels import SECOND
 from bayes_filter.msg import Belief, Evidence, SensorEvidence
 from bayes_filter.names import Names
-from bayes_filter.online.estimates import explain
+from bayes_filter.online.contributions import explain
 from bayes_filter.online.tracker import Tracker
 from bayes_filter.ros.common.decisions import DecisionTopics
 from bayes_filter.ros.common.entities import LATCHED, advertise
@@ -115,11 +115,11 @@ class Outputs:
 
     def publish_current(self) -> None:
         """Publish the belief as it stands."""
-        self.publish(self._tracker.window.newest().belief.probabilities, self._tracker.stamp)
+        self.publish(self._tracker.step.belief.probabilities, self._tracker.stamp)
 
     def publish_decisions(self, *, if_changed: bool = False) -> None:
-        if self._tracker.decisions_in_use:
-            self._decisions.publish(self._tracker.decisions(), if_changed=if_changed)
+        if self._tracker.decisions:
+            self._decisions.publish(self._tracker.answers, if_changed=if_changed)
 
     def fail_safe(self, *, wait: bool = False) -> None:
         self._decisions.fail_safe(wait=wait)
@@ -135,7 +135,7 @@ class Outputs:
     def _as_evidence(self, probabilities: Floats, time: int) -> Evidence:
         tracker = self._tracker
         evidence = Evidence(most_likely=tracker.model.states[probabilities.argmax()])
-        evidence.sensors = [SensorEvidence(**each._asdict()) for each in explain(tracker.window)]
+        evidence.sensors = [SensorEvidence(**each._asdict()) for each in explain(tracker.history)]
         evidence.header.frame_id = self.frame_id
         set_stamp(evidence.header, time)
         return evidence

@@ -9,17 +9,16 @@ from rclpy.timer import Timer
 
 from bayes_filter.errors import BadReading
 from bayes_filter.messages.source import stamp_reader
-from bayes_filter.online.estimates import sample_surprises
-from bayes_filter.online.health import ERROR, Health
+from bayes_filter.online.health import ERROR
+from bayes_filter.online.state_file import Checkpoint
 from bayes_filter.online.step import Step
-from bayes_filter.online.tracker import PeriodicTracker, Tracker, TriggeredTracker, hand_over
+from bayes_filter.online.tracker import Tracker, tracker_for
 from bayes_filter.ros.common.clock import POLL_PERIOD, NodeClock
 from bayes_filter.ros.common.diagnostics import Diagnostics
 from bayes_filter.ros.common.entities import create_timer, steady_timer
 from bayes_filter.ros.common.messages import describe
 from bayes_filter.ros.common.subscriber import Subscriber
 from bayes_filter.ros.common.transforms import TransformListener
-from bayes_filter.ros.filter.checkpoint import Checkpoint
 from bayes_filter.ros.filter.loading import LoadedModel, TopicSpec
 from bayes_filter.ros.filter.outputs import Outputs
 
@@ -37,9 +36,7 @@ class RunningFilter:
         self._node, self._loaded, model = node, loaded, loaded.model
         self.outputs, self._diagnostics = outputs, diagnostics
         self._clock = NodeClock(node)
-        self.tracker = (PeriodicTracker if model.period else TriggeredTracker)(
-            model, self._publish, health=Health(model.inputs, diagnostics.log)
-        )
+        self.tracker = tracker_for(model, self._publish, log=diagnostics.log)
         # Whether a step can end while some of its messages still wait in another topic's backlog.
         self._can_overtake = bool(model.period) or len(loaded.topics) > 1
         self._checkpoint: Checkpoint | None = None
@@ -48,7 +45,6 @@ class RunningFilter:
         self._poll_timer: Timer | None = None
         self._tick_timer: Timer | None = None  # for the next end of a step, or the next timeout
         self._transforms: TransformListener | None = None
-        self._sampled: Step | None = None  # the last step that was checked for surprises
 
     def set_state_file(self, path: str, *, restore: bool) -> None:
         """Keep the belief in this file, if a path is given."""
@@ -76,10 +72,15 @@ class RunningFilter:
         if self._checkpoint:
             self._checkpoint.flush()
 
+    def open_latches(self) -> None:
+        """For the `state_file` alone, as this filter is about to go."""
+        if self._checkpoint and self.tracker.latched:
+            self._checkpoint.flush(with_latches=False)
+
     def take_over(self, old: "RunningFilter") -> None:
         """Replace another model. Its subscriptions stay where they can, so no message is lost."""
         same_states = old._loaded.fingerprint == self._loaded.fingerprint
-        hand_over(old.tracker, self.tracker, same_states=same_states)
+        self.tracker.take_over(old.tracker, same_states=same_states)
         if self._loaded.mountings and old._loaded.mountings:
             self._loaded.mountings.update(old._loaded.mountings)
         if old._is_running:
@@ -154,11 +155,8 @@ class RunningFilter:
 
     def _poll_health(self) -> None:
         tracker = self.tracker
-        tracker.health.look(tracker.now, time.monotonic(), tracker.stale())
+        tracker.poll(time.monotonic())
         if self._diagnostics.is_due():
-            for each in sample_surprises(tracker.window, self._sampled):
-                tracker.health.note_surprise(each.name, each.surprise)
-            self._sampled = tracker.window.newest()
             self._diagnostics.report(lambda: tracker.health.report(tracker.now))
 
 
@@ -169,16 +167,16 @@ class TopicReader:
         self._name, self._readers = topic.name, topic.readers
         self._tracker, self._clock = tracker, clock
         self._stamp = stamp_reader(topic.type, describe, topic.stamp)
-        self.max_queue_age = tracker.model.inputs.patience.get(topic.name)
+        self.max_queue_age = tracker.health.max_queue_age(topic.name)
 
     def receive(self, message: Any, waited: int) -> None:
-        values = []
+        now, values = self._clock.now(), []  # first, since `waited` counts up to now
         for name, read in self._readers:
             try:
                 values.append((name, read(message)))
             except BadReading as error:
                 self._tracker.health.set_aside(name, str(error))
-        self._tracker.receive(self._name, self._stamp(message), self._clock.now(), values, waited)
+        self._tracker.receive(self._name, self._stamp(message), now, values, waited)
 
     def lose(self, count: int, why: str, level: int) -> None:
         self._tracker.health.lose(self._name, count, why, level)
