@@ -137,6 +137,18 @@ def add_labels(parser: argparse.ArgumentParser, *, required: bool) -> None:
         help="the true states as rows of start,end,label, in seconds from the recording's start "
         "or since 1970; give it once for each DATA",
     )
+    parser.add_argument(
+        "--label-columns",
+        type=names,
+        default=(),
+        metavar="START,END,LABEL",
+        help="which columns of --labels those are, by name or by number from 1",
+    )
+    parser.add_argument(
+        "--label-times",
+        choices=["clock", "elapsed"],
+        help="whether h:mm:ss in --labels is a time of day or counts from the start, if both fit",
+    )
 
 
 def _label_names(text: str) -> list[str]:
@@ -167,6 +179,8 @@ def data_options(arguments: argparse.Namespace, **more: Any) -> recordings.Optio
     options = recordings.Options(
         rows=arguments.rows,
         labels=getattr(arguments, "labels", None) or None,
+        label_columns=getattr(arguments, "label_columns", ()),
+        label_times=getattr(arguments, "label_times", None),
         time=arguments.time,
         time_unit=arguments.time_unit,
         date_order=arguments.date_order,

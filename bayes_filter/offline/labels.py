@@ -1,4 +1,4 @@
-"""Labels that are given afterwards, as spans of time: rows of start, end and label."""
+"""Labels that are written afterwards, as spans of time: rows of start, end and label."""
 
 import os
 import re
@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayes_filter.arrays import Array, Bools, Ints
-from bayes_filter.errors import DataError, listing, quote
+from bayes_filter.errors import DataError, listing, quote, unknown
 from bayes_filter.model.channels import SECOND
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.names import is_missing, meaning
@@ -21,9 +21,11 @@ from bayes_filter.offline.options import Options
 from bayes_filter.offline.steps import step_bounds
 from bayes_filter.offline.tables import times
 from bayes_filter.offline.tables.cells import NUMBER_START
-from bayes_filter.offline.tables.dates import UNREADABLE
+from bayes_filter.offline.tables.dates import DAY, UNREADABLE
 from bayes_filter.offline.tables.table import Table
 from bayes_filter.offline.tables.time_columns import split_name
+
+Source = str | os.PathLike[str] | Iterable[Any]  # a file, or rows of (start, end, label)
 
 _NAMES = {
     "start": "(t |time )?(start|begin|from|onset)( time)?",
@@ -31,6 +33,7 @@ _NAMES = {
     "label": "labels?|state|class",
 }
 _SINCE_1970 = 10**8 * SECOND  # no recording lasts three years, so a later time is a date
+_ELAPSED, _CLOCK = "elapsed", "clock"  # what h:mm:ss may mean
 
 
 @dataclass(frozen=True)
@@ -42,11 +45,25 @@ class Spans:
     starts: Ints
     ends: Ints
     labels: Array
+    with_colons: Bools  # written as h:mm:ss, which is a time of day or a time from the start
+    colons_mean: str | None  # which of those, if it is known
 
     @property
     def relative(self) -> Bools:
-        """Which count from the recording's start, and not from 1970."""
+        """Which count from the recording's start or from midnight, and not from 1970."""
         return self.starts < _SINCE_1970
+
+    def refuse(self, wrong: Bools, problem: str) -> None:
+        if wrong.any():
+            raise DataError(f"{self.source}:{self.lines[wrong][0]}: this span {problem}")
+
+
+class _Placed(NamedTuple):
+    """The spans on the clock of one sequence."""
+
+    starts: Ints
+    ends: Ints
+    meets: Bools  # which of them overlap the sequence
 
 
 def label_recordings(
@@ -67,128 +84,259 @@ def label_recordings(
     return [each for sequences, spans in pairs for each in _labelled(sequences, spans, period)]
 
 
-def _is_file(source: Any) -> bool:
+def in_seconds(
+    source: Source, sequences: Sequence[Readings], period: int | None, options: Options
+) -> list[tuple[float, float, Any]]:
+    """Each span's start, end and label, in seconds from the start of one recording."""
+    spans = _read_spans(source, options)
+    placed = _place(spans, sequences, period)
+    homes = np.argmax([each.meets for each in placed], axis=0)  # the first sequence that each meets
+    found = []
+    for span, home in enumerate(homes):
+        origin = sequences[home].origin or 0
+        start, end = placed[home].starts[span] - origin, placed[home].ends[span] - origin
+        found.append((int(start) / SECOND, int(end) / SECOND, spans.labels[span]))
+    return found
+
+
+def _is_file(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def _read_spans(source: Any, options: Options) -> Spans:
-    """From a file, or from rows of (start, end, label) in seconds."""
-    spans = _from_file(Path(source), options) if _is_file(source) else _from_rows(source)
-    if not len(spans.labels):
-        raise DataError(f"{spans.source} holds no span")
-    for wrong, problem in (
-        (
-            np.maximum(spans.starts, spans.ends) == UNREADABLE,
-            "needs a start and an end, in seconds",
-        ),
-        (spans.ends < spans.starts, "ends before it starts; give its end, not its duration"),
-        (np.array([is_missing(label) for label in spans.labels], bool), "has no label"),
-    ):
-        if wrong.any():
-            raise DataError(f"{spans.source}:{spans.lines[wrong][0]}: this span {problem}")
+def _read_spans(source: Source, options: Options) -> Spans:
+    if options.label_times not in (None, _ELAPSED, _CLOCK):
+        raise DataError(unknown("choice", options.label_times, (_ELAPSED, _CLOCK)))
+    if isinstance(source, str | os.PathLike):
+        name, (frame, starts, ends) = str(source), _from_file(Path(source), options)
+    else:
+        name, (frame, starts, ends) = "labels", _from_rows(source, options)
+    if not len(frame):
+        raise DataError(f"{name} holds no span")
+    written = frame["start"].astype(str) + " " + frame["end"].astype(str)
+    colons = written.str.count(r"\d:\d\d(:\d\d)?").to_numpy() >= 2
+    colons_mean = _CLOCK if written.str.contains(r"(?i)[ap]\.?m").any() else options.label_times
+    labels = frame["label"].to_numpy(object)
+    with_colons = colons & (starts < _SINCE_1970)
+    spans = Spans(name, frame.index.to_numpy(), starts, ends, labels, with_colons, colons_mean)
+    if colons_mean != _CLOCK:
+        spans.refuse(
+            written.str.contains(r"(?<!\S)\d+:\d\d(?!\S)").to_numpy(bool) & spans.relative,
+            "has a time that could be minutes or hours; write seconds, or h:mm:ss",
+        )
+    spans.refuse(
+        np.maximum(starts, ends) == UNREADABLE,
+        "needs a start and an end: seconds, h:mm:ss or dates",
+    )
+    spans.refuse(np.array(list(map(is_missing, labels)), bool), "has no label")
     return spans
 
 
-def _from_rows(rows: Iterable[Any]) -> Spans:
+def _from_rows(rows: Iterable[Any], options: Options) -> tuple[pd.DataFrame, Ints, Ints]:
+    """The spans as they are written, by line; and their starts and ends."""
     try:
         frame = pd.DataFrame(rows, columns=list(_NAMES))
-        starts, ends = (
-            times.from_numbers(frame[name].astype(float), "s") for name in ("start", "end")
-        )
     except (TypeError, ValueError):
         raise DataError("labels must be a file, or rows of (start, end, label)") from None
-    return Spans("labels", np.arange(len(frame)) + 1, starts, ends, frame["label"].to_numpy(object))
+    frame.index = np.arange(len(frame)) + 1
+    starts, ends = (_row_times(frame[name], options) for name in ("start", "end"))
+    return frame, starts, ends
 
 
-def _from_file(path: Path, options: Options) -> Spans:
+def _row_times(cells: pd.Series, options: Options) -> Ints:
+    numbers = pd.to_numeric(cells.astype(str), errors="coerce")
+    stamps = times.from_numbers(numbers, None)
+    if (is_text := (numbers.isna() & cells.notna()).to_numpy()).any():
+        stamps[is_text] = times.from_text(cells[is_text].astype(str), options.date_order)
+    return stamps
+
+
+def _from_file(path: Path, options: Options) -> tuple[pd.DataFrame, Ints, Ints]:
+    """As `_from_rows`."""
     if not path.is_file():
         raise DataError(
             f"{path}: no such file; for a column or a topic, give --label, not --labels"
         )
+    chosen = [str(column) for column in options.label_columns]
     own = Options(encoding=options.encoding, decimal=options.decimal, date_order=options.date_order)
-    table = Table(path, (), own)
-    if len(table.names) > 2 and all(map(NUMBER_START.match, table.names[:2])):
-        spare = [""] * (len(table.names) - len(_NAMES))
-        table = Table(path, (), replace(own, columns=[*_NAMES, *spare]))
-    start, end, label = (_find(table, name) for name in _NAMES)
+    # Below a label that is made in its spectrogram, Audacity writes a backslash and frequencies.
+    table = Table(path, [name for name in chosen if not name.isdecimal()], own, comment="\\")
+    has_header = sum(bool(NUMBER_START.match(name)) for name in table.names) < 2
+    if not has_header:
+        unnamed = [f"column {number}" for number in range(1, len(table.names) + 1)]
+        table = Table(path, (), replace(own, columns=unnamed), comment="\\")
+    if chosen:
+        places = _chosen_columns(table, chosen)
+    else:
+        places = _named_columns(table) if has_header else _first_columns(table)
+    start, end, label = places
     table.load([label], times.too_fine_for_floats(table, [start, end]))
-    bounds = _times(table, start), _times(table, end)
-    return Spans(
-        str(path), table.frame.index.to_numpy(), *bounds, table.text(label).to_numpy(object)
+    frame = table.frame[places].set_axis(list(_NAMES), axis=1)
+    return frame, times.read_moments(table, start), times.read_moments(table, end)
+
+
+def _chosen_columns(table: Table, chosen: list[str]) -> list[int]:
+    """By name, or by number from 1."""
+    numbers = {str(place + 1): place for place in range(len(table.names))}
+    places = [numbers[each] if each in numbers else table.require(each) for each in chosen]
+    if len(places) != len(_NAMES) or len(set(places)) < len(places):
+        raise DataError(
+            f"--label-columns takes three different columns, START,END,LABEL, not {listing(chosen)}"
+        )
+    return places
+
+
+def _named_columns(table: Table) -> list[int]:
+    words = [split_name(name)[0] for name in table.names]
+    found = []
+    for name, pattern in _NAMES.items():
+        alike = [place for place, own in enumerate(words) if re.fullmatch(pattern, own)]
+        found.append([words.index(name)] if name in words else alike)
+    starts, ends, labels = found
+    if not labels and len(words) == len(_NAMES) and "duration" not in words:
+        labels = list({0, 1, 2} - {*starts, *ends})
+    if not len(starts) == len(ends) == len(labels) == 1:
+        raise _unclear(table, listing(table.names))
+    return [*starts, *ends, *labels]
+
+
+def _first_columns(table: Table) -> list[int]:
+    """With no header. Beside more columns, a third that holds numbers could be a duration."""
+    layout = table.layout
+    filled = [place for place in range(len(table.names)) if layout.sample(place)]
+    are_numbers = list(map(layout.holds_numbers, range(len(_NAMES))))
+    if len(filled) < 3 or not all(are_numbers[:2]) or (are_numbers[2] and filled != [0, 1, 2]):
+        raise _unclear(table, listing(map(quote, layout.rows[0])))
+    return [0, 1, 2]
+
+
+def _unclear(table: Table, columns: str) -> DataError:
+    return DataError(
+        f"{table.path} needs the columns start,end,label; say which they are among {columns} with "
+        "--label-columns START,END,LABEL, by name or by number from 1"
     )
 
 
-def _find(table: Table, name: str) -> int:
-    for place, own in enumerate(table.names):
-        if re.fullmatch(_NAMES[name], split_name(own)[0]):
-            return place
-    if name == "label" and len(table.names) == len(_NAMES):
-        return ({0, 1, 2} - {_find(table, "start"), _find(table, "end")}).pop()
-    raise DataError(f"{table.path} needs the columns start,end,label, not {listing(table.names)}")
+def _place(spans: Spans, sequences: Sequence[Readings], period: int | None) -> list[_Placed]:
+    """The spans on each sequence's clock. h:mm:ss is read whichever way falls within them."""
+    pairs = [(readings, _extent(spans, readings, period)) for readings in sequences]
+    placed = [_from_start(spans, *pair) for pair in pairs]
+    has_clock = all(each.utc_offset is not None or at[0] >= _SINCE_1970 for each, at in pairs)
+    if spans.with_colons.any() and spans.colons_mean == _CLOCK and not has_clock:
+        raise DataError(f"{spans.source} has times of day, but the recording has none")
+    if spans.with_colons.any() and spans.colons_mean != _ELAPSED and has_clock:
+        clock = [_from_midnight(spans, *pair) for pair in pairs]
+        if spans.colons_mean == _CLOCK or _are_times_of_day(spans, placed, clock):
+            placed = clock
+            for each, (_, (_, last)) in zip(clock, pairs, strict=True):
+                again = spans.with_colons & (each.starts + DAY < last)
+                spans.refuse(again, "could be on more than one day; write its dates")
+            if sequences[0].utc_offset is None:
+                warnings.warn(f"{spans.source}: its times of day are taken as UTC", stacklevel=2)
+    backwards = placed[0].ends < placed[0].starts
+    spans.refuse(backwards, "ends before it starts; give its end, not its duration")
+    return placed
 
 
-def _times(table: Table, place: int) -> Ints:
-    for line, cell in table.text(place).items():
-        if re.fullmatch(r"\s*\d+:\d\d\s*", str(cell)):
-            problem = f"{quote(cell)} could be minutes or hours; write seconds, or h:mm:ss"
-            raise table.error(place, line, problem)
-    return times.read_moments(table, place)
+def _extent(spans: Spans, readings: Readings, period: int | None) -> tuple[int, int]:
+    """A sequence's first and last time."""
+    if (bounds := step_bounds(readings, period)) is None:
+        raise DataError(
+            f"{spans.source} gives labels by time, but the data has no times; "
+            "name its time column with --time, or give the model a period"
+        )
+    return int(bounds[0][0]), int(bounds[1][-1])
+
+
+def _from_start(spans: Spans, readings: Readings, extent: tuple[int, int]) -> _Placed:
+    shift = spans.relative * (readings.origin or 0)
+    return _placed(spans.starts + shift, spans.ends + shift, extent)
+
+
+def _from_midnight(spans: Spans, readings: Readings, extent: tuple[int, int]) -> _Placed:
+    """A time of day is on the first day on which its span is not over when the sequence begins."""
+    overnight = spans.with_colons & (spans.starts - spans.ends > DAY // 2)  # as 23:00 to 01:00
+    ends = spans.ends + DAY * overnight
+    offset = readings.utc_offset or 0
+    midnight = -offset + DAY * ((extent[0] + offset - ends) // DAY + 1)
+    shift = np.where(spans.with_colons, midnight, spans.relative * (readings.origin or 0))
+    return _placed(spans.starts + shift, ends + shift, extent)
+
+
+def _placed(starts: Ints, ends: Ints, extent: tuple[int, int]) -> _Placed:
+    return _Placed(starts, ends, (starts <= extent[1]) & (ends > extent[0]) & (starts <= ends))
+
+
+def _are_times_of_day(spans: Spans, elapsed: list[_Placed], clock: list[_Placed]) -> bool:
+    """Whether the spans with colons fall within the recording that way, and not the other."""
+    pairs = zip(elapsed, clock, strict=True)
+    if all((one.starts == other.starts)[one.meets | other.meets].all() for one, other in pairs):
+        return bool((spans.ends < spans.starts).any())
+    by_start, by_clock = (
+        np.any([each.meets for each in way], axis=0)[spans.with_colons] for way in (elapsed, clock)
+    )
+    if not (by_start.any() and by_clock.any()):
+        return bool(by_clock.any())
+    if by_start.all() == by_clock.all():
+        raise DataError(
+            f"{spans.source}: its times fall within the recording both as times of day and as "
+            f"times from its start; say which with --label-times {_CLOCK} or {_ELAPSED}, "
+            "or write seconds"
+        )
+    taken, other = (_CLOCK, _ELAPSED) if by_clock.all() else (_ELAPSED, _CLOCK)
+    warnings.warn(
+        f"{spans.source}: its times are taken as {taken} times, since only so do they all fall "
+        f"within the recording; if that is wrong, give --label-times {other}",
+        stacklevel=2,
+    )
+    return taken == _CLOCK
 
 
 def _labelled(sequences: Sequence[Readings], spans: Spans, period: int | None) -> list[Readings]:
     """Label each step by the span that its middle is in. The sequences must have their origins."""
-    labelled, used, extents = [], np.zeros(len(spans.labels), bool), []
-    for readings in sequences:
-        if (bounds := step_bounds(readings, period)) is None:
-            raise DataError(
-                f"{spans.source} gives labels by time, but the data has no times; "
-                "name its time column with --time, or give the model a period"
-            )
+    labelled, used = [], np.zeros(len(spans.labels), bool)
+    for readings, placed in zip(sequences, _place(spans, sequences, period), strict=True):
+        bounds = step_bounds(readings, period)
+        assert bounds
         shown = readings.where_shown(np.arange(readings.count))
         middles = (bounds[0] + (bounds[1] - bounds[0]) // 2)[shown]
-        shift = spans.relative * (readings.origin or 0)
-        starts, ends = spans.starts + shift, spans.ends + shift
-        near = np.flatnonzero((starts <= bounds[1][-1]) & (ends > bounds[0][0]))
-        _check_overlaps(spans, near, starts, ends)
+        firsts, stops = middles.searchsorted([placed.starts, placed.ends])
+        in_order = np.flatnonzero(firsts < stops)[firsts[firsts < stops].argsort(kind="stable")]
         owners = np.full(len(shown), -1)
-        firsts, stops = middles.searchsorted([starts[near], ends[near]])
-        for span, first, stop in zip(near, firsts, stops, strict=True):
-            owners[first:stop] = span
-        used[near] |= firsts < stops
+        for span in in_order:
+            if (other := owners[firsts[span]]) >= 0:
+                _check_agreement(spans, other, span)
+            owners[firsts[span] : stops[span]] = span
+        used[in_order] = True
         column = Column(spans.labels[owners[owners >= 0]], shown[owners >= 0])
         labelled.append(replace(readings, labels=column))
-        extents += [(int(time), readings.origin or 0) for time in (bounds[0][0], bounds[1][-1])]
-    _check_use(spans, used, extents[0], extents[-1])
+    if not used.all():
+        _report_unused(spans, used, sequences, period)
     return labelled
 
 
-def _check_overlaps(spans: Spans, among: Ints, starts: Ints, ends: Ints) -> None:
-    if not len(order := among[starts[among].argsort(kind="stable")]):
-        return
-    longest = order[0]  # of the spans so far, the one that ends last
-    for span in order[1:]:
-        overlaps = starts[span] < min(ends[span], ends[longest])
-        if overlaps and meaning(spans.labels[span]) != meaning(spans.labels[longest]):
-            one, other = (
-                f"{quote(spans.labels[each])} on line {spans.lines[each]}"
-                for each in (longest, span)
-            )
-            raise DataError(f"{spans.source}: two spans overlap and disagree, {one} and {other}")
-        if ends[span] > ends[longest]:
-            longest = span
+def _check_agreement(spans: Spans, *pair: int) -> None:
+    """Two spans hold the same step."""
+    if len({meaning(spans.labels[each]) for each in pair}) > 1:
+        one, other = (f"{quote(spans.labels[each])} on line {spans.lines[each]}" for each in pair)
+        raise DataError(f"{spans.source}: two spans overlap and disagree, {one} and {other}")
 
 
-def _check_use(spans: Spans, used: Bools, *extent: tuple[int, int]) -> None:
-    """`extent` is the recording's first and last time, each with its origin."""
-    if used.all():
-        return
-    own = " to ".join(f"{(time - origin) / SECOND:.6g}" for time, origin in extent) + " s"
-    if extent[0][0] >= _SINCE_1970:
-        own += f", or {' to '.join(f'{time / SECOND:.0f}' for time, _ in extent)} since 1970"
+def _report_unused(
+    spans: Spans, used: Bools, sequences: Sequence[Readings], period: int | None
+) -> None:
+    first, last = _extent(spans, sequences[0], period)[0], _extent(spans, sequences[-1], period)[1]
+    since = first - (sequences[0].origin or 0), last - (sequences[-1].origin or 0)
+    extent = f"{since[0] / SECOND:.6g} to {since[1] / SECOND:.6g} s"
+    if first >= _SINCE_1970:
+        extent += f", or {first / SECOND:.0f} to {last / SECOND:.0f} since 1970"
+    if (spans.relative & ~spans.with_colons & (spans.starts > 100 * since[1])).any():
+        extent += "; if the spans are not in seconds, name their unit in a header, as in start_ms"
     if not used.any():
-        raise DataError(f"{spans.source}: every span misses the recording, which runs from {own}")
+        raise DataError(
+            f"{spans.source}: every span misses the recording, which runs from {extent}"
+        )
     warnings.warn(
         f"{spans.source}: {(~used).sum():,} span(s) label no step, the first on line "
-        f"{spans.lines[~used][0]}; the recording runs from {own}",
+        f"{spans.lines[~used][0]}; the recording runs from {extent}",
         stacklevel=2,
     )

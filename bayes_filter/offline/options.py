@@ -12,8 +12,11 @@ from bayes_filter.model.stamps import MAX_DELAY
 @dataclass(frozen=True, kw_only=True)
 class Options:
     rows: slice = field(default_factory=lambda: slice(None))  # of a table, or a bag's messages
-    label: str | None = None  # the true state's column, or its `/topic[:field]`
+    label: str | Sequence[str] | None = None  # the true state's columns, or `/topic[:field]`s
+    label_separator: str = "_"  # between the parts of a label that has several
     labels: Any = None  # spans of time with their labels: a file, its rows, or a list of files
+    label_columns: Sequence[str | int] = ()  # their start, end and label, by name or number from 1
+    label_times: str | None = None  # whether their h:mm:ss is `clock` or `elapsed`, if both fit
     by_time: bool = True  # False keeps each of a table's rows a step of its own
     plotted: bool = False  # whether the seconds from its start are wanted, even without labels
     progress: bool = False
@@ -31,6 +34,10 @@ class Options:
     remap: Mapping[str, str] = field(default_factory=dict)  # the model's topic -> the bag's
     types: Sequence[Path] = ()  # .msg files, or folders that hold them
     max_delay: float = MAX_DELAY
+
+    @property
+    def label_names(self) -> list[str]:
+        return [self.label] if isinstance(self.label, str) else list(self.label or ())
 
 
 def remapped(topic: str, remap: Mapping[str, str]) -> str:

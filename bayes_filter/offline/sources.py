@@ -1,21 +1,20 @@
 """Whatever the user calls data -> sequences of readings."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bayes_filter.errors import DataError, listing, unknown
+from bayes_filter.errors import DataError, unknown
 from bayes_filter.model.inputs import Inputs
-from bayes_filter.model.readings import Column, Readings, encode_column, from_columns, with_values
-from bayes_filter.names import text_of
+from bayes_filter.model.readings import Readings, encode_column, from_columns, with_values
 from bayes_filter.offline import recordings
 from bayes_filter.offline.options import Options
+from bayes_filter.offline.steps import join_labels
 from bayes_filter.sensors import UNDECLARED
 
 
@@ -48,30 +47,35 @@ def read(
     joint: str = "_",
 ) -> list[Readings]:
     """`labels` are columns or topics. With several, a row's label is all, with `joint` between."""
+    return list(chain(*read_each(data, inputs, options, labels, joint)))
+
+
+def read_each(
+    data: Any,
+    inputs: Inputs,
+    options: Options | None = None,
+    labels: Sequence[str] = (),
+    joint: str = "_",
+) -> list[list[Readings]]:
+    """As `read`, but with each source's sequences apart."""
     options, sources = options or Options(), listed(data)
     if labels and options.labels is not None:
         raise DataError("give either the label's column or a file of labels, not both")
-    each_source = []
-    for source in sources:
-        found = _read(source, inputs, options, labels[0] if labels else None)
-        for label in labels[1:]:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # they were all given the first time
-                again = _read(source, inputs, options, label)
-            found = [_joined(a, b, joint, labels) for a, b in zip(found, again, strict=True)]
-        each_source.append([each for each in found if each.count])
-    sequences = list(chain(*each_source))
+    options = replace(options, label=labels, label_separator=joint)
+    each_source = [
+        [each for each in _read(source, inputs, options) if each.count] for source in sources
+    ]
     if options.labels is not None:
-        from bayes_filter.offline.labels import label_recordings
+        from bayes_filter.offline.labels import label_recordings  # which needs pandas
 
         if any(hasattr(source, "keys") for source in sources):
             raise DataError("labels by time need a table or a bag; in memory, add a label column")
-        sequences = label_recordings(each_source, inputs.period, options)
-    for each in sequences:
-        for column in each.columns.values():
-            if len(column.values):
-                return sequences
-    raise DataError("the data holds no usable reading")
+        labelled = iter(label_recordings(each_source, inputs.period, options))
+        each_source = [list(islice(labelled, len(sequences))) for sequences in each_source]
+    columns = (column for each in chain(*each_source) for column in each.columns.values())
+    if not any(len(column.values) for column in columns):
+        raise DataError("the data holds no usable reading")
+    return each_source
 
 
 def column_names(source: Any, wanted: Sequence[str], options: Options) -> list[str]:
@@ -90,30 +94,20 @@ def column_names(source: Any, wanted: Sequence[str], options: Options) -> list[s
     return reading_names(Path(source), wanted, options)
 
 
-def _read(source: Any, inputs: Inputs, options: Options, label: str | None) -> list[Readings]:
+def _read(source: Any, inputs: Inputs, options: Options) -> list[Readings]:
     if isinstance(source, Readings):
         return [source]
     if not hasattr(source, "keys"):
-        return recordings.read(source, inputs, replace(options, label=label))
+        return recordings.read(source, inputs, options)
     columns: Mapping[str, Any] = {str(name): values for name, values in source.items()}
-    if label is None:
-        return [with_values(inputs, from_columns(inputs, columns))]
-    if label not in columns:
-        raise DataError(unknown("column", label, columns))
-    readings = from_columns(inputs, {name: own for name, own in columns.items() if name != label})
-    if (count := len(columns[label])) != readings.count:
-        raise DataError(f"there are {count:,} labels for {readings.count:,} rows")
-    # As objects, whole numbers stay whole.
-    labels = encode_column(label, UNDECLARED, np.array(columns[label], object))
-    return [replace(with_values(inputs, readings), labels=labels)]
-
-
-def _joined(first: Readings, second: Readings, joint: str, names: Sequence[str]) -> Readings:
-    assert first.labels and second.labels
-    if not np.array_equal(first.labels.at(), second.labels.at()):
-        raise DataError(f"a row must have all of {listing(names)}, or none of them")
-    pairs = zip(first.labels.values, second.labels.values, strict=True)
-    values = np.array(
-        [joint.join(text_of(part).strip() for part in pair) for pair in pairs], object
-    )
-    return replace(first, labels=Column(values, first.labels.steps))
+    unlabelled = {name: own for name, own in columns.items() if name not in options.label_names}
+    if missing := [name for name in options.label_names if name not in columns]:
+        raise DataError(unknown("column", missing[0], columns))
+    readings, labels = from_columns(inputs, unlabelled), {}
+    for name in options.label_names:
+        if (count := len(columns[name])) != readings.count:
+            raise DataError(f"there are {count:,} labels for {readings.count:,} rows")
+        # As objects, whole numbers stay whole.
+        labels[name] = encode_column(name, UNDECLARED, np.array(columns[name], object))
+    joined = join_labels(labels, options.label_separator)
+    return [replace(with_values(inputs, readings), labels=joined)]

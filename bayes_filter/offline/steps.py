@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayes_filter.arrays import Ints
-from bayes_filter.errors import DataError, within
+from bayes_filter.errors import DataError, listing, within
 from bayes_filter.model.channels import Channel
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Column, Readings, set_aside
 from bayes_filter.model.steps import MAX_FOLLOWED, NO_STD, combine, expiry, period_end
+from bayes_filter.names import text_of
 
 MAX_HELD_STEPS = 50_000_000
 
@@ -173,6 +174,18 @@ def _hold(channel: Channel, column: Column, readings: Readings) -> Column:
     all_carried = np.ones(readings.count, bool)
     values[steps], all_carried[steps] = held.values, carried
     return Column(values, np.arange(readings.count), readings.ends, all_carried)
+
+
+def join_labels(parts: Mapping[str, Column], separator: str) -> Column | None:
+    """One label from those of several columns or topics, if there are any."""
+    columns = list(parts.values())
+    if len(columns) < 2:
+        return columns[0] if columns else None
+    if not all(np.array_equal(columns[0].at(), other.at()) for other in columns):
+        raise DataError(f"a row must have all of {listing(parts)}, or none of them")
+    rows = zip(*(column.values for column in columns), strict=True)
+    labels = [separator.join(text_of(part).strip() for part in row) for row in rows]
+    return Column(np.array(labels, object), columns[0].steps)
 
 
 def step_bounds(readings: Readings, period: int | None) -> tuple[Ints, Ints] | None:

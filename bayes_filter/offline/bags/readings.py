@@ -23,10 +23,199 @@ from bayes_filter.model.stamps import FAR, LOOP, Message, is_late, is_repeat, is
 from bayes_filter.offline.bags.bag import Bag, open_bag
 from bayes_filter.offline.bags.message_types import describer
 from bayes_filter.offline.options import Options, check_remap, remapped
-from bayes_filter.offline.steps import Feed, place
+from bayes_filter.offline.steps import Feed, join_labels, place
 
 CLOCK, CLOCK_TYPE = "/clock", "rosgraph_msgs/msg/Clock"
 Arrival = Callable[[Ints], Ints]  # receive times -> what a node's clock showed then
+_MOUNTINGS = "tf_static"
+
+
+def read_bag(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
+    """A sequence for each time that the bag's stamps start again."""
+    if not inputs.topics:
+        raise DataError(f"{path} is a bag, but no sensor of the model has a 'topic'")
+    with_topics = [name for name, each in inputs.channels.items() if each.source]
+    if unread := inputs.missing(with_topics):
+        warnings.warn(f"no 'topic', so not read from a bag: {listing(unread)}", stacklevel=2)
+    trigger, max_delay = inputs.trigger_topic(), round(options.max_delay * SECOND)
+
+    with open_bag(path, options.types) as bag:
+        topics = _model_topics(bag, inputs, options)
+        labels = {name: _label_topic(bag, name, topics.values()) for name in options.label_names}
+        everything = [*topics.values(), *labels.values()]
+        _collect(bag, everything, options)
+        arrival = arrival_in(bag)
+        for each in everything:
+            each.finish(arrival)
+        if not any(len(each.stamps) for name, each in topics.items() if trigger in (None, name)):
+            raise DataError(f"{path}: no message within --rows ends a step")
+        heard = [each for each in everything if len(each.stamps)]
+        steady = max(heard, key=lambda each: (not each.holds, len(each.stamps)))
+        for each in heard:
+            if each.holds and each is not topics.get(trigger or ""):
+                first, others = (each.stamps[0], each.received[0]), (steady.stamps, steady.received)
+                each.stamps[0] = latched_stamp(*first, others, max_delay)
+        for each in everything:
+            each.find_passes(max_delay)
+        if len(loops := {int(each.passes[-1]) for each in heard}) > 1:
+            raise DataError(f"{path}: time goes back on some topics but not on others; use --rows")
+        times = {each.name: (each.stamps, each.received) for each in heard}
+        check_one_clock(times, arrival, max_delay)
+
+    # When the recorder began, on the stamps' clock. It is the same whichever topics are read.
+    origin = int(steady.stamps[0] - steady.received[0]) + bag.span[0]
+    sequences = []
+    for number in range(loops.pop() + 1):
+        feeds = {topic: each.feed(number) for topic, each in topics.items()}
+        readings = place(inputs, list(feeds.values()), feeds[trigger] if trigger else None)
+        held = {name: _labels(readings, each.feed(number), inputs) for name, each in labels.items()}
+        readings = replace(readings, labels=join_labels(held, options.label_separator))
+        sequences.append(readings if number else replace(readings, origin=origin))
+    return sequences
+
+
+class BagTopic:
+    """Call `add` for each message, then `finish` and `find_passes`, and `feed` for each pass."""
+
+    def __init__(
+        self, bag: Bag, name: str, channels: Mapping[str, Channel], mountings: Mountings
+    ) -> None:
+        self.name, self._channels = name, channels
+        sources = {channel: each.source for channel, each in channels.items() if each.source}
+        for source in sources.values():
+            bag.choose(name, source.type)
+        message_type = bag.type_of(name)
+        for channel, source in sources.items():
+            if source.type not in (None, message_type):
+                raise DataError(
+                    f"{bag.path}: {name} is a {message_type}, "
+                    f"but {channel!r} expects a {source.type}"
+                )
+        self.stamp = next(iter(sources.values())).stamp  # `Inputs` has checked that they agree
+        describe = describer(bag.store(name).fielddefs)
+        self._read_stamp = stamp_reader(message_type, describe, self.stamp)
+        self._readers: list[tuple[str, Callable[[Any], Any], list[Any]]] = []
+        for channel, sensor in channels.items():
+            try:
+                read = sensor.reader(message_type, describe, mountings=mountings, warn=self._warn)
+            except ModelError as error:
+                raise ModelError(f"{channel!r} on {name}: {error}") from None
+            self._readers.append((channel, read, []))
+        self.holds = any(sensor.per_step == "hold" for sensor in channels.values())
+        self._times = array("q")
+        self._bad: Counter[tuple[str, str]] = Counter()
+        self._said: set[str] = set()
+
+    def add(self, received: int, message: Any) -> None:
+        self._times.extend((self._read_stamp(message), received))
+        for channel, read, values in self._readers:
+            try:
+                values.append(read(message))
+            except BadReading as error:
+                values.append(None)
+                self._bad[channel, str(error)] += 1
+
+    def finish(self, arrival: Arrival) -> None:
+        """Give every message a time, and leave out the repeats."""
+        for (channel, problem), count in self._bad.items():
+            set_aside(channel, count, problem)
+        self.stamps, self.received = np.array(self._times, np.int64).reshape(-1, 2).T
+        self._kept = np.arange(len(self.stamps))
+        repeated = repeats(
+            self.stamps,
+            lambda: arrival(self.received),
+            lambda place: [values[place] for *_, values in self._readers],
+        )
+        self._leave_out(repeated, "for repeating the one before, stamp and all")
+        if (unstamped := self.stamps == 0).any():
+            self.stamps[unstamped] = arrival(self.received[unstamped])
+
+    def find_passes(self, max_delay: int) -> None:
+        self._leave_out(wild(self.stamps, self.received, max_delay), "for a wild stamp")
+        self.passes = passes(self.stamps, max_delay)
+
+    def feed(self, number: int) -> Feed:
+        """One pass of the recording."""
+        chosen = self.passes == number
+        places = self._kept[chosen].tolist()
+        columns = {
+            name: encode_column(
+                name, self._channels[name].input_type, [values[at] for at in places]
+            )
+            for name, _, values in self._readers
+            if self._channels[name].is_read
+        }
+        return Feed(self.stamps[chosen], columns)
+
+    def _leave_out(self, which: Bools, why: str) -> None:
+        if which.any():
+            example = f"{self.stamps[which][0] / SECOND:.3f} s"
+            problem = f"{which.sum():,} message(s) set aside {why}, such as {example}"
+            warnings.warn(f"{self.name}: {problem}", SetAsideWarning, stacklevel=2)
+            self._kept, self.stamps = self._kept[~which], self.stamps[~which]
+            self.received = self.received[~which]
+
+    def _warn(self, text: str) -> None:
+        if text not in self._said:  # Each sensor on a turned scanner would say the same.
+            self._said.add(text)
+            warnings.warn(f"{self.name}: {text}", stacklevel=2)
+
+
+def _model_topics(bag: Bag, inputs: Inputs, options: Options) -> dict[str, BagTopic]:
+    """By the model's names for them. Those with no messages are left out."""
+    has_sector = any(each.source and each.source.sector for each in inputs.channels.values())
+    check_remap(options.remap, [*inputs.topics, *[_MOUNTINGS] * has_sector])
+    found = {topic: bag.find(remapped(topic, options.remap)) for topic in inputs.topics}
+    mountings = Mountings()
+    if has_sector:
+        name = remapped(_MOUNTINGS, options.remap)
+        mountings = bag.mountings(name if name == _MOUNTINGS else bag.find(name))
+
+    topics, all_silent = {}, not any(map(bag.counts.get, found.values()))
+    for topic, name in found.items():
+        if bag.counts[name] or topic == inputs.trigger_topic() or all_silent:
+            channels = {channel: inputs.channels[channel] for channel in inputs.topics[topic]}
+            topics[topic] = BagTopic(bag, name, channels, mountings)
+        else:  # a bumper that was never pressed
+            warnings.warn(f"{bag.path}: the topic {name} holds no messages", stacklevel=2)
+    return topics
+
+
+def _label_topic(bag: Bag, label: str, topics: Iterable[BagTopic]) -> BagTopic:
+    topic, _, path = label.partition(":")
+    name = bag.find(topic)
+    stamp = next((each.stamp for each in topics if each.name == name), "header")
+    sensor = UnfittedSensor(source=Source(topic, path=path or "data", stamp=stamp))
+    return BagTopic(bag, name, {"label": sensor}, Mountings())
+
+
+def _collect(bag: Bag, topics: list[BagTopic], options: Options) -> None:
+    listeners: dict[str, list[BagTopic]] = {}
+    for each in topics:
+        listeners.setdefault(each.name, []).append(each)
+    total = sum(bag.counts[name] for name in listeners)
+    messages: Iterable[tuple[str, int, Any]] = bag.messages(listeners)
+    if options.rows != slice(None):
+        messages = islice(messages, *options.rows.indices(total))
+    if options.progress:
+        from tqdm import tqdm
+
+        messages = tqdm(messages, bag.path.name, total, leave=False, unit=" messages", delay=1)
+    for name, received, message in messages:
+        for listener in listeners[name]:
+            listener.add(received, message)
+
+
+def _labels(readings: Readings, feed: Feed, inputs: Inputs) -> Column:
+    """A label holds until the next. Steps before the first have none."""
+    assert readings.ends is not None
+    column = feed.columns["label"]
+    stamps = feed.stamps[column.at()]
+    order = stamps.argsort(kind="stable")
+    shown = readings.where_shown(np.arange(readings.count))
+    side = "left" if inputs.period else "right"
+    latest = stamps[order].searchsorted(readings.ends[shown], side) - 1  # type: ignore[call-overload]
+    return Column(column.values[order][latest[latest >= 0]], shown[latest >= 0])
 
 
 def clock_time(message: Any) -> int:
@@ -121,196 +310,3 @@ def check_one_clock(
                 f"give the sensors on {listing(odd or [topic, busiest])} 'stamp: arrival'; "
                 "or record with /clock and one use_sim_time on all nodes; or raise --max-delay"
             )
-
-
-class BagTopic:
-    """Call `add` for each message, then `finish` and `find_passes`, and `feed` for each pass."""
-
-    def __init__(
-        self, bag: Bag, name: str, channels: Mapping[str, Channel], mountings: Mountings
-    ) -> None:
-        self.name, self._channels = name, channels
-        sources = {channel: each.source for channel, each in channels.items() if each.source}
-        for source in sources.values():
-            bag.choose(name, source.type)
-        message_type = bag.type_of(name)
-        for channel, source in sources.items():
-            if source.type not in (None, message_type):
-                raise DataError(
-                    f"{bag.path}: {name} is a {message_type}, "
-                    f"but {channel!r} expects a {source.type}"
-                )
-        self.stamp = next(iter(sources.values())).stamp  # `Inputs` has checked that they agree
-        describe = describer(bag.store(name).fielddefs)
-        self._read_stamp = stamp_reader(message_type, describe, self.stamp)
-        self._readers: list[tuple[str, Callable[[Any], Any], list[Any]]] = []
-        for channel, sensor in channels.items():
-            try:
-                read = sensor.reader(message_type, describe, mountings=mountings, warn=self._warn)
-            except ModelError as error:
-                raise ModelError(f"{channel!r} on {name}: {error}") from None
-            self._readers.append((channel, read, []))
-        self.holds = any(sensor.per_step == "hold" for sensor in channels.values())
-        self._times = array("q")
-        self._bad: Counter[tuple[str, str]] = Counter()
-        self._said: set[str] = set()
-
-    def add(self, received: int, message: Any) -> None:
-        self._times.extend((self._read_stamp(message), received))
-        for channel, read, values in self._readers:
-            try:
-                values.append(read(message))
-            except BadReading as error:
-                values.append(None)
-                self._bad[channel, str(error)] += 1
-
-    def finish(self, arrival: Arrival) -> None:
-        """Give every message a time, and leave out the repeats."""
-        for (channel, problem), count in self._bad.items():
-            set_aside(channel, count, problem)
-        self.stamps, self.received = np.array(self._times, np.int64).reshape(-1, 2).T
-        self._kept = np.arange(len(self.stamps))
-        repeated = repeats(
-            self.stamps,
-            lambda: arrival(self.received),
-            lambda place: [values[place] for *_, values in self._readers],
-        )
-        self._leave_out(repeated, "for repeating the one before, stamp and all")
-        if (unstamped := self.stamps == 0).any():
-            self.stamps[unstamped] = arrival(self.received[unstamped])
-
-    def find_passes(self, max_delay: int) -> None:
-        self._leave_out(wild(self.stamps, self.received, max_delay), "for a wild stamp")
-        self.passes = passes(self.stamps, max_delay)
-
-    def feed(self, number: int) -> Feed:
-        """One pass of the recording."""
-        chosen = self.passes == number
-        places = self._kept[chosen].tolist()
-        columns = {
-            name: encode_column(
-                name, self._channels[name].input_type, [values[at] for at in places]
-            )
-            for name, _, values in self._readers
-            if self._channels[name].is_read
-        }
-        return Feed(self.stamps[chosen], columns)
-
-    def _leave_out(self, which: Bools, why: str) -> None:
-        if which.any():
-            example = f"{self.stamps[which][0] / SECOND:.3f} s"
-            problem = f"{which.sum():,} message(s) set aside {why}, such as {example}"
-            warnings.warn(f"{self.name}: {problem}", SetAsideWarning, stacklevel=2)
-            self._kept, self.stamps = self._kept[~which], self.stamps[~which]
-            self.received = self.received[~which]
-
-    def _warn(self, text: str) -> None:
-        if text not in self._said:  # Each sensor on a turned scanner would say the same.
-            self._said.add(text)
-            warnings.warn(f"{self.name}: {text}", stacklevel=2)
-
-
-_MOUNTINGS = "tf_static"
-
-
-def read_bag(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
-    """A sequence for each time that the bag's stamps start again."""
-    if not inputs.topics:
-        raise DataError(f"{path} is a bag, but no sensor of the model has a 'topic'")
-    with_topics = [name for name, each in inputs.channels.items() if each.source]
-    if unread := inputs.missing(with_topics):
-        warnings.warn(f"no 'topic', so not read from a bag: {listing(unread)}", stacklevel=2)
-    trigger, max_delay = inputs.trigger_topic(), round(options.max_delay * SECOND)
-
-    with open_bag(path, options.types) as bag:
-        topics = _model_topics(bag, inputs, options)
-        labels = _label_topic(bag, options.label, topics.values()) if options.label else None
-        everything = [*topics.values(), *([labels] if labels else [])]
-        _collect(bag, everything, options)
-        arrival = arrival_in(bag)
-        for each in everything:
-            each.finish(arrival)
-        if not any(len(each.stamps) for name, each in topics.items() if trigger in (None, name)):
-            raise DataError(f"{path}: no message within --rows ends a step")
-        heard = [each for each in everything if len(each.stamps)]
-        steady = max(heard, key=lambda each: (not each.holds, len(each.stamps)))
-        for each in heard:
-            if each.holds and each is not topics.get(trigger or ""):
-                first, others = (each.stamps[0], each.received[0]), (steady.stamps, steady.received)
-                each.stamps[0] = latched_stamp(*first, others, max_delay)
-        for each in everything:
-            each.find_passes(max_delay)
-        if len(loops := {int(each.passes[-1]) for each in heard}) > 1:
-            raise DataError(f"{path}: time goes back on some topics but not on others; use --rows")
-        times = {each.name: (each.stamps, each.received) for each in heard}
-        check_one_clock(times, arrival, max_delay)
-
-    # When the recorder began, on the stamps' clock. It is the same whichever topics are read.
-    origin = int(steady.stamps[0] - steady.received[0]) + bag.span[0]
-    sequences = []
-    for number in range(loops.pop() + 1):
-        feeds = {topic: each.feed(number) for topic, each in topics.items()}
-        readings = place(inputs, list(feeds.values()), feeds[trigger] if trigger else None)
-        if labels:
-            readings = _with_labels(readings, labels.feed(number), inputs)
-        sequences.append(readings if number else replace(readings, origin=origin))
-    return sequences
-
-
-def _model_topics(bag: Bag, inputs: Inputs, options: Options) -> dict[str, BagTopic]:
-    """By the model's names for them. Those with no messages are left out."""
-    has_sector = any(each.source and each.source.sector for each in inputs.channels.values())
-    check_remap(options.remap, [*inputs.topics, *[_MOUNTINGS] * has_sector])
-    found = {topic: bag.find(remapped(topic, options.remap)) for topic in inputs.topics}
-    mountings = Mountings()
-    if has_sector:
-        name = remapped(_MOUNTINGS, options.remap)
-        mountings = bag.mountings(name if name == _MOUNTINGS else bag.find(name))
-
-    topics, all_silent = {}, not any(map(bag.counts.get, found.values()))
-    for topic, name in found.items():
-        if bag.counts[name] or topic == inputs.trigger_topic() or all_silent:
-            channels = {channel: inputs.channels[channel] for channel in inputs.topics[topic]}
-            topics[topic] = BagTopic(bag, name, channels, mountings)
-        else:  # a bumper that was never pressed
-            warnings.warn(f"{bag.path}: the topic {name} holds no messages", stacklevel=2)
-    return topics
-
-
-def _label_topic(bag: Bag, label: str, topics: Iterable[BagTopic]) -> BagTopic:
-    topic, _, path = label.partition(":")
-    name = bag.find(topic)
-    stamp = next((each.stamp for each in topics if each.name == name), "header")
-    sensor = UnfittedSensor(source=Source(topic, path=path or "data", stamp=stamp))
-    return BagTopic(bag, name, {"label": sensor}, Mountings())
-
-
-def _collect(bag: Bag, topics: list[BagTopic], options: Options) -> None:
-    listeners: dict[str, list[BagTopic]] = {}
-    for each in topics:
-        listeners.setdefault(each.name, []).append(each)
-    total = sum(bag.counts[name] for name in listeners)
-    messages: Iterable[tuple[str, int, Any]] = bag.messages(listeners)
-    if options.rows != slice(None):
-        messages = islice(messages, *options.rows.indices(total))
-    if options.progress:
-        from tqdm import tqdm
-
-        messages = tqdm(messages, bag.path.name, total, leave=False, unit=" messages", delay=1)
-    for name, received, message in messages:
-        for listener in listeners[name]:
-            listener.add(received, message)
-
-
-def _with_labels(readings: Readings, feed: Feed, inputs: Inputs) -> Readings:
-    """A label holds until the next. Steps before the first have none."""
-    assert readings.ends is not None
-    column = feed.columns["label"]
-    stamps = feed.stamps[column.at()]
-    order = stamps.argsort(kind="stable")
-    shown = readings.where_shown(np.arange(readings.count))
-    side = "left" if inputs.period else "right"
-    latest = stamps[order].searchsorted(readings.ends[shown], side) - 1  # type: ignore[call-overload]
-    return replace(
-        readings, labels=Column(column.values[order][latest[latest >= 0]], shown[latest >= 0])
-    )

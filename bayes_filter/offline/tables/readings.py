@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,34 +15,141 @@ from bayes_filter.model.channels import Channel, UnfittedSensor
 from bayes_filter.model.inputs import ACTION, Inputs
 from bayes_filter.model.readings import Column, Readings, column_names, encode_column
 from bayes_filter.offline.options import Options
-from bayes_filter.offline.steps import Feed, place
+from bayes_filter.offline.steps import Feed, join_labels, place
 from bayes_filter.offline.tables.table import LongTable, Table, open_table
 from bayes_filter.offline.tables.timeline import Run, find_runs, row_ranks
-from bayes_filter.offline.tables.times import read_times, too_fine_for_floats
+from bayes_filter.offline.tables.times import read_times, too_fine_for_floats, utc_offset
 from bayes_filter.sensors import UNDECLARED, ValueType
 
 
-def in_steps(
+def read_table(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
+    """A sequence for each time that the table's logger started."""
+    channels = {name: channel for name, channel in inputs.channels.items() if channel.is_read}
+    wanted = {name: column_names(name, channel) for name, channel in channels.items()}
+    labelled = options.label_names
+    table = open_table(path, [*chain(*wanted.values()), *labelled, *options.time], options)
+    places = _places(table, inputs, wanted)
+    channels = {name: channels[name] for name in places}
+    label_places = [table.require(label) for label in labelled]
+    period = inputs.period if options.by_time else None
+    pace = period or (_shortest_timeout(channels) if options.by_time else None)
+    time_places = _time_places(table, channels, places, label_places, needed=bool(pace))
+    symbolic = [n for n, each in channels.items() if each.value_type.cells != "numbers"]
+    symbols = [*(places[name][0] for name in symbolic), *label_places]
+    table.load(symbols, too_fine_for_floats(table, time_places))
+    if isinstance(table, LongTable):
+        table.keep([*chain(*places.values()), *label_places])
+
+    stamps = _stamps(table, time_places, period, pace)
+    timed = period is not None and stamps is not None
+    columns = {}
+    for name, channel in channels.items():
+        parts = [_cells(table, place, channel.value_type) for place in places[name]]
+        value_type = channel.input_type if timed else channel.value_type
+        columns[name] = _encoded(table, name, value_type, parts, places[name][0])
+    labels = {
+        name: _encoded(table, "label", UNDECLARED, [table.text(place)], place)
+        for name, place in zip(labelled, label_places, strict=True)
+    }
+    offset = None if stamps is None else utc_offset(table, time_places)
+    sequences = _in_steps(table, inputs, find_runs(table, stamps), columns, labels)
+    return [replace(each, utc_offset=offset) for each in sequences]
+
+
+def _places(table: Table, inputs: Inputs, wanted: Mapping[str, list[str]]) -> dict[str, list[int]]:
+    """Each channel's columns. One that the table lacks is an error only if a sensor needs it."""
+    wanted = {name: list(map(table.headed, own)) for name, own in wanted.items()}
+    present = [name for name, own in wanted.items() if table.find(own[0]) is not None]
+    if inputs.has_actions and ACTION not in present and table.options.by_time:
+        problem = f"has no column {wanted[ACTION][0]!r}, so no actions"
+        warnings.warn(f"{table.path} {problem}", stacklevel=2)
+    needed = {*present, *inputs.missing(present)}
+    return {name: list(map(table.require, own)) for name, own in wanted.items() if name in needed}
+
+
+def _shortest_timeout(channels: Mapping[str, Channel]) -> int | None:
+    return min((each.timeout_ns for each in channels.values() if each.timeout_ns), default=None)
+
+
+def _time_places(
+    table: Table,
+    channels: Mapping[str, Channel],
+    places: Mapping[str, list[int]],
+    labels: list[int],
+    *,
+    needed: bool,
+) -> list[int]:
+    if not (table.options.time or table.options.by_time or table.options.long):
+        return []
+    # `fit` begins by taking every column for a sensor, the time's too, and leaves that out later.
+    fitted = (own for name, own in places.items() if not isinstance(channels[name], UnfittedSensor))
+    found = table.time_places(taken := {*chain(*fitted), *labels})
+    if needed and not found and (doubt := table.doubt_about_time(taken)):
+        raise DataError(f"{table.path}: {doubt}")
+    return found
+
+
+def _stamps(table: Table, places: list[int], period: int | None, pace: int | None) -> Ints | None:
+    """`pace` is the period, or else the shortest timeout. With neither, times change no result."""
+    if not places:
+        if period:
+            warnings.warn(
+                f"{table.path} has no time column, so its rows are taken as steps, one period "
+                "apart; if it does have one, name it with --time",
+                stacklevel=2,
+            )
+        return None
+    try:
+        return read_times(table, places, pace)
+    except DataError as error:
+        if pace or table.options.time:
+            raise
+        warnings.warn(f"{error}; numbering the rows instead", stacklevel=2)
+        return None
+
+
+def _encoded(
+    table: Table, name: str, value_type: ValueType, parts: list[pd.Series], place: int
+) -> Column:
+    """A channel's readings and their rows. A vector has several `parts`, the first at `place`."""
+    if len(parts) > 1:
+        rows = zip(*(part.reindex(table.frame.index) for part in parts), strict=True)
+        return encode_column(name, value_type, list(rows))
+    column, own = encode_column(name, value_type, parts[0]), table.rows_of(place)
+    return column if own is None else Column(column.values, own[column.at()])
+
+
+def _cells(table: Table, place: int, value_type: ValueType) -> pd.Series:
+    if value_type.cells == "text":
+        return table.text(place)
+    if value_type.cells == "labels":
+        return table.values(place, literal=value_type.literals)
+    return table.numbers(place)
+
+
+def _in_steps(
     table: Table,
     inputs: Inputs,
     runs: Sequence[Run],
     columns: Mapping[str, Column],
-    labels: Column | None,
+    labels: Mapping[str, Column],
 ) -> Iterator[Readings]:
     """Each run that has a step. `columns` and `labels` are those of all the table's rows."""
     split = _splitter(runs, len(table.frame))
-    parts = {name: split(column) for name, column in columns.items()}
-    labelled = split(labels) if labels else [None] * len(runs)
-    for number, (run, own_labels) in enumerate(zip(runs, labelled, strict=True)):
-        own = {name: each[number] for name, each in parts.items()}
-        if own_labels and isinstance(table, LongTable) and table.has_rows_of(table.options.label):
+    column_parts = {name: split(column) for name, column in columns.items()}
+    label_parts = {name: split(column) for name, column in labels.items()}
+    for number, run in enumerate(runs):
+        own = {name: each[number] for name, each in column_parts.items()}
+        own_labels = {name: each[number] for name, each in label_parts.items()}
+        if isinstance(table, LongTable) and any(map(table.has_rows_of, labels)):
             run, own, own_labels = _spread_labels(table, run, own, own_labels)
         if not len(run.rows):
             continue
+        joined = join_labels(own_labels, table.options.label_separator)
         if table.options.by_time and inputs.period and run.stamps is not None:
-            yield _by_period(inputs, run, own, own_labels)
+            yield _by_period(inputs, run, own, joined)
         else:
-            yield _by_row(table, inputs, run, own, own_labels)
+            yield _by_row(table, inputs, run, own, joined)
 
 
 def _splitter(runs: Sequence[Run], count: int) -> Callable[[Column], Sequence[Column]]:
@@ -64,20 +170,24 @@ def _splitter(runs: Sequence[Run], count: int) -> Callable[[Column], Sequence[Co
 
 
 def _spread_labels(
-    table: LongTable, run: Run, columns: Mapping[str, Column], labels: Column
-) -> tuple[Run, dict[str, Column], Column]:
+    table: LongTable, run: Run, columns: Mapping[str, Column], labels: Mapping[str, Column]
+) -> tuple[Run, dict[str, Column], dict[str, Column]]:
     """A label with a row of its own holds until the next, as in a bag, and makes no step."""
-    numbers = _long_steps(table, run)
-    kept = np.setdiff1d(np.arange(len(run.rows)), labels.at())
-    latest = numbers[labels.at()].searchsorted(numbers[kept], "right") - 1
-    renumbered = {}
-    for name, column in columns.items():
-        own = column.only(~np.isin(column.at(), labels.at()))
-        renumbered[name] = Column(own.values, kept.searchsorted(own.at()))
+    numbers, held = _long_steps(table, run), list(filter(table.has_rows_of, labels))
+    kept = np.setdiff1d(np.arange(len(run.rows)), np.concatenate([labels[n].at() for n in held]))
+
+    def renumbered(column: Column) -> Column:
+        own = column.only(np.isin(column.at(), kept))
+        return Column(own.values, kept.searchsorted(own.at()))
+
+    def spread(column: Column) -> Column:
+        latest = numbers[column.at()].searchsorted(numbers[kept], "right") - 1
+        return Column(column.values[latest[latest >= 0]], np.flatnonzero(latest >= 0))
+
     return (
         Run(run.rows[kept], None if run.stamps is None else run.stamps[kept]),
-        renumbered,
-        Column(labels.values[latest[latest >= 0]], np.flatnonzero(latest >= 0)),
+        {name: renumbered(column) for name, column in columns.items()},
+        {name: (spread if name in held else renumbered)(own) for name, own in labels.items()},
     )
 
 
@@ -145,106 +255,3 @@ def _held(
     # With neither times nor a period, no time passes, so nothing times out.
     feed = Feed(np.arange(count) * (inputs.period or 0) if ends is None else ends, holding)
     return place(inputs, [feed], None if inputs.period else feed).columns
-
-
-def read_table(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
-    """A sequence for each time that the table's logger started."""
-    channels = {name: channel for name, channel in inputs.channels.items() if channel.is_read}
-    wanted = {name: column_names(name, channel) for name, channel in channels.items()}
-    labelled = [options.label] if options.label else []
-    table = open_table(path, [*chain(*wanted.values()), *labelled, *options.time], options)
-    places = _places(table, inputs, wanted)
-    channels = {name: channels[name] for name in places}
-    label_places = [table.require(label) for label in labelled]
-    period = inputs.period if options.by_time else None
-    pace = period or (_shortest_timeout(channels) if options.by_time else None)
-    time_places = _time_places(table, channels, places, label_places, needed=bool(pace))
-    symbolic = [n for n, each in channels.items() if each.value_type.cells != "numbers"]
-    symbols = [*(places[name][0] for name in symbolic), *label_places]
-    table.load(symbols, too_fine_for_floats(table, time_places))
-    if isinstance(table, LongTable):
-        table.keep([*chain(*places.values()), *label_places])
-
-    stamps = _stamps(table, time_places, period, pace)
-    timed = period is not None and stamps is not None
-    columns = {}
-    for name, channel in channels.items():
-        parts = [_cells(table, place, channel.value_type) for place in places[name]]
-        value_type = channel.input_type if timed else channel.value_type
-        columns[name] = _encoded(table, name, value_type, parts, places[name][0])
-    labels = None
-    for index in label_places:
-        labels = _encoded(table, "label", UNDECLARED, [table.text(index)], index)
-
-    return list(in_steps(table, inputs, find_runs(table, stamps), columns, labels))
-
-
-def _places(table: Table, inputs: Inputs, wanted: Mapping[str, list[str]]) -> dict[str, list[int]]:
-    """Each channel's columns. One that the table lacks is an error only if a sensor needs it."""
-    wanted = {name: list(map(table.headed, own)) for name, own in wanted.items()}
-    present = [name for name, own in wanted.items() if table.find(own[0]) is not None]
-    if inputs.has_actions and ACTION not in present and table.options.by_time:
-        problem = f"has no column {wanted[ACTION][0]!r}, so no actions"
-        warnings.warn(f"{table.path} {problem}", stacklevel=2)
-    needed = {*present, *inputs.missing(present)}
-    return {name: list(map(table.require, own)) for name, own in wanted.items() if name in needed}
-
-
-def _shortest_timeout(channels: Mapping[str, Channel]) -> int | None:
-    return min((each.timeout_ns for each in channels.values() if each.timeout_ns), default=None)
-
-
-def _time_places(
-    table: Table,
-    channels: Mapping[str, Channel],
-    places: Mapping[str, list[int]],
-    labels: list[int],
-    *,
-    needed: bool,
-) -> list[int]:
-    if not (table.options.time or table.options.by_time or table.options.long):
-        return []
-    # `fit` begins by taking every column for a sensor, the time's too, and leaves that out later.
-    fitted = (own for name, own in places.items() if not isinstance(channels[name], UnfittedSensor))
-    found = table.time_places(taken := {*chain(*fitted), *labels})
-    if needed and not found and (doubt := table.doubt_about_time(taken)):
-        raise DataError(f"{table.path}: {doubt}")
-    return found
-
-
-def _stamps(table: Table, places: list[int], period: int | None, pace: int | None) -> Ints | None:
-    """`pace` is the period, or else the shortest timeout. With neither, times change no result."""
-    if not places:
-        if period:
-            warnings.warn(
-                f"{table.path} has no time column, so its rows are taken as steps, one period "
-                "apart; if it does have one, name it with --time",
-                stacklevel=2,
-            )
-        return None
-    try:
-        return read_times(table, places, pace)
-    except DataError as error:
-        if pace or table.options.time:
-            raise
-        warnings.warn(f"{error}; numbering the rows instead", stacklevel=2)
-        return None
-
-
-def _encoded(
-    table: Table, name: str, value_type: ValueType, parts: list[Any], place: int
-) -> Column:
-    """A channel's readings and their rows. A vector has several `parts`, the first at `place`."""
-    if len(parts) > 1:
-        rows = zip(*(part.reindex(table.frame.index) for part in parts), strict=True)
-        return encode_column(name, value_type, list(rows))
-    column, own = encode_column(name, value_type, parts[0]), table.rows_of(place)
-    return column if own is None else Column(column.values, own[column.at()])
-
-
-def _cells(table: Table, place: int, value_type: ValueType) -> Any:
-    if value_type.cells == "text":
-        return table.text(place)
-    if value_type.cells == "labels":
-        return table.values(place, literal=value_type.literals)
-    return table.numbers(place)

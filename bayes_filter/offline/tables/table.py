@@ -56,10 +56,14 @@ class Table:
     A column is known by its place in `names`. It comes as a pandas Series, indexed by line.
     """
 
-    def __init__(self, path: Path, wanted: Sequence[str], options: Options) -> None:
-        """`wanted` names some of its columns, which is how the header is told from a title."""
+    def __init__(
+        self, path: Path, wanted: Sequence[str], options: Options, comment: str | None = None
+    ) -> None:
+        """`wanted` is as for `open_table`. Lines that begin with `comment` count as empty."""
         self.path, self.options = path, options
         self._text = _read_text(path, options.encoding)
+        if comment:
+            self._text = re.sub(f"(?m)^{re.escape(comment)}.*", "", self._text)
         self._head = list(islice(io.StringIO(self._text[:4_000_000]), _SAMPLE))
         self.layout = self._find_layout(wanted)
         self.names: list[str] = []
@@ -317,9 +321,9 @@ class LongTable(Table):
             self.frame = self.frame[kept]
             self._set_owners(self._owners[kept])
 
-    def has_rows_of(self, name: str | None) -> bool:
+    def has_rows_of(self, name: str) -> bool:
         """Whether a name is one of those that have rows of their own, and not a real column."""
-        return name is not None and self.require(name) >= self.first_reading
+        return self.require(name) >= self.first_reading
 
     def owners(self) -> Ints:
         """For each row, the place of the column that it has a reading of."""

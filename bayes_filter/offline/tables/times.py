@@ -76,11 +76,15 @@ def read_times(table: Table, places: Sequence[int], pace: int | None = None) -> 
     return np.where(wrong, UNREADABLE, stamps)
 
 
-def are_times_of_day(table: Table, places: Sequence[int]) -> bool:
-    """Whether a log's times are written as a clock shows them, and not as a count from a start."""
-    if not _holds_numbers(table, places[0]) or split_name(table.names[places[0]]) == ("", "h"):
-        return True
-    return _are_gps_times(table, places[0], _rough(_numbers(table, places[0])))
+def utc_offset(table: Table, places: Sequence[int]) -> int | None:
+    """The zone of a log's times of day, in nanoseconds; None if they are a count from a start."""
+    if _holds_numbers(table, places[0]):
+        is_gps = _are_gps_times(table, places[0], _rough(_numbers(table, places[0])))
+        return 0 if is_gps or len(places) > 2 else None
+    cells = (cell for place in places for cell in table.layout.sample(place)[:1])
+    if not (zone := re.search(r":\d\d.*([-+])(\d\d):?(\d\d)?$", " ".join(cells))):
+        return 0
+    return int(f"{zone[1]}1") * (int(zone[2]) * HOUR + int(zone[3] or 0) * HOUR // 60)
 
 
 def from_text(cells: pd.Series, date_order: str | None) -> Ints:
