@@ -243,3 +243,19 @@ def test_a_remapped_topic_is_not_remapped_again_to_find_its_publishers(robot, wr
     robot.wait(0.8)
     publisher = robot.node.create_publisher(Bool, "other", qos_profile_sensor_data)
     robot.until(lambda: len(robot.beliefs) > 1, lambda: publisher.publish(Bool(data=True)))
+
+
+def test_a_bag_played_with_a_second_clock_is_told_why_its_scans_are_late(robot):
+    robot.start(CONFIG / "obstacle.yaml", *OWN_CLOCK, use_sim_time=True)
+    statuses, recorded = robot.diagnostics(), robot.publisher("clock", Clock)
+    recorded.publish(clock_at(12 * 10**9))
+    robot.until(lambda: counts(statuses["clock"])["time"] == "12.000")
+    assert statuses["clock"].message == "OK"
+
+    players = robot.publisher("clock", Clock)
+    players.publish(clock_at(1_700_000_000 * 10**9))
+    robot.until(lambda: "without --clock" in statuses["clock"].message)
+    assert statuses["clock"].level == statuses["clock"].ERROR
+    assert robot.process.log.count("/clock has 2 publishers") == 1
+    robot.node.destroy_publisher(players)
+    robot.until(lambda: "publishers" not in statuses["clock"].message)

@@ -5,6 +5,9 @@ from collections.abc import Callable
 
 from rclpy.node import Node
 
+from bayes_filter.online.health import CLOCK, ERROR, Faults
+from bayes_filter.ros import compat
+
 # Seconds between polls of the graph and the sensors, and between repeats of a decision.
 POLL_PERIOD = 0.2
 
@@ -31,6 +34,18 @@ class NodeClock:
 
     def _ros_time(self) -> int:
         return int(self._clock.now().nanoseconds)
+
+
+def check_clock_publishers(node: Node, faults: Faults) -> None:
+    """Flag a simulation time that jumps to and fro between several publishers' clocks."""
+    if not node.get_clock().ros_time_is_active:
+        return
+    if (count := len(compat.publishers(node, node.resolve_topic_name("/clock")))) > 1:
+        problem = (
+            f"/clock has {count} publishers, so time jumps between them and messages seem late. "
+            "Play a bag that has its own /clock without --clock"
+        )
+        faults.flag(CLOCK, "publishers", ERROR, problem)
 
 
 def _system_offset() -> int:

@@ -9,20 +9,23 @@ from rclpy.timer import Timer
 
 from bayes_filter.errors import BadReading
 from bayes_filter.messages.source import stamp_reader
-from bayes_filter.online.health import ERROR
+from bayes_filter.model.decisions import Change
+from bayes_filter.online.health import ERROR, Status
 from bayes_filter.online.state_file import Checkpoint
 from bayes_filter.online.step import Step
 from bayes_filter.online.tracker import Tracker, tracker_for
-from bayes_filter.ros.common.clock import POLL_PERIOD, NodeClock
+from bayes_filter.ros.common.clock import POLL_PERIOD, NodeClock, check_clock_publishers
 from bayes_filter.ros.common.diagnostics import Diagnostics
 from bayes_filter.ros.common.entities import create_timer, steady_timer
 from bayes_filter.ros.common.messages import describe
 from bayes_filter.ros.common.subscriber import Subscriber
 from bayes_filter.ros.common.transforms import TransformListener
+from bayes_filter.ros.filter.decision_log import DecisionLog
 from bayes_filter.ros.filter.loading import LoadedModel, TopicSpec
 from bayes_filter.ros.filter.outputs import Outputs
 
 _SOONEST = 100_000  # nanoseconds; a shorter wait would starve the subscriptions
+_NOT_ACTIVE = "the node is not active"
 
 Subscribers = dict[tuple[str, str, str], Subscriber]  # by topic, type and QoS
 
@@ -36,7 +39,9 @@ class RunningFilter:
         self._node, self._loaded, model = node, loaded, loaded.model
         self.outputs, self._diagnostics = outputs, diagnostics
         self._clock = NodeClock(node)
-        self.tracker = tracker_for(model, self._publish, log=diagnostics.log)
+        self.tracker = tracker_for(model, self._publish, self._note, diagnostics.log)
+        self._decision_log = DecisionLog(node.get_logger().info)
+        self._last_changes: dict[str, Change] = {}  # by decision, also while nothing is published
         # Whether a step can end while some of its messages still wait in another topic's backlog.
         self._can_overtake = bool(model.period) or len(loaded.topics) > 1
         self._checkpoint: Checkpoint | None = None
@@ -66,6 +71,11 @@ class RunningFilter:
         if not self._is_running:
             return
         self.outputs.fail_safe()
+        for name, decision in self.tracker.decisions.items():
+            if decision.when_stale is not None:
+                change = Change(self._clock.now(), name, decision.when_stale, _NOT_ACTIVE)
+                self._decision_log.note(change)
+        self._decision_log.flush()
         self._release()
         while self._subscribers:
             self._subscribers.popitem()[1].close()
@@ -80,6 +90,7 @@ class RunningFilter:
     def take_over(self, old: "RunningFilter") -> None:
         """Replace another model. Its subscriptions stay where they can, so no message is lost."""
         same_states = old._loaded.fingerprint == self._loaded.fingerprint
+        self._decision_log, self._last_changes = old._decision_log, old._last_changes
         self.tracker.take_over(old.tracker, same_states=same_states)
         if self._loaded.mountings and old._loaded.mountings:
             self._loaded.mountings.update(old._loaded.mountings)
@@ -103,6 +114,8 @@ class RunningFilter:
                 self._subscribers[key] = Subscriber(self._node, *key[:2], topic.qos, reader)
         for unused in spare.values():
             unused.close()
+        for name in self.tracker.decisions:
+            self._decision_log.note(self._last_changes[name]._replace(time=self.tracker.now))
         self._is_running, self._poll_timer = True, steady_timer(self._node, POLL_PERIOD, self._poll)
         if self.tracker.next_tick() is not None:
             self._tick_timer = create_timer(self._node, 1.0, self._tick)
@@ -125,6 +138,13 @@ class RunningFilter:
             if self._can_overtake:
                 waits = [each.backlog.waited() for each in self._subscribers.values()]
                 self.tracker.backlog = max(waits, default=0)
+
+    def _note(self, change: Change) -> None:
+        self._last_changes[change.decision] = change
+        if self._is_running:
+            self._decision_log.note(change)
+            if self._checkpoint:
+                self._checkpoint.poll()  # which writes a latch at once
 
     def _follow_clock(self) -> None:
         if self._clock.poll():
@@ -154,10 +174,15 @@ class RunningFilter:
             self._checkpoint.poll()
 
     def _poll_health(self) -> None:
-        tracker = self.tracker
-        tracker.poll(time.monotonic())
+        self.tracker.poll(time.monotonic())
+        check_clock_publishers(self._node, self.tracker.health.faults)
+        self._decision_log.poll()
         if self._diagnostics.is_due():
-            self._diagnostics.report(lambda: tracker.health.report(tracker.now))
+            self._diagnostics.report(self._statuses)
+
+    def _statuses(self) -> list[Status]:
+        tracker = self.tracker
+        return tracker.health.report(tracker.now) + self._decision_log.report(tracker.decisions)
 
 
 class TopicReader:
