@@ -38,12 +38,12 @@ def outcomes(cli, tmp_path, monkeypatch):
         write_bag(tmp_path / day, drive(grounds, seed))
     spans = enumerate(DAYS["tuesday"])
     rows = (f"{n * STRETCH},{(n + 1) * STRETCH},{ground}\n" for n, ground in spans)
-    Path("tuesday.csv").write_text("start,end,label\n" + "".join(rows))
+    Path("tuesday_labels.csv").write_text("start,end,label\n" + "".join(rows))
 
     outcomes = {}
     for language, text in BLOCKS[:-1]:
         if language == "csv":
-            Path("monday.csv").write_text(text)
+            Path("monday_labels.csv").write_text(text)
         elif text.startswith("decisions"):
             Path("ground.yaml").write_text(Path("ground.yaml").read_text() + text)
         elif language == "yaml":
@@ -62,7 +62,7 @@ def test_labels_and_clusters_both_lead_to_a_good_model(outcomes):
     classify, filtered, _ = re.search("flips +(.*)", scores)[1].split()
     assert int(filtered) <= int(classify) and re.search("events caught +2 of 2", scores)
     assert "# seconds in a step" in Path("ground.yaml").read_text()
-    assert len(list(Path().glob("*.png"))) == 4
+    assert len(list(Path().glob("*.html"))) == 2
 
     found = [row.split(",")[1] for row in Path("beliefs.csv").read_text().splitlines()[1:]]
     middles = found[STRETCH :: 2 * STRETCH]

@@ -1,7 +1,10 @@
 """A replay as an MCAP bag of the node's topics."""
 
+import heapq
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import compress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +32,11 @@ DEFINITIONS = {
     """,
 }
 
+_BOOL = "std_msgs/msg/Bool"
 _LATEST = (1 << 31) * SECOND - 1  # that a stamp can hold
 _NUMBERS = 1 << 20  # probabilities that are serialized at a time
 
+Message = tuple[int, str, str, bytes]  # its stamp, topic, type and data
 Topic = tuple[str, str, list[bytes]]  # its name and type, and a message for each of some rows
 
 
@@ -52,16 +57,17 @@ def write_bag(results: Sequence[Replay], path: Path) -> None:
 
         earliest = 0
         for result in results:
-            stamps = result.moments * (SECOND if result.times.origin is None else 1)
-            logged = stamps + max(earliest - stamps[:1].sum(), 0)
-            earliest = logged.max(initial=earliest) + 1
-            for rows in slices(len(stamps), max(1, _NUMBERS // len(result.model.states))):
-                topics = list(messages.topics(result, rows, stamps[rows]))
-                channels = [channel(name, type_name) for name, type_name, _ in topics]
-                each_row = zip(*(own for *_, own in topics), strict=True)
-                for time, row in zip(logged[rows].tolist(), each_row, strict=True):
-                    for own, data in zip(channels, row, strict=True):
-                        writer.add_message(own, time, data, time)
+            unit = SECOND if result.times.origin is None else 1  # a step with no time takes one
+            first, last = (result.times.ends[[0, -1]] * unit).tolist()
+            shift = max(earliest - first, 0)
+            earliest = last + shift + 1
+            in_order = heapq.merge(
+                messages.of_rows(result, unit),
+                messages.between_rows(result, unit),
+                key=itemgetter(0),
+            )
+            for stamp, topic, type_name, data in in_order:
+                writer.add_message(channel(topic, type_name), stamp + shift, data, stamp + shift)
         writer.finish()  # type: ignore[no-untyped-call]
 
 
@@ -74,22 +80,39 @@ class _Messages:
     def definition(self, type_name: str) -> bytes:
         return self._store.generate_msgdef(type_name, ros_version=2)[0].encode()
 
-    def topics(self, result: Replay, rows: slice, stamps: Ints) -> Iterator[Topic]:
+    def of_rows(self, result: Replay, unit: int) -> Iterator[Message]:
+        stamps = result.moments * unit
+        for rows in slices(len(stamps), max(1, _NUMBERS // len(result.model.states))):
+            topics = list(self._topics(result, rows, stamps[rows]))
+            for row, stamp in enumerate(stamps[rows].tolist()):
+                for topic, type_name, data in topics:
+                    yield stamp, topic, type_name, data[row]
+
+    def between_rows(self, result: Replay, unit: int) -> Iterator[Message]:
+        """The changes of decisions that no row shows, as when the only sensor turns stale."""
+        moments = np.array([each.time for each in result.changes], np.int64)
+        is_new = result.between.holds(result.times.seconds(moments)) & ~np.isin(
+            moments, result.moments
+        )
+        for change in compress(result.changes, is_new):
+            data = self._data(_BOOL, change.answer)
+            yield change.time * unit, f"decisions/{change.decision}", _BOOL, data
+
+    def _topics(self, result: Replay, rows: slice, stamps: Ints) -> Iterator[Topic]:
         model, beliefs, states = result.model, result.beliefs[rows], result.states[rows]
         for name, answers in result.decisions.items():
-            yield self._plain(f"decisions/{name}", "Bool", answers[rows], (False, True))
+            yield self._plain(f"decisions/{name}", _BOOL, answers[rows], (False, True))
         yield self._beliefs("belief", model.states, beliefs, states, stamps)
         for name, marginal in model.marginals(beliefs).items():
             own = model.variables[name]
             yield self._beliefs(f"marginals/{name}", own, marginal, marginal.argmax(axis=1), stamps)
-        yield self._plain("state", "String", states, model.states)
+        yield self._plain("state", "std_msgs/msg/String", states, model.states)
         layout = self._make("std_msgs/msg/MultiArrayLayout", [], 0)
         type_name = "std_msgs/msg/Float64MultiArray"
         vectors = np.ascontiguousarray(beliefs)
         yield "probabilities", type_name, [self._data(type_name, layout, each) for each in vectors]
 
-    def _plain(self, topic: str, own_type: str, places: Any, values: Sequence[Any]) -> Topic:
-        type_name = f"std_msgs/msg/{own_type}"
+    def _plain(self, topic: str, type_name: str, places: Any, values: Sequence[Any]) -> Topic:
         data = {at: self._data(type_name, values[at]) for at in np.unique(places).tolist()}
         return topic, type_name, [data[at] for at in places.tolist()]
 

@@ -26,7 +26,9 @@ def _extract(arguments: argparse.Namespace) -> None:
     from bayes_filter.learning import extraction
 
     options = shared.data_options(arguments)
-    extracted = extraction.read(arguments.model, arguments.data, arguments.label, options)
+    extracted = extraction.read(
+        arguments.model, arguments.data, arguments.label, arguments.between, options
+    )
     tables = list(extracted.tables())
     if arguments.plot:
         parts = extracted.inputs, extracted.sequences, extracted.between

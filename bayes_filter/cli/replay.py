@@ -1,13 +1,14 @@
 """`replay` and `classify`: a recording in, a belief per step out."""
 
 import argparse
+from pathlib import Path
 
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output, timeline
 from bayes_filter.cli.plots.panels import Timeline
 from bayes_filter.errors import DataError
 from bayes_filter.modelfile.loading import load
-from bayes_filter.offline.results import belief_rows, replay_recordings, step_rows
+from bayes_filter.offline.results import belief_rows, event_rows, replay_recordings, step_rows
 from bayes_filter.sensors import STATISTICS
 
 
@@ -30,14 +31,20 @@ def add_commands(commands: shared.Commands) -> None:
     mode.add_argument(
         "--log-likelihood", action="store_true", help="only each sequence's log-likelihood, in nats"
     )
+    parser.add_argument(
+        "--events", action="store_true", help="only when each decision was true, and why"
+    )
     timeline.add_arguments(parser)
+    parser.add_argument(
+        "--labels", type=Path, nargs=1, default=[], metavar="FILE", help="to show in the plot"
+    )
 
 
 def _replay(arguments: argparse.Namespace) -> None:
     _refuse_conflicts(arguments)
     model, options = load(arguments.model), shared.data_options(arguments, labels=None)
     modes = arguments.smooth, arguments.viterbi, arguments.predict or 0
-    results = replay_recordings(model, arguments.data, *modes, options)
+    results = replay_recordings(model, arguments.data, *modes, arguments.between, options)
     if arguments.plot:
         name = ", ".join(path.name for path in arguments.data)
         timeline.plot(Timeline.of_replay(name, results), arguments)
@@ -49,15 +56,19 @@ def _replay(arguments: argparse.Namespace) -> None:
 
         write_bag(results, arguments.output)
     else:
-        rows_of = step_rows
+        rows_of = event_rows if arguments.events else step_rows
         output.write_table(arguments.output, map(rows_of, results))
 
 
 def _refuse_conflicts(arguments: argparse.Namespace) -> None:
     """An option that would have no effect is likely a slip."""
     is_bag = shared.suffix(arguments.output) == ".mcap"
-    if is_bag and arguments.log_likelihood:
+    if is_bag and (arguments.events or arguments.log_likelihood):
         raise DataError("a bag holds the node's topics; write this result to a text file")
+    if arguments.log_likelihood and (arguments.events or arguments.between):
+        raise DataError("--log-likelihood is of whole sequences, with no --events or --between")
+    if arguments.labels and (not arguments.plot or len(arguments.data) > 1):
+        raise DataError("--labels are only drawn, so they need --plot and one recording")
 
 
 def _classify(arguments: argparse.Namespace) -> None:

@@ -3,14 +3,32 @@
 import argparse
 from pathlib import Path
 
+from bayes_filter.cli import arguments as shared
 from bayes_filter.cli.plots.panels import Timeline
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--plot", type=Path, metavar="F", help="draw it too")
+    parser.add_argument(
+        "--between",
+        nargs=2,
+        metavar=("A", "B"),
+        help="show only this part, in seconds from the start or as in a labels file",
+    )
+    parser.add_argument(
+        "--plot", type=Path, metavar="F", help="draw it too: F.html to zoom and label, or F.png"
+    )
 
 
 def plot(timeline: Timeline, arguments: argparse.Namespace) -> None:
-    from bayes_filter.cli.plots.timeline import plot_timeline
+    labels_name = f"{arguments.data[0].resolve().stem}_labels.csv"
+    if arguments.labels:
+        labels_name = arguments.labels[0].with_suffix(".csv").name
+        timeline = timeline.with_labels(arguments.labels[0], shared.data_options(arguments))
+    if shared.suffix(arguments.plot) in (".html", ".htm"):
+        from bayes_filter.cli.plots.page import write_page
 
-    plot_timeline(timeline, arguments.plot)
+        write_page(timeline, labels_name, arguments.plot)
+    else:
+        from bayes_filter.cli.plots.timeline import plot_timeline
+
+        plot_timeline(timeline, arguments.plot)

@@ -29,6 +29,7 @@ def extract(
     label: str | Sequence[str] | None = None,
     *,
     labels: Any = None,
+    between: Sequence[float | str] | None = None,
     options: Options | None = None,
 ) -> Any:
     """A pandas DataFrame of `time`, and each signal's and sensor's value in each step.
@@ -36,8 +37,9 @@ def extract(
     `model` is a model, or the path of a model or a skeleton. `data` is one table or bag.
     `label` or `labels`, as in `fit`, adds the column `label`. `time` is when the step begins, in
     seconds. A step takes several rows if a sensor has several readings in it.
+    `between` keeps only the steps from one time to another, given as labels give them.
     """
-    extracted = read(model, data, label, sources.with_spans(options, labels))
+    extracted = read(model, data, label, between, sources.with_spans(options, labels))
     frame = pd.concat(extracted.tables(), ignore_index=True)
     return frame.assign(time=frame["time"] / SECOND) if extracted.is_timed else frame
 
@@ -84,6 +86,7 @@ def read(
     model: Model | str | os.PathLike[str],
     data: Any,
     label: str | Sequence[str] | None,
+    between: Sequence[float | str] | None,
     options: Options,
 ) -> Extracted:
     if len(sources.listed(data)) > 1:
@@ -93,8 +96,9 @@ def read(
     inputs = replace(
         inputs, channels={name: _shown(each) for name, each in inputs.channels.items()}
     )
+    options = replace(options, plotted=options.plotted or between is not None)
     sequences = sources.read(data, inputs, options, sources.label_columns(label))
-    return Extracted(inputs, sequences, WHOLE)
+    return Extracted(inputs, sequences, Between.read(between, sequences, inputs.period, options))
 
 
 def _shown(channel: Channel) -> Channel:

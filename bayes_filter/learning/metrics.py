@@ -14,11 +14,11 @@ from bayes_filter.learning.counts import tally
 from bayes_filter.learning.dataset import MAX_LABELS, Groups, true_states, unbroken
 from bayes_filter.model.channels import SECOND
 from bayes_filter.model.model import Model
+from bayes_filter.model.properties import fixed_answers
 from bayes_filter.model.readings import Column, Readings
-from bayes_filter.model.spec import Decision
 from bayes_filter.offline import sources
 from bayes_filter.offline.options import Options
-from bayes_filter.offline.replay import Replay, replay
+from bayes_filter.offline.replay import Replay, replay_all
 from bayes_filter.offline.steps import step_bounds
 
 MODES = ("classify", "filter", "smooth")
@@ -69,7 +69,8 @@ def evaluate(
     beliefs: dict[str, Iterable[Floats]] = {"classify": classified}
     results = []
     if model.transition is not None or model.decisions:
-        results = [replay(model, readings.showing_all()) for readings, _ in labelled]
+        every = replay_all(model, [readings.showing_all() for readings in sequences])
+        results = [each for each, truth in zip(every, truths, strict=True) if len(truth.values)]
     if model.transition is not None:
         beliefs["filter"] = (each.beliefs for each in results)
         beliefs["smooth"] = (replace(each, mode="smooth").beliefs for each in results)
@@ -81,8 +82,9 @@ def evaluate(
         numbers = [number for number, truth in enumerate(truths, 1) if len(truth.values)]
         steps = [_Labelled.of(*pair, model.inputs.period) for pair in labelled]
         judged = dict(zip(numbers, zip(steps, results, strict=True), strict=True))
-        for name, decision in model.decisions.items():
-            report["decisions"][name] = _judge_decision(decision, judged)
+        report["decisions"] = {
+            name: _judge_decision(model, name, judged) for name in model.decisions
+        }
     return report
 
 
@@ -221,15 +223,19 @@ class _Matched:
 
 
 def _judge_decision(
-    decision: Decision, sequences: Mapping[int, tuple[_Labelled, Replay]]
+    model: Model, name: str, sequences: Mapping[int, tuple[_Labelled, Replay]]
 ) -> dict[str, Any]:
     """`sequences` are by their numbers."""
-    enters = sorted({decision.enter, *(each for each in THRESHOLDS if each > decision.exit)})
-    trials = {f"trial_{at}": replace(decision, enter=enter) for at, enter in enumerate(enters)}
-    matched: dict[float, list[_Matched]] = {enter: [] for enter in enters}
+    decision = model.decisions[name]
+    others = [each for each in THRESHOLDS if decision.exit < each != decision.enter]
+    # One that is out of reach is always true, which would look like catching every event.
+    others = [e for e in others if not fixed_answers(model, {name: replace(decision, enter=e)})]
+    enters = [decision.enter, *others]
+    matched: dict[float, list[_Matched]] = {enter: [] for enter in sorted(enters)}
     for labelled, result in sequences.values():
         due = np.isin(labelled.truth, decision.states)
-        for enter, answers in zip(enters, result.answers_with(trials).values(), strict=True):
+        each_enter = result.decisions[name], *result.answers_with(name, others)
+        for enter, answers in zip(enters, each_enter, strict=True):
             matched[enter].append(_Matched(labelled, due, answers[labelled.rows]))
 
     def when(mistake: str) -> list[dict[str, float]]:

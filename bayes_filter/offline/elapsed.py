@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Floats, Ints
+from bayes_filter.errors import DataError
 from bayes_filter.model.channels import SECOND
 from bayes_filter.model.readings import Readings
+from bayes_filter.offline.options import Options
 from bayes_filter.offline.steps import step_bounds
 
 
@@ -40,6 +42,35 @@ class Between(NamedTuple):
 
     start: float = -np.inf
     end: float = np.inf
+
+    @classmethod
+    def read(
+        cls,
+        given: Sequence[object] | None,
+        sequences: Sequence[Readings],
+        period: int | None,
+        options: Options,
+    ) -> "Between":
+        """From two times, in any form that a labels file takes."""
+        if given is None:
+            return cls()
+        from bayes_filter.offline.labels import in_seconds  # which loads pandas
+
+        first, last = StepTimes.of(sequences[0], period), StepTimes.of(sequences[-1], period)
+        asked = f"between {' and '.join(map(str, given))}"
+        try:
+            if first.origin is None:
+                start, end = map(float, map(str, given))
+            else:
+                ((start, end, _),) = in_seconds([(*given, "shown")], sequences, period, options)
+        except DataError as error:
+            raise DataError(f"{asked}: {str(error).removeprefix('labels:1: ')}") from None
+        except ValueError:
+            raise DataError(f"{asked}: the data has no times, so give two steps' numbers") from None
+        (begin,), (finish,) = first.seconds(first.begins[:1]), last.seconds(last.ends[-1:])
+        if not (begin <= end and start <= min(end, finish)):
+            raise DataError(f"nothing is {asked}; the recording runs from {begin:g} to {finish:g}")
+        return cls(start, end)
 
     def overlaps(self, starts: Floats, ends: Floats) -> Bools:
         return (ends >= self.start) & (starts <= self.end)

@@ -1,18 +1,19 @@
 """A model and a recording -> steps, beliefs, decisions and reasons. Every desk tool uses this."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import warnings
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from bayes_filter.arrays import Bools, Floats, Ints
+from bayes_filter.model.decisions import Change
 from bayes_filter.model.evidence import Trellis
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
-from bayes_filter.model.spec import Decision
-from bayes_filter.offline.decisions import Decided
+from bayes_filter.offline.decisions import Decided, Staleness
 from bayes_filter.offline.elapsed import WHOLE, Between, StepTimes, Stretches
 from bayes_filter.offline.steps import with_silent_steps
 
@@ -32,6 +33,7 @@ class Replay:
     mode: Mode = "filter"
     ahead: int = 0  # each belief is predicted this many steps on
     between: Between = WHOLE  # the part that has rows and events
+    latched: Collection[str] = ()  # the latches that were closed before the first step
 
     @property
     def readings(self) -> Readings:
@@ -71,34 +73,66 @@ class Replay:
     @cached_property
     def decisions(self) -> dict[str, Bools]:
         """Each decision's answer in each row."""
-        return self._answers(self.model)
+        if not self.model.decisions:
+            return {}
+        return {name: own[self.steps] for name, own in self._decided.step_answers.items()}
 
-    def answers_with(self, decisions: Mapping[str, Decision]) -> dict[str, Bools]:
-        """What other decisions would have answered, given the same beliefs."""
-        return self._answers(self.model.replace(decisions=decisions))
+    def answers_with(self, name: str, enters: Sequence[float]) -> list[Bools]:
+        """What a decision would have answered with each of these values of `enter`."""
+        decision = self.model.decisions[name]
+        trials = {f"trial_{at}": replace(decision, enter=each) for at, each in enumerate(enters)}
+        model, latched = (
+            self.model.replace(decisions=trials),
+            trials if name in self.latched else (),
+        )
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # that one is out of reach shows in its answers
+            decided = Decided(model, self.readings, self._step_beliefs, latched)
+        return [own[self.steps] for own in decided.step_answers.values()]
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        """Each decision's first answer and every change, with its moment and reason.
+
+        A sensor may turn stale between steps, so a change need not be in a row.
+        """
+        if not self.model.decisions:
+            return []
+        changes = self._decided.changes()
+        if self.readings.ends is None:
+            return [each._replace(time=int(self._moments(each.time))) for each in changes]
+        return changes
 
     @cached_property
     def events(self) -> dict[str, Stretches]:
         """For each decision, the moments between which it is true, and why it turned so."""
-        out = {}
-        for name, a in Decided(
-            self.model, self.readings.showing_all(), self._step_beliefs
-        ).answers.items():
-            t = np.flatnonzero(np.diff(a, prepend=False, append=False))
-            m = np.append(self.times.ends, self.times.ends[-1])[t]
-            out[name] = Stretches(m[::2], m[1::2], np.full(len(m) // 2, "", object))
-        return out
+        events = {}
+        for name in self.model.decisions:
+            own = [each for each in self.changes if each.decision == name]
+            times = np.array([*(each.time for each in own), self.times.ends[-1]])
+            reasons = np.array([each.reason for each in own], object)
+            is_true = np.array([each.answer for each in own], bool)
+            events[name] = self._in_part(Stretches(times[:-1], times[1:], reasons).only(is_true))
+        return events
 
     @cached_property
     def stale(self) -> Stretches:
         """The moments between which a sensor is stale, and which that is."""
-        return Stretches.joined([])
+        spans = np.array(Staleness(self.model, self.readings).spans(), object).reshape(-1, 3)
+        starts, ends = self._moments(spans[:, :2].astype(np.int64).T)
+        return self._in_part(Stretches(starts, ends, spans[:, 2]))
 
-    def _answers(self, model: Model) -> dict[str, Bools]:
-        if not model.decisions:
-            return {}
-        answers = Decided(model, self.readings.showing_all(), self._step_beliefs).answers
-        return {name: own[self.steps] for name, own in answers.items()}
+    def _moments(self, times: Ints | int) -> Ints:
+        """From the times that `Decided` gives, which are steps' numbers if the data has none."""
+        return np.asarray(self.times.ends[times - 1] if self.readings.ends is None else times)
+
+    def _in_part(self, stretches: Stretches) -> Stretches:
+        starts, ends = map(self.times.seconds, (stretches.starts, stretches.ends))
+        return stretches.only(self.between.overlaps(starts, ends))
+
+    @cached_property
+    def _decided(self) -> Decided:
+        return Decided(self.model, self.readings, self._step_beliefs, self.latched)
 
     @cached_property
     def _step_beliefs(self) -> Floats:
@@ -122,3 +156,13 @@ def replay(
     trellis = model.trellis(readings)
     trellis.screen()
     return Replay(model, trellis, mode, ahead, between)
+
+
+def replay_all(
+    model: Model,
+    sequences: Sequence[Readings],
+    mode: Mode = "filter",
+    ahead: int = 0,
+    between: Between = WHOLE,
+) -> list[Replay]:
+    return [replay(model, readings, mode, ahead, between) for readings in sequences]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -15,9 +16,9 @@ from bayes_filter.model.readings import column_names
 from bayes_filter.model.sampling import sample
 from bayes_filter.modelfile.loading import load
 from bayes_filter.offline import sources
+from bayes_filter.offline.elapsed import Between
 from bayes_filter.offline.options import Options
-from bayes_filter.offline.replay import Mode, Replay
-from bayes_filter.offline.replay import replay as replay_sequence
+from bayes_filter.offline.replay import Mode, Replay, replay_all
 from bayes_filter.offline.tables.layout import require_distinct
 
 MAX_COLUMNS = 10_000  # with more states, only the likeliest one's probability is given
@@ -42,6 +43,8 @@ def replay(
     smooth: bool = False,
     viterbi: bool = False,
     predict: int = 0,
+    events: bool = False,
+    between: Sequence[float | str] | None = None,
     options: Options | None = None,
 ) -> Any:
     """The table of `bayes-filter replay`, as a pandas DataFrame whose decisions are booleans.
@@ -50,8 +53,10 @@ def replay(
     of columns; or a list of those. The other arguments are the command's options.
     """
     model = model if isinstance(model, Model) else load(model)
-    results = replay_recordings(model, data, smooth, viterbi, predict, options or Options())
-    return data_frame(map(step_rows, results))
+    results = replay_recordings(
+        model, data, smooth, viterbi, predict, between, options or Options()
+    )
+    return data_frame(map(event_rows if events else step_rows, results))
 
 
 def replay_recordings(
@@ -60,14 +65,19 @@ def replay_recordings(
     smooth: bool,
     viterbi: bool,
     predict: int,
+    between: Sequence[float | str] | None,
     options: Options,
 ) -> list[Replay]:
     """A result for each sequence in the data."""
     if smooth + viterbi + bool(predict) > 1:
         raise DataError("give only one of smooth, viterbi and predict")
     mode: Mode = "viterbi" if viterbi else "smooth" if smooth else "filter"
+    options = replace(options, plotted=options.plotted or between is not None)
     each_source = [sources.read(source, model.inputs, options) for source in sources.listed(data)]
-    return [replay_sequence(model, each, mode, predict) for each in chain(*each_source)]
+    if between is not None and len(each_source) > 1:
+        raise DataError("'between' takes one recording at a time")
+    part = Between.read(between, each_source[0], model.inputs.period, options)
+    return replay_all(model, list(chain(*each_source)), mode, predict, part)
 
 
 def simulate(
@@ -81,6 +91,22 @@ def simulate(
 def step_rows(result: Replay) -> Block:
     beliefs = belief_rows(result.model, result.beliefs, result.states)
     return [("time", _time_column(result, result.moments)), *beliefs, *result.decisions.items()]
+
+
+def event_rows(result: Replay) -> Block:
+    """A row for each stretch in which a decision is true, in order of their starts."""
+    if not result.model.decisions:
+        raise DataError("this model has no 'decisions', so it has no events")
+    each_decision = result.events.values()
+    starts, ends, reasons = map(np.concatenate, zip(*each_decision, strict=True))
+    places = np.arange(len(each_decision)).repeat([len(each.starts) for each in each_decision])
+    order = starts.argsort(kind="stable")
+    return [
+        ("start", _time_column(result, starts[order])),
+        ("end", _time_column(result, ends[order])),
+        ("decision", Coded(places[order], list(result.events))),
+        ("reason", reasons[order]),
+    ]
 
 
 def _time_column(result: Replay, moments: Ints) -> Array:

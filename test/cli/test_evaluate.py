@@ -155,6 +155,7 @@ def test_each_row_of_the_threshold_table_is_what_a_model_with_that_enter_scores(
     ((name, decision),) = loaded.decisions.items()
     table = bayes_filter.evaluate(loaded, data, "state")["decisions"][name]["thresholds"]
     assert len({(row["caught"], row["false_alarms"]) for row in table}) > 3
+    assert table[-1]["enter"] == 0.99  # the belief cannot get to 0.999
     for row in table:
         tuned = loaded.replace(decisions={name: replace(decision, enter=row["enter"])})
         answers = bayes_filter.replay(tuned, data)[name]

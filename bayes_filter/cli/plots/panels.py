@@ -1,7 +1,8 @@
 """What the timeline of `replay` or `extract` shows, whether it is drawn as an image or a page."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ from bayes_filter.arrays import Array, Floats
 from bayes_filter.model.channels import SECOND, Channel
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Readings
-from bayes_filter.names import meaning, text_of
+from bayes_filter.names import from_cell, meaning, text_of
 from bayes_filter.offline.elapsed import Between, StepTimes, Stretches
+from bayes_filter.offline.options import Options
 from bayes_filter.offline.replay import Replay
 
 INK = "#33404d"
@@ -149,6 +151,15 @@ class Timeline:
             axis.place([each.stale for each in results]),
         )
 
+    def with_labels(self, path: Path, options: Options) -> "Timeline":
+        """A file's spans just as they are, so that correcting one moves or loses no other."""
+        from bayes_filter.offline.labels import in_seconds  # which loads pandas
+
+        spans = sorted(in_seconds(path, self.axis.sequences, self.axis.period, options))
+        starts, ends, labels = zip(*spans, strict=True)
+        texts = np.array([from_cell(text_of(label).strip()) for label in labels], object)
+        return replace(self, labels=Stretches(np.array(starts), np.array(ends), texts))
+
     def chosen_readings(self, most: int) -> tuple[list[ReadingsPanel], str]:
         """As many panels as there is room for, in the file's order; and the title to go with them.
 
@@ -210,7 +221,7 @@ def _label_runs(sequences: Sequence[Readings], axis: TimeAxis) -> Iterator[Stret
         changes = (labels.values[1:] != labels.values[:-1]) | (np.diff(rank) > 1)
         firsts = np.append(0, np.flatnonzero(changes) + 1)
         lasts = np.append(firsts[1:], len(at)) - 1
-        texts = [text_of(label).strip() for label in labels.values[firsts]]
+        texts = [from_cell(text_of(label).strip()) for label in labels.values[firsts]]
         texts = [spellings.setdefault(meaning(text), text) for text in texts]
         starts = begins[at[firsts]]
         # A step whose rows differ belongs to the last of their labels.
