@@ -134,6 +134,20 @@ def test_a_bag_has_each_variables_marginal(cli, write):
     assert (door.states, list(door.probabilities)) == (["open", "closed"], approx([1, 0]))
 
 
+def test_ros_reads_the_bags_beliefs(cli, write):
+    messages = pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
+    from mcap.reader import make_reader
+    from rclpy.serialization import deserialize_message
+
+    data = write("d.csv", "time,umbrella\n7.25,1\n")
+    cli("replay", UMBRELLA, data, "-o", data.with_suffix(".mcap"))
+    with data.with_suffix(".mcap").open("rb") as file:
+        ((*_, record),) = make_reader(file).iter_messages(["/bayes_filter/belief"])
+    belief = deserialize_message(record.data, messages.Belief)
+    assert (belief.header.stamp.nanosec, belief.most_likely) == (250_000_000, "rain")
+    assert list(belief.probabilities) == approx([9 / 11, 2 / 11])
+
+
 def test_the_bags_definitions_are_the_packages():
     from rosbags.typesys import get_types_from_msg
 

@@ -58,6 +58,7 @@ function barsTrace(all, yaxis, colour) {
   for (const span of all.filter(inView)) {
     const last = bars.at(-1);
     if (!last || span.start >= last.start + width) bars.push({ ...span, more: 0 });
+    else if (span.start === last.start && span.end === last.end) last.label += `, ${span.label}`;
     else Object.assign(last, { end: Math.max(last.end, span.end), more: last.more + 1 });
   }
   const left = (bar) => Math.max(bar.start, view[0]);

@@ -42,13 +42,14 @@ _STYLE: Any = {
 
 
 @contextmanager
-def drawing(path: Path, width: float, height: float) -> Iterator[Any]:
-    """A figure, saved to `path` once it is whole."""
+def drawing(path: Path, width: float, height: float, *other_formats: str) -> Iterator[Any]:
+    """A figure, saved to `path` once it is whole. `other_formats` are only for the advice."""
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(width, height), dpi=110, layout="constrained")
         formats = figure.canvas.get_supported_filetypes()
         if path.suffix[1:].lower() not in formats:
-            raise DataError(f"cannot draw {path}; end its name with one of: {listing(formats)}")
+            choices = listing([*other_formats, *formats])
+            raise DataError(f"cannot draw {path}; end its name with one of: {choices}")
         yield figure
         with replacing(path) as draft:
             figure.savefig(draft, format=path.suffix[1:])
@@ -61,7 +62,7 @@ def plot_timeline(timeline: Timeline, path: Path) -> None:
     if len(timeline.stale.starts):
         bands.append(("stale", timeline.stale))
     heights = [1.0] * len(readings) + [2.0] * len(beliefs) + [0.35] * len(bands)
-    with drawing(path, 12, 1 + sum(heights)) as figure:
+    with drawing(path, 12, 1 + sum(heights), "html") as figure:
         grid = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)
         panels = iter(grid[:, 0])
         for each in readings:
