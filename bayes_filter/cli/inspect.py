@@ -60,7 +60,8 @@ def _report(survey: Survey) -> Iterator[str]:
     yield f"{survey.path}: {' '.join(facts)}"
     if survey.sample:
         yield f"Fields and clocks are from a sample of {survey.sample:,}, so may miss what is rare."
-    for topic in survey.topics:
+    empty = [topic for topic in survey.topics if topic.name and not topic.count]
+    for topic in (each for each in survey.topics if each not in empty):
         yield ""
         yield _heading(topic)
         yield from (f"  note: {note}" for note in topic.notes)
@@ -69,6 +70,9 @@ def _report(survey: Survey) -> Iterator[str]:
         if steady := [_steady(each) for each in topic.fields if not each.varies]:
             text = f"constant: {listing(steady)}"
             yield from wrap(text, 100, initial_indent="  ", subsequent_indent="    ")
+    if empty:
+        yield ""
+        yield f"No messages on {len(empty):,} topic(s): {listing(_shown(t.name) for t in empty)}"
 
 
 def _heading(topic: Topic) -> str:

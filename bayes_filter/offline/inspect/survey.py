@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Container, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,10 +32,18 @@ class Field:
     values: Mapping[str, int] = field(default_factory=dict)  # of anything else, commonest first
     unfit: str | None = None  # why it would make no sensor, though it may vary
     source: Source | None = None  # how a model reads it from a topic
+    rate: float | None = None  # of the messages that are about it, in a second of their stamps
+    greatest_age: float | None = (
+        None  # seconds, of a healthy topic's newest reading, if it is steady
+    )
 
     @property
     def varies(self) -> bool:
         return self.range[0] < self.range[1] if self.range else len(self.values) > 1
+
+    @property
+    def is_usable(self) -> bool:
+        return self.varies and not self.unfit
 
 
 @dataclass(frozen=True)
@@ -62,7 +70,6 @@ class Survey:
 
     def skeleton(self) -> str:
         """The text of a model file with no numbers, and a sensor for each field that varies."""
-
         return skeleton(self)
 
 
@@ -88,8 +95,16 @@ def summarise(name: str, values: Array, **known: Any) -> Field:
 
 _PERIODS = (0.1, 0.2, 0.5, 1.0)  # seconds
 _SLACK = 1.1  # A nominal 10 Hz is seldom quite that.
-_RESERVED = (ACTION, "time", "state")  # These columns mean something else in a table.
-_FILLERS = ("data", "ranges", "of")
+_DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
+_RESERVED = (
+    ACTION,
+    "time",
+    "state",
+    "label",
+    "id",
+)  # These columns mean something else in a table.
+_FILLERS = ("data", "ranges", "of", "values", "value")
+_TIMEOUTS = [0.5, *(step * 10.0**power for power in range(9) for step in (1, 2, 5))]  # seconds
 _ADVICE = """\
 # A sensor for each field that varies. Delete those that say nothing about your states, such as a
 # position. Then: bayes-filter fit DATA --from THIS_FILE, with --label, --labels or --clusters.
@@ -97,24 +112,21 @@ _ADVICE = """\
 
 
 def skeleton(survey: Survey) -> str:
-    usable = [
-        (topic, field)
-        for topic in survey.topics
-        for field in topic.fields
-        if field.varies and not field.unfit
-    ]
+    usable = [(topic, each) for topic in survey.topics for each in topic.fields if each.is_usable]
     if not usable:
         raise DataError(f"{survey.path}: no field varies, so there is nothing for a skeleton")
     if not usable[0][1].source:
         return _ADVICE + write({"sensors": {field.name: {} for _, field in usable}})
 
     # A step is long enough for a message from each topic, but for those that come only at times.
-    rates = [topic.rate * _SLACK for topic, _ in usable if topic.rate]
+    # Diagnostics come once a second on every robot, and are better held.
+    pacing = [found for topic, found in usable if topic.type != _DIAGNOSTICS]
+    rates = [found.rate * _SLACK for found in pacing if found.rate]
     slowest = min((rate for rate in rates if rate * _PERIODS[-1] >= 1), default=0)
     period = next((each for each in _PERIODS if slowest * each >= 1), _PERIODS[-1])
     sensors: dict[str, Any] = {}
     for topic, found in usable:
-        sensors[_name(topic, found, sensors)] = _entry(found, (topic.rate or 0) * _SLACK * period)
+        sensors[_name(topic, found, sensors)] = _entry(found, period)
     return _ADVICE + write({"period": period, "sensors": sensors})
 
 
@@ -127,13 +139,19 @@ def _name(topic: Topic, field: Field, taken: Container[str]) -> str:
     return name
 
 
-def _entry(field: Field, messages_per_step: float) -> dict[str, Any]:
-    source = field.source
+def _entry(field: Field, period: float) -> dict[str, Any]:
+    source, messages_per_step = field.source, (field.rate or 0) * _SLACK * period
     assert source
+    age = field.greatest_age
+    timeout = next((each for each in _TIMEOUTS if age and each >= max(age, 2 * period)), None)
     if messages_per_step < 1:
         per_step = "hold"
+        if timeout:  # After that, a held reading would be `empty`, and never stale.
+            source = replace(source, empty=None)
+    elif source.reduce == "count" and source.where:  # Another sender's message counts as 0.
+        per_step = "max"
     elif field.range and messages_per_step >= 2:
         per_step = "min" if source.sector else "mean"
     else:
         per_step = "latest"
-    return options_entry(UnfittedSensor(source=source, per_step=per_step), None)
+    return options_entry(UnfittedSensor(source=source, per_step=per_step, timeout=timeout), None)
