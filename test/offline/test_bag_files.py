@@ -291,14 +291,16 @@ def test_files_named_as_lyrical_names_them(tmp_path):
     assert read(tmp_path)[1].endswith("without its missing 10_my_run_*.mcap")
 
 
-def test_a_sqlite_bag_from_before_topics_had_an_encoding(tmp_path):
+def test_a_sqlite_bag_in_rosbag2s_first_form(tmp_path):
     path = storage_file(write_bag(tmp_path / "bag", notes(range(3)), "SQLITE3"))
     with closing(sqlite3.connect(path)) as database:
         database.executescript(
-            "CREATE TABLE old AS SELECT id, name, type FROM topics;"
+            "CREATE TABLE old AS SELECT id, name, 'std_msgs/String' AS type FROM topics;"
             "DROP TABLE topics; DROP TABLE message_definitions; ALTER TABLE old RENAME TO topics"
         )
-    assert read(path) == ([0, 1, 2], "")
+    text = metadata([path.name], 3).replace("topic_metadata", "topic_and_type")
+    path.with_name("metadata.yaml").write_text(text)
+    assert read(path.parent) == ([0, 1, 2], "")
 
 
 def test_a_copy_is_never_counted_twice(split):

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bayes_filter.expressions.paths import full_type
 from bayes_filter.offline.bags.message_types import interface_of
 from bayes_filter.offline.bags.storage import Record, Stream, stored_definition
 
@@ -130,10 +131,11 @@ def _streams(database: sqlite3.Connection) -> dict[int, Stream]:
         query = "SELECT topic_type, encoded_message_definition, encoding FROM message_definitions"
         definitions = {kind: stored_definition(*rest) for kind, *rest in database.execute(query)}
     streams = {}
-    # The first bags have no column for the encoding.
+    # The first bags have no column for the encoding, and no `msg` in their types.
     for number, topic, kind, *rest in database.execute("SELECT * FROM topics"):
         # A service's events are defined under the service's name, and likewise an action's topics.
         found = (definitions.get(name) for name in (kind, interface_of(kind)))
         definition = next((each for each in found if each is not None), None)
-        streams[number] = Stream(topic, kind, (rest[0] if rest else "") or "cdr", definition)
+        encoding = rest[0] if rest else None
+        streams[number] = Stream(topic, full_type(kind), encoding or "cdr", definition)
     return streams

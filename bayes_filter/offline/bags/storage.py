@@ -143,8 +143,9 @@ def _read_metadata(path: Path) -> tuple[list[str], Counter[str] | None]:
         names = [uncompressed(PureWindowsPath(each).name) for each in bag["relative_file_paths"]]
         counts: Counter[str] = Counter()
         for topic in bag["topics_with_message_count"]:
-            counts[topic["topic_metadata"]["name"]] += int(topic["message_count"])
-    except (yaml.YAMLError, LookupError, TypeError, ValueError):
+            about = topic.get("topic_metadata") or topic["topic_and_type"]  # its first name
+            counts[about["name"]] += int(topic["message_count"])
+    except (yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError):
         warnings.warn(f"{path} is damaged, so all the bag's files are read", stacklevel=2)
         return [], None
     return list(dict.fromkeys(names)), counts
