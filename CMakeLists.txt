@@ -12,6 +12,8 @@ set(PYTHON_EXECUTABLE ${Python3_EXECUTABLE} CACHE FILEPATH "The Python that amen
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Belief.msg
   msg/Evidence.msg
+  msg/ObjectBelief.msg
+  msg/Objects.msg
   msg/SensorEvidence.msg
   srv/Classify.srv
   srv/Estimate.srv

@@ -10,6 +10,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 from bayes_filter.errors import BayesFilterError, DataError, LimitError, ModelError, SetAsideWarning
 from bayes_filter.model.channels import Actions, Sensor, Signal
 from bayes_filter.model.filter import Filter, FilterBank
+from bayes_filter.model.inputs import Objects
 from bayes_filter.model.model import Model
 from bayes_filter.model.spec import Decision
 from bayes_filter.modelfile.loading import load
@@ -56,6 +57,7 @@ __all__ = [
     "LimitError",
     "Model",
     "ModelError",
+    "Objects",
     "Scores",
     "Sensor",
     "SetAsideWarning",

@@ -1,4 +1,4 @@
-"""Names for the array types used everywhere, and a way to take an array in pieces."""
+"""Names for the array types used everywhere, and ways to take an array in pieces."""
 
 from typing import Any
 
@@ -9,6 +9,11 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Array = NDArray[Any]
+
+
+def ranges(firsts: Ints, counts: Ints) -> Ints:
+    """first, first + 1, … for each, one range after another."""
+    return (firsts - (counts.cumsum() - counts)).repeat(counts) + np.arange(counts.sum())  # type: ignore[no-any-return]
 
 
 def slices(stop: int, width: int, start: int = 0) -> list[slice]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -59,6 +59,16 @@ class Belief:
         probabilities = np.exp(logs)
         logs -= np.log(numerics.normalise(probabilities))
         return cls(probabilities, numerics.least_possible(logs), logs)
+
+    @classmethod
+    def assembled(cls, how: Callable[..., Floats], *batches: Belief) -> Belief:
+        """A batch that `how` puts together from the columns of others, with no digit lost."""
+        in_logs = any(each._in_logs for each in batches)
+        return cls(
+            how(*(each.probabilities for each in batches)),
+            min(each.floor for each in batches),
+            how(*(each.logs for each in batches)) if in_logs else None,
+        )
 
     @property
     def logs(self) -> Floats:

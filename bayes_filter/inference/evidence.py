@@ -110,22 +110,12 @@ def screen(
     aside = [np.zeros(len(term.readings), bool) for term in terms]
     allowed = evidence.logs > -np.inf
 
-    def narrow(support: Bools, step: int) -> Bools:
-        """Blame a step's readings, and give the states that the rest leave possible."""
-        spans = [term.during(step, step + 1) for term in terms]
-        logs = np.concatenate([term.logs(span).T for term, span in zip(terms, spans, strict=True)])
-        blamed = impossible(support, logs)
-        done = 0
-        for marks, span in zip(aside, spans, strict=True):
-            marks[span] = blamed[done : (done := done + span.stop - span.start)]
-        return support & (logs[~blamed] > -np.inf).all(axis=0)
-
     if schedule is None or all(move.mixes for move in schedule.transitions):
         support = np.ones(len(allowed), bool) if schedule else prior.logs > -np.inf
         for step in np.flatnonzero(
             ~np.logical_or.reduce(allowed[support])[evidence.columns]
         ).tolist():
-            narrow(support, step)
+            blame(support, step, terms, aside)
         return aside
 
     # Only which states are possible matters, and few such sets come up: remember each change.
@@ -147,7 +137,7 @@ def screen(
             if len(known) * len(possible) < 1 << 26:
                 known[key] = possible
             continue
-        after = narrow(support, step)
+        after = blame(support, step, terms, aside)
         own = (marks[term.during(step, step + 1)] for term, marks in zip(terms, aside, strict=True))
         if schedule.without_forgetting and all(
             marks.all() for marks in own
@@ -155,3 +145,14 @@ def screen(
             after = schedule.without_forgetting.into(step).forward_log(before) > -np.inf
         possible = after.tobytes()
     return aside
+
+
+def blame(support: Bools, step: int, terms: Sequence[Term], aside: Sequence[Bools]) -> Bools:
+    """Mark a step's impossible readings in `aside`, and give the states that the rest leave."""
+    spans = [term.during(step, step + 1) for term in terms]
+    logs = np.concatenate([term.logs(span).T for term, span in zip(terms, spans, strict=True)])
+    blamed = impossible(support, logs)
+    done = 0
+    for marks, span in zip(aside, spans, strict=True):
+        marks[span] = blamed[done : (done := done + span.stop - span.start)]
+    return support & (logs[~blamed] > -np.inf).all(axis=0)

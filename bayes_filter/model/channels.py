@@ -21,6 +21,7 @@ from bayes_filter.frozen import FrozenDict, lazy
 from bayes_filter.inference.belief import Likelihood
 from bayes_filter.inference.evidence import Term
 from bayes_filter.messages.fields import value_reader
+from bayes_filter.messages.objects import object_reader
 from bayes_filter.messages.source import Source
 from bayes_filter.names import Names, names
 from bayes_filter.sensors import (
@@ -102,10 +103,16 @@ class Channel(ABC):
         return True
 
     def reader(self, message_type: str, describe: Describe, **options: Any) -> Callable[[Any], Any]:
-        """A function that gives a message's value. `options` are passed to `value_reader`."""
+        """A function that gives a message's value; or with an `id`, its ids and their values.
+
+        `options` are passed to `value_reader`.
+        """
         assert self.source
         options |= {"vector": bool(self.value_type.elements), "clip": self.value_type.finite}
-        return value_reader(self.source, message_type, describe, **options)
+        if not self.source.id:
+            return value_reader(self.source, message_type, describe, **options)
+        keys = names(self.value_type.elements) if self.source.key else None
+        return object_reader(self.source, message_type, describe, keys, **options)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

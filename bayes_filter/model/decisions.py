@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_filter.arrays import Floats
+from bayes_filter.arrays import Bools, Floats
+from bayes_filter.inference.evidence import Evidence
 from bayes_filter.inference.numerics import TINY, log_sum
 from bayes_filter.model.channels import Sensor
+from bayes_filter.model.evidence import terms_of
 from bayes_filter.model.model import Model
+from bayes_filter.model.readings import Readings
 from bayes_filter.model.spec import Decision
 from bayes_filter.model.steps import longest_timeout, read_for
 
@@ -50,7 +53,9 @@ def advance(
     """
     enters, sets, settles = judge(decision, beliefs, news)
     may_wait = decision.when_stale is not None and was.decided is not True
-    if may_wait and np.any((sets | settles) & (enters != decision.when_stale)):
+    if may_wait and np.any(
+        (sets | settles) & (enters != decision.when_stale) & (was.decided ^ True)
+    ):
         is_allowed = was.decided | may_settle(decision, enters, bits(decision))
         sets, settles = sets & is_allowed, settles & is_allowed
     return Verdict((sets & enters) | ((sets ^ True) & was.value), was.decided | settles)
@@ -142,6 +147,27 @@ def held_readings_are_evidence(model: Model) -> bool:
     return all(inputs.channels[name].per_step == "hold" for name in read)
 
 
+def steps_with_evidence(model: Model, readings: Readings) -> Bools:
+    """The steps that hold a reading which can change a decision."""
+    has_evidence = np.zeros(readings.count, bool)
+    for name in weighted_sensors(model):
+        if column := readings.columns.get(name):
+            if column.carried is not None and not held_readings_are_evidence(model):
+                column = column.only(~column.carried)
+            has_evidence[column.at()] = True
+    return has_evidence
+
+
+def log_likelihoods(model: Model, readings: Readings) -> dict[str, Floats]:
+    """Those of each weighted sensor that has a reading, as states × steps."""
+    logs = {}
+    for name, term in terms_of(weighted_sensors(model), readings).items():
+        if len(term.readings):
+            evidence = Evidence.of([term], len(model.states), readings.count)
+            logs[name] = evidence.logs[:, evidence.columns]
+    return logs
+
+
 def watched_values(model: Model) -> list[str]:
     """The weighted sensors with a `value` that takes a timeout from its inputs."""
     return [name for name in weighted_sensors(model) if name in model.inputs.value_timeouts]
@@ -184,6 +210,7 @@ class Circumstances(NamedTuple):
     is_new_verdict: bool
     stale: Sequence[str]
     bits: Mapping[str, float]  # each sensor's `support`, in the step that gave the verdict
+    object: str | None = None  # with objects, the id of the one that gave it; "" if none did
     is_latched: bool = False  # by something earlier than the verdict
     is_fixed: bool = False  # by a threshold that is out of reach
     is_given: bool = False  # whether the belief was set from outside
@@ -201,7 +228,10 @@ def reason(decision: Decision, said: bool, how: Circumstances) -> str:
         return "undecided"
     if not how.is_new_verdict:
         return "fresh again"
+    if how.object == "":
+        return "the other objects have left" if said else "no such object"
     pushes = {name: round(bits if said else -bits, 6) for name, bits in how.bits.items()}
     strongest = sorted(pushes, key=lambda name: (-pushes[name], name))[:_MOST_NAMED]
     named = [f"{name} {pushes[name]:+.1f} bits" for name in strongest if pushes[name] > _LEAST_BITS]
-    return ", ".join(named) or ("set_belief" if how.is_given else "transition")
+    why = ", ".join(named) or ("set_belief" if how.is_given else "transition")
+    return why if how.object is None else f"object {how.object}: {why}"

@@ -14,7 +14,7 @@ from bayes_filter.frozen import lazy
 from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.evidence import Term
 from bayes_filter.inference.schedule import TransitionSchedule
-from bayes_filter.inference.transitions import Chain, Forgetting, Matrix, Transition
+from bayes_filter.inference.transitions import Chain, Dense, Forgetting, Matrix, Transition
 from bayes_filter.model.channels import Actions
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.readings import Readings
@@ -90,7 +90,7 @@ class Dynamics:
 
     @lazy
     def _steady_heard(self) -> TransitionSchedule:
-        return self._forgetting(self._steady, None)
+        return self.with_forgetting(self._steady, None)
 
     @lazy
     def _forgetful(self) -> Forgetting:
@@ -108,6 +108,15 @@ class Dynamics:
         if self._forget and aside is not None and aside.all():
             after = belief.predict(self.move(actions, span))
         return after, aside
+
+    def predict_batch(self, beliefs: Belief, actions: Sequence[object], observed: Bools) -> Belief:
+        """One step of T for several filters. Only those that have a reading forget."""
+        if not self._forget or observed.all():
+            return beliefs.predict(self.move(actions, heard=True))
+        forgetful, plain = (beliefs.predict(self.move(actions, heard=h)) for h in (True, False))
+        return Belief.assembled(
+            lambda these, those: np.where(observed, these, those), forgetful, plain
+        )
 
     def move(
         self, actions: Sequence[object] = (), span: int = 1, heard: bool = False
@@ -145,16 +154,17 @@ class Dynamics:
 
         With `stepwise`, a gap is T over and over and not a power of it, so that EM can count.
         """
-        steady = readings.spans is None and not (self._actions and ACTION in readings.columns)
+        has_actions = self._actions and ACTION in readings.columns
+        steady = readings.spans is None and readings.starts is None and not has_actions
         moves = self._steady if steady else self._scheduled(readings, stepwise)
         if not (self._forget and terms):
             return moves
         if any(term.steps is None for term in terms):
-            return self._steady_heard if steady else self._forgetting(moves, None)
+            return self._steady_heard if steady else self.with_forgetting(moves, None)
         heard = np.zeros(readings.count, bool)
         for term in terms:
             heard[term.steps] = True
-        return self._forgetting(moves, heard)
+        return self.with_forgetting(moves, heard)
 
     def _scheduled(self, readings: Readings, stepwise: bool) -> TransitionSchedule:
         idle, counts, actions = schedule(readings, self._actions)
@@ -181,10 +191,21 @@ class Dynamics:
                 made[key] = len(transitions)
                 transitions.append(self._chain(gap(key[0]) if key[0] else None, key[1:]))
             index[step] = made[key]
+
+        if (
+            readings.starts is not None
+        ):  # to start again is to move from any state as the prior does
+            firsts, which = np.unique(index[readings.starts], return_inverse=True)
+            index[readings.starts] = len(transitions) + which
+            rows = [transitions[each].forward(self._prior) for each in firsts.tolist()]
+            transitions += [Dense(np.tile(row, (len(row), 1))) for row in rows]
         return TransitionSchedule(transitions, index)
 
     def _chain(self, gap: Transition | None, actions: Sequence[int]) -> Transition:
         return Chain.of([*([gap] if gap else []), *(self.by_action[each] for each in actions)])
 
-    def _forgetting(self, moves: TransitionSchedule, heard: Bools | None) -> TransitionSchedule:
+    def with_forgetting(
+        self, moves: TransitionSchedule, heard: Bools | None = None
+    ) -> TransitionSchedule:
+        """The same, forgetting in the steps that are `heard`. None is all of them."""
         return moves.forgetting(self._forgetful, heard) if self._forget else moves

@@ -1,19 +1,19 @@
 """Readings -> likelihoods, for one step and for a whole sequence."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from bayes_filter.arrays import Floats, Ints
+from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.errors import BadReading, DataError, unknown
 from bayes_filter.inference import sequence
 from bayes_filter.inference.belief import Belief, Likelihood
-from bayes_filter.inference.evidence import Evidence, Impossible, Term, screen
+from bayes_filter.inference.evidence import Evidence, Impossible, Term, blame, screen
 from bayes_filter.inference.schedule import TransitionSchedule
 from bayes_filter.model.channels import Sensor
 from bayes_filter.model.dynamics import Dynamics
-from bayes_filter.model.readings import Readings, set_aside
+from bayes_filter.model.readings import Readings, Report, set_aside
 from bayes_filter.sensors.gaussian import DiagonalGaussian, Gaussian
 
 IMPOSSIBLE = "impossible in every state that the belief and the other readings allow"
@@ -111,11 +111,9 @@ class Trellis:
         if self.evidence.logs.min() > -np.inf:
             return
         marks = screen(self._start, self.schedule, list(self._terms.values()), self.evidence)
-        dropped = {name: each for name, each in zip(self._terms, marks, strict=True) if each.any()}
-        for name, each in dropped.items():
-            set_aside(name, int(each.sum()), IMPOSSIBLE)
-        if dropped:
-            self._build(self.readings.without(dropped))
+        possible = _without(self.readings, dict(zip(self._terms, marks, strict=True)), set_aside)
+        if possible is not self.readings:
+            self._build(possible)
 
     def _build(self, readings: Readings) -> None:
         self.readings, self._terms = readings, terms_of(self._sensors, readings)
@@ -131,6 +129,47 @@ class Trellis:
         except Impossible:
             self.screen()
             return infer(self._start, self.schedule, self.evidence)
+
+
+class BatchStep(NamedTuple):
+    """One step of several filters. Beliefs are states × filters."""
+
+    predicted: Belief  # before the readings
+    belief: Belief
+    readings: Readings  # those that counted
+
+
+def step_batch(
+    dynamics: Dynamics,
+    sensors: Mapping[str, Sensor],
+    before: Belief,
+    actions: Sequence[object],
+    readings: Readings,
+    report: Report,
+) -> BatchStep:
+    """Step each filter as if it were alone. `readings` has a filter where it would have a step."""
+    named = terms_of(sensors, readings)
+    terms, observed = list(named.values()), np.zeros(readings.count, bool)
+    for term in terms:
+        observed[slice(None) if term.steps is None else term.steps] = True
+    predicted = dynamics.predict_batch(before, actions, observed)
+    evidence = Evidence.of(terms, len(before.probabilities), readings.count)
+    likelihood = Likelihood(evidence.logs).at(evidence.columns)
+    if belief := predicted.given([likelihood]):
+        return BatchStep(predicted, belief, readings)
+    support = predicted.logs > -np.inf
+    marks = [np.zeros(len(term.readings), bool) for term in terms]
+    for ruled_out in np.flatnonzero(~(support & (likelihood.logs > -np.inf)).any(axis=0)).tolist():
+        blame(support[:, ruled_out], ruled_out, terms, marks)
+    possible = _without(readings, dict(zip(named, marks, strict=True)), report)
+    return step_batch(dynamics, sensors, before, actions, possible, report)
+
+
+def _without(readings: Readings, impossible: Mapping[str, Bools], report: Report) -> Readings:
+    dropped = {name: marks for name, marks in impossible.items() if marks.any()}
+    for name, marks in dropped.items():
+        report(name, int(marks.sum()), IMPOSSIBLE)
+    return readings.without(dropped) if dropped else readings
 
 
 def terms_of(sensors: Mapping[str, Sensor], readings: Readings) -> dict[str, Term]:

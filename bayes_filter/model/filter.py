@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayes_filter.arrays import Bools, Floats
+from bayes_filter.arrays import Floats
 from bayes_filter.errors import BadReading, DataError, within
-from bayes_filter.inference.belief import Belief, Likelihood
-from bayes_filter.inference.evidence import Evidence
-from bayes_filter.model.evidence import IMPOSSIBLE, Observer, terms_of
+from bayes_filter.inference.belief import Belief
+from bayes_filter.model.evidence import IMPOSSIBLE, Observer, step_batch
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import MAX_BELIEFS, Model
 from bayes_filter.model.readings import (
@@ -134,21 +133,9 @@ class FilterBank(Filter):
         self._belief = Belief.from_logs(logs.T)
 
     def _advance(self, actions: list[Any], values: Mapping[str, Any]) -> None:
-        terms = terms_of(self.model.filtering_sensors, self._readings(values))
-        owners, likelihoods = list(terms), []
-        heard = np.zeros((len(terms), self.count), bool)  # sensors × filters
-        for row, term in enumerate(terms.values()):
-            evidence = Evidence.of([term], len(self.model.states), self.count)
-            likelihoods.append(Likelihood(evidence.logs).at(evidence.columns))
-            heard[row, slice(None) if term.steps is None else term.steps] = True
-        before = self._belief
-        self._belief, impossible = self._moved(before, actions, heard).update(likelihoods)
-        if impossible is not None:
-            if self.model.forget:  # a filter whose readings were all set aside does not forget
-                unheard = before.predict(self._dynamics.move(actions))
-                self._belief = _where_heard(heard & ~impossible, self._belief, unheard)
-            for place in np.flatnonzero(impossible.any(axis=1)):
-                self._report(owners[place], int(impossible[place].sum()), IMPOSSIBLE)
+        sensors, readings = self.model.filtering_sensors, self._readings(values)
+        stepped = step_batch(self._dynamics, sensors, self._belief, actions, readings, self._report)
+        self._belief = stepped.belief
 
     def _readings(self, values: Mapping[str, Any]) -> Readings:
         """As if each filter were a step."""
@@ -183,16 +170,3 @@ class FilterBank(Filter):
             readings = inputs.channels[name].value_type.gather([rows[at][name] for at in filters])
             worked[name] = Column(readings, np.array(filters, np.int64))
         return worked
-
-    def _moved(self, belief: Belief, actions: list[Any], heard: Bools) -> Belief:
-        """After T. Only the filters that have a reading forget."""
-        moved = belief.predict(self._dynamics.move(actions))
-        if not self.model.forget:
-            return moved
-        forgetful = belief.predict(self._dynamics.move(actions, heard=True))
-        return _where_heard(heard, forgetful, moved)
-
-
-def _where_heard(heard: Bools, these: Belief, others: Belief) -> Belief:
-    """`these` for the filters that heard any sensor, and `others` for the rest."""
-    return Belief.from_logs(np.where(heard.any(axis=0), these.logs, others.logs))

@@ -8,11 +8,39 @@ from dataclasses import dataclass, field, replace
 from bayes_filter.errors import DataError, ModelError, listing, quote, unknown
 from bayes_filter.expressions.values import Values
 from bayes_filter.frozen import FrozenDict, changed, lazy
-from bayes_filter.model.channels import Actions, BaseSensor, Channel, Sensor, Signal
+from bayes_filter.model.channels import Actions, BaseSensor, Channel, Sensor, Signal, nanoseconds
 from bayes_filter.sensors import History, ValueType
 from bayes_filter.sensors.history import Histories
 
 ACTION = "action"  # the name under which actions are read
+
+
+MAX_OBJECTS = 100_000
+
+
+@dataclass(frozen=True)
+class Objects:
+    """A filter for each id. The fields are the keys under `objects` in the model file."""
+
+    # Seconds unseen after which an object is dropped; or steps, if there are no times. While `fit`
+    # has yet to choose, it is None, and each id is one object from its first reading to its last.
+    expire: float | None
+    most: int = 1000
+    column: str = "id"
+
+    def __post_init__(self) -> None:
+        if self.expire is not None:
+            nanoseconds(self.expire, "expire")
+        if not 1 <= self.most <= MAX_OBJECTS:
+            raise ModelError(f"'most' must be from 1 to {MAX_OBJECTS:,}, not {self.most}", "most")
+
+    @lazy
+    def expire_ns(self) -> int:
+        return 0 if self.expire is None else nanoseconds(self.expire, "expire")
+
+    @property
+    def too_many(self) -> str:
+        return f"there are {self.most:,} objects already, which is 'objects.most'"
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +50,7 @@ class Inputs:
     channels: Mapping[str, Channel]  # the signals, the sensors, and the actions under ACTION
     period: int | None = None  # nanoseconds
     trigger: str | None = None
+    objects: Objects | None = None
     values: Values = field(init=False)  # the channels that have a `value`; false if none has
 
     def __post_init__(self) -> None:
@@ -39,6 +68,7 @@ class Inputs:
         if self.trigger is not None and self.trigger not in own:
             raise ModelError(unknown("sensor", self.trigger, own), "trigger")
         self._check_stamps()
+        self._check_ids()
 
     def with_sensors(self, sensors: Mapping[str, Sensor]) -> Inputs:
         """The same, with these sensors, which differ from its own only in their numbers."""
@@ -51,12 +81,33 @@ class Inputs:
         for name, channel in self.channels.items():
             source = channel.source
             if source and stamps.setdefault(source.topic, source.stamp) != source.stamp:
-                section = "signals" if isinstance(channel, Signal) else "sensors"
                 raise ModelError(
                     f"{quote(self.topics[source.topic][0])} and {quote(name)} both read "
                     f"{source.topic}, so give 'stamp: arrival' to both or to neither",
-                    *(["actions"] if self._is_action(name) else [section, name]),
+                    *self._path_to(name),
                 )
+
+    def _check_ids(self) -> None:
+        sources = {name: each.source for name, each in self.channels.items() if each.source}
+        for name, source in sources.items():
+            problem = None
+            if source.each and not source.id:
+                problem = "'each' needs an 'id', which is the field that names an object"
+            elif source.id and self._is_action(name):
+                problem = "actions count for every object, so they take no 'id'"
+            elif source.id and not self.objects:
+                problem = "'id' needs 'objects' at the top level, such as objects: {expire: 2.0}"
+            elif source.id and not source.each and self.period is None:
+                problem = "with 'id' and no 'each', a message is about one object: give a 'period'"
+            if problem:
+                raise ModelError(f"{quote(name)}: {problem}", *self._path_to(name))
+        if self.objects and not self.of_objects:
+            raise ModelError("'objects' needs a sensor or a signal with an 'id'", "objects")
+
+    def _path_to(self, name: str) -> list[str]:
+        """Where a channel stands in the model file."""
+        section = "signals" if isinstance(self.channels[name], Signal) else "sensors"
+        return ["actions"] if self._is_action(name) else [section, name]
 
     def _is_action(self, name: str) -> bool:
         return isinstance(self.channels[name], Actions)
@@ -69,6 +120,24 @@ class Inputs:
     def observed(self) -> dict[str, Channel]:
         """The signals and the sensors."""
         return {name: each for name, each in self.channels.items() if not self._is_action(name)}
+
+    @lazy
+    def of_objects(self) -> frozenset[str]:
+        """The channels that have a reading for each object. The others are about the scene."""
+        own = (name for name, each in self.observed.items() if not each.source or each.source.id)
+        return frozenset(own if self.objects else ())
+
+    @lazy
+    def scene(self) -> Inputs:
+        """What time and staleness go by. A channel of objects says only when it was heard."""
+        if not self.objects:
+            return self
+        channels = dict(self.channels)
+        for name in self.of_objects:
+            source = (own := channels[name]).source
+            heard = source and replace(source, each=None, id=None, empty=None)
+            channels[name] = Signal(per_step="all", timeout=own.timeout, source=heard)
+        return Inputs(channels, self.period, self.trigger)
 
     def observed_as(self, name: str) -> Channel:
         """As `observed[name]`, but a wrong name gets a suggestion."""
@@ -146,18 +215,6 @@ class Inputs:
             name: max(timeouts[source] for source in sources)
             for name, sensor in self.sensors.items()
             if sensor.weight and (sources := timeouts.keys() & uses.get(name, ()))
-        }
-
-    @lazy
-    def patience(self) -> dict[str, int]:
-        """For each topic with a timeout, the nanoseconds that its messages may spend in queues.
-
-        It is half the topic's shortest timeout, so that a reading is still fresh when it is read.
-        """
-        return {
-            topic: min(timeouts) // 2
-            for topic, names in self.topics.items()
-            if (timeouts := [ns for name in names if (ns := self.channels[name].timeout_ns)])
         }
 
     def trigger_topic(self) -> str | None:

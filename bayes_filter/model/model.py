@@ -18,7 +18,7 @@ from bayes_filter.inference.transitions import Matrix, Transition
 from bayes_filter.model.channels import Actions, Sensor, Signal
 from bayes_filter.model.dynamics import Dynamics
 from bayes_filter.model.evidence import IMPOSSIBLE, Observer, Trellis, terms_of
-from bayes_filter.model.inputs import Inputs
+from bayes_filter.model.inputs import Inputs, Objects
 from bayes_filter.model.readings import (
     Data,
     Readings,
@@ -32,7 +32,7 @@ from bayes_filter.model.spec import Decision, ModelSpec, check_tuning, check_who
 from bayes_filter.model.variables import JointStates
 from bayes_filter.names import Names, names
 from bayes_filter.probabilities import MAX_STATES, distribution, in_order
-from bayes_filter.sensors import Kind
+from bayes_filter.sensors import Binned, Kind
 
 MAX_BELIEFS = 500_000_000  # steps × states in one sequence
 
@@ -55,6 +55,7 @@ class Model(Frozen):
         period: float | None = None,
         trigger: str | None = None,
         decisions: Mapping[str, Decision] | None = None,
+        objects: Objects | Mapping[str, Any] | None = None,
         evidence_weight: float = 1.0,
         forget: float = 0.0,
     ) -> None:
@@ -72,6 +73,7 @@ class Model(Frozen):
             period: The seconds in a step.
             trigger: The sensor whose messages end steps, in place of a period.
             decisions: Yes-or-no answers, by name.
+            objects: For a filter for each tracked object.
             evidence_weight: An exponent on each step's evidence when filtering.
             forget: The share of the belief that goes back to the prior before a step's readings.
         """
@@ -91,6 +93,7 @@ class Model(Frozen):
         self.prior: Floats = start
         self.start = Belief(start)
         self.period, self.trigger = period, trigger
+        self.objects = Objects(**objects) if isinstance(objects, Mapping) else objects
         self.evidence_weight, self.forget = evidence_weight, forget
         self.decisions: Mapping[str, Decision] = FrozenDict(
             (name, _placed(name, each, self.states)) for name, each in (decisions or {}).items()
@@ -145,6 +148,29 @@ class Model(Frozen):
     def inputs(self) -> Inputs:
         """What it reads from messages or rows."""
         return self.spec.inputs
+
+    @lazy
+    def scene(self) -> Model:
+        """The model that staleness goes by, since that belongs to topics and never to objects.
+
+        For the objects' evidence it has sensors that are heard with their topics, and say nothing.
+        """
+        if not self.objects:
+            return self
+        inputs = self.inputs
+        weighted = [name for name, each in self.sensors.items() if each.weight]
+        evidence = {read for name in weighted for read in inputs.values.uses.get(name, [name])}
+        sensors, signals = {}, {}
+        for name, channel in inputs.scene.observed.items():
+            if name in evidence & inputs.of_objects:
+                silent = Binned.blank(len(self.states))
+                sensors[name] = Sensor(silent, timeout=channel.timeout, source=channel.source)
+            elif isinstance(channel, Sensor):
+                sensors[name] = channel
+            elif isinstance(channel, Signal):
+                signals[name] = channel
+        decisions = {name: replace(each, over="any") for name, each in self.decisions.items()}
+        return self.replace(sensors=sensors, signals=signals, decisions=decisions, objects=None)
 
     @property
     def transition(self) -> Any:
@@ -220,6 +246,12 @@ class Model(Frozen):
     def readings(self, data: Data) -> Readings:
         """The data, checked and encoded. Passing this to several methods saves them that work."""
         readings = data if isinstance(data, Readings) else from_columns(self.inputs, data)
+        has_ids = self.objects and readings is not data and self.objects.column in data  # type: ignore[operator]
+        if has_ids or readings.tracks:
+            raise DataError(
+                "this takes the readings of one object; for several, call "
+                "bayes_filter.replay(model, data)"
+            )
         within(readings.count * len(self.prior), MAX_BELIEFS, "steps × states")
         return with_values(self.inputs, readings) if self.inputs.values else readings
 

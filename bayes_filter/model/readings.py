@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +15,7 @@ from bayes_filter.arrays import Array, Bools, Floats, Ints
 from bayes_filter.errors import BadReading, DataError, SetAsideWarning, listing, unknown
 from bayes_filter.expressions import values as expressions
 from bayes_filter.expressions.functions import NOT_A_NUMBER
+from bayes_filter.frozen import lazy
 from bayes_filter.model.channels import Channel
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.sensors import NUMBERS, History, ValueType
@@ -31,7 +33,7 @@ class Column:
     def at(self) -> Ints:
         return np.arange(len(self.values)) if self.steps is None else self.steps
 
-    def only(self, which: Bools | Ints) -> Column:
+    def only(self, which: Bools | Ints | slice) -> Column:
         stamps = None if self.stamps is None else self.stamps[which]
         carried = None if self.carried is None else self.carried[which]
         return Column(self.values[which], self.at()[which], stamps, carried)
@@ -48,6 +50,8 @@ class Readings:
     labels: Column | None = None  # true states as the data spells them, for learning
     origin: int | None = None  # the time that labels and plots count their seconds from
     utc_offset: int | None = None  # nanoseconds, if the data's times are written as times of day
+    starts: Ints | None = None  # with objects end to end, the first step of each
+    tracks: Tracks | None = None  # with `objects`, their readings; `columns` are the scene's
 
     def where_shown(self, per_step: Array) -> Array:
         return per_step if self.shown is None else per_step[self.shown]
@@ -58,6 +62,91 @@ class Readings:
     def without(self, dropped: Mapping[str, Bools]) -> Readings:
         kept = {name: self.columns[name].only(~marks) for name, marks in dropped.items()}
         return replace(self, columns={**self.columns, **kept})
+
+    def with_rows(self, rows: Readings) -> Readings:
+        """The same scene, with these readings for its tracks."""
+        assert self.tracks
+        return replace(self, tracks=replace(self.tracks, readings=rows))
+
+    def split(self) -> list[Readings]:
+        """The sequences that are end to end in this one."""
+        assert self.starts is not None
+        bounds = np.append(self.starts, self.count)
+
+        def parts(column: Column) -> list[Column]:
+            column = replace(column, steps=column.at())
+            cuts = pairwise(column.at().searchsorted(bounds).tolist())
+            own = [column.only(slice(*cut)) for cut in cuts]
+            return [replace(c, steps=c.at() - at) for c, at in zip(own, bounds, strict=False)]
+
+        columns = {name: parts(column) for name, column in self.columns.items()}
+        labels = self.labels and parts(self.labels)
+        shown = None if self.shown is None else parts(Column(self.shown, self.shown))
+        return [
+            Readings(
+                stop - first,
+                {name: own[number] for name, own in columns.items()},
+                None if self.ends is None else self.ends[first:stop],
+                spans=None if self.spans is None else self.spans[first:stop],
+                shown=shown[number].steps if shown else None,
+                labels=labels[number] if labels else None,
+            )
+            for number, (first, stop) in enumerate(pairwise(bounds.tolist()))
+        ]
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """A recording's objects, end to end. Each has a *row* for every step in which it is alive.
+
+    An id that comes back after it has expired is another object.
+    """
+
+    names: Array  # the recording's ids, as text
+    owners: Ints  # each object's place among `names`, rising
+    steps: Ints  # each row's step in the scene
+    readings: Readings  # with a row where others have a step
+    seen: Bools  # whether a row has a reading of the object itself
+    overflow: Bools  # whether, in each of the scene's steps, some object had no room
+
+    @lazy
+    def in_time_order(self) -> Ints:
+        """The rows, step by step."""
+        return self.steps.argsort(kind="stable")
+
+    @lazy
+    def ids(self) -> Ints:
+        """Each row's place among `names`."""
+        assert self.readings.starts is not None
+        return self.owners.repeat(np.diff(self.readings.starts, append=len(self.steps)))
+
+    def rows_of(self, ids: Ints, steps: Ints) -> Ints:
+        """The row of each of these ids in its step, or -1 if it is not alive there."""
+        rows = self.rows_from(ids, steps)
+        return np.where(rows < self.rows_from(ids, steps + 1), rows, -1)
+
+    def rows_from(self, ids: Ints, steps: Ints) -> Ints:
+        """Where the rows of each of these ids begin, counting only those from its step on."""
+        return self._keys.searchsorted(ids * (len(self.overflow) + 1) + steps)
+
+    @lazy
+    def _keys(self) -> Ints:
+        return self.ids * (len(self.overflow) + 1) + self.steps
+
+
+def joined_columns(sequences: Sequence[Readings]) -> dict[str, Column]:
+    """The columns of sequences that are put end to end. It undoes `Readings.split`."""
+    starts = list(accumulate((each.count for each in sequences), initial=0))
+    joined = {}
+    for name in sequences[0].columns:
+        own = [each.columns[name] for each in sequences]
+        carried = [np.zeros(len(c.values), bool) if c.carried is None else c.carried for c in own]
+        joined[name] = Column(
+            np.concatenate([c.values for c in own if len(c.values)] or [own[0].values]),
+            np.concatenate([c.at() + start for c, start in zip(own, starts, strict=False)]),
+            carried=np.concatenate(carried),
+        )
+    return joined
 
 
 class Columns(Protocol):
@@ -74,6 +163,9 @@ class Columns(Protocol):
 Data = Columns | Readings  # `Readings` come from a recording
 
 
+Report = Callable[[str, int, str], None]  # a channel, how many readings were set aside, and why
+
+
 def set_aside(name: str, count: int, problem: str) -> None:
     message = f"{name}: {count:,} reading{'s' * (count > 1)} set aside: {problem}"
     warnings.warn(message, SetAsideWarning, stacklevel=3)
@@ -83,7 +175,7 @@ def encode_column(
     name: str,
     value_type: ValueType,
     values: Any,
-    report: Callable[[str, int, str], None] = set_aside,
+    report: Report = set_aside,
 ) -> Column:
     """Encode a value per step, and report how many were wrong and why."""
     try:
@@ -172,12 +264,10 @@ def from_columns(inputs: Inputs, data: Any) -> Readings:
     return Readings(lengths.pop(), columns)
 
 
-def with_values(
-    inputs: Inputs, readings: Readings, report: Callable[[str, int, str], None] = set_aside
-) -> Readings:
+def with_values(inputs: Inputs, readings: Readings, report: Report = set_aside) -> Readings:
     """With a column for each `value`. One that has a column already keeps it."""
     wanted = [name for name in inputs.values.names if name not in readings.columns]
-    if not wanted:
+    if not wanted or readings.tracks:  # the objects have theirs already
         return readings
     numbers = {
         name: _latest_in_each_step(inputs.channels[name].value_type, column, readings.count)

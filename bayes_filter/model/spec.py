@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
-from bayes_filter.errors import ModelError, quote, unknown
+from bayes_filter.errors import ModelError, quote, unknown, within
 from bayes_filter.expressions.values import Values
 from bayes_filter.frozen import FrozenDict, lazy, read_only
 from bayes_filter.model.channels import Actions, BaseSensor, Channel, Sensor, Signal, nanoseconds
-from bayes_filter.model.inputs import ACTION, Inputs
+from bayes_filter.model.inputs import ACTION, Inputs, Objects
 from bayes_filter.model.variables import JointStates
 from bayes_filter.names import Names
 
 UNKNOWN = "unknown"  # a skeleton's transition, if it is still to be learned
+OVER = ("any", "all")
+MAX_OBJECT_STATES = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +36,11 @@ class Decision:
     _: KW_ONLY
     follow_silence: bool = False
     when_stale: bool | None = None
+    over: str = "any"  # with objects, whether it has to be true for "any" or for "all"
 
     def __post_init__(self) -> None:
+        if self.over not in OVER:
+            raise ModelError(unknown("over", self.over, OVER), "over")
         if not 0 <= self.exit <= self.enter <= 1:
             given = f"exit is {self.exit:g} and enter is {self.enter:g}"
             raise ModelError(f"need 0 <= exit <= enter <= 1, but {given}")
@@ -69,6 +74,7 @@ class ModelSpec:
     period: float | None = None
     trigger: str | None = None
     decisions: Mapping[str, Decision] = field(default_factory=dict)
+    objects: Objects | None = None
     evidence_weight: float = 1.0
     forget: float = 0.0
     fixed_weights: frozenset[str] = frozenset()  # the sensors whose weights fitting must keep
@@ -88,7 +94,7 @@ class ModelSpec:
                 raise ModelError(f"with 'actions', no sensor may be called {ACTION!r}", "sensors")
             channels[ACTION] = self.actions
         period = None if self.period is None else nanoseconds(self.period, "period")
-        return Inputs(channels, period, self.trigger)
+        return Inputs(channels, period, self.trigger, self.objects)
 
     def without_numbers(self) -> ModelSpec:
         """The skeleton. Sensors with nothing to learn, such as `scores`, stay as they are."""
@@ -154,6 +160,12 @@ def check_whole(model: ModelSpec, states: Names) -> None:
         model.inputs.trigger_topic()
     elif model.actions:
         raise ModelError("'actions' needs a default 'transition' too", "actions")
+    if model.objects:
+        within(len(states), MAX_OBJECT_STATES, "states in a model with 'objects'")
+        if model.objects.expire is None:
+            raise ModelError("'objects' needs 'expire'", "objects")
+        if model.transition is None:
+            raise ModelError("'objects' needs a 'transition'; for a class, 'identity'", "objects")
 
     variables = states.variables if isinstance(states, JointStates) else {}
     for group, names in ("decisions", model.decisions), ("variables", variables):
@@ -163,6 +175,8 @@ def check_whole(model: ModelSpec, states: Names) -> None:
                 raise ModelError(f"{quote(name)} {problem}", group, name)
     has_timeouts = any(channel.timeout for channel in model.inputs.observed.values())
     for name, decision in model.decisions.items():
+        if decision.over != "any" and not model.objects:
+            raise ModelError("'over' needs 'objects'", "decisions", name, "over")
         if decision.when_stale is not None and not has_timeouts:
             problem = "'when_stale' needs a sensor or a signal with a 'timeout'"
             raise ModelError(problem, "decisions", name)

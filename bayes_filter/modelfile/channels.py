@@ -93,7 +93,11 @@ def _source(entry: Entry) -> Source | None:
         options["empty"] = entry["empty"].number if infinite else entry["empty"].text
     if "key" in entry and ("reduce" in entry or "empty" in entry):
         raise ModelError("'key' takes no 'reduce' or 'empty'; use 'scores' and 'where'", "key")
-    options |= {key: entry[key].text for key in ("reduce", "key", "frame", "stamp") if key in entry}
+    options |= {
+        key: entry[key].text
+        for key in ("each", "id", "reduce", "key", "frame", "stamp")
+        if key in entry
+    }
     return Source(entry["topic"].text, **options)
 
 
@@ -105,6 +109,8 @@ def options_entry(channel: Channel, usual_per_step: str | None) -> Tree:
         entry = {
             "topic": source.topic,
             "type": source.type,
+            "each": source.each,
+            "id": source.id,
             "field": None if source.path == usual_path else source.path,
             "where": Row(source.where) or None,
             "sector": source.sector,

@@ -15,7 +15,7 @@ from bayes_filter.entries import Entry
 from bayes_filter.errors import ModelError, within
 from bayes_filter.files import find_installed
 from bayes_filter.model.channels import Actions, nanoseconds
-from bayes_filter.model.inputs import ACTION
+from bayes_filter.model.inputs import ACTION, Objects
 from bayes_filter.model.model import Model
 from bayes_filter.model.spec import UNKNOWN, Decision, ModelSpec
 from bayes_filter.model.variables import JointStates
@@ -106,6 +106,7 @@ def describe(root: Entry, *, skeleton: bool = False) -> ModelSpec:
             actions=actions and table(_actions, actions),
             trigger=root["trigger"].text if "trigger" in root else None,
             decisions={n: _decision(e, states) for n, e in _named(root, "decisions").items()},
+            objects=_objects(root["objects"]) if "objects" in root else None,
             fixed_weights=frozenset(name for name, entry in entries.items() if "weight" in entry),
             **{key: root[key].number for key in _NUMBERS if key in root},
         )
@@ -216,13 +217,19 @@ def _actions(root: Entry, states: Names) -> Actions:
     return actions.with_transitions(transitions)
 
 
+def _objects(entry: Entry) -> Objects:
+    options: dict[str, Any] = {"most": int(entry["most"].number)} if "most" in entry else {}
+    options |= {"column": entry["column"].text} if "column" in entry else {}
+    with entry.blame():
+        return Objects(entry["expire"].number, **options)
+
+
 def _decision(entry: Entry, states: Names | None) -> Decision:
     with entry["states"].blame():
         chosen = entry["states"].texts if states is None else _chosen(entry["states"], states)
     with entry.blame():
-        flags = {
-            key: entry[key].plain(0) for key in ("follow_silence", "when_stale") if key in entry
-        }
+        keys = "follow_silence", "when_stale", "over"
+        flags = {key: entry[key].plain(0) for key in keys if key in entry}
         return Decision(chosen, entry["enter"].number, entry["exit"].number, **flags)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from bayes_filter.entries import Entry, Tree
 from bayes_filter.errors import BayesFilterError, ModelError
 from bayes_filter.files import replacing
 from bayes_filter.model.channels import Actions, Channel, Sensor
+from bayes_filter.model.inputs import Objects
 from bayes_filter.model.model import Model
 from bayes_filter.model.spec import Decision
 from bayes_filter.modelfile import document, loading
@@ -72,6 +74,12 @@ def _text(model: Model, like: Entry | None) -> str:
     for key, usual in ("evidence_weight", 1), ("forget", 0):
         if getattr(model, key) != usual or key in tree:
             numbers[key] = float(getattr(model, key))
+    if model.objects:
+        defaults = asdict(Objects(model.objects.expire))
+        given = {
+            k: v for k, v in asdict(model.objects).items() if k == "expire" or v != defaults[k]
+        }
+        numbers["objects"] = Row({**tree.get("objects", {}), **given})
     if model.signals:
         written = tree.get("signals", {})
         numbers["signals"] = {
@@ -181,5 +189,6 @@ def _decision(decision: Decision, states: Names) -> Tree:
         "exit": float(decision.exit),
         "follow_silence": decision.follow_silence or None,
         "when_stale": decision.when_stale,
+        "over": None if decision.over == "any" else decision.over,
     }
     return {key: value for key, value in entry.items() if value is not None}

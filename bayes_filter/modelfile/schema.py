@@ -6,6 +6,7 @@ from bayes_filter.entries import Entry, Schema, choice, section, setting
 from bayes_filter.errors import quote, unknown
 from bayes_filter.messages.source import REDUCERS
 from bayes_filter.model.channels import PER_STEP
+from bayes_filter.model.spec import OVER
 from bayes_filter.sensors import Binned, Categorical
 from bayes_filter.sensors.registry import kind_schemas
 
@@ -29,6 +30,8 @@ _CHANNEL = {
     "empty": setting(_LABEL, "The reading when a message leaves no value."),
     "sector": setting("array", "A LaserScan's [from, to], in radians.", minItems=2, maxItems=2),
     "frame": setting("string", "The frame that a sector's angles are in, such as base_link."),
+    "each": setting("string", "The array that has an element for each tracked object."),
+    "id": setting("string", "The field that names the object, within an element."),
     "stamp": choice(["header", "arrival"], "What dates a message. Default: header."),
     "qos": section(
         "Overrules the automatic choice.",
@@ -42,7 +45,19 @@ _CHANNEL = {
     "timeout": setting("number string", "Seconds of silence after which it is stale."),
     "column": setting(_LABEL, "Its column in a table. Default: its name."),
 }
-SOURCE_KEYS = ("type", "field", "where", "reduce", "empty", "sector", "frame", "stamp", "qos")
+SOURCE_KEYS = (
+    "type",
+    "each",
+    "id",
+    "field",
+    "where",
+    "reduce",
+    "empty",
+    "sector",
+    "frame",
+    "stamp",
+    "qos",
+)
 
 _SIGNAL = {
     **_CHANNEL,
@@ -63,8 +78,19 @@ _DECISION = section(
         "exit": setting("number string", "False once it falls below this."),
         "follow_silence": setting("boolean", "Whether steps with no reading may change it."),
         "when_stale": setting("boolean", "Its value while any sensor is stale."),
+        "over": choice(OVER, "For how many objects it has to be true. Default: any."),
     },
     required=["states", "enter", "exit"],
+)
+
+_OBJECTS = section(
+    "A filter for each id.",
+    {
+        "expire": setting("number string", "Seconds unseen after which an object is dropped."),
+        "most": setting("integer", "How many may be followed at once. Default: 1000."),
+        "column": setting(_LABEL, "The ids' column in a table. Default: id."),
+    },
+    required=["expire"],
 )
 
 _VARIABLE = section(
@@ -106,6 +132,7 @@ def json_schema() -> Schema:
         "forget": setting(
             "number string", "The share of the belief that returns to the prior. Default: 0."
         ),
+        "objects": _OBJECTS,
         "signals": setting(
             "object",
             "Numbers for the sensors' values to use, by name.",

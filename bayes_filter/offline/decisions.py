@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bayes_filter.arrays import Array, Bools, Floats, Ints
-from bayes_filter.inference.evidence import Evidence
+from bayes_filter.arrays import Array, Bools, Floats, Ints, ranges
 from bayes_filter.model import decisions as rules
 from bayes_filter.model.decisions import Change, Circumstances, Verdict
-from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
+from bayes_filter.model.objects import TOO_MANY, cause, object_answers, overall
 from bayes_filter.model.properties import fixed_answers
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.model.spec import Decision
@@ -33,24 +32,35 @@ from bayes_filter.model.steps import (
 class Decided:
     """`beliefs` are steps × states, for all the steps of `readings`, shown or not.
 
-    `latched` names the latches that were closed before the first step.
+    `latched` names the latches that were closed before the first step. With objects, `beliefs` are
+    for the rows of `readings.tracks`, and all but `object_answers` is about the scene.
     """
 
     def __init__(
         self, model: Model, readings: Readings, beliefs: Floats, latched: Collection[str] = ()
     ) -> None:
         self._model, self._readings, self._beliefs = model, readings, beliefs
-        self._sensors = rules.weighted_sensors(model)
-        self._staleness = Staleness(model, readings)
+        self._tracks = readings.tracks
+        self._rows = readings.tracks.readings if readings.tracks else readings  # of the beliefs
+        self._starts = np.zeros(1, np.int64) if self._rows.starts is None else self._rows.starts
+        self._staleness = Staleness(model.scene, readings)
         self._fixed, self._latched_before = fixed_answers(model, model.decisions), latched
         for problem in self._fixed.values():
             warnings.warn(problem, stacklevel=2)
 
-        has_evidence, is_stale = self._has_evidence(), self._staleness.in_steps()
+        has_evidence = rules.steps_with_evidence(model, self._rows)
+        is_stale = self._staleness.in_steps()
+        self._object_verdicts: dict[str, Verdict] = {}
         self._verdicts: dict[str, Verdict] = {}
         self.step_answers: dict[str, Bools] = {}  # in every step
         for name, decision in model.decisions.items():
-            verdicts = self._verdicts[name] = self._judge(decision, has_evidence)
+            verdicts = self._judge(decision, has_evidence)
+            if tracks := self._tracks:
+                self._object_verdicts[name] = verdicts
+                verdicts = overall(decision, verdicts, tracks.seen, tracks.steps, readings.count)
+                if rules.is_latch(decision):  # which stays closed when its object has left
+                    verdicts = verdicts._replace(value=np.logical_or.accumulate(verdicts.value))
+            self._verdicts[name] = verdicts
             answers = self.step_answers[name] = rules.answer(decision, verdicts, is_stale).copy()
             if name in self._fixed:
                 answers[:] = decision.when_stale
@@ -61,6 +71,17 @@ class Decided:
     def answers(self) -> dict[str, Bools]:
         """In the steps that are shown."""
         return {name: self._readings.where_shown(own) for name, own in self.step_answers.items()}
+
+    @property
+    def object_answers(self) -> dict[str, Bools]:
+        """Each object's own, in every row of the tracks."""
+        assert self._tracks
+        is_stale, answers = self._staleness.in_steps()[self._tracks.steps], {}
+        for name, decision in self._model.decisions.items():
+            verdicts = self._object_verdicts[name]
+            distrusted = is_stale | (name in self._fixed)
+            answers[name] = object_answers(decision, verdicts, self._tracks.seen, distrusted)
+        return answers
 
     @property
     def latched(self) -> frozenset[str]:
@@ -81,56 +102,87 @@ class Decided:
         """When each sensor was stale, as its start, its end and the sensor. See `changes`."""
         return self._staleness.spans()
 
-    def _has_evidence(self) -> Bools:
-        has_evidence = np.zeros(self._readings.count, bool)
-        for name in self._sensors:
-            if column := self._readings.columns.get(name):
-                if column.carried is not None and not rules.held_readings_are_evidence(self._model):
-                    column = column.only(~column.carried)
-                has_evidence[column.at()] = True
-        return has_evidence
-
     def _judge(self, decision: Decision, has_evidence: Bools) -> Verdict:
-        """`rules.advance`, for every step at once."""
+        """`rules.advance`, for every row at once. Each object starts undecided."""
         enters, sets, settles = rules.judge(decision, self._beliefs.T, has_evidence)
+        rows, lengths = np.arange(len(sets)), np.diff(self._starts, append=len(sets))
+        firsts = self._first_settled(decision, enters, np.flatnonzero(settles))
+        decided = rows >= firsts.repeat(lengths)
         if decision.when_stale is not None:
-            undecided = slice(self._first_settled(decision, enters, np.flatnonzero(settles)))
-            sets[undecided] &= enters[undecided] == decision.when_stale
-            settles[undecided] = False
-        last = np.maximum.accumulate(np.where(sets, np.arange(len(sets)), -1))
-        return Verdict(enters[last] & (last >= 0), np.logical_or.accumulate(settles))
+            sets &= decided | (enters == decision.when_stale)
+        last = np.maximum.accumulate(np.where(sets, rows, -1))
+        return Verdict(enters[last] & (last >= self._starts.repeat(lengths)), decided)
 
-    def _first_settled(self, decision: Decision, enters: Bools, candidates: Ints) -> int:
-        """It is nearly always among the first few, so the steps are tried in growing batches."""
-        first = 0
-        while len(steps := candidates[first : 8 * first + 8]):
-            predicted, logs = self._evidence(steps)
-            bits = rules.support(decision, predicted, sum(logs.values(), np.zeros_like(predicted)))
-            if (allowed := rules.may_settle(decision, enters[steps], bits)).any():
-                return int(steps[allowed.argmax()])
-            first += len(steps)
-        return len(enters)
+    def _first_settled(self, decision: Decision, enters: Bools, candidates: Ints) -> Ints:
+        """For each object, the first of its candidate rows that may settle it, or else its end.
 
-    def _evidence(self, steps: Ints) -> tuple[Floats, dict[str, Floats]]:
-        """The predicted belief and each sensor's log-likelihoods, as states × these steps."""
-        is_wanted, logs = np.zeros(self._readings.count, bool), {}
-        is_wanted[steps] = True
-        for name, sensor in self._sensors.items():
-            column = self._readings.columns.get(name)
-            if column and len((column := column.only(is_wanted[column.at()])).values):
-                term = sensor.term(column.values, steps.searchsorted(column.at()))
-                evidence = Evidence.of([term], len(self._model.states), len(steps))
-                logs[name] = evidence.logs[:, evidence.columns]
-        return np.transpose([self._predicted(step) for step in steps.tolist()]), logs
+        It is nearly always among the first few, so the rows are tried in growing batches.
+        """
+        ends = np.append(self._starts[1:], len(enters))[: len(self._starts)]
+        firsts, nexts, batch = ends.copy(), candidates.searchsorted(self._starts), 1
+        stops = candidates.searchsorted(ends)
+        while (counts := np.minimum(stops - nexts, batch) * (firsts == ends)).any():
+            rows = candidates[ranges(nexts, counts)]
+            if decision.when_stale is not None:
+                predicted, logs = self._evidence(rows)
+                bits = rules.support(decision, predicted, sum(logs.values(), 0 * predicted))
+                rows = rows[rules.may_settle(decision, enters[rows], bits)]
+            owners, earliest = np.unique(ends.searchsorted(rows, "right"), return_index=True)
+            firsts[owners] = rows[earliest]
+            nexts, batch = nexts + counts, 8 * batch
+        return firsts
 
-    def _predicted(self, step: int) -> Floats:
-        model, spans, actions = self._model, self._readings.spans, []
-        if model.actions and (column := self._readings.columns.get(ACTION)):
-            own = [step, step + 1]
-            own = own if column.steps is None else column.steps.searchsorted(own).tolist()
-            actions = column.values[slice(*own)].tolist()
-        before = self._beliefs[step - 1] if step else model.prior
-        return rules.predicted(model, before, actions, 1 if spans is None else int(spans[step]))
+    def _evidence(self, rows: Ints) -> tuple[Floats, dict[str, Floats]]:
+        """The predicted belief and each sensor's log-likelihoods, as states × these rising rows."""
+        is_wanted, columns = np.zeros(self._rows.count, bool), {}
+        is_wanted[rows] = True
+        for name, column in self._rows.columns.items():
+            column = column.only(is_wanted[column.at()])
+            columns[name] = Column(column.values, rows.searchsorted(column.at()))
+        spans = np.ones(len(rows), np.int64) if self._rows.spans is None else self._rows.spans[rows]
+        wanted = Readings(len(rows), columns, spans=spans)
+        before = self._beliefs[rows - 1].T
+        before[:, np.isin(rows, self._starts)] = self._model.prior[:, None]
+        return self._predicted(before, wanted), rules.log_likelihoods(self._model, wanted)
+
+    def _predicted(self, before: Floats, readings: Readings) -> Floats:
+        """From the belief before each of some steps, as states × steps."""
+        model, predicted = self._model, np.empty_like(before)
+        if model.transition is None:
+            return model.prior[:, None].repeat(readings.count, axis=1)
+        schedule = model.dynamics.with_forgetting(model.dynamics.moves(readings))
+        assert schedule.index is not None
+        for place in np.unique(schedule.index).tolist():
+            alike = schedule.index == place
+            predicted[:, alike] = schedule.transitions[place].forward(before[:, alike])
+        return predicted
+
+    def _pushes(self, name: str, steps: Ints) -> list[tuple[str | None, dict[str, float]]]:
+        """For each of these steps, the object that turned a decision, and each sensor's bits."""
+        ids, causes = self._causes(name, steps) if self._tracks else ([None] * len(steps), steps)
+        predicted, logs = self._evidence(rows := np.unique(causes[causes >= 0]))
+        decision = self._model.decisions[name]
+        bits = {n: rules.support(decision, predicted, own).tolist() for n, own in logs.items()}
+        return [
+            (id_, {} if id_ == "" else {sensor: own[place] for sensor, own in bits.items()})
+            for id_, place in zip(ids, rows.searchsorted(causes).tolist(), strict=True)
+        ]
+
+    def _causes(self, name: str, steps: Ints) -> tuple[list[str], Ints]:
+        """The id and the row of the object that turned a decision in each step, or "" and -1."""
+        tracks, decision = self._tracks, self._model.decisions[name]
+        assert tracks
+        said = object_answers(decision, self._object_verdicts[name], tracks.seen, False)
+        is_new = np.zeros(len(said), bool)
+        is_new[self._starts] = True
+        names, order = np.append(tracks.names[tracks.ids], ""), tracks.in_time_order
+        bounds = tracks.steps[order].searchsorted([steps, steps + 1])
+        causes = np.full(len(steps), -1)
+        for at, (first, stop) in enumerate(bounds.T.tolist()):
+            rows = order[first:stop]
+            place = cause(decision, names[rows].tolist(), said[rows - 1], said[rows], is_new[rows])
+            causes[at] = -1 if place is None else rows[place]
+        return names[causes].tolist(), causes
 
     def _changes(self, name: str) -> Iterator[Change]:
         decision, verdicts = self._model.decisions[name], self._verdicts[name]
@@ -140,17 +192,17 @@ class Decided:
         answers = _interleaved(answers, after_steps)
         if not len(moments := _turns(answers)):
             return
-        predicted, logs = self._evidence(steps := np.unique(moments // 2))
-        bits = {n: rules.support(decision, predicted, own).tolist() for n, own in logs.items()}
+        pushes = self._pushes(name, steps := np.unique(moments // 2))
         is_new = np.zeros(len(answers), bool)
         is_new[2 * _turns(verdicts.value)] = is_new[2 * _turns(verdicts.decided)] = True
         for moment, place in zip(moments.tolist(), steps.searchsorted(moments // 2), strict=True):
-            time, stale = self._staleness.at(moment)
+            (time, stale), (object_, bits) = self._staleness.at(moment), pushes[place]
             how = Circumstances(
                 Verdict(verdicts.value[moment // 2], verdicts.decided[moment // 2]),
                 is_new[moment],
                 stale,
-                {sensor: own[place] for sensor, own in bits.items()},
+                bits,
+                object_,
                 is_latched=name in self._latched_before and rules.is_latch(decision),
                 is_fixed=name in self._fixed,
             )
@@ -185,6 +237,9 @@ class Staleness:
         if unwatched := rules.unwatched_sensors(model):
             expiries = np.max([self._evidence_expiries(name) for name in unwatched], axis=0)
             self._timers.append(_Timer(unwatched, np.maximum.accumulate(expiries)))
+        if readings.tracks and readings.tracks.overflow.any():
+            expiries = np.where(readings.tracks.overflow, LONG_AGO, NEVER - 1)
+            self._timers.append(_Timer([TOO_MANY], expiries))
 
     def in_steps(self) -> Bools:
         """Whether anything is stale at the end of each step."""
@@ -242,7 +297,7 @@ class Staleness:
         starts = ends - self._period if self._period else np.roll(ends, 1)
         if name in inputs.value_timeouts:  # it is only ever judged as a step ends
             return ends if self._period else starts
-        if not waiting_will_count(inputs) or name in trigger_channels(inputs):
+        if not waiting_will_count(inputs) or name in (*trigger_channels(inputs), TOO_MANY):
             return ends
         renewals = np.where(np.diff(timer.expiries, prepend=LONG_AGO) > 0, starts, ends)
         if name in inputs.timeouts and inputs.channels[name].per_step == "all":

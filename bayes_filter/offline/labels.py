@@ -3,7 +3,7 @@
 import os
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -15,8 +15,10 @@ import pandas as pd
 from bayes_filter.arrays import Array, Bools, Ints
 from bayes_filter.errors import DataError, listing, quote, unknown
 from bayes_filter.model.channels import SECOND
+from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.names import is_missing, meaning
+from bayes_filter.offline.objects import id_text, with_labels
 from bayes_filter.offline.options import Options
 from bayes_filter.offline.steps import step_bounds
 from bayes_filter.offline.tables import times
@@ -33,6 +35,7 @@ _NAMES = {
     "label": "labels?|state|class",
 }
 _SINCE_1970 = 10**8 * SECOND  # no recording lasts three years, so a later time is a date
+_ALWAYS = 1 << 62  # a span from minus this to this holds every step
 _ELAPSED, _CLOCK = "elapsed", "clock"  # what h:mm:ss may mean
 
 
@@ -47,11 +50,17 @@ class Spans:
     labels: Array
     with_colons: Bools  # written as h:mm:ss, which is a time of day or a time from the start
     colons_mean: str | None  # which of those, if it is known
+    ids: Array | None = None  # the object that each is about
 
     @property
     def relative(self) -> Bools:
         """Which count from the recording's start or from midnight, and not from 1970."""
         return self.starts < _SINCE_1970
+
+    @property
+    def are_timeless(self) -> bool:
+        """Whether each holds for as long as its object does."""
+        return bool(self.ends[0] == _ALWAYS)
 
     def refuse(self, wrong: Bools, problem: str) -> None:
         if wrong.any():
@@ -67,12 +76,15 @@ class _Placed(NamedTuple):
 
 
 def label_recordings(
-    recordings: Sequence[Sequence[Readings]], period: int | None, options: Options
+    recordings: Sequence[Sequence[Readings]], inputs: Inputs, options: Options
 ) -> list[Readings]:
     """All the recordings' sequences, with the labels that `options.labels` gives them."""
     given = options.labels
     are_files = isinstance(given, list | tuple) and given and all(map(_is_file, given))
-    each_file = [_read_spans(source, options) for source in (given if are_files else [given])]
+    period, id_column = inputs.period, inputs.objects.column if inputs.objects else None
+    each_file = [
+        _read_spans(each, options, id_column) for each in (given if are_files else [given])
+    ]
     if len(each_file) == 1 and not each_file[0].relative.any():
         recordings = [list(chain(*recordings))]
     if len(each_file) != len(recordings):
@@ -103,11 +115,11 @@ def _is_file(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def _read_spans(source: Source, options: Options) -> Spans:
+def _read_spans(source: Source, options: Options, id_column: str | None = None) -> Spans:
     if options.label_times not in (None, _ELAPSED, _CLOCK):
         raise DataError(unknown("choice", options.label_times, (_ELAPSED, _CLOCK)))
     if isinstance(source, str | os.PathLike):
-        name, (frame, starts, ends) = str(source), _from_file(Path(source), options)
+        name, (frame, starts, ends) = str(source), _from_file(Path(source), options, id_column)
     else:
         name, (frame, starts, ends) = "labels", _from_rows(source, options)
     if not len(frame):
@@ -118,6 +130,9 @@ def _read_spans(source: Source, options: Options) -> Spans:
     labels = frame["label"].to_numpy(object)
     with_colons = colons & (starts < _SINCE_1970)
     spans = Spans(name, frame.index.to_numpy(), starts, ends, labels, with_colons, colons_mean)
+    if "id" in frame:
+        spans = replace(spans, ids=(ids := np.array(list(map(id_text, frame["id"])), object)))
+        spans.refuse(ids == "", "has no id")
     if colons_mean != _CLOCK:
         spans.refuse(
             written.str.contains(r"(?<!\S)\d+:\d\d(?!\S)").to_numpy(bool) & spans.relative,
@@ -150,8 +165,10 @@ def _row_times(cells: pd.Series, options: Options) -> Ints:
     return stamps
 
 
-def _from_file(path: Path, options: Options) -> tuple[pd.DataFrame, Ints, Ints]:
-    """As `_from_rows`."""
+def _from_file(
+    path: Path, options: Options, id_column: str | None
+) -> tuple[pd.DataFrame, Ints, Ints]:
+    """As `_from_rows`. A file with a column of ids needs no times."""
     if not path.is_file():
         raise DataError(
             f"{path}: no such file; for a column or a topic, give --label, not --labels"
@@ -164,14 +181,30 @@ def _from_file(path: Path, options: Options) -> tuple[pd.DataFrame, Ints, Ints]:
     if not has_header:
         unnamed = [f"column {number}" for number in range(1, len(table.names) + 1)]
         table = Table(path, (), replace(own, columns=unnamed), comment="\\")
+    ids = [] if not id_column or (found := table.find(id_column)) is None else [found]
+    if ids and not chosen and (label := _label_beside_ids(table, ids[0])) is not None:
+        table.load([label, *ids])
+        frame = table.frame[[label, *ids]].set_axis(["label", "id"], axis=1)
+        always = np.full(len(frame), _ALWAYS)
+        return frame.assign(start="", end=""), -always, always
     if chosen:
         places = _chosen_columns(table, chosen)
     else:
         places = _named_columns(table) if has_header else _first_columns(table)
     start, end, label = places
-    table.load([label], times.too_fine_for_floats(table, [start, end]))
-    frame = table.frame[places].set_axis(list(_NAMES), axis=1)
+    table.load([label, *ids], times.too_fine_for_floats(table, [start, end]))
+    frame = table.frame[places + ids].set_axis([*_NAMES, *["id"] * len(ids)], axis=1)
     return frame, times.read_moments(table, start), times.read_moments(table, end)
+
+
+def _label_beside_ids(table: Table, ids: int) -> int | None:
+    """The labels' column, if the table has no column that could be a span's start or end."""
+    words = {place: split_name(name)[0] for place, name in enumerate(table.names) if place != ids}
+    if any(re.fullmatch(f"{_NAMES['start']}|{_NAMES['end']}|time", own) for own in words.values()):
+        return None
+    named = [place for place, own in words.items() if re.fullmatch(_NAMES["label"], own)]
+    found = named or list(words)
+    return found[0] if len(found) == 1 else None
 
 
 def _chosen_columns(table: Table, chosen: list[str]) -> list[int]:
@@ -294,12 +327,16 @@ def _are_times_of_day(spans: Spans, elapsed: list[_Placed], clock: list[_Placed]
 def _labelled(sequences: Sequence[Readings], spans: Spans, period: int | None) -> list[Readings]:
     """Label each step by the span that its middle is in. The sequences must have their origins."""
     labelled, used = [], np.zeros(len(spans.labels), bool)
-    for readings, placed in zip(sequences, _place(spans, sequences, period), strict=True):
-        bounds = step_bounds(readings, period)
-        assert bounds
-        shown = readings.where_shown(np.arange(readings.count))
-        middles = (bounds[0] + (bounds[1] - bounds[0]) // 2)[shown]
-        firsts, stops = middles.searchsorted([placed.starts, placed.ends])
+    for readings, (firsts, stops) in zip(sequences, _steps(spans, sequences, period), strict=True):
+        rows, tracks = readings, readings.tracks if spans.ids is not None else None
+        if tracks and spans.ids is not None:
+            ids = pd.Index(tracks.names).get_indexer(spans.ids)
+            rows, firsts, stops = (
+                tracks.readings,
+                *(tracks.rows_from(ids, s) for s in (firsts, stops)),
+            )
+        shown = rows.where_shown(np.arange(rows.count))
+        firsts, stops = shown.searchsorted([firsts, stops])
         in_order = np.flatnonzero(firsts < stops)[firsts[firsts < stops].argsort(kind="stable")]
         owners = np.full(len(shown), -1)
         for span in in_order:
@@ -308,10 +345,25 @@ def _labelled(sequences: Sequence[Readings], spans: Spans, period: int | None) -
             owners[firsts[span] : stops[span]] = span
         used[in_order] = True
         column = Column(spans.labels[owners[owners >= 0]], shown[owners >= 0])
-        labelled.append(replace(readings, labels=column))
+        labelled.append(
+            with_labels(readings, column) if tracks else replace(readings, labels=column)
+        )
     if not used.all():
         _report_unused(spans, used, sequences, period)
     return labelled
+
+
+def _steps(spans: Spans, sequences: Sequence[Readings], period: int | None) -> Iterator[Ints]:
+    """In each sequence, each span's first step and the step after its last, as 2 × spans."""
+    if spans.are_timeless:
+        yield from (
+            np.outer([0, each.count], np.ones(len(spans.labels), int)) for each in sequences
+        )
+        return
+    for readings, placed in zip(sequences, _place(spans, sequences, period), strict=True):
+        bounds = step_bounds(readings, period)
+        assert bounds
+        yield (bounds[0] + (bounds[1] - bounds[0]) // 2).searchsorted([placed.starts, placed.ends])
 
 
 def _check_agreement(spans: Spans, *pair: int) -> None:
@@ -324,6 +376,16 @@ def _check_agreement(spans: Spans, *pair: int) -> None:
 def _report_unused(
     spans: Spans, used: Bools, sequences: Sequence[Readings], period: int | None
 ) -> None:
+    if spans.ids is not None:
+        when = "" if spans.are_timeless else " at that time"
+        problem = (
+            f"{spans.source}: {(~used).sum():,} row(s) name no object of the recording{when}, "
+            f"such as {quote(spans.ids[~used][0])} on line {spans.lines[~used][0]}"
+        )
+        if not used.any():
+            raise DataError(problem)
+        warnings.warn(problem, stacklevel=2)
+        return
     first, last = _extent(spans, sequences[0], period)[0], _extent(spans, sequences[-1], period)[1]
     since = first - (sequences[0].origin or 0), last - (sequences[-1].origin or 0)
     extent = f"{since[0] / SECOND:.6g} to {since[1] / SECOND:.6g} s"

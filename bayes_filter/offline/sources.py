@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from bayes_filter.arrays import Ints
 from bayes_filter.errors import DataError, unknown
 from bayes_filter.model.inputs import Inputs
-from bayes_filter.model.readings import Readings, encode_column, from_columns, with_values
+from bayes_filter.model.readings import Column, Readings, encode_column, from_columns, with_values
 from bayes_filter.offline import recordings
+from bayes_filter.offline.objects import by_row, coded_ids, from_rows, with_scene_labels
 from bayes_filter.offline.options import Options
 from bayes_filter.offline.steps import join_labels
 from bayes_filter.sensors import UNDECLARED
@@ -70,8 +72,9 @@ def read_each(
 
         if any(hasattr(source, "keys") for source in sources):
             raise DataError("labels by time need a table or a bag; in memory, add a label column")
-        labelled = iter(label_recordings(each_source, inputs.period, options))
+        labelled = iter(label_recordings(each_source, inputs, options))
         each_source = [list(islice(labelled, len(sequences))) for sequences in each_source]
+    each_source = [list(map(with_scene_labels, sequences)) for sequences in each_source]
     columns = (column for each in chain(*each_source) for column in each.columns.values())
     if not any(len(column.values) for column in columns):
         raise DataError("the data holds no usable reading")
@@ -110,4 +113,38 @@ def _read(source: Any, inputs: Inputs, options: Options) -> list[Readings]:
         # As objects, whole numbers stay whole.
         labels[name] = encode_column(name, UNDECLARED, np.array(columns[name], object))
     joined = join_labels(labels, options.label_separator)
+    if inputs.objects:
+        return [_with_objects(inputs, columns, readings, joined)]
     return [replace(with_values(inputs, readings), labels=joined)]
+
+
+def _with_objects(
+    inputs: Inputs, data: Mapping[str, Any], rows: Readings, labels: Column | None
+) -> Readings:
+    """Data in memory has a column of ids, and may have a `time` in seconds or as dates."""
+    assert inputs.objects
+    if inputs.objects.column not in data:
+        raise DataError(unknown("column", inputs.objects.column, data))
+    owners, names = coded_ids(data[inputs.objects.column])
+    stamps = _nanoseconds(data["time"]) if "time" in data else None
+    if {len(owners), len(owners if stamps is None else stamps)} != {rows.count}:
+        raise DataError(f"expected an id, and a time if any, for each of the {rows.count:,} rows")
+    order = np.arange(rows.count) if stamps is None else stamps.argsort(kind="stable")
+    ranks = order.argsort()
+    columns = {name: by_row(each, ranks[each.at()]) for name, each in rows.columns.items()}
+    labels = labels and by_row(labels, ranks[labels.at()])
+    stamps = None if stamps is None else stamps[order]
+    return from_rows(inputs, stamps, owners[order], names, columns, labels)
+
+
+def _nanoseconds(times: Any) -> Ints:
+    import pandas as pd
+
+    from bayes_filter.offline.tables.times import from_numbers
+
+    column = pd.Series(times)
+    if column.dtype.kind not in "iufMm" or column.isna().any():
+        raise DataError("the column 'time' has to hold seconds, or dates, in every row")
+    if column.dtype.kind in "iuf":
+        return from_numbers(column, "s")
+    return np.asarray(column.dt.as_unit("ns").astype("int64"))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayes_filter.arrays import Ints
+from bayes_filter.arrays import Ints, ranges
 from bayes_filter.errors import DataError, listing, within
 from bayes_filter.model.channels import Channel
 from bayes_filter.model.inputs import Inputs
@@ -16,7 +16,7 @@ from bayes_filter.names import text_of
 MAX_HELD_STEPS = 50_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Feed:
     """A topic's messages, or a table's rows, in the order they came."""
 
@@ -61,11 +61,9 @@ def place(inputs: Inputs, feeds: Sequence[Feed], trigger: Feed | None = None) ->
     for name, column in readings.columns.items():
         channel = inputs.channels[name]
         if name in holding:
-            columns[name] = _hold(channel, column, readings)
-        elif name in final and channel.per_step == "std":
-            columns[name] = _combined(name, replace(channel, per_step="mean"), column)
+            columns[name] = hold(channel, column, readings)
         else:
-            columns[name] = _combined(name, channel, column)
+            columns[name] = combine_column(name, channel, column, is_final=name in final)
     return replace(readings, columns=columns)
 
 
@@ -76,8 +74,8 @@ def with_silent_steps(readings: Readings, period: int) -> Readings:
     gaps = readings.spans > 1
     spans, after = readings.spans[gaps], readings.ends[gaps] // period
     counts = np.minimum(spans - 1, MAX_FOLLOWED)
-    within(int(counts.sum()), MAX_HELD_STEPS, "silent steps for 'follow_silence'")
-    silent = [_ranges(after - spans + 1, counts) * period, (after - 1) * period]
+    within(int(counts.sum()), MAX_HELD_STEPS, "steps that hold no message")
+    silent = [ranges(after - spans + 1, counts) * period, (after - 1) * period]
     return _with_steps(readings, silent, period)
 
 
@@ -124,8 +122,12 @@ def _lasts(column: Column) -> Column:
     return column.only(np.diff(column.at(), append=-1) != 0)
 
 
-def _combined(name: str, channel: Channel, column: Column) -> Column:
-    """Apply `per_step` to the readings that share a step."""
+def combine_column(
+    name: str, channel: Channel, column: Column, *, is_final: bool = False
+) -> Column:
+    """Apply `per_step` to the readings that share a step, unless they are its final values."""
+    if is_final and channel.per_step == "std":
+        channel = replace(channel, per_step="mean")  # of one number, which is that number
     if channel.per_step == "all" or not len(column.values):
         return column
     starts = np.flatnonzero(np.diff(column.at(), prepend=-1))
@@ -140,11 +142,6 @@ def _combined(name: str, channel: Channel, column: Column) -> Column:
     return replace(lasts, values=combined.readings)
 
 
-def _ranges(firsts: Ints, counts: Ints) -> Ints:
-    """first, first + 1, … for each, one range after another."""
-    return (firsts - (counts.cumsum() - counts)).repeat(counts) + np.arange(counts.sum())  # type: ignore[no-any-return]
-
-
 def _held_ends(channel: Channel, column: Column, ends: Ints, period: int) -> Ints:
     """The ends of the steps that a held reading reaches, though no message falls in them."""
     if channel.resting_reading is None:
@@ -154,10 +151,10 @@ def _held_ends(channel: Channel, column: Column, ends: Ints, period: int) -> Int
         own, until = ends[:1], ends[-1:]
     counts = np.maximum((until - own) // period, 0)
     within(int(counts.sum()), MAX_HELD_STEPS, "steps in which a held reading counts")
-    return _ranges(own // period + 1, counts) * period
+    return ranges(own // period + 1, counts) * period
 
 
-def _hold(channel: Channel, column: Column, readings: Readings) -> Column:
+def hold(channel: Channel, column: Column, readings: Readings) -> Column:
     """Repeat each step's last reading in the steps that follow, until replaced or timed out."""
     assert readings.ends is not None
     lasts = _lasts(column)
@@ -165,9 +162,9 @@ def _hold(channel: Channel, column: Column, readings: Readings) -> Column:
     expired = readings.ends.searchsorted(expiry(channel, lasts.stamps), "right")
     replaced = np.append(own[1:], readings.count)[: len(own)]
     counts = np.maximum(np.minimum(replaced, expired) - own, 1)
-    held, steps = lasts.only(np.arange(len(own)).repeat(counts)), _ranges(own, counts)
+    held, steps = lasts.only(np.arange(len(own)).repeat(counts)), ranges(own, counts)
     carried = steps > held.at()
-    held.values[~carried] = _combined("", channel, column).values
+    held.values[~carried] = combine_column("", channel, column).values
     if (resting := channel.resting_reading) is None:
         return Column(held.values, steps, held.stamps, carried)
     values = channel.value_type.gather([resting]).repeat(readings.count, axis=0)

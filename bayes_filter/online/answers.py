@@ -68,12 +68,13 @@ class Decider:
         # After a late reading or a leap of the clock, an earlier step may have given the verdict.
         while is_new and index - 1 > history.final and steps[index - 1].verdicts[place] == verdict:
             index -= 1
-        predicted, logs = history.stepper.evidence(steps[max(0, index - 1)], steps[index])
+        object_, bits = history.stepper.pushes(name, steps[max(0, index - 1)], steps[index])
         return Circumstances(
             verdict,
             is_new,
             stale,
-            {sensor: rules.support(decision, predicted, own) for sensor, own in logs.items()},
+            bits,
+            object_,
             is_latched=name in self.latched and rules.is_latch(decision),
             is_fixed=name in self.fixed,
             is_given=not index,

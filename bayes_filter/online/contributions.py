@@ -38,7 +38,7 @@ def explain(history: History, index: int = -1) -> list[Contribution]:
     odds, contributions = _odds(step.belief, best), []
     for name, others in zip(logs, _all_but_each(list(logs.values())), strict=True):
         without = predicted.update([Likelihood(others)])[0]
-        p_value = model.sensors[name].kind.chance(last[name], without.probabilities)
+        p_value = model.sensors[name].kind.p_value(last[name], without.probabilities)
         contributions.append(
             Contribution(
                 name,

@@ -12,7 +12,7 @@ from bayes_filter.model.stamps import FAR, LOOP, ONE_CLOCK
 from bayes_filter.model.steps import NO_STD
 
 OK, WARN, ERROR = 0, 1, 2
-CLOCK, MODEL = "\0clock", "\0model"  # no sensor can have these names
+CLOCK, MODEL, OBJECTS = "\0clock", "\0model", "\0objects"  # no sensor can have these names
 PASSING = 5.0  # seconds for which a passing fault stays in the report
 
 _EPISODE = 30.0  # a fault that comes back within this many seconds is not logged again
@@ -100,6 +100,7 @@ class Health:
         self.clock_advice = ""  # what else will do where clocks cannot be synchronised
         self.aside: Counter[str] = Counter()
         self.restarts = 0
+        self.objects: Mapping[str, int] = {}  # counts, if the model has objects
         self.timeouts: dict[str, int] = {}  # each topic's shortest
         self._readers: dict[str, list[str]] = {}  # each topic's parts
         for name, (topic, timeout, *_) in parts.items():
@@ -251,6 +252,10 @@ class Health:
         ]
         if (model := self.faults.status(MODEL, {})).level:
             statuses.append(model)
+        if self.objects:
+            statuses.append(
+                self.faults.status(OBJECTS, {k: str(n) for k, n in self.objects.items()})
+            )
         clock = {"time": f"{now / SECOND:.3f}", "restarts": str(self.restarts)}
         return [*statuses, self.faults.status(CLOCK, clock)]
 

@@ -8,6 +8,7 @@ from collections import Counter, deque
 from bayes_filter.model.model import Model
 from bayes_filter.model.steps import MAX_FOLLOWED
 from bayes_filter.online.health import Health
+from bayes_filter.online.objects import ObjectStepper
 from bayes_filter.online.step import Measurement, Problems, Step, Stepper, by_end, by_stamp
 from bayes_filter.online.watchdog import Watchdog
 
@@ -25,11 +26,14 @@ class History:
     """
 
     def __init__(self, model: Model, watchdog: Watchdog, health: Health) -> None:
-        self.model, self.stepper, self._period = model, Stepper(model), model.inputs.period
+        self.model, self._period = model, model.inputs.period
+        self.stepper = ObjectStepper(model) if model.objects else Stepper(model)
         self._watchdog, self._health = watchdog, health
-        self._capacity = min(MAX_STEPS, max(4, MAX_PROBABILITIES // len(model.states)))
+        # An object's id and readings take about as much as twenty probabilities.
+        size = (len(model.states) + 20) * model.objects.most if model.objects else len(model.states)
+        self._capacity = min(MAX_STEPS, max(4, MAX_PROBABILITIES // size))
         self._most_filled = min(MAX_FOLLOWED, self._capacity)  # steps put into one gap
-        self._kept = min(HISTORY + 1, self._capacity)
+        self._kept = 1 if model.objects else min(HISTORY + 1, self._capacity)
         self.begin(self.stepper.origin())
 
     def begin(self, origin: Step) -> None:
@@ -151,7 +155,7 @@ class Waiting:
             insort(waiting, measurement, key=by_stamp)
         else:
             waiting.append(measurement)
-        self._counts[topic] += 1
+        self._counts[topic] += measurement.size
         if self._counts[topic] > MAX_WAITING:
             own = [other for other in waiting if other.topic == topic]
             self.remove(own[: len(own) // 2])
@@ -161,7 +165,8 @@ class Waiting:
         """Whether any of them was waiting."""
         if gone := set(measurements).intersection(self.measurements):
             self.measurements = [each for each in self.measurements if each not in gone]
-            self._counts.subtract(each.topic for each in gone)
+            for each in gone:
+                self._counts[each.topic] -= each.size
         return bool(gone)
 
     def between(self, first: int, last: int) -> list[Measurement]:
@@ -175,7 +180,7 @@ class Waiting:
         taken = self.measurements[:count]
         del self.measurements[:count]
         for each in taken:
-            self._counts[each.topic] -= 1
+            self._counts[each.topic] -= each.size
         return taken
 
 
@@ -187,11 +192,13 @@ class Refused:
 
     def __init__(self, health: Health) -> None:
         self._health = health
-        self.measurements: deque[Measurement] = deque(maxlen=_MAX_REFUSED)
+        self.measurements: deque[Measurement] = deque()
 
     def add(self, late: Measurement, time: int) -> None:
         self._health.refuse(late.topic, late.stamp - time)
         self.measurements.append(late)
+        while len(self.measurements) * late.size > _MAX_REFUSED:
+            self.measurements.popleft()
 
     def forget(self, arrived_before: int) -> None:
         while self.measurements and self.measurements[0].arrival < arrived_before:

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Floats
+from bayes_filter.arrays import Floats, Ints
 from bayes_filter.inference.belief import Belief
 from bayes_filter.model import decisions as rules
 from bayes_filter.model.decisions import Verdict
-from bayes_filter.model.evidence import IMPOSSIBLE, Observer
+from bayes_filter.model.evidence import IMPOSSIBLE, BatchStep, Observer
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Past, step_values
@@ -38,13 +38,33 @@ class Measurement:
     arrival: int
     captured: int  # when its readings were new, on the clock of `Monitor.elapsed`
     values: Sequence[tuple[str, Any]]  # each channel's, as the message gave it
-    readings: dict[str, Any]  # those that are usable, encoded
+    readings: dict[str, Any]  # those that are usable, encoded; for objects, `Detections`
+    size: int = 1  # how many plain messages would take as much memory
 
 
 NO_MESSAGE = Measurement("", 0, False, 0, BEGINNING, (), {})  # behind a `value` or an `empty`
 
 Reading = tuple[str, Any, Measurement]  # a channel, its reading, and the message that it rests on
 Problems = list[tuple[str, str]]  # a channel, and why its reading was set aside
+
+
+@dataclass(frozen=True, slots=True)
+class Population:
+    """The objects that are alive in a step. Arrays have them on the last axis."""
+
+    places: Mapping[str, int]  # each id's, in order
+    belief: Belief
+    verdicts: Mapping[str, Verdict]  # by decision
+    first_seen: Ints  # the end of a step
+    last_seen: Ints
+    memories: Sequence[tuple[Mapping[str, Reading], Past | None]]  # each one's `held` and `past`
+    filtered: BatchStep | None = None  # how this step moved them
+
+    full_until: int = BEGINNING  # till when some object may be missing, for want of room
+    # These count from the first step on.
+    expired: int = 0
+    seen_once: int = 0  # of the expired
+    refused: int = 0
 
 
 @dataclass(slots=True, eq=False)
@@ -65,6 +85,7 @@ class Step:
     held: Mapping[str, Reading] = field(init=False)  # each held channel's last, however old
     past: Past | None = field(init=False)  # what the windows of `last` hold
     verdicts: Sequence[Verdict] = field(init=False)
+    objects: Population | None = field(init=False)
 
     # These are the `Watchdog`'s.
     expiries: Mapping[str, int] = field(init=False)
@@ -75,6 +96,7 @@ class Step:
         self.belief, self.span, self.actions = other.belief, other.span, ()
         self.held, self.past, self.verdicts = other.held, other.past, other.verdicts
         self.expiries, self.last_counted = other.expiries, other.last_counted
+        self.objects = other.objects
 
 
 _ONE_STEP, _AFTER_HELD = np.array([0]), np.array([0, 1])
@@ -103,7 +125,7 @@ class Stepper:
         step = Step(BEGINNING, [])
         step.belief, step.span, step.actions = self._model.start, 0, ()
         step.held, step.past, step.verdicts = {}, None, [rules.UNDECIDED] * len(self.decisions)
-        step.expiries, step.last_counted = {}, {}
+        step.expiries, step.last_counted, step.objects = {}, {}, None
         return step
 
     def can_skip(self, before: Step, end: int) -> bool:
@@ -116,6 +138,11 @@ class Stepper:
         if not (before.span or step.measurements or before.held):
             return []  # the belief stays the prior until the first message
         step.span = (step.end - before.end) // self._period if self._period and before.span else 1
+        readings, carried = self.gather(step, problems)
+        return self.update(before, step, readings, carried, problems)
+
+    def gather(self, step: Step, problems: Problems) -> tuple[list[Reading], dict[str, Reading]]:
+        """All that a step's messages come to, and those of the readings that are carried over."""
         readings: list[Reading] = []
         for measurement in step.measurements:
             for name, reading in measurement.readings.items():
@@ -127,7 +154,18 @@ class Stepper:
             readings += self._derive(step, readings, carried, problems)
         if self._model.actions:
             step.actions = [reading for name, reading, _ in readings if name == ACTION]
-        readings = self._update(before, step, readings, problems)
+        return readings, carried
+
+    def update(
+        self,
+        before: Step,
+        step: Step,
+        readings: list[Reading],
+        carried: dict[str, Reading],
+        problems: Problems,
+    ) -> list[Reading]:
+        """Work out the belief and the verdicts. Gives the readings without the impossible ones."""
+        readings = self._filter(before, step, readings, problems)
         if self.decisions:
             has_evidence = step.forgets
             if has_evidence and carried and not self._held_is_evidence:
@@ -139,7 +177,7 @@ class Stepper:
         """Bring the step's verdicts up to its belief."""
 
         def bits(decision: Decision) -> float:
-            predicted, logs = self.evidence(before, step)
+            predicted, logs = self._evidence(before, step)
             together = sum(logs.values(), np.zeros_like(predicted))
             return float(rules.support(decision, predicted, together))
 
@@ -150,7 +188,12 @@ class Stepper:
         if verdicts != step.verdicts:  # or each step that is kept would hold its own
             step.verdicts = verdicts
 
-    def evidence(self, before: Step, step: Step) -> tuple[Floats, dict[str, Floats]]:
+    def pushes(self, name: str, before: Step, step: Step) -> tuple[str | None, dict[str, float]]:
+        """For `Circumstances`: the object that turned a decision, and each sensor's bits."""
+        decision, (predicted, logs) = self.decisions[name], self._evidence(before, step)
+        return None, {each: rules.support(decision, predicted, own) for each, own in logs.items()}
+
+    def _evidence(self, before: Step, step: Step) -> tuple[Floats, dict[str, Floats]]:
         """The belief that met a step's readings, and each sensor's log-likelihoods there."""
         if not step.counted:
             return step.belief.probabilities, {}
@@ -166,7 +209,7 @@ class Stepper:
             logs[name] = logs.get(name, 0.0) + self._sensors[name].likelihood(reading).logs
         return logs
 
-    def _update(
+    def _filter(
         self, before: Step, step: Step, readings: list[Reading], problems: Problems
     ) -> list[Reading]:
         """Apply T and then the readings. Gives them without those that were impossible."""

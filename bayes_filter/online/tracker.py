@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -28,6 +29,7 @@ from bayes_filter.online.clocks import Monitor
 from bayes_filter.online.contributions import Surprises
 from bayes_filter.online.health import ERROR, MODEL, Log
 from bayes_filter.online.history import History, Refused, Waiting
+from bayes_filter.online.objects import Census
 from bayes_filter.online.step import BEGINNING, Measurement, Reading, Step, by_stamp
 from bayes_filter.online.watchdog import Watchdog, health_of
 
@@ -57,18 +59,23 @@ class Tracker(Monitor, ABC):
     ) -> None:
         super().__init__(health_of(model, log))
         self.model, self._on_estimate = model, on_estimate
-        self._watchdog = Watchdog(model, self)
+        self._watchdog = Watchdog(model.scene, self)
         self.history = History(model, self._watchdog, self.health)
         self._waiting, self._refused = Waiting(self.health), Refused(self.health)
         self._decider = Decider(self.history, on_change)
         self._surprises, self._surprises_due = Surprises(self.history, self.health.faults), 0.0
         self.backlog = 0  # how long the oldest message that the node has yet to read has queued
         self._channels = model.inputs.channels
+        self._census = Census(model, self.health) if model.objects else None
         self._encoders = {
             name: each.input_type.encode for name, each in self._channels.items() if each.is_read
         }
-        self._holding = {name for name, each in self._channels.items() if each.per_step == "hold"}
-        self._waiting_will_count = waiting_will_count(model.inputs)
+        if self._census:
+            for name in self._encoders.keys() & model.inputs.of_objects:
+                self._encoders[name] = partial(self._census.encode, name)
+        scene = model.scene.inputs
+        self._holding = {name for name, each in scene.channels.items() if each.per_step == "hold"}
+        self._waiting_will_count = waiting_will_count(scene)
         self._last: dict[str, Measurement] = {}  # each topic's newest stamped message
 
         self.step = self.history.steps[0]  # the newest
@@ -115,6 +122,8 @@ class Tracker(Monitor, ABC):
         new = Measurement(
             topic, stamp or time, stamp != 0, time - waited, captured, values, readings
         )
+        if self._census:
+            new.size += self._census.elements(values) // 4
         if stamp:
             self._last[topic] = new
         self._place(new)
@@ -143,6 +152,7 @@ class Tracker(Monitor, ABC):
             self._expiries = (
                 self._try_waiting(step) if self._waiting.measurements else step.expiries
             )
+        if self._watchdog.timeouts or step.objects:
             self.stale = self._watchdog.stale(step, self._expiries)
         if step.verdicts:
             self._decider.update(step.verdicts, self.stale, self.now)
@@ -153,7 +163,9 @@ class Tracker(Monitor, ABC):
         self.health.poll(self.now, uptime, self.stale)
         for name, problem in self._decider.fixed.items():
             self.health.faults.flag(MODEL, name, ERROR, problem)
-        if uptime >= self._surprises_due:
+        if self._census:
+            self._census.report(self.step)
+        elif uptime >= self._surprises_due:
             self._surprises_due = uptime + 1
             self._surprises.check()
 
@@ -165,10 +177,10 @@ class Tracker(Monitor, ABC):
         self.health.begin(now)
         newest = self.history.finalize_all()
         newest.expiries = {}
-        newest.verdicts = [
-            Verdict(verdict.value and decision.when_stale is not False, decided=False)
-            for decision, verdict in zip(self.decisions.values(), newest.verdicts, strict=True)
-        ]
+        newest.verdicts = list(map(_distrusted, self.decisions.values(), newest.verdicts))
+        if objects := newest.objects:
+            own = {n: _distrusted(self.decisions[n], each) for n, each in objects.verdicts.items()}
+            newest.objects = replace(objects, verdicts=own)
         self.update()
 
     def reset(self) -> None:
@@ -222,14 +234,12 @@ class Tracker(Monitor, ABC):
                 again = read_again(measurement, {name})
                 held |= {own: (own, reading, again) for own, reading in again.readings.items()}
         self._start_afresh(held)
-        if same_states:
+        if same_states and (old.model.objects is None) == (self.model.objects is None):
             if old.step.span:
                 self._replace_belief(old.step.belief)
                 if _windows(old.model.inputs) == _windows(self.model.inputs):
                     self.history.steps[0].past = old.step.past
-            self.history.steps[0].verdicts = [
-                old._verdict(*each) for each in self.decisions.items()
-            ]
+            self._keep_verdicts(old)
             for measurement in old._waiting.measurements:
                 if measurement.topic in self.senders:
                     self._place(read_again(measurement, kept))
@@ -284,11 +294,24 @@ class Tracker(Monitor, ABC):
             if name in self._holding
         }
 
-    def _verdict(self, name: str, other: Decision) -> Verdict:
-        """Where the decision of this name stands, if it watches the same states as the other."""
-        if name in self.decisions and np.array_equal(self.decisions[name].states, other.states):
-            return self.step.verdicts[list(self.decisions).index(name)]
-        return UNDECIDED
+    def _keep_verdicts(self, old: Tracker) -> None:
+        """Of the decisions that watch the same states as before. Objects go on with theirs."""
+        origin, verdicts = (
+            self.history.steps[0],
+            dict(zip(old.decisions, old.step.verdicts, strict=True)),
+        )
+        same = [
+            name
+            for name, each in self.decisions.items()
+            if name in verdicts and np.array_equal(old.decisions[name].states, each.states)
+        ]
+        origin.verdicts = [verdicts[name] if name in same else UNDECIDED for name in self.decisions]
+        if objects := old.step.objects:
+            no = np.zeros(len(objects.places), bool)
+            own = {n: objects.verdicts[n] if n in same else Verdict(no, no) for n in self.decisions}
+            same_windows = _windows(old.model.inputs) == _windows(self.model.inputs)
+            pasts = [past if same_windows else None for _, past in objects.memories]
+            origin.objects = replace(objects, verdicts=own, memories=[({}, past) for past in pasts])
 
     def _start_afresh(self, held: dict[str, Reading]) -> None:
         origin = self.history.stepper.origin()
@@ -353,6 +376,11 @@ class Tracker(Monitor, ABC):
         for measurement in first:
             measurement.arrival = self.now
             self._place(measurement)
+
+
+def _distrusted(decision: Decision, verdict: Verdict) -> Verdict:
+    """Undecided again, and with no permission left."""
+    return Verdict(verdict.value & (decision.when_stale is not False), verdict.decided & False)
 
 
 def _windows(inputs: Inputs) -> object:

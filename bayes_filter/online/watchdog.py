@@ -5,6 +5,7 @@ from statistics import median_low
 
 from bayes_filter.model import decisions as rules
 from bayes_filter.model.model import Model
+from bayes_filter.model.objects import TOO_MANY
 from bayes_filter.model.steps import holds_for_ever, longest_timeout, read_for
 from bayes_filter.online.clocks import Monitor
 from bayes_filter.online.health import Health, Log, Watched
@@ -73,6 +74,8 @@ class Watchdog:
         for name, timeout in self._values.items():
             if name not in step.last_counted or step.end > step.last_counted[name][0] + timeout:
                 stale.append(name)
+        if step.objects and step.end <= step.objects.full_until:
+            stale.append(TOO_MANY)
         return stale
 
     def time_left(self, expiries: Mapping[str, int]) -> int:

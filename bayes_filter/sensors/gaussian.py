@@ -122,7 +122,7 @@ class Gaussian(Numeric):
         rows = zip(states, self.mean.tolist(), self.std.tolist(), strict=True)
         return {"gaussian": {state: {"mean": mean, "std": std} for state, mean, std in rows}}
 
-    def chance(self, reading: Any, belief: Floats) -> float:
+    def p_value(self, reading: Any, belief: Floats) -> float:
         distances, which = np.unique(abs(reading - self.mean) / self.std, return_inverse=True)
         return float(belief @ np.array([math.erfc(z / math.sqrt(2)) for z in distances])[which])
 

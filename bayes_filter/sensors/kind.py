@@ -131,7 +131,7 @@ class Kind(ValueType):
         """A few words for `fit`'s report."""
         return self.name
 
-    def chance(self, reading: Any, belief: Floats) -> float:
+    def p_value(self, reading: Any, belief: Floats) -> float:
         """The probability, under a belief, of a reading at least as unusual as this one."""
         shares = softmax(np.maximum(self.score_one(reading), -1e300))
         return float(belief @ shares / shares.max() / belief.max())

@@ -55,6 +55,7 @@ class Scores(Kind):
         self.size = len(self.states if rows is None else rows)
         self.elements = tuple(map(text_of, self.states if elements is None else elements))
         self.places = np.array([self.states.place(name) for name in self.elements])
+        self._are_distinct = len(set(self.places.tolist())) == len(self.places)
         if not self.elements:
             raise ModelError("scores need at least one element")
 
@@ -70,7 +71,7 @@ class Scores(Kind):
         if len(value) != len(self.elements):
             raise BadReading(f"expected {len(self.elements)} scores, but got {len(value)}")
         scores = np.array([number_of(score) for score in value], float)
-        if ((scores < 0) | (scores > 1e300)).any():
+        if _are_wrong(scores):
             raise BadReading(f"scores must be finite and not negative: {quote(scores.tolist())}")
         return None if np.isnan(scores).all() else scores
 
@@ -83,7 +84,12 @@ class Scores(Kind):
         return best[self.places]  # type: ignore[no-any-return]
 
     def encode_all(self, values: Any) -> Encoded:
-        return self._encode_each(values)
+        """A table of plain scores, with a row for each value, is checked as a whole."""
+        is_table = isinstance(values, np.ndarray) and values.dtype == float
+        if not (is_table and values.shape[1:] == (self.width,)) or _are_wrong(values):
+            return self._encode_each(values)
+        usable = (values == values).any(axis=1)
+        return Encoded(values) if usable.all() else Encoded(values[usable], usable)
 
     def gather(self, readings: Sequence[Any]) -> Array:
         return np.array(readings, float).reshape(-1, len(self.elements))
@@ -91,14 +97,20 @@ class Scores(Kind):
     def score(self, readings: Any) -> Floats:
         scores = readings.T
         given = scores == scores
-        totals = np.zeros((len(self.states), *scores.shape[1:]))
-        listed = np.zeros(totals.shape, bool)
-        np.add.at(totals, self.places, np.where(given, scores, 0.0))
-        np.logical_or.at(listed, self.places, given)
+        totals, listed = self._by_state(np.where(given, scores, 0.0)), self._by_state(given) > 0
         rest = np.maximum(1 - totals.sum(axis=0), 0) / np.maximum((~listed).sum(axis=0), 1)
         said = np.where(listed, totals, rest)
         logs = log((1 - self.error_rate) * said + self.error_rate * said.mean(axis=0))
         return logs if self.rows is None else logs[self.rows]
+
+    def _by_state(self, by_element: Array) -> Floats:
+        """The sum of each state's elements, which are on the first axis."""
+        sums = np.zeros((len(self.states), *by_element.shape[1:]))
+        if self._are_distinct:
+            sums[self.places] = by_element
+        else:
+            np.add.at(sums, self.places, by_element)
+        return sums
 
     def score_one(self, reading: Any) -> Floats:
         return self.score(reading)
@@ -127,3 +139,7 @@ class Scores(Kind):
             raise ModelError("cannot write scores for one of several variables to a file")
         unusual = {} if self.error_rate == ERROR_RATE else {"error_rate": float(self.error_rate)}
         return {"scores": list(self.elements), **unusual}
+
+
+def _are_wrong(scores: Floats) -> bool:
+    return bool(((scores < 0) | (scores > 1e300)).any())

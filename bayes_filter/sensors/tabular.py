@@ -99,7 +99,7 @@ class Tabular(Kind):
     def to_entry(self, states: Names) -> Tree:
         return {"likelihood": dict(zip(states, self.likelihood.tolist(), strict=True))}
 
-    def chance(self, reading: Any, belief: Floats) -> float:
+    def p_value(self, reading: Any, belief: Floats) -> float:
         expected = belief @ self.likelihood
         return float(expected[expected <= expected[self.column(reading)]].sum())
 

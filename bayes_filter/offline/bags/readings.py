@@ -3,7 +3,7 @@
 import warnings
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import chain, islice
@@ -18,10 +18,12 @@ from bayes_filter.messages.frames import Mountings
 from bayes_filter.messages.source import Source, stamp_reader
 from bayes_filter.model.channels import SECOND, Channel, UnfittedSensor
 from bayes_filter.model.inputs import Inputs
+from bayes_filter.model.objects import Detections, encode_detections
 from bayes_filter.model.readings import Column, Readings, encode_column, set_aside
 from bayes_filter.model.stamps import FAR, LOOP, Message, is_late, is_repeat, is_wild
 from bayes_filter.offline.bags.bag import Bag, open_bag
 from bayes_filter.offline.bags.message_types import describer
+from bayes_filter.offline.objects import from_messages, place_objects
 from bayes_filter.offline.options import Options, check_remap, remapped
 from bayes_filter.offline.steps import Feed, join_labels, place
 
@@ -67,7 +69,11 @@ def read_bag(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     sequences = []
     for number in range(loops.pop() + 1):
         feeds = {topic: each.feed(number) for topic, each in topics.items()}
-        readings = place(inputs, list(feeds.values()), feeds[trigger] if trigger else None)
+        leader = feeds[trigger] if trigger else None
+        if inputs.objects:
+            readings = _with_objects(inputs, topics, number, feeds, leader)
+        else:
+            readings = place(inputs, list(feeds.values()), leader)
         held = {name: _labels(readings, each.feed(number), inputs) for name, each in labels.items()}
         readings = replace(readings, labels=join_labels(held, options.label_separator))
         sequences.append(readings if number else replace(readings, origin=origin))
@@ -102,6 +108,7 @@ class BagTopic:
                 raise ModelError(f"{channel!r} on {name}: {error}") from None
             self._readers.append((channel, read, []))
         self.holds = any(sensor.per_step == "hold" for sensor in channels.values())
+        self._of_objects = {channel for channel, source in sources.items() if source.id}
         self._times = array("q")
         self._bad: Counter[tuple[str, str]] = Counter()
         self._said: set[str] = set()
@@ -135,7 +142,7 @@ class BagTopic:
         self.passes = passes(self.stamps, max_delay)
 
     def feed(self, number: int) -> Feed:
-        """One pass of the recording."""
+        """One pass of the recording, without the channels of objects."""
         chosen = self.passes == number
         places = self._kept[chosen].tolist()
         columns = {
@@ -143,9 +150,26 @@ class BagTopic:
                 name, self._channels[name].input_type, [values[at] for at in places]
             )
             for name, _, values in self._readers
-            if self._channels[name].is_read
+            if self._channels[name].is_read and name not in self._of_objects
         }
         return Feed(self.stamps[chosen], columns)
+
+    def detections(self, number: int) -> Iterator[tuple[str, list[Detections | None]]]:
+        """For each channel of objects, what each message of one pass says."""
+        places, problems = self._kept[self.passes == number].tolist(), Counter[tuple[str, str]]()
+
+        def report(name: str, count: int, problem: str) -> None:
+            problems[name, problem] += count
+
+        for name, _, values in self._readers:
+            if (channel := self._channels[name]).is_read and name in self._of_objects:
+                own = (values[at] for at in places)
+                yield (
+                    name,
+                    [each and encode_detections(name, channel, each, report) for each in own],
+                )
+        for (name, problem), count in problems.items():
+            set_aside(name, count, problem)
 
     def _leave_out(self, which: Bools, why: str) -> None:
         if which.any():
@@ -159,6 +183,25 @@ class BagTopic:
         if text not in self._said:  # Each sensor on a turned scanner would say the same.
             self._said.add(text)
             warnings.warn(f"{self.name}: {text}", stacklevel=2)
+
+
+def _with_objects(
+    inputs: Inputs,
+    topics: Mapping[str, BagTopic],
+    number: int,
+    feeds: Mapping[str, Feed],
+    trigger: Feed | None,
+) -> Readings:
+    ids, detected, heard = dict[str, int](), {}, {}
+    for topic, feed in feeds.items():
+        columns = dict(feed.columns)
+        for name, messages in topics[topic].detections(number):
+            if own := from_messages(messages, ids):
+                fresh = np.flatnonzero([each is not None for each in messages])
+                columns[name], detected[name] = Column(fresh, fresh), own
+        heard[feed] = replace(feed, columns=columns)
+    names = np.array(list(ids), object)
+    return place_objects(inputs, [*heard.values()], trigger and heard[trigger], detected, names)
 
 
 def _model_topics(bag: Bag, inputs: Inputs, options: Options) -> dict[str, BagTopic]:

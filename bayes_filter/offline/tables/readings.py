@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bayes_filter.arrays import Ints
+from bayes_filter.arrays import Array, Ints
 from bayes_filter.errors import DataError
 from bayes_filter.model.channels import Channel, UnfittedSensor
 from bayes_filter.model.inputs import ACTION, Inputs
 from bayes_filter.model.readings import Column, Readings, column_names, encode_column
+from bayes_filter.offline.objects import coded_ids, from_rows
 from bayes_filter.offline.options import Options
 from bayes_filter.offline.steps import Feed, join_labels, place
 from bayes_filter.offline.tables.table import LongTable, Table, open_table
@@ -27,21 +28,26 @@ def read_table(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     channels = {name: channel for name, channel in inputs.channels.items() if channel.is_read}
     wanted = {name: column_names(name, channel) for name, channel in channels.items()}
     labelled = options.label_names
-    table = open_table(path, [*chain(*wanted.values()), *labelled, *options.time], options)
+    id_column = [inputs.objects.column] if inputs.objects and options.by_time else []
+    named = [*chain(*wanted.values()), *labelled, *options.time, *id_column]
+    table = open_table(path, named, options)
+    id_places = [table.require(name) for name in id_column]
     places = _places(table, inputs, wanted)
     channels = {name: channels[name] for name in places}
     label_places = [table.require(label) for label in labelled]
     period = inputs.period if options.by_time else None
     pace = period or (_shortest_timeout(channels) if options.by_time else None)
-    time_places = _time_places(table, channels, places, label_places, needed=bool(pace))
+    pace = pace or (inputs.objects.expire_ns if inputs.objects and id_places else None)
+    others = [*label_places, *id_places]
+    time_places = _time_places(table, channels, places, others, needed=bool(pace))
     symbolic = [n for n, each in channels.items() if each.value_type.cells != "numbers"]
-    symbols = [*(places[name][0] for name in symbolic), *label_places]
+    symbols = [*(places[name][0] for name in symbolic), *others]
     table.load(symbols, too_fine_for_floats(table, time_places))
     if isinstance(table, LongTable):
         table.keep([*chain(*places.values()), *label_places])
 
     stamps = _stamps(table, time_places, period, pace)
-    timed = period is not None and stamps is not None
+    timed = period is not None and stamps is not None and not id_places
     columns = {}
     for name, channel in channels.items():
         parts = [_cells(table, place, channel.value_type) for place in places[name]]
@@ -52,7 +58,9 @@ def read_table(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
         for name, place in zip(labelled, label_places, strict=True)
     }
     offset = None if stamps is None else utc_offset(table, time_places)
-    sequences = _in_steps(table, inputs, find_runs(table, stamps), columns, labels)
+    ids = coded_ids(table.text(id_places[0])) if id_places else None
+    runs = find_runs(table, stamps, ids and ids[0])
+    sequences = _in_steps(table, inputs, runs, columns, labels, ids)
     return [replace(each, utc_offset=offset) for each in sequences]
 
 
@@ -75,7 +83,7 @@ def _time_places(
     table: Table,
     channels: Mapping[str, Channel],
     places: Mapping[str, list[int]],
-    labels: list[int],
+    others: list[int],
     *,
     needed: bool,
 ) -> list[int]:
@@ -83,7 +91,7 @@ def _time_places(
         return []
     # `fit` begins by taking every column for a sensor, the time's too, and leaves that out later.
     fitted = (own for name, own in places.items() if not isinstance(channels[name], UnfittedSensor))
-    found = table.time_places(taken := {*chain(*fitted), *labels})
+    found = table.time_places(taken := {*chain(*fitted), *others})
     if needed and not found and (doubt := table.doubt_about_time(taken)):
         raise DataError(f"{table.path}: {doubt}")
     return found
@@ -113,8 +121,9 @@ def _encoded(
 ) -> Column:
     """A channel's readings and their rows. A vector has several `parts`, the first at `place`."""
     if len(parts) > 1:
-        rows = zip(*(part.reindex(table.frame.index) for part in parts), strict=True)
-        return encode_column(name, value_type, list(rows))
+        frame = pd.concat(parts, axis=1).reindex(table.frame.index)
+        are_numbers = all(each.kind in "iuf" for each in frame.dtypes)
+        return encode_column(name, value_type, frame.to_numpy(float if are_numbers else object))
     column, own = encode_column(name, value_type, parts[0]), table.rows_of(place)
     return column if own is None else Column(column.values, own[column.at()])
 
@@ -133,6 +142,7 @@ def _in_steps(
     runs: Sequence[Run],
     columns: Mapping[str, Column],
     labels: Mapping[str, Column],
+    ids: tuple[Ints, Array] | None,
 ) -> Iterator[Readings]:
     """Each run that has a step. `columns` and `labels` are those of all the table's rows."""
     split = _splitter(runs, len(table.frame))
@@ -146,7 +156,9 @@ def _in_steps(
         if not len(run.rows):
             continue
         joined = join_labels(own_labels, table.options.label_separator)
-        if table.options.by_time and inputs.period and run.stamps is not None:
+        if ids:
+            yield from_rows(inputs, run.stamps, ids[0][run.rows], ids[1], own, joined)
+        elif table.options.by_time and inputs.period and run.stamps is not None:
             yield _by_period(inputs, run, own, joined)
         else:
             yield _by_row(table, inputs, run, own, joined)

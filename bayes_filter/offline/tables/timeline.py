@@ -112,8 +112,11 @@ class Run:
     stamps: Ints | None  # of those rows, in nanoseconds
 
 
-def find_runs(table: Table, stamps: Ints | None) -> list[Run]:
-    """Split the rows at restarts and sort them, saying what that changed."""
+def find_runs(table: Table, stamps: Ints | None, ids: Ints | None = None) -> list[Run]:
+    """Split the rows at restarts and sort them, saying what that changed.
+
+    With `ids`, time may go back from one object's rows to the next, and that is no restart.
+    """
     rows = np.arange(len(table.frame))
     if stamps is None:
         return [Run(rows, None)]
@@ -121,6 +124,11 @@ def find_runs(table: Table, stamps: Ints | None) -> list[Run]:
     rows = rows[stamps != UNREADABLE]
     if (np.diff(stamps[rows]) >= 0).all():
         return [Run(rows, stamps[rows])]
+    if ids is not None:
+        by_id = rows[ids[rows].argsort(kind="stable")]
+        if ((np.diff(stamps[by_id]) >= 0) | (np.diff(ids[by_id]) != 0)).all():
+            rows = rows[stamps[rows].argsort(kind="stable")]
+            return [Run(rows, stamps[rows])]
 
     lines, max_delay = table.frame.index.to_numpy(), round(table.options.max_delay * SECOND)
     runs = np.zeros(len(stamps), np.int64)
