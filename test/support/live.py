@@ -94,13 +94,15 @@ class Robot:
     def until(self, condition, meanwhile=None):
         deadline = time.monotonic() + PATIENCE
         while not (result := condition()):
-            logs = "\n".join(process.log for process in self.processes[-1:])
-            assert time.monotonic() < deadline, f"gave up waiting\n{logs}"
+            assert time.monotonic() < deadline, f"gave up waiting\n{self._end_of_log()}"
             if meanwhile:
                 meanwhile()
                 self.wait(0.02)
             self.executor.spin_once(0.05)
         return result
+
+    def _end_of_log(self):
+        return self.processes[-1].log[-5000:] if self.processes else ""
 
     def wait(self, seconds):
         deadline = time.monotonic() + seconds
