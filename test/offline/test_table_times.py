@@ -324,6 +324,13 @@ def test_below_a_repeated_header_any_step_back_is_a_restart(replay):
     assert outcome.column("p_a")[:2] == outcome.column("p_a")[2:]
 
 
+def test_hours_may_be_of_a_half_day_or_go_on_past_a_whole_one(replay):
+    expected = replay("time (s)", [43_199, 43_200.5, 46_800])
+    assert replay("time", ["11:59:59 am", '"12:00:00,5 PM"', "1:00 p.m."]) == expected
+    expected = replay("time (s)", [86_399, 86_400, 360_001])
+    assert replay("time", ["23:59:59", "24:00:00", "100:00:01"]) == expected
+
+
 def test_midnight_rolls_over(replay):
     clock = ["23:59:58", "00:00:00.5", "23:59:59.5", "00:00:03"]
     seconds = [86_398, 86_400.5, 86_399.5, 86_403]

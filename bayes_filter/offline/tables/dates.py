@@ -1,5 +1,7 @@
 """Dates and times of day, as text -> nanoseconds."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -15,9 +17,10 @@ DAY = 24 * HOUR
 ORDERS = {"dmy": ["%d/%m/%Y", "%d/%m/%y"], "mdy": ["%m/%d/%Y", "%m/%d/%y"]}
 _CLEAR = ["%Y/%m/%d", "%Y%m%d", "%d/%b/%Y", "%d/%b/%y", "%d/%B/%Y", "%b/%d/%Y", "%B/%d/%Y"]
 
-_COMPACT = r"^(\d{8})[ _T-]?(\d\d)(\d\d)(\d\d)(?!\d)"
+_SECONDS = re.compile(r":(?<=\d:\d\d:)([0-5]\d)(?:[.,:](\d+))?(?!\d)")  # and their fraction
+_COMPACT = re.compile(r"^(\d{8})[ _T-]?(\d\d)(\d\d)(\d\d)(?!\d)")
 _PARTS = (
-    r"^(?P<date>.*?)[ T,_]*(?:(?<![\d:])(?P<minute>\d\d?:\d\d)(?::(?P<second>\d\d(?:[.,:]\d+)?))?"
+    r"^(?P<date>.*?)[ T,_]*(?:(?<![\d:])(?P<minute>\d\d?:\d\d)"
     r"(?P<half> ?[AaPp]\.?[Mm]\.?)? ?(?:Z|UTC|GMT)?(?P<zone>[-+]\d\d(?::?\d\d)?)?)?$"
 )
 
@@ -32,18 +35,16 @@ def from_clock(cells: pd.Series) -> Ints:
     cells = pd.Series([_with_hours(cell) for cell in cells.tolist()], dtype=object)
     stamps = _from_iso("1970-01-01 " + cells)  # far quicker than pandas' durations
     if (other := stamps == UNREADABLE).any():
+        stamps[other] = _from_other_forms("1970-01-01 " + cells[other], None)
+    if (other := stamps == UNREADABLE).any():  # a day or more
         stamps[other] = _nanoseconds(pd.to_timedelta(cells[other], errors="coerce"))
-        other = (stamps == UNREADABLE) | cells.str.contains("[AaPp].?[Mm]|,").to_numpy()
-        stamps[other] = from_dates("1970-01-01 " + cells[other], None)
     return stamps
 
 
 def _with_hours(cell: str) -> str:
     colons = cell.count(":")
-    if colons == 1 and "." in cell:
-        return f"00:{cell}"
     if colons == 1 and cell[-1].isdigit():
-        return f"{cell}:00"
+        return f"00:{cell}" if "." in cell or "," in cell else f"{cell}:00"
     return cell if colons else "?"  # or pandas would make midnight of "", and noon of "12"
 
 
@@ -51,20 +52,31 @@ def from_dates(cells: pd.Series, order: str | None) -> Ints:
     """Dates, perhaps with a time of day. One with no zone is taken as UTC."""
     stamps = _from_iso(cells)
     if (other := stamps == UNREADABLE).any():
-        texts = cells[other].str.replace(_COMPACT, r"\1 \2:\3:\4", regex=True)
-        parts = texts.str.extract(_PARTS).fillna({"minute": "0:00", "second": "0"}).fillna("")
-        # Forms other than ISO's are slow to read, so each date and each minute is read once.
-        date_codes, dates = pd.factorize(parts["date"])
-        minute_codes, minutes = pd.factorize(parts["minute"] + parts["half"] + " " + parts["zone"])
-        on_first_day = "1970-01-01 " + pd.Series(minutes, dtype=object).str.replace(".", "")
-        clock = pd.to_datetime(on_first_day, format="mixed", utc=True, errors="coerce")
-        seconds = parts["second"].str.replace("[,:]", ".", regex=True).to_numpy(float)
-        stamps[other] = add(
-            _days(pd.Series(dates, dtype=object), order)[date_codes],
-            _nanoseconds(clock)[minute_codes],
-            np.round(seconds * 1e9).astype(np.int64),
-        )
+        stamps[other] = _from_other_forms(cells[other], order)
     return stamps
+
+
+def _from_other_forms(cells: pd.Series, order: str | None) -> Ints:
+    """These are slow to read, so each date and each minute is read once, and seconds are added."""
+    texts, seconds = np.frompyfunc(_split_seconds, 1, 2)(cells.to_numpy(object))
+    codes, distinct = pd.factorize(texts)
+    parts = pd.Series(distinct, dtype=object).str.extract(_PARTS)
+    parts = parts.fillna({"minute": "0:00"}).fillna("")
+    date_codes, dates = pd.factorize(parts["date"])
+    clock_codes, clocks = pd.factorize(parts["minute"] + parts["half"] + " " + parts["zone"])
+    on_first_day = "1970-01-01 " + pd.Series(clocks, dtype=object).str.replace(".", "")
+    clock = _nanoseconds(pd.to_datetime(on_first_day, format="mixed", utc=True, errors="coerce"))
+    minutes = add(_days(pd.Series(dates, dtype=object), order)[date_codes], clock[clock_codes])
+    return add(minutes[codes], np.round(seconds.astype(float) * 1e9).astype(np.int64))
+
+
+def _split_seconds(cell: str) -> tuple[str, float]:
+    """`2:30:07.5 PM` gives `2:30 PM` and 7.5."""
+    if ":" not in cell:
+        cell = _COMPACT.sub(r"\1 \2:\3:\4", cell)
+    if not (found := _SECONDS.search(cell)):
+        return cell, 0.0
+    return cell[: found.start()] + cell[found.end() :], float(f"{found[1]}.{found[2] or 0}")
 
 
 def from_calendar(year: pd.Series, month: pd.Series, day: pd.Series) -> Ints:
