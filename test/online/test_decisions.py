@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from support import CONFIG
-from support.tracking import Run, ns, replayed
+from support.tracking import Run, deliver, ns, replayed
 
 import bayes_filter
 from bayes_filter.inference.belief import Belief
@@ -68,6 +68,7 @@ def random_recording(draw):
 
 
 @pytest.mark.filterwarnings("ignore::bayes_filter.SetAsideWarning")
+@pytest.mark.filterwarnings("ignore:.*cannot reach")
 @pytest.mark.parametrize("seed", range(60))
 def test_the_tracker_and_a_bags_replay_agree_on_every_belief_and_decision(model_of, tmp_path, seed):
     from support.bag_writer import temperature, write_bag
@@ -77,12 +78,7 @@ def test_the_tracker_and_a_bags_replay_agree_on_every_belief_and_decision(model_
     draw = random.Random(seed)
     model, messages = model_of(random_model(draw)), random_recording(draw)
     run = Run(model)
-    for topic, received, stamp, value in messages:
-        while model.period and (due := run.tracker.next_tick()) <= ns(received):
-            run.tracker.tick(due)
-        run.send(topic, stamp, value, now=received)
-    while model.period and run.tracker.edge <= ns(messages[-1][1]):
-        run.tracker.tick(run.tracker.next_tick())
+    deliver(run, messages)
 
     bag = [(f"/{topic}", at, temperature(value, stamp)) for topic, at, stamp, value in messages]
     (readings,) = recordings.read(write_bag(tmp_path / "bag", bag), model.inputs)

@@ -62,3 +62,14 @@ def replayed(model, messages):
         column = encode_column(topic, model.inputs.channels[topic].input_type, [v for _, v in own])
         feeds[topic] = Feed(np.array([stamp for stamp, _ in own], np.int64), {topic: column})
     return place(model.inputs, list(feeds.values()), feeds.get(model.inputs.trigger_topic()))
+
+
+def deliver(run, messages):
+    """(topic, arrival, stamp, value) in order, with every tick that the node's timer would give."""
+    tracker = run.tracker
+    for topic, arrival, stamp, value in messages:
+        while (due := tracker.next_tick()) and due <= ns(arrival):
+            tracker.tick(due)
+        run.send(topic, stamp, value, now=arrival)
+    while tracker.model.period and tracker.edge <= ns(arrival):
+        tracker.tick(tracker.next_tick())
