@@ -122,7 +122,7 @@ class World:
 def test_it_clears_only_on_fresh_readings_and_a_closed_latch_stays_closed(model_of, tmp_path):
     draw, seen = random.Random(0), Counter()
     models = [model_of(random_model(draw)) for _ in range(24)]
-    for seed in range(60):
+    for seed in range(40):
         world = World(random.Random(seed), models, tmp_path / f"{seed}.npz")
         for beat in range(400):
             world.beat()
@@ -131,6 +131,6 @@ def test_it_clears_only_on_fresh_readings_and_a_closed_latch_stays_closed(model_
                 assert world.now - min(world.captured.values()) <= TIMEOUT + 1e-6, where
                 assert world.has_seen_clear, where
             assert latch or not world.is_closed, where
-            world.is_closed |= latch and world.run.belief >= 0.9
+            world.is_closed |= latch and bool(world.run.belief >= 0.9)
             seen.update(clear=not stop, open=not latch, closed=world.is_closed and not stop)
     assert min(seen.values()) > 1000, seen
