@@ -9,7 +9,7 @@ from bayes_filter.errors import listing
 from bayes_filter.inference.transitions import Dense
 from bayes_filter.model.model import Model
 from bayes_filter.model.spec import Decision
-from bayes_filter.model.steps import trigger_channels
+from bayes_filter.model.steps import read_for, trigger_channels
 from bayes_filter.probabilities import NEGLIGIBLE, dense
 
 _MOST_STATES = 512  # for what takes a dense states × states table
@@ -143,6 +143,8 @@ def risks(model: Model) -> Iterator[str]:
         if sensor.weight:
             yield from (f"{name} {risk}" for risk in sensor.kind.risks(model.states))
     yield from _doubtful_thresholds(model, fixed_answers(model, model.decisions))
+    if unnoticed := listing(_may_die_unnoticed(model)):
+        yield f"give {unnoticed} a 'timeout', or the other sensors would hide its death."
     if model.transition is None:
         return
     if not model.inputs.topics:
@@ -158,3 +160,18 @@ def risks(model: Model) -> Iterator[str]:
         each.when_stale is not None for each in model.decisions.values()
     ):
         yield "no decision has 'when_stale', so each keeps its last answer if the sensors die."
+
+
+def _may_die_unnoticed(model: Model) -> list[str]:
+    """The inputs whose silence would leave a decision with `when_stale` resting on the others."""
+    inputs = model.inputs
+    read = {
+        each for name, s in model.sensors.items() if s.weight for each in read_for(inputs, name)
+    }
+    topics = [names for names in inputs.topics.values() if read.intersection(names)]
+    if len(topics) < 2 or all(each.when_stale is None for each in model.decisions.values()):
+        return []
+    # A held sensor may rightly be silent, and with no trigger there are no steps.
+    watched = {n for n, each in inputs.channels.items() if each.timeout or each.per_step == "hold"}
+    watched.update(trigger_channels(inputs))
+    return [names[0] for names in topics if watched.isdisjoint(names)]

@@ -12,7 +12,7 @@ from bayes_filter.model.channels import SECOND
 MAX_DELAY = 2.0  # seconds by which a reading may be late or early, by default
 FAR = 60 * SECOND  # no delay is this long, so times this far apart are on different clocks
 LOOP = 3  # this many stamps in a row from the past mean that a bag has started again
-ONE_CLOCK = "check use_sim_time on every node, or give the sensor 'stamp: arrival'"
+ONE_CLOCK = "check use_sim_time on every node, and synchronise the clocks"
 
 
 class Message(NamedTuple):

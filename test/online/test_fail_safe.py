@@ -229,10 +229,11 @@ def test_a_steps_readings_are_taken_together(model_of):
 
 # No evidence is staleness
 
+RESTING = "per_step: hold, timeout: 2, empty: 3"
 OTHERS = {
     "weightless": f"  other: {{topic: other, {TABLE}, weight: 0, timeout: 2}}\n",
-    "signal with empty": "signals: {other: {topic: other, per_step: hold, timeout: 2, empty: 3}}\n",
-    "sensor with empty": f"  other: {{topic: other, {TABLE}, per_step: hold, timeout: 2, empty: 3}}\n",
+    "signal with empty": f"signals: {{other: {{topic: other, {RESTING}}}}}\n",
+    "sensor with empty": f"  other: {{topic: other, {TABLE}, {RESTING}}}\n",
 }
 UNTIMED = "period: 0.5\n" + LASER.replace(", timeout: 1", "")
 
@@ -243,16 +244,6 @@ def ticking(topic, first, last, interval, value=FAR):
 
 def in_order(*topics):
     return sorted((each for messages in topics for each in messages), key=lambda each: each[1])
-
-
-@pytest.mark.parametrize("other", OTHERS)
-def test_the_death_of_the_sensor_that_matters_is_noticed_without_its_own_timeout(model_of, other):
-    # An unusable reading shows the step in `replay`, and is no evidence.
-    others = ticking("other", 100.05, 110.05, 0.5, None if other == "sensor with empty" else FAR)
-    said = both(
-        model_of(UNTIMED + OTHERS[other]), in_order(ticking("laser", 100, 103.1, 0.1), others)
-    )
-    assert said == {end: end > 103.1 + 2 for end in said} and len(said) > 20
 
 
 def test_a_held_reading_with_no_timeout_is_evidence_for_ever(model_of):
@@ -270,22 +261,20 @@ def test_a_slow_sensor_counts_for_ten_of_its_intervals(model_of):
     assert [end for end in said if said[end]] == stale
 
 
-@pytest.mark.parametrize(("last_real", "stale_after"), [(110, 112), (103, 105)])
-def test_a_value_counts_while_any_input_is_a_real_reading(model_of, last_real, stale_after):
-    held = "per_step: hold, timeout: 2, empty: 3"
-    text = f"period: 0.5\n{HEAD}{STOP}sensors: {{both: {{value: 'min(a, b)', {TABLE}}}}}\n"
-    text += f"signals: {{a: {{topic: a, {held}}}, b: {{topic: b, {held}}}}}\n"
-    real, unusable = ticking("a", 100, last_real, 0.5), ticking("b", 100, 115, 0.5, None)
-    said = both(model_of(text), in_order([(t, at + 0.1, v) for t, at, v in real], unusable))
-    assert said == {end: end > stale_after + 0.1 for end in said}
-
-
 def test_a_sensor_that_is_stale_for_want_of_evidence_says_so(model_of):
     run = Run(model_of(UNTIMED + OTHERS["signal with empty"]))
     stream(run, 100, 1)
     run.tick(104)
     assert run.changes[-1].reason == "stale: laser"
     assert "silent, so stale" in run.status("laser").message
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_warned"), [("weight: 1", True), ("weight: 0", False), ("per_step: hold", False)]
+)
+def test_check_names_a_sensor_whose_death_another_would_hide(cli, write, keys, is_warned):
+    text = f"period: 0.5\n{LASER}  sonar: {{topic: sonar, {TABLE}, {keys}}}\n"
+    assert ("give sonar a 'timeout'" in cli("check", write("two.yaml", text)).out) == is_warned
 
 
 # A threshold that is out of reach

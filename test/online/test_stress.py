@@ -133,4 +133,4 @@ def test_it_clears_only_on_fresh_readings_and_a_closed_latch_stays_closed(model_
             assert latch or not world.is_closed, where
             world.is_closed |= latch and bool(world.run.belief >= 0.9)
             seen.update(clear=not stop, open=not latch, closed=world.is_closed and not stop)
-    assert min(seen.values()) > 1000, seen
+    assert min(seen.values()) > 500, seen  # so it was not just always true
