@@ -15,7 +15,7 @@ import numpy as np
 
 from bayes_filter.errors import BadReading
 from bayes_filter.expressions.parser import Call, Node, chain
-from bayes_filter.expressions.statistics import SUMMARIES, TooFew, choose, summarise
+from bayes_filter.expressions.statistics import SUMMARIES, choose, element, summarise
 
 Evaluate = Callable[[Any], Any]  # a message, or a step's named values -> a number or an array
 
@@ -23,7 +23,17 @@ NOT_A_NUMBER = "the result is not a number, as with 0 / 0, inf - inf or sqrt(-1)
 
 
 def _keeping_nan(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    return lambda a, b: choose((a == a) & (b == b), function(a, b) * 1.0, math.nan)
+    def apply(a: Any, b: Any) -> Any:
+        result = function(a, b)
+        if not isinstance(result, np.ndarray):
+            return result * 1.0 if a == a and b == b else math.nan
+        result = result.astype(float, copy=False)
+        for operand in a, b:
+            if (missing := operand != operand) is not False:
+                np.copyto(result, math.nan, where=missing)
+        return result
+
+    return apply
 
 
 def _angle(sine: Any, cosine: Any, *quaternion: Any) -> Any:
@@ -133,11 +143,4 @@ def summary(name: str, operand: Evaluate) -> Evaluate:
 def picked(pick: int | slice, operand: Evaluate) -> Evaluate:
     if isinstance(pick, slice):
         return lambda given: operand(given)[pick]
-
-    def evaluate(given: Any) -> Any:
-        values = operand(given)
-        if not -len(values) <= pick < len(values) or math.isnan(value := values.item(pick)):
-            raise TooFew(f"there is no value at [{pick}]")
-        return value
-
-    return evaluate
+    return lambda given: element(pick, operand(given))

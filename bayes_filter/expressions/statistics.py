@@ -2,14 +2,13 @@
 
 Each is a few totals and a formula. Values are measured from an anchor, which is one of them. So
 a large offset costs no precision, and a constant has exactly its own mean and a std of 0.
-The same lines serve single numbers and arrays, and round the same way on both.
 """
 
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,22 +25,18 @@ class TooFew(BadReading):
     """There are values, but not those that are needed."""
 
 
-class Join(NamedTuple):
-    """How terms become a total."""
-
-    numbers: Callable[[float, float], float]
-    arrays: np.ufunc
-    neutral: float  # the term that changes no total
-
-
-ADD = Join(operator.add, np.add, 0.0)
-
-
 class Statistic(NamedTuple):
-    terms: Callable[[Any, Any, Any], tuple[Any, ...]]  # of a value, the anchor and its place
+    """`terms` takes the values, less the anchor if `is_anchored`, and what gives their places."""
+
+    terms: Callable[[Floats, Callable[[], Floats]], tuple[Floats, ...]]
     finish: Callable[..., Any]  # of the count, the anchor and each term's total
-    join: Join = ADD
+    is_anchored: bool = False
     needs: int = 1  # values
+    join: np.ufunc = np.add  # how terms become a total
+    neutral: float = 0.0  # the value, at place 0, that changes no total
+
+    def offsets(self, values: Floats, anchor: Any) -> Floats:
+        return values - anchor if self.is_anchored else values
 
 
 def choose(condition: Any, this: Any, otherwise: Any) -> Any:
@@ -56,24 +51,20 @@ def anchor_at(value: Any) -> Any:
     return choose(abs(value) < math.inf, value, 0.0)
 
 
-def _itself(value: Any, anchor: Any, place: Any) -> tuple[Any, ...]:
-    return (value,)
+def _itself(values: Floats, _: object) -> tuple[Floats, ...]:
+    return (values,)
 
 
 def _total(count: Any, anchor: Any, total: Any) -> Any:
     return total
 
 
-def _square(value: Any, anchor: Any, place: Any) -> tuple[Any, ...]:
-    return (value * value,)
+def _square(values: Floats, _: object) -> tuple[Floats, ...]:
+    return (values * values,)
 
 
 def _root(count: Any, anchor: Any, squares: Any) -> Any:
     return np.sqrt(squares)
-
-
-def _mean_terms(value: Any, anchor: Any, place: Any) -> tuple[Any, ...]:
-    return (value - anchor,)
 
 
 def _mean(count: Any, anchor: Any, offsets: Any) -> Any:
@@ -81,18 +72,17 @@ def _mean(count: Any, anchor: Any, offsets: Any) -> Any:
     return choose(offsets == 0, anchor, (anchor * count + offsets) / count)
 
 
-def _std_terms(value: Any, anchor: Any, place: Any) -> tuple[Any, ...]:
-    offset = value - anchor
-    return offset, offset * offset
+def _std_terms(offsets: Floats, _: object) -> tuple[Floats, ...]:
+    return offsets, offsets * offsets
 
 
 def _std(count: Any, anchor: Any, offsets: Any, squares: Any) -> Any:
     return np.sqrt(abs(count * squares - offsets * offsets)) / count
 
 
-def _slope_terms(value: Any, anchor: Any, place: Any) -> tuple[Any, ...]:
-    offset = value - anchor
-    return offset, offset * place, place, place * place
+def _slope_terms(offsets: Floats, get_places: Callable[[], Floats]) -> tuple[Floats, ...]:
+    places = get_places()
+    return offsets, offsets * places, places, places * places
 
 
 def _slope(count: Any, anchor: Any, offsets: Any, products: Any, places: Any, squares: Any) -> Any:
@@ -102,20 +92,19 @@ def _slope(count: Any, anchor: Any, offsets: Any, products: Any, places: Any, sq
 
 FROM_TOTALS = {
     "sum": Statistic(_itself, _total),
-    "min": Statistic(_itself, _total, Join(min, np.minimum, math.inf)),
-    "max": Statistic(_itself, _total, Join(max, np.maximum, -math.inf)),
+    "min": Statistic(_itself, _total, join=np.minimum, neutral=math.inf),
+    "max": Statistic(_itself, _total, join=np.maximum, neutral=-math.inf),
     "norm": Statistic(_square, _root),
-    "mean": Statistic(_mean_terms, _mean),
-    "std": Statistic(_std_terms, _std, needs=2),
-    "slope": Statistic(_slope_terms, _slope, needs=2),
+    "mean": Statistic(_itself, _mean, is_anchored=True),
+    "std": Statistic(_std_terms, _std, is_anchored=True, needs=2),
+    "slope": Statistic(_slope_terms, _slope, is_anchored=True, needs=2),
 }
 SUMMARIES = (*FROM_TOTALS, "median")
 
 
-def summarise(name: str, values: Floats) -> float:
+def summarise(name: str, every: Floats) -> float:
     """One of the `SUMMARIES` of an array. NaNs are left out, but keep their places."""
-    places = np.flatnonzero(values == values).astype(float) if name == "slope" else None
-    if not len(values):
+    if not len(values := every):
         if name == "sum":
             return 0.0
         raise NothingThere
@@ -128,15 +117,27 @@ def summarise(name: str, values: Floats) -> float:
     if name in ("min", "max"):
         return float(extreme)
     if name == "median":
-        return middle(np.sort(values))
+        return _middle(np.sort(values))
     statistic, anchor = FROM_TOTALS[name], anchor_at(values.item(0))
     if len(values) < statistic.needs:
         raise TooFew(f"{name} needs two values")
-    totals = map(np.add.reduce, statistic.terms(values, anchor, places))
-    return float(statistic.finish(len(values), anchor, *totals))
+    offsets = statistic.offsets(values, anchor)
+    terms = statistic.terms(offsets, partial(_places, every))
+    return float(statistic.finish(len(values), anchor, *map(np.add.reduce, terms)))
 
 
-def middle(ordered: Any) -> float:
+def element(index: int, values: Floats) -> float:
+    if not -len(values) <= index < len(values) or math.isnan(value := values.item(index)):
+        raise TooFew(f"there is no value at [{index}]")
+    return value
+
+
+def _places(values: Floats) -> Floats:
+    """Of those that are not NaN."""
+    return np.asarray((values == values).nonzero()[0], float)
+
+
+def _middle(ordered: Floats) -> float:
     """The median of a sorted sequence."""
     half, odd = divmod(len(ordered), 2)
     return float(ordered[half] if odd else (ordered[half - 1] + ordered[half]) / 2)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -17,13 +18,20 @@ from bayes_filter.expressions import functions
 from bayes_filter.expressions.functions import ANGLES, Evaluate, is_summary, spelled_out
 from bayes_filter.expressions.parser import Call, Name, Node, Pick, parse, quoted, walk
 from bayes_filter.expressions.statistics import FROM_TOTALS
-from bayes_filter.expressions.windows import Lag, Median, Recomputed, Rolling, Window
+from bayes_filter.expressions.windows import (
+    History,
+    Shortcut,
+    Window,
+    lagged,
+    rolling_median,
+    rolling_totals,
+)
 
 # Each is for all of a model's values together.
 MAX_PARTS = 10_000
 MAX_WINDOWS = 100
 MAX_WINDOW_STEPS = 100_000
-MAX_BUFFERED_STEPS = 10_000  # of windows that go through all their values in every step
+MAX_BUFFERED_STEPS = 10_000  # of windows that go through all their values in each row
 
 
 class Stage(NamedTuple):
@@ -91,16 +99,16 @@ class ValueCompiler:
         return itemgetter(self._stage(node))
 
     def _stage(self, node: Call | Pick) -> int:
-        window, inputs = _window(node)
+        window, inputs, is_slow = _window(node)
         stage = Stage(window, tuple(map(self._number, inputs)))
         if (key := repr(node)) not in self._numbers:
             self._numbers[key] = len(self.stages)
             self.stages.append(stage)
             self._steps += window.length
-            self._reread += 0 if isinstance(window, Rolling) else window.length * len(inputs)
+            self._reread += is_slow * window.length * len(inputs)
             _within(len(self.stages), MAX_WINDOWS, "windows")
             _within(self._steps, MAX_WINDOW_STEPS, "steps in windows")
-            what = "steps in windows that need every value again, as a median or an index does,"
+            what = "steps in windows that need every value again, as a median or a slice does,"
             _within(self._reread, MAX_BUFFERED_STEPS, what)
         self._used.append(self._numbers[key])
         return self._numbers[key]
@@ -111,46 +119,65 @@ def _within(amount: int, limit: int, what: str) -> None:
         raise ModelError(f"the model's values have {amount:,} {what} and the limit is {limit:,}")
 
 
-def _window(node: Call | Pick) -> tuple[Window, list[Node]]:
-    """The cheapest window for a summary or an index, and its inputs."""
+def _window(node: Call | Pick) -> tuple[Window, list[Node], bool]:
+    """The window for a summary or an index, its inputs, and whether it is slow on a recording."""
     several = node.of if isinstance(node, Pick) else node.arguments[0]
-    if (each := _each_step(several)) is not None:
-        length = _length(several)
-        assert length
+    length, each = _length(several), _each_step(several)
+    assert length
+    if each is None:
+        compiler = _WindowCompiler()
+        evaluate = compiler.compile(node)
+        return Window(compiler.length, evaluate), compiler.inputs, True
+
+    whole = Call("last", (each, float(length)))
+    shortcut: Shortcut = rolling_median
+    if isinstance(node, Pick):
+        assert isinstance(node.pick, int)
+        shortcut = partial(lagged, length - 1 - node.pick % length)
+        node = replace(node, of=whole)
+    else:
+        node = replace(node, arguments=(whole,))
+        if node.function in FROM_TOTALS:
+            shortcut = partial(rolling_totals, node.function)
+    window = Window(length, _WindowCompiler().compile(node), shortcut)
+    return window, [each], shortcut is rolling_median
+
+
+class _WindowCompiler:
+    """Compiles an expression that takes `OneWindow` or `ManyWindows`, and finds their inputs."""
+
+    def __init__(self) -> None:
+        self.inputs: list[Node] = []
+        self.length = 0
+
+    def compile(self, node: Call | Pick) -> Evaluate:
         if isinstance(node, Pick):
-            assert isinstance(node.pick, int)
-            return Lag(length - range(length)[node.pick]), [each]
-        if node.function == "median":
-            return Median(length), [each]
-        return Rolling(FROM_TOTALS[node.function], length), [each]
-
-    inputs: list[Node] = []
-    lengths: list[int] = []
-
-    def over_places(part: Node) -> Evaluate:
-        if isinstance(part, float):
-            return functions.constant(part)
-        row = len(inputs)
-        if part is not node and _length(part) is None:
-            inputs.append(part)
-            return lambda places: places.inputs[row, :, -1:]
-        if isinstance(part, Pick):
-            whole, pick = over_places(part.of), part.pick
-            return lambda places: places.picked(pick, whole(places))
-        assert isinstance(part, Call)
-        if part.function == "last":
-            inputs.append(part.arguments[0])
-            lengths.append(length := _window_length(part))
-            return lambda places: places.inputs[row, :, -length:]
-        if (simpler := spelled_out(part)) is not None:
-            return over_places(simpler)
-        name, operands = part.function, list(map(over_places, part.arguments))
-        if is_summary(part):
-            return lambda places: places.summary(name, operands[0](places))
+            whole, pick = self._operand(node.of), node.pick
+            if isinstance(pick, slice):
+                return lambda windows: whole(windows)[..., pick]
+            return lambda windows: windows.element(pick, whole(windows))
+        if node.function == "last":
+            row, length = self._input(node.arguments[0]), _window_length(node)
+            self.length = max(self.length, length)
+            return lambda windows: windows.cells[row, ..., -length:]
+        if (simpler := spelled_out(node)) is not None:
+            return self._operand(simpler)
+        name, operands = node.function, list(map(self._operand, node.arguments))
+        if is_summary(node):
+            return lambda windows: windows.summary(name, operands[0](windows))
         return functions.elementwise(name, operands)
 
-    evaluate = over_places(node)
-    return Recomputed(max(lengths), evaluate), inputs
+    def _operand(self, node: Node) -> Evaluate:
+        if isinstance(node, float):
+            return functions.constant(node)
+        if isinstance(node, Name) or _length(node) is None:
+            row = self._input(node)
+            return lambda windows: windows.newest(row)
+        return self.compile(node)
+
+    def _input(self, node: Node) -> int:
+        self.inputs.append(node)
+        return len(self.inputs) - 1
 
 
 def _each_step(node: Node) -> Node | None:
@@ -218,7 +245,7 @@ class Past:
     """What the windows hold after a step. It is never changed, so any step can be redone."""
 
     step: int
-    windows: list[Any]
+    windows: list[History | None]
 
     def __deepcopy__(self, _: object) -> Past:
         return self
@@ -290,9 +317,10 @@ class Values:
                         continue
                     window, inputs = self._stages[number]
                     known[number] = math.nan
-                    if (value := _one_step(inputs, known)) is None:
+                    values = [evaluate_input(known) for evaluate_input in inputs]
+                    if any(map(math.isnan, values)):
                         continue
-                    result, windows[number] = window.step(windows[number], now, value)
+                    result, windows[number] = window.step(windows[number], now, values)
                     if result is None:
                         waiting.add(number)
                     else:
@@ -311,7 +339,7 @@ class Values:
         return results, set_aside, Past(now, windows) if windows else None
 
     def over(self, columns: Mapping[str, Any], steps: Ints | None = None) -> Computed:
-        """The values in every row of a recording. They equal those of `step`.
+        """The values in every row of a recording. They are those of `step`, within rounding.
 
         Each of `columns` has a number for each row, NaN for none, and a value's own name
         overrules it. `steps` is each row's step number, rising; by default they follow on.
@@ -356,16 +384,6 @@ def _in_working_order(formulas: Mapping[str, Formula]) -> list[str]:
         ) from None
 
 
-def _one_step(inputs: tuple[Any, ...], known: Mapping[Any, float]) -> Any:
-    """What goes into a window in this step, or None if any of it is missing."""
-    if len(inputs) == 1:
-        value = float(inputs[0](known))
-        return value if value == value else None
-    values = tuple(float(each(known)) for each in inputs)
-    return None if any(map(math.isnan, values)) else values
-
-
-def _every_step(stage: Stage, known: Mapping[Any, Floats], steps: Ints) -> tuple[Floats, Bools]:
-    """A window's result in each row, and where it still waits for values."""
-    inputs = [np.broadcast_to(each(known), len(steps)) for each in stage.inputs]
-    return stage.window.over(steps, inputs[0] if len(inputs) == 1 else np.column_stack(inputs))
+def _every_step(stage: Stage, known: dict[Any, Floats], steps: Ints) -> tuple[Floats, Bools]:
+    columns = [np.broadcast_to(evaluate(known), len(steps)) for evaluate in stage.inputs]
+    return stage.window.over(steps, np.stack(columns) if len(columns) > 1 else columns[0][None])

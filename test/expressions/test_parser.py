@@ -6,7 +6,7 @@ from math import inf, nan
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose
 from support.bag_writer import scan
 from support.reading import reader
 
@@ -117,5 +117,5 @@ def test_any_text_is_an_error_or_a_value_that_is_the_same_live_and_recorded():
         for a, b in zip(*columns.values(), strict=True):
             results, _, past = values.step(past, {"a": a, "b": b})
             live.append(results.get("v", nan))
-        assert_array_equal(values.over(columns).values["v"], live, text)
+        assert_allclose(values.over(columns).values["v"], live, 1e-12, 1e-12, err_msg=text)
     assert accepted > 300

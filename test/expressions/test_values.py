@@ -29,13 +29,13 @@ def stepped(values, columns, steps):
     return results, set_aside
 
 
-def work(text, steps=None, set_aside=None, **columns):
-    """One expression's results, which must be the same both ways to the last bit."""
+def work(text, steps=None, set_aside=None, tolerance=0, **columns):
+    """One expression's results, which must be the same both ways, within the tolerance."""
     values = Values({"v": text}, columns)
     worked = values.over(columns, steps)
     rows = range(len(worked.values["v"]))
     results, wrong = stepped(values, columns, rows if steps is None else steps)
-    assert_array_equal(worked.values["v"], results["v"])
+    assert_allclose(worked.values["v"], results["v"], rtol=tolerance, atol=tolerance)
     assert worked.set_aside == wrong
     assert set_aside in (None, wrong.get("v", 0))
     return results["v"]
@@ -103,10 +103,11 @@ def test_windows_agree_with_numpy_and_scipy(text, length, share):
     windows = sliding_window_view(np.append([nan] * (length - 1), x), length)
     expected = np.array([SUMMARIES[text](w) if w[-1] == w[-1] else nan for w in windows])
     text = text.replace("W", f"last(x, {length})")
-    assert_allclose(work(text, set_aside=0, x=x), expected, atol=1e-12)
+    assert_allclose(work(text, set_aside=0, tolerance=1e-12, x=x), expected, atol=1e-12)
     # Steps with no value may just as well be left out.
     steps = np.flatnonzero(x == x)
-    assert_array_equal(work(text, steps + 10**12, x=x[steps]), work(text, x=x)[steps])
+    spaced = work(text, steps + 10**12, tolerance=1e-12, x=x[steps])
+    assert_allclose(spaced, expected[steps], atol=1e-12)
 
 
 @pytest.mark.parametrize("name", ["mean", "std", "min", "max", "sum", "median"])
@@ -117,6 +118,13 @@ def test_a_long_recording_agrees_with_pandas(name):
     expected = rolling.std(ddof=0) if name == "std" else getattr(rolling, name)()
     found = Values({"v": f"{name}(last(x, 100))"}, "x").over({"x": x}).values["v"]
     assert_allclose(found, expected.where(x == x), atol=1e-10)
+
+
+@pytest.mark.parametrize("text", ["slope(W)", "min(W)", "median(W)", "W[3]", "count(W > x)"])
+def test_a_recording_with_gaps_is_the_same_across_its_pieces(text):
+    random = np.random.default_rng(0)
+    steps = random.choice([1, 2, 30, 400], 2000).cumsum()  # over several pieces of cells
+    work(text.replace("W", "last(x, 300)"), steps, tolerance=1e-9, x=holed(random, 2000))
 
 
 def test_a_slice_of_a_window_agrees_with_pandas_on_a_long_recording():
@@ -133,7 +141,8 @@ def test_live_and_recorded_agree_on_awkward_data(seed):
     texts = {f"v{k}": text.replace("W", f"last(x, {n})") for k, text in enumerate(SUMMARIES)}
     texts["nested"] = f"mean(last(v5 / y, {m})) + max(last(slope(last(sqrt(y), {n})), {m}))"
     texts["both"] = f"sum(last(x, {n}) * last(y, {n}) - y) ** y"
-    pool = [0, 0.1, 0.1, 1, -3, 1e9 + 0.1, 1e200, 1e-170, inf, -inf, nan]
+    size = [3, 3, 1e9 + 0.1, 1e100][seed // 2 % 4]
+    pool = [0, 0.1, 0.1, 1, -3, size, 1e-170, inf, -inf, nan]
     columns = {
         name: np.where(random.random(150) < random.random(), random.choice(pool, 150), 0.3)
         for name in "xy"
@@ -142,7 +151,8 @@ def test_live_and_recorded_agree_on_awkward_data(seed):
     values = Values(texts, "xy")
     worked, (results, set_aside) = values.over(columns, steps), stepped(values, columns, steps)
     for name in texts:
-        assert_array_equal(worked.values[name], results[name], name)
+        rounding = 1e-13 * size * (size if name in ("nested", "both") else 1)
+        assert_allclose(worked.values[name], results[name], 1e-9, rounding, err_msg=name)
     assert worked.set_aside == set_aside
 
 
@@ -153,9 +163,11 @@ def test_a_window_of_one_step_is_the_value_itself(text):
 
 
 def test_a_constant_is_exact_even_after_a_spike():
-    x = np.array([1e15, inf, -3, *[0.1] * 40])
+    columns = {"x": np.array([1e15, inf, -3, *[0.1] * 40])}
     for text, exact in {"mean": 0.1, "std": 0, "slope": 0, "median": 0.1}.items():
-        assert set(work(f"{text}(last(x, 7))", x=x)[9:]) == {exact}
+        values = Values({"v": f"{text}(last(x, 7))"}, columns)
+        live, _ = stepped(values, columns, range(43))
+        assert {*live["v"][9:], *values.over(columns).values["v"][9:]} == {exact}
 
 
 def test_a_share_of_whole_numbers_stays_on_its_side_of_an_edge():
@@ -193,7 +205,7 @@ def test_any_step_can_be_worked_out_again():
         past, expected = pasts[late], values.over({"x": changed}).values["v"]
         for row in range(late, 30):
             results, _, past = values.step(past, {"x": changed[row]})
-            assert results == {"v": expected[row]}
+            assert results == {"v": pytest.approx(expected[row], abs=1e-12)}
 
 
 def test_memory_follows_the_window_and_not_the_steps():
