@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,7 +48,9 @@ class Transform(NamedTuple):
 
     def apply(self, points: Floats) -> Floats:
         """Move points of shape (3, n)."""
-        return self.matrix[:3, :3] @ points + self.matrix[:3, 3:]
+        moved = self.matrix[:3, :3] @ points
+        moved += self.matrix[:3, 3:]
+        return moved
 
 
 IDENTITY = Transform.from_matrix(np.eye(4))
@@ -77,10 +79,12 @@ class _Found(NamedTuple):
 class Mountings:
     """The fixed transforms heard so far. A leading slash on a frame's name is ignored.
 
-    /tf is busy, so feed it to `add_tf` only while `needs_tf` is true.
+    /tf is busy, so feed it to `add_tf` only while `needs_tf` is true. For a recording, `read_tf`
+    gives all its messages, and is called when that first happens.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, read_tf: Callable[[], Iterable[Any]] | None = None) -> None:
+        self._read_tf = read_tf
         self._static: dict[str, _Link] = {}  # these three are by the child's frame
         self._repeated: dict[str, _Link] = {}
         self._moving: dict[str, _Link] = {}
@@ -163,10 +167,13 @@ class Mountings:
         return self._found[base, sensor]
 
     def _needed(self, base: str, sensor: str) -> Transform | None:
-        transform, is_static = self._lookup(base, sensor)
-        if not is_static and len(self._not_static) < MAX_FRAMES:
-            self._not_static.add((base, sensor))
-        return transform
+        if not self._lookup(base, sensor).is_static:
+            if len(self._not_static) < MAX_FRAMES:
+                self._not_static.add((base, sensor))
+            read_tf, self._read_tf = self._read_tf, None
+            for message in read_tf() if read_tf else ():
+                self.add_tf(message)
+        return self._lookup(base, sensor).transform
 
     def _static_changed(self) -> None:
         self._found.clear()

@@ -200,6 +200,7 @@ sensors:
     [
         ("frame: base_link", ["/tf_static"], [], "blocked"),
         ("frame: base_link", ["/one/tf_static"], [], "blocked"),
+        ("frame: base_link", ["/tf", "/tf"], [], "blocked"),
         (
             "frame: base_link",
             ["/a/tf_static", "/b/tf_static"],

@@ -229,15 +229,20 @@ class Bag:
             warnings.warn(f"{topic}: {problem}", SetAsideWarning, stacklevel=2)
 
     def mountings(self, topic: str = "/tf_static") -> Mountings:
-        """How the sensors are mounted, by that topic or else by the only one in a namespace."""
-        mountings, name = Mountings(), topic.lstrip("/")
+        """How the sensors are mounted, by that topic and by what never changes on the /tf by it."""
+        mountings = Mountings(lambda: self._transforms(topic.removesuffix("_static")))
+        for message in self._transforms(topic):
+            mountings.add(message)
+        return mountings
+
+    def _transforms(self, topic: str) -> Iterator[Any]:
+        """The messages of that topic, or else of the only one of its name in a namespace."""
+        name = topic.lstrip("/")
         found = [each for each in +self.counts if f"/{each}".endswith(f"/{name}")]
         found = [each for each in found if each.lstrip("/") == name] or found
         with suppress(DataError):  # A scan that needs its mounting will say that it is unknown.
             if len(found) == 1 and self.type_of(found[0]).lower().endswith("/tfmessage"):
-                for *_, message in self.messages(found):
-                    mountings.add(message)
-        return mountings
+                yield from (message for *_, message in self.messages(found))
 
     def _streams(self, topic: str) -> list[Stream]:
         return self._heard.get((topic, self.type_of(topic)), [])
