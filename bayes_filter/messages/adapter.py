@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from bayes_filter.arrays import Bools, Floats
+from bayes_filter.arrays import Array, Bools, Floats
 from bayes_filter.errors import BadReading
 from bayes_filter.expressions.paths import EVERY, Member, Part, Path, getter, unsigned
 from bayes_filter.messages.frames import IDENTITY, Mountings, Transform
@@ -143,6 +143,15 @@ def once_per_message(work: Callable[[Any], _Result]) -> Callable[[Any], _Result]
         return last[1]  # type: ignore[no-any-return]
 
     return result
+
+
+def byte_rows(data: Any, height: int, step: int, used: int) -> Array:
+    """A cloud's or an image's bytes (height, used), without the padding up to each row's `step`."""
+    if used > step:
+        raise BadReading("the sizes do not add up: a row is longer than the step between rows")
+    if len(data) != height * step:
+        raise BadReading("the sizes do not add up: 'data' is not the height times the row's step")
+    return np.frombuffer(data, np.uint8).reshape(height, step)[:, :used]
 
 
 def joined(arrays: Sequence[Any]) -> Floats:

@@ -12,7 +12,7 @@ from bayes_filter.arrays import Floats
 from bayes_filter.errors import BadReading, ModelError, quote
 from bayes_filter.expressions.paths import EVERY, Describe, Path, getter
 from bayes_filter.expressions.statistics import NothingThere
-from bayes_filter.messages.adapter import Read
+from bayes_filter.messages.adapter import Read, all_nan
 from bayes_filter.messages.fields import value_reader
 from bayes_filter.messages.selection import MessageTypes, Selection
 from bayes_filter.messages.source import Source
@@ -133,6 +133,8 @@ def _table_reader(types: MessageTypes, element_type: str, keys: Names) -> ReadEa
         rows, names, values = selection.across(elements)
         columns = np.fromiter(map(column_of, names), int, len(names))
         cells, numbers = np.array(rows, int) * width + columns, np.array(values, float)
+        if len(numbers) and all_nan(numbers):  # a broken detector must not look like no object
+            raise selection.field.not_a_number()
         best = np.full(len(elements) * width, np.nan)
         best[cells] = numbers
         if (lost := best[cells] != numbers).any():  # a key came twice; this is the slow way

@@ -18,7 +18,9 @@ from bayes_filter.expressions.parser import Name, parse
 from bayes_filter.expressions.paths import EVERY, Describe, Member, Part, Path, getter
 from bayes_filter.expressions.statistics import NothingThere
 from bayes_filter.messages.adapter import Adapter, Field, Piece, Use, Warn
+from bayes_filter.messages.clouds import POINT_CLOUD, CloudAdapter
 from bayes_filter.messages.frames import Mountings
+from bayes_filter.messages.images import IMAGE, ImageAdapter
 from bayes_filter.messages.ranges import LASER_SCAN, RANGE, RangeAdapter, ScanAdapter
 from bayes_filter.messages.source import Source, Wanted
 from bayes_filter.names import Labels, meaning
@@ -26,6 +28,8 @@ from bayes_filter.names import Labels, meaning
 ADAPTERS: dict[str, type[Adapter]] = {
     LASER_SCAN: ScanAdapter,
     RANGE: RangeAdapter,
+    POINT_CLOUD: CloudAdapter,
+    IMAGE: ImageAdapter,
 }
 
 _INTEGER = re.compile(r"(u?)int(\d+)")

@@ -45,13 +45,18 @@ def test_an_element_that_cannot_be_read_costs_no_other():
     assert good == 0.5
 
 
+def test_a_table_with_only_nan_is_a_fault():
+    with pytest.raises(BadReading, match="NaN"):
+        read(detections({"dog": nan}, {}), keys=Labels(["dog"]), key="class_id")
+
+
 def test_with_no_each_the_message_is_the_object():
     assert read(FRAME.detections[2], each=None, reduce="max") == (["2"], [0.7])
 
 
 def test_keyed_scores_come_as_a_table_with_the_best_of_each_class():
     random, classes = np.random.default_rng(0), ["car", "1", "truck"]
-    for count in 0, 1, 30:
+    for count in 0, 5, 30:
         message = detections(*[dict.fromkeys(range(random.integers(6))) for _ in range(count)])
         expected = np.full((count, 3), nan)
         for row, detection in zip(expected, message.detections, strict=True):

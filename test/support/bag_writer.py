@@ -38,6 +38,35 @@ def scan(ranges, first=0.0, increment=0.1):
     return make("sensor_msgs/LaserScan", header(), *angles, 0.0, 0.0, *limits, values, values[:0])
 
 
+_DATATYPES = "i1 u1 i2 u2 i4 u4 f4 f8".split()
+
+
+def cloud(points, frame="", seconds=0, row_padding=0):
+    """`points` is a structured array of one or two dimensions, or else rows of x, y and z."""
+    if not getattr(points, "dtype", np.dtype(float)).names:
+        points = np.array(points, "f4").reshape(-1, 3).view([(axis, "f4") for axis in "xyz"]).T
+    points = np.atleast_2d(points)
+    fields = [
+        make("sensor_msgs/PointField", name, offset, _DATATYPES.index(kind.str[1:]) + 1, 1)
+        for name, (kind, offset) in points.dtype.fields.items()
+    ]
+    is_big = any(kind.str[0] == ">" for kind, _ in points.dtype.fields.values())
+    rows = _padded_rows(points, row_padding)
+    layout = *points.shape, fields, is_big, points.itemsize, rows.shape[1]
+    return make("sensor_msgs/PointCloud2", header(seconds, frame), *layout, rows.ravel(), False)
+
+
+def image(pixels, encoding, seconds=0, row_padding=0):
+    rows = _padded_rows(pixels, row_padding)
+    layout = *pixels.shape[:2], encoding, int(pixels.dtype.str[0] == ">"), rows.shape[1]
+    return make("sensor_msgs/Image", header(seconds), *layout, rows.ravel())
+
+
+def _padded_rows(array, padding):
+    rows = np.frombuffer(array.tobytes(), np.uint8).reshape(len(array), array[0].nbytes)
+    return np.pad(rows, [(0, 0), (0, padding)], constant_values=255)
+
+
 def detections(*found, seconds=0):
     """Each of `found` is one detection's {class: score}."""
 
