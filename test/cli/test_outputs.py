@@ -4,13 +4,14 @@ import io
 import re
 
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
 from support import CONFIG, ROOT
 from support.textbook import FILTERED, SMOOTHED
 
 import bayes_filter
+
+pd = pytest.importorskip("pandas", minversion="2")
 
 UMBRELLA, OBSTACLE = CONFIG / "umbrella.yaml", CONFIG / "obstacle.yaml"
 

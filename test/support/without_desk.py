@@ -14,6 +14,8 @@ def skip_if_advised(failure):
     """Takes what a command or an example printed as it failed."""
     if optional_dependencies.ADVICE in failure and not AT_A_DESK:
         pytest.skip("needs the desk tools")
+    if "No module named 'sklearn'" in failure:
+        pytest.importorskip("sklearn")
 
 
 @pytest.hookimpl(hookwrapper=True)
