@@ -23,14 +23,17 @@ except ImportError:  # before rclpy 7.1.4
 __all__ = ["FastestExecutor", "PublisherEventCallbacks", "SubscriptionEventCallbacks"]
 
 
-def take(subscription: Subscription) -> tuple[bytes, int] | None:
-    """The next message in the middleware's queue, and when it came on the system clock, or 0.
+def take(subscription: Subscription, most: int) -> list[tuple[bytes, int]]:
+    """The messages that wait in the middleware, and when each came on the system clock, or 0.
 
     An executor hands over one message at a time, and says neither when it came nor how many wait.
     """
-    with subscription.handle:
-        taken = subscription.handle.take_message(subscription.msg_type, True)
-    return (taken[0], taken[1]["received_timestamp"]) if taken else None
+    messages: list[tuple[bytes, int]] = []
+    handle, message_type = subscription.handle, subscription.msg_type
+    with handle:
+        while len(messages) < most and (taken := handle.take_message(message_type, True)):
+            messages.append((taken[0], taken[1]["received_timestamp"]))
+    return messages
 
 
 def publishers(node: Node, topic: str) -> list[tuple[str, dict[str, Any]]]:

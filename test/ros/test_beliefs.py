@@ -1,11 +1,11 @@
-"""A Belief that is filled in again for each step keeps nothing of the step before."""
+"""A belief that is put together from bytes is the one that ROS would have serialized."""
 
 import numpy as np
 import pytest
 
 pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
 from bayes_filter.msg import Belief
-from rclpy.serialization import deserialize_message, serialize_message
+from rclpy.serialization import deserialize_message
 from scipy.stats import entropy
 
 from bayes_filter.names import names
@@ -19,8 +19,7 @@ def test_ros_reads_back_every_field(states, frame):
     beliefs = BeliefMessage(states, frame)
     for seconds in range(20):
         given = random.dirichlet(np.ones(len(states)))
-        data = serialize_message(beliefs.fill(given, seconds * 10**9 + 7))
-        message = deserialize_message(data, Belief)
+        message = deserialize_message(beliefs.serialized(given, seconds * 10**9 + 7), Belief)
         stamp = message.header.stamp
         assert (stamp.sec, stamp.nanosec, message.header.frame_id) == (seconds, 7, frame)
         assert message.states == (list(states) if len(states) <= 1000 else [])

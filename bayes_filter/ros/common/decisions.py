@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.publisher import Publisher
+from rclpy.serialization import serialize_message
 from std_msgs.msg import Bool
 
 from bayes_filter.ros.common.entities import LATCHED, advertise
 
-_MESSAGES = Bool(data=False), Bool(data=True)
+_MESSAGES = [serialize_message(Bool(data=answer)) for answer in (False, True)]
 _DELIVERY = 0.5  # seconds that subscribers get to acknowledge the last message
 
 

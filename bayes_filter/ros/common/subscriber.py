@@ -91,34 +91,26 @@ class Subscriber:
         if qos not in self._open:
             return
         self._has_received = True
-        following = self._take(qos)  # if there is one, this one is at least as old
+        following = compat.take(self._open[qos].subscription, _MOST_TAKEN)
         if not (following or self.backlog.messages or len(self._open) > 1):
             self._read(data, 0)
             return
-        self._queue(qos, data, following[1] if following else 0)
-        if following:
-            self._queue(qos, *following)
-        self._refill()
+        received = following[0][1] if following else 0  # it is at least as old as the next
+        self._queue(qos, [(data, received), *following])
         self._work()
 
-    def _take(self, qos: Qos) -> tuple[bytes, int] | None:
-        """The middleware's next message, and how long it has had it, or 0 if it does not say."""
-        if not (taken := compat.take(self._open[qos].subscription)):
-            return None
-        data, received = taken
-        return data, max(0, time.time_ns() - received) if received else 0
-
     def _refill(self) -> None:
-        for qos in self._open:
-            for _ in range(_MOST_TAKEN):
-                if not (taken := self._take(qos)):
-                    break
-                self._queue(qos, *taken)
+        for qos, each in self._open.items():
+            self._queue(qos, compat.take(each.subscription, _MOST_TAKEN))
 
-    def _queue(self, qos: Qos, data: bytes, waited: int) -> None:
-        self._has_received = True
-        if len(self._open) == 1 or self._duplicates.is_new(data, qos):
-            self.backlog.add(data, waited)
+    def _queue(self, qos: Qos, messages: list[tuple[bytes, int]]) -> None:
+        """Each comes with when the middleware received it, or 0 if that is not known."""
+        now, steady_now = time.time_ns(), time.monotonic_ns()
+        for data, received in messages:
+            self._has_received = True
+            if len(self._open) == 1 or self._duplicates.is_new(data, qos):
+                waited = now - received if 0 < received < now else 0
+                self.backlog.add(data, steady_now - waited)
 
     def _work(self) -> None:
         if not self._resume.is_canceled():
@@ -201,8 +193,8 @@ class Backlog:
         self.messages: deque[tuple[bytes, int]] = deque()  # with when each came, on a steady clock
         self._bytes = 0
 
-    def add(self, data: bytes, waited: int) -> None:
-        self.messages.append((data, time.monotonic_ns() - waited))
+    def add(self, data: bytes, came: int) -> None:
+        self.messages.append((data, came))
         self._bytes += len(data) + _OVERHEAD
         while self._bytes > MAX_BYTES and len(self.messages) > 1:
             self._drop(f"over {MAX_BYTES // 10**6} MB of them were waiting")

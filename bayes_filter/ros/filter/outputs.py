@@ -1,12 +1,17 @@
 """The topics that the node publishes its estimates on."""
 
+import struct
 from array import array
 from collections.abc import Callable
+from functools import lru_cache
+from time import monotonic
 from typing import Any
 
+import numpy as np
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
+from rclpy.serialization import serialize_message
 from std_msgs.msg import Float64MultiArray, Header, String
 
 from bayes_filter.arrays import Floats
@@ -21,7 +26,10 @@ from bayes_filter.ros.common.entities import LATCHED, advertise
 
 MAX_NAMED_STATES = 1000
 
+_RECOUNT = 0.001  # seconds for which a count of subscribers holds, which is less than a match takes
 _LATEST = (1 << 31) * SECOND - 1  # that a stamp can hold
+_STAMP, _DOUBLE = struct.Struct("=iI"), struct.Struct("=d")
+_MARK = -np.pi  # a placeholder, whose bytes are easy to find in a serialized message
 
 
 def doubles(values: Floats) -> "array[float]":
@@ -38,20 +46,42 @@ def set_stamp(header: Header, time: int) -> None:
 
 
 class BeliefMessage:
-    """One `Belief` over some states, filled in again for each step."""
+    """Makes the `Belief` messages over some states. `time` is in nanoseconds."""
 
     def __init__(self, states: Names, frame_id: str) -> None:
-        self._states, self._message = states, Belief(states=listed(states))
-        self._message.header.frame_id = frame_id
+        self._states, self._listed, self._frame_id = states, listed(states), frame_id
+        self._template = lru_cache(MAX_NAMED_STATES)(self._cut)
 
     def fill(self, probabilities: Floats, time: int) -> Belief:
-        """`time` is in nanoseconds."""
-        message = self._message
-        set_stamp(message.header, time)
+        best = int(probabilities.argmax())
+        return self._message(probabilities, best, entropy(probabilities), time)
+
+    def serialized(self, probabilities: Floats, time: int) -> bytes:
+        """The same, ready to publish.
+
+        Filling in and converting a message takes over a tenth of all the time spent on a scan. So
+        ROS serializes one for each most likely state, and a step only puts its numbers in.
+        """
+        opening, names, most_likely, ending = self._template(int(probabilities.argmax()))
+        stamp = _STAMP.pack(*divmod(min(time, _LATEST), SECOND))
+        bits = _DOUBLE.pack(entropy(probabilities))
+        return b"".join((opening, stamp, names, probabilities.tobytes(), most_likely, bits, ending))
+
+    def _message(self, probabilities: Floats, best: int, bits: float, time: int) -> Belief:
+        message = Belief(states=self._listed, most_likely=self._states[best], entropy=bits)
         message.probabilities = doubles(probabilities)
-        message.most_likely = self._states[int(probabilities.argmax())]
-        message.entropy = entropy(probabilities)
+        message.header.frame_id = self._frame_id
+        set_stamp(message.header, time)
         return message
+
+    def _cut(self, best: int) -> tuple[bytes, bytes, bytes, bytes]:
+        """The bytes around the stamp, the probabilities and the entropy."""
+        marks = np.full(len(self._states), _MARK)
+        whole = serialize_message(self._message(marks, best, _MARK, _LATEST))
+        opening, _, rest = whole.partition(_STAMP.pack(*divmod(_LATEST, SECOND)))
+        names, _, rest = rest.partition(marks.tobytes())
+        most_likely, _, ending = rest.rpartition(_DOUBLE.pack(_MARK))
+        return opening, names, most_likely, ending
 
 
 class Outputs:
@@ -92,6 +122,7 @@ class Outputs:
             (publisher(String, "state", 1000), self._as_name),
             (publisher(Evidence, "evidence", 100), self._as_evidence),
         ]
+        self._wanted, self._recount_at = self._on_demand, 0.0
         for unused in spare.values():
             self._node.destroy_publisher(unused)
 
@@ -104,14 +135,16 @@ class Outputs:
         """The tracker's newest belief, which stands for that time. The decisions go first."""
         self.publish_decisions()
         publisher, message = self._belief
-        publisher.publish(message.fill(probabilities, time))
+        publisher.publish(message.serialized(probabilities, time))
         if self._marginals:
             for name, marginal in self._tracker.model.marginals(probabilities).items():
                 publisher, message = self._marginals[name]
-                publisher.publish(message.fill(marginal, time))
-        for publisher, make in self._on_demand:
-            if publisher.get_subscription_count():
-                publisher.publish(make(probabilities, time))
+                publisher.publish(message.serialized(marginal, time))
+        if (now := monotonic()) >= self._recount_at:
+            self._recount_at = now + _RECOUNT
+            self._wanted = [each for each in self._on_demand if each[0].get_subscription_count()]
+        for publisher, make in self._wanted:
+            publisher.publish(make(probabilities, time))
 
     def publish_current(self) -> None:
         """Publish the belief as it stands."""
