@@ -391,8 +391,12 @@ def _report_unused(
     extent = f"{since[0] / SECOND:.6g} to {since[1] / SECOND:.6g} s"
     if first >= _SINCE_1970:
         extent += f", or {first / SECOND:.0f} to {last / SECOND:.0f} since 1970"
-    if (spans.relative & ~spans.with_colons & (spans.starts > 100 * since[1])).any():
-        extent += "; if the spans are not in seconds, name their unit in a header, as in start_ms"
+    far = spans.starts > (100 if used.any() else 1) * since[1]
+    if (far & spans.relative & ~spans.with_colons).any():
+        extent += (
+            "; if the spans are not in seconds, name their unit in a header, as in start_ms, "
+            "or start_days for a spreadsheet's dates"
+        )
     if not used.any():
         raise DataError(
             f"{spans.source}: every span misses the recording, which runs from {extent}"

@@ -88,6 +88,12 @@ def test_milliseconds_with_no_unit_are_pointed_out(labelled):
     assert "as in start_ms" in labelled(spans(0, 4000, 10_000)).err
 
 
+def test_a_spreadsheets_dates_are_read_once_said_to_be_days(labelled):
+    days = spans(*(f"{25_569 + (START + at) / 86_400:.10f}" for at in (0, 4, 10)))
+    assert "start_days" in labelled(days).err
+    assert labelled(days.replace("start,end", "start_days,end_days")).column("label") == EXPECTED
+
+
 def hourly(first, form="{:02}:00:00"):
     return {"times": [form.format((first + row) % 24) for row in range(10)], "period": 3600}
 

@@ -242,7 +242,7 @@ class _Clocks:
 
     def leads(self, sample: _Sample) -> Ints:
         """How far each stamp is ahead of its arrival."""
-        return (sample.stamps - self.arrival(sample.received))[sample.stamps != 0]
+        return np.extract(sample.stamps != 0, sample.stamps - self.arrival(sample.received))
 
     def is_apart(self, sample: _Sample) -> bool:
         lead = np.median(self.leads(sample))
