@@ -24,6 +24,7 @@ from bayes_filter.messages.adapter import (
     byte_rows,
     joined,
 )
+from bayes_filter.messages.source import IMAGE_AXES
 
 IMAGE = "sensor_msgs/msg/Image"
 DEPTHS = {"16UC1": "u2", "32FC1": "f4"}  # millimetres, and metres
@@ -69,7 +70,7 @@ class ImageAdapter(Adapter):
     def region(self, pixels: Array) -> Array:
         """The part of (rows, columns, channels) that is in the `roi`."""
         roi = self.source.roi or {}
-        region = pixels[tuple(slice(*roi.get(axis, [None])) for axis in ("rows", "columns"))]
+        region = pixels[tuple(slice(*roi.get(axis, [None])) for axis in IMAGE_AXES)]
         if not region.size:
             raise BadReading(
                 f"'roi' is outside the image of {len(pixels)} rows by {pixels.shape[1]}"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from bayes_filter.names import Names, text_of
 
 _UUIDS = ("unique_identifier_msgs/msg/UUID", "uuid_msgs/msg/UniqueID")  # ROS 2's and ROS 1's
 _BYTES = ("uint8", "octet", "byte", "char")
+_MOST_KEYS = 4096  # that are remembered
 
 ReadEach = Callable[[list[Any]], Any]  # the elements -> something for each of them
 
@@ -124,15 +124,12 @@ def _table_reader(types: MessageTypes, element_type: str, keys: Names) -> ReadEa
     source, width = types.source, len(keys) + 1  # the last column takes the other keys
     path = types.path(source.path, element_type)
     selection = Selection(path, types, where=source.where, key=source.key)
-
-    @lru_cache(4096)
-    def column_of(key: Any) -> int:
-        return len(keys) if (column := keys.find(key)) is None else column
+    columns_by_key = _Columns(keys)
 
     def table(elements: list[Any]) -> Floats:
         rows, names, values = selection.across(elements)
-        columns = np.fromiter(map(column_of, names), int, len(names))
-        cells, numbers = np.array(rows, int) * width + columns, np.array(values, float)
+        columns = np.fromiter(map(columns_by_key.__getitem__, names), int, len(names))
+        cells, numbers = np.asarray(rows, int) * width + columns, np.fromiter(values, float)
         if len(numbers) and all_nan(numbers):  # a broken detector must not look like no object
             raise selection.field.not_a_number()
         best = np.full(len(elements) * width, np.nan)
@@ -142,3 +139,16 @@ def _table_reader(types: MessageTypes, element_type: str, keys: Names) -> ReadEa
         return best.reshape(-1, width)[:, :-1]
 
     return table
+
+
+class _Columns(dict[Any, int]):
+    """The column of each key that has come up. One that is not among `keys` comes after them."""
+
+    def __init__(self, keys: Names) -> None:
+        self._keys = keys
+
+    def __missing__(self, key: Any) -> int:
+        if len(self) >= _MOST_KEYS:
+            self.clear()
+        column = self._keys.find(key)
+        return self.setdefault(key, len(self._keys) if column is None else column)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, compress, repeat
@@ -34,7 +34,7 @@ ADAPTERS: dict[str, type[Adapter]] = {
 
 _INTEGER = re.compile(r"(u?)int(\d+)")
 
-Tags = list[list[Any]]  # lists that are as long as some messages or values, and follow them
+Tags = list[Any]  # lists or arrays that are as long as some messages or values, and follow them
 
 
 class MessageTypes:
@@ -142,7 +142,7 @@ class Selection:
 
     def across(self, messages: list[Any]) -> Tags:
         """For the values of many messages: each one's message by number, its key if any, and it."""
-        tags = [list(range(len(messages)))]
+        tags = [np.arange(len(messages))]
         pieces, _ = self._descend(messages, tags)
         return [*tags, _chained(pieces)]
 
@@ -192,7 +192,9 @@ class Selection:
         for level in self._levels:
             for condition in level.conditions:
                 kept = condition(items)
-                items, *tags[:] = (list(compress(each, kept)) for each in (items, *tags))
+                items = list(compress(items, kept))
+                if tags:
+                    _repeat(tags, kept)
             if level.key:
                 tags.append(level.key.of_each(items))
             if level is self._levels[-1]:
@@ -261,7 +263,9 @@ def only(values: Any) -> Any:
     return values[0]
 
 
-def _chained(pieces: Iterable[Piece]) -> list[Any]:
+def _chained(pieces: list[Piece]) -> list[Any]:
+    if len(pieces) == 1:
+        return list(pieces[0][1])
     return list(chain.from_iterable([values for _, values in pieces]))
 
 
@@ -271,8 +275,12 @@ def _take(array: Any, places: Any) -> Any:
     return [array[place] for place in places]
 
 
-def _repeat(tags: Tags, counts: list[int]) -> None:
-    tags[:] = (list(chain.from_iterable(map(repeat, tag, counts))) for tag in tags)
+def _repeat(tags: Tags, counts: Sequence[int]) -> None:
+    for place, tag in enumerate(tags):
+        if isinstance(tag, np.ndarray):
+            tags[place] = tag.repeat(np.array(counts, int))
+        else:
+            tags[place] = list(chain.from_iterable(map(repeat, tag, counts)))
 
 
 def _parts(text: str) -> tuple[Part, ...]:
@@ -290,7 +298,7 @@ def _condition(
 
     def has_any(messages: list[Any]) -> list[bool]:
         owners, values = beside.across(messages)
-        matching = set(compress(owners, map(matches, values)))
+        matching = set(compress(owners.tolist(), map(matches, values)))
         return [number in matching for number in range(len(messages))]
 
     return has_any

@@ -12,6 +12,7 @@ from bayes_filter.frozen import FrozenDict
 
 REDUCERS = ("min", "max", "mean", "count")
 AXES = ("x", "y", "z")
+IMAGE_AXES = ("rows", "columns")
 
 Wanted = str | Sequence[str]  # what a `where` asks of a field: a value, or any of several
 

@@ -1,6 +1,7 @@
 """One entry under `sensors` or `signals` in the model file <-> a channel."""
 
 import math
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -24,6 +25,8 @@ from bayes_filter.sensors import Categorical, Kind
 from bayes_filter.sensors.registry import kind_schemas, marks
 
 _Channel = TypeVar("_Channel", bound=Channel)
+
+_POINT_COUNT = "count(x)"
 
 
 def read_sensor(name: str, entry: Entry, states: Names | None, *, skeleton: bool) -> BaseSensor:
@@ -70,14 +73,7 @@ def _source(entry: Entry) -> Source | None:
         if stray := [key for key in SOURCE_KEYS if key in entry]:
             raise ModelError(f"{stray[0]!r} needs a 'topic'", stray[0])
         return None
-    options: dict[str, Any] = {}
-    if "sector" in entry:
-        sector = entry["sector"].numbers
-        if not all(abs(angle) <= math.tau + 0.02 for angle in sector):
-            raise ModelError("a sector's angles are in radians, within ±2π", "sector")
-        options = {"sector": sector, "path": "ranges", "reduce": "min"}
-    elif "frame" in entry:
-        raise ModelError("'frame' says where a 'sector' is measured from, so it needs one", "frame")
+    options = _region(entry)
     if "field" in entry:
         options["path"] = entry["field"].text
         with entry["field"].blame():
@@ -85,7 +81,10 @@ def _source(entry: Entry) -> Source | None:
     if "type" in entry:
         options["type"] = full_type(entry["type"].text)
     if "where" in entry:
-        options["where"] = {path: value.text for path, value in entry["where"].mapping.items()}
+        options["where"] = {
+            path: value.texts if isinstance(value.content, list) else value.text
+            for path, value in entry["where"].mapping.items()
+        }
     if "qos" in entry:
         options["qos"] = entry["qos"].plain(1)
     if "empty" in entry:
@@ -101,11 +100,52 @@ def _source(entry: Entry) -> Source | None:
     return Source(entry["topic"].text, **options)
 
 
+def _region(entry: Entry) -> dict[str, Any]:
+    """The part of a scan, a cloud or an image that is read, and the `field` that this implies."""
+    options: dict[str, Any] = {}
+    if "sector" in entry:
+        sector = entry["sector"].numbers
+        if not all(abs(angle) <= math.tau + 0.02 for angle in sector):
+            raise ModelError("a sector's angles are in radians, within ±2π", "sector")
+        options = {"sector": sector, "path": "ranges", "reduce": "min"}
+    if "box" in entry:
+        options["box"] = {axis: _span(each) for axis, each in entry["box"].mapping.items()}
+        if "field" not in entry:
+            if "reduce" in entry:
+                raise ModelError("with a 'box', 'reduce' needs a 'field', such as x", "reduce")
+            options |= {"path": _POINT_COUNT, "reduce": None}
+    if "frame" in entry and not (options or "field" in entry):
+        problem = "'frame' says where a 'sector' or a 'box' is measured from, so it needs one"
+        raise ModelError(problem, "frame")
+    if "roi" in entry:
+        if "field" not in entry:
+            raise ModelError("'roi' needs a 'field', such as min(depth) or mean(brightness)", "roi")
+        options["roi"] = {axis: _pixels(each) for axis, each in entry["roi"].mapping.items()}
+    return options
+
+
+def _span(entry: Entry) -> list[float]:
+    if len(span := entry.numbers) != 2 or not span[0] < span[1]:
+        raise entry.error("a side of a 'box' is [from, to] in metres, with the lesser first")
+    return span
+
+
+def _pixels(entry: Entry) -> list[int | None]:
+    ends: list[int | None] = entry.plain(1)
+    if len(ends) != 2 or not all(end is None or type(end) is int for end in ends):
+        raise entry.error("a side of a 'roi' is [start, stop], each a whole number or null")
+    if not range(sys.maxsize)[slice(*ends)] and not (ends[0] or 0) < 0 < (ends[1] or 0):
+        raise entry.error(f"as a Python slice, {ends} holds no pixels")
+    return ends
+
+
 def options_entry(channel: Channel, usual_per_step: str | None) -> Tree:
     """What `read_options` reads, but for the weight."""
     entry: Tree = {"value": channel.value}
     if source := channel.source:
         usual_path = "data" if source.sector is None else "ranges"
+        if source.box:
+            usual_path = "" if source.reduce else _POINT_COUNT
         entry = {
             "topic": source.topic,
             "type": source.type,
@@ -114,6 +154,8 @@ def options_entry(channel: Channel, usual_per_step: str | None) -> Tree:
             "field": None if source.path == usual_path else source.path,
             "where": Row(source.where) or None,
             "sector": source.sector,
+            "box": source.box and Row(source.box),
+            "roi": source.roi and Row(source.roi),
             "frame": source.frame,
             "stamp": None if source.stamp == "header" else source.stamp,
             "reduce": source.reduce,

@@ -173,6 +173,8 @@ def tree_of(entry: Entry) -> Any:
 
 
 def scalar(value: object) -> str:
+    if value is None:
+        return "null"
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):

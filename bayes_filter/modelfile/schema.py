@@ -4,7 +4,7 @@ from typing import Any
 
 from bayes_filter.entries import Entry, Schema, choice, section, setting
 from bayes_filter.errors import quote, unknown
-from bayes_filter.messages.source import REDUCERS
+from bayes_filter.messages.source import AXES, IMAGE_AXES, REDUCERS
 from bayes_filter.model.channels import PER_STEP
 from bayes_filter.model.spec import OVER
 from bayes_filter.sensors import Binned, Categorical
@@ -29,7 +29,17 @@ _CHANNEL = {
     "reduce": choice(REDUCERS, "How several values in one message become one."),
     "empty": setting(_LABEL, "The reading when a message leaves no value."),
     "sector": setting("array", "A LaserScan's [from, to], in radians.", minItems=2, maxItems=2),
-    "frame": setting("string", "The frame that a sector's angles are in, such as base_link."),
+    "box": section(
+        "Keep a cloud's or a scan's points in here. With no field, count them.",
+        dict.fromkeys(AXES, setting("array", "[from, to], in metres.")),
+        minProperties=1,
+    ),
+    "frame": setting("string", "The frame of a sector, a box and points, such as base_link."),
+    "roi": section(
+        "Keep an image's pixels in here.",
+        dict.fromkeys(IMAGE_AXES, setting("array", "[start, stop], as in a Python slice.")),
+        minProperties=1,
+    ),
     "each": setting("string", "The array that has an element for each tracked object."),
     "id": setting("string", "The field that names the object, within an element."),
     "stamp": choice(["header", "arrival"], "What dates a message. Default: header."),
@@ -54,6 +64,8 @@ SOURCE_KEYS = (
     "reduce",
     "empty",
     "sector",
+    "box",
+    "roi",
     "frame",
     "stamp",
     "qos",

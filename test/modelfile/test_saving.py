@@ -125,3 +125,24 @@ def test_a_clock_and_a_frame_come_back(write, tmp_path):
     save(load(path), tmp_path / "saved.yaml")
     source = load(tmp_path / "saved.yaml").sensors["near"].source
     assert (source.frame, source.stamp) == ("base_link", "arrival")
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ("box: {z: [0.1, .inf]}", {"box": {"z": (0.1, np.inf)}, "path": "count(x)"}),
+        ("box: {x: [0, 1]}, sector: [0, 1]", {"path": "count(x)", "reduce": None}),
+        ("box: {x: [0, 1]}, sector: [0, 1], field: ranges", {"path": "ranges", "reduce": "min"}),
+        ("box: {x: [0, 1]}, sector: [0, 1], field: count(x)", {"path": "count(x)"}),
+        ("field: max(z), frame: base", {"frame": "base"}),
+        ("field: min(depth), roi: {rows: [-40, null]}", {"roi": {"rows": (-40, None)}}),
+        ("where: {a: [b, 1], c: [d], e: f}", {"where": {"a": ("b", "1"), "c": ("d",), "e": "f"}}),
+    ],
+)
+def test_regions_and_lists_come_back(write, tmp_path, keys, expected):
+    sensor = f"{{topic: t, {keys}, bins: [1], likelihood: identity}}"
+    model = load(write("model.yaml", f"states: [a, b]\nsensors: {{s: {sensor}}}"))
+    save(model, tmp_path / "saved.yaml")
+    source = load(tmp_path / "saved.yaml").sensors["s"].source
+    assert source == model.sensors["s"].source
+    assert {key: getattr(source, key) for key in expected} == expected

@@ -206,11 +206,13 @@ def _with_objects(
 
 def _model_topics(bag: Bag, inputs: Inputs, options: Options) -> dict[str, BagTopic]:
     """By the model's names for them. Those with no messages are left out."""
-    has_sector = any(each.source and each.source.sector for each in inputs.channels.values())
-    check_remap(options.remap, [*inputs.topics, *[_MOUNTINGS] * has_sector])
+    is_mounted = any(
+        each.source and each.source.uses_mountings for each in inputs.channels.values()
+    )
+    check_remap(options.remap, [*inputs.topics, *[_MOUNTINGS] * is_mounted])
     found = {topic: bag.find(remapped(topic, options.remap)) for topic in inputs.topics}
     mountings = Mountings()
-    if has_sector:
+    if is_mounted:
         name = remapped(_MOUNTINGS, options.remap)
         mountings = bag.mountings(name if name == _MOUNTINGS else bag.find(name))
 

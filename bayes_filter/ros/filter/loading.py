@@ -40,7 +40,7 @@ class LoadedModel(NamedTuple):
     is_stepped: bool  # otherwise only ~/classify is served
     summary: str  # for the log
     fingerprint: str = ""  # of its states
-    mountings: Mountings | None = None  # if any sensor has a `sector` or a `frame`
+    mountings: Mountings | None = None  # if any sensor has a `sector`, a `box` or a `frame`
     risks: Sequence[str] = ()  # what `check` would warn of
 
 
@@ -57,7 +57,7 @@ def load_model(node: Node, path: str) -> LoadedModel:
 def _loaded(node: Node, root: Entry) -> LoadedModel:
     model = loading.build(root)
     sources = [channel.source for channel in model.inputs.channels.values() if channel.source]
-    mountings = Mountings() if any(source.sector or source.frame for source in sources) else None
+    mountings = Mountings() if any(source.uses_mountings for source in sources) else None
     if model.transition is not None:
         topics = _plan_topics(node, model.inputs, root, mountings)
     elif not (topics := _classifier_topics(node, model.inputs, root, mountings)):
