@@ -15,10 +15,11 @@ from bayes_filter.inference.evidence import Evidence
 from bayes_filter.inference.numerics import TINY, log_sum
 from bayes_filter.model.channels import Sensor
 from bayes_filter.model.evidence import terms_of
+from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.model.spec import Decision
-from bayes_filter.model.steps import longest_timeout, read_for
+from bayes_filter.model.steps import holds_for_ever, longest_timeout, read_for
 
 Truth = Any  # a bool, or an array of them. `^ True` is "not" for both
 Number = Any  # a float, or an array of them
@@ -181,11 +182,12 @@ def unwatched_sensors(model: Model) -> list[str]:
     return sensors if is_asked and not is_watched else []
 
 
-def evidence_timeout(model: Model, sensor: str, usual_interval: Any) -> Any:
-    """The nanoseconds for which a reading of one of the `unwatched_sensors` keeps them fresh."""
-    inputs = model.inputs
-    may_be_slow = not all(inputs.channels[name].timeout for name in read_for(inputs, sensor))
-    return np.maximum(longest_timeout(inputs), may_be_slow * USUAL_INTERVALS * usual_interval)
+def evidence_timeout(inputs: Inputs, name: str, usual_interval: Any) -> Any:
+    """The nanoseconds for which a channel's reading keeps the `unwatched_sensors` fresh."""
+    channel, longest = inputs.channels[name], longest_timeout(inputs)
+    if holds_for_ever(channel):  # it counts anew as each step ends
+        return longest + (inputs.period or 0)
+    return longest if channel.timeout else np.maximum(longest, USUAL_INTERVALS * usual_interval)
 
 
 # Reasons

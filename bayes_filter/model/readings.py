@@ -52,6 +52,8 @@ class Readings:
     utc_offset: int | None = None  # nanoseconds, if the data's times are written as times of day
     starts: Ints | None = None  # with objects end to end, the first step of each
     tracks: Tracks | None = None  # with `objects`, their readings; `columns` are the scene's
+    heard: Mapping[str, Ints] | None = None  # each channel's stamps, before `per_step` combined any
+    continues: bool = False  # whether only a sensor's clock restarted since the sequence before
 
     def where_shown(self, per_step: Array) -> Array:
         return per_step if self.shown is None else per_step[self.shown]

@@ -290,8 +290,7 @@ class Staleness:
     def _earliest_renewals(self, timer: _Timer) -> Ints:
         """For each step, the earliest that its readings may have renewed a timer in the node.
 
-        The node heeds a reading that still waits for its step. Of those that `per_step` has
-        combined, only the last one's stamp is known here.
+        The node heeds a reading that still waits for its step.
         """
         inputs, ends, name = self._inputs, self._ends, timer.names[0]
         starts = ends - self._period if self._period else np.roll(ends, 1)
@@ -299,12 +298,15 @@ class Staleness:
             return ends if self._period else starts
         if not waiting_will_count(inputs) or name in (*trigger_channels(inputs), TOO_MANY):
             return ends
-        renewals = np.where(np.diff(timer.expiries, prepend=LONG_AGO) > 0, starts, ends)
-        if name in inputs.timeouts and inputs.channels[name].per_step == "all":
-            column = self._stamped(name)
-            steps, firsts = np.unique(column.at(), return_index=True)
-            renewals[steps] = column.values[firsts]
-        return renewals
+        if name in inputs.timeouts:
+            heard, last = self._heard(name), np.roll(timer.expiries, 1) - inputs.timeouts[name]
+            starts = np.minimum(np.append(heard, NEVER)[heard.searchsorted(last, "right")], ends)
+        return np.where(np.diff(timer.expiries, prepend=LONG_AGO) > 0, starts, ends)
+
+    def _heard(self, name: str) -> Ints:
+        """The stamps of all a channel's usable messages, in order."""
+        heard = self._readings.heard or {}
+        return heard[name] if name in heard else self._stamped(name).values
 
     def _stamped(self, name: str) -> Column:
         """A channel's readings, with their stamps for values."""
@@ -335,16 +337,15 @@ class Staleness:
 
     def _evidence_expiries(self, sensor: str) -> Ints:
         """Until when each step's reading of one of the `unwatched_sensors` keeps them fresh."""
-        stamps = np.full(len(self._ends), LONG_AGO)
+        expiries = np.full(len(self._ends), LONG_AGO)
         for name in read_for(self._inputs, sensor) & self._readings.columns.keys() or [sensor]:
             is_for_ever = holds_for_ever(self._inputs.channels[name])
-            own = self._step_ends(name) if is_for_ever else self._per_step(self._stamped(name))
-            stamps = np.maximum(stamps, own)
-        stamps[self._step_ends(sensor) == LONG_AGO] = LONG_AGO
-        is_new = np.diff(np.maximum.accumulate(stamps), prepend=LONG_AGO) > 0
-        usual = _usual_intervals(stamps[is_new])
-        stamps[is_new] += rules.evidence_timeout(self._model, sensor, usual)
-        return stamps
+            stamps = self._step_ends(name) if is_for_ever else self._per_step(self._stamped(name))
+            heard = np.unique(self._heard(name))
+            usual = np.append(0, _usual_intervals(heard))[heard.searchsorted(stamps, "right")]
+            timeouts = rules.evidence_timeout(self._inputs, name, usual)
+            expiries = np.maximum(expiries, stamps + timeouts)
+        return np.where(self._step_ends(sensor) == LONG_AGO, LONG_AGO, expiries)
 
 
 def _usual_intervals(stamps: Ints) -> Ints:

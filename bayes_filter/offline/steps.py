@@ -10,7 +10,7 @@ from bayes_filter.errors import DataError, listing, within
 from bayes_filter.model.channels import Channel
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Column, Readings, set_aside
-from bayes_filter.model.steps import MAX_FOLLOWED, NO_STD, combine, expiry, period_end
+from bayes_filter.model.steps import LONG_AGO, MAX_FOLLOWED, NO_STD, combine, expiry, period_end
 from bayes_filter.names import text_of
 
 MAX_HELD_STEPS = 50_000_000
@@ -51,7 +51,8 @@ def place(inputs: Inputs, feeds: Sequence[Feed], trigger: Feed | None = None) ->
             columns[name] = Column(channel.value_type.gather([]), ends[:0], ends[:0])
 
     start = min(int(feed.stamps.min()) for feed in feeds if len(feed.stamps))
-    readings = Readings(len(ends), columns, ends, start, _spans(ends, period))
+    heard = {name: own.stamps for name, own in columns.items() if own.stamps is not None}
+    readings = Readings(len(ends), columns, ends, start, _spans(ends, period), heard=heard)
     holding = [name for name in columns if inputs.channels[name].per_step == "hold"]
     if period is not None and holding:
         held = [_held_ends(inputs.channels[n], columns[n], ends, period) for n in holding]
@@ -170,7 +171,9 @@ def hold(channel: Channel, column: Column, readings: Readings) -> Column:
     values = channel.value_type.gather([resting]).repeat(readings.count, axis=0)
     all_carried = np.ones(readings.count, bool)
     values[steps], all_carried[steps] = held.values, carried
-    return Column(values, np.arange(readings.count), readings.ends, all_carried)
+    stamps = np.full(readings.count, LONG_AGO)  # no message is behind an `empty`
+    stamps[steps] = held.stamps
+    return Column(values, np.arange(readings.count), stamps, all_carried)
 
 
 def join_labels(parts: Mapping[str, Column], separator: str) -> Column | None:

@@ -36,7 +36,7 @@ class Watchdog:
     """Keeps two things in each step, so that they are corrected with it.
 
     `expiries` has the last moment, by `Monitor.elapsed`, at which each timer has not run out.
-    `last_counted` has a stamp for some sensors, with the last few intervals between such stamps.
+    `last_counted` has a stamp for some channels, with the last few intervals between such stamps.
     """
 
     def __init__(self, model: Model, clock: Monitor) -> None:
@@ -61,9 +61,12 @@ class Watchdog:
             step.last_counted = {**step.last_counted, **counted}
         elif self._unwatched:
             latest = {name: measurement for name, _, measurement in readings}
+            self._note_intervals(step)
             for sensor in latest.keys() & self._unwatched:
-                until = self._note_evidence(step, sensor, latest)
-                expiries[_EVIDENCE] = max(until, expiries.get(_EVIDENCE, until))
+                for name in read_for(self._inputs, sensor):
+                    if latest.get(name, NO_MESSAGE) is not NO_MESSAGE:  # an `empty` is no evidence
+                        until = self._evidence_expiry(step, name, latest[name])
+                        expiries[_EVIDENCE] = max(until, expiries.get(_EVIDENCE, until))
 
     def stale(self, step: Step, expiries: Mapping[str, int]) -> list[str]:
         """The sensors and signals that are stale now, if this is the newest step."""
@@ -89,26 +92,22 @@ class Watchdog:
             for name, timeout in self.timeouts.items()
         )
 
-    def _note_evidence(self, step: Step, sensor: str, latest: Mapping[str, Measurement]) -> int:
-        """Until when its reading keeps the unwatched sensors fresh. An `empty` does not."""
-        times = [
-            self._times_of(step)
-            if holds_for_ever(self._inputs.channels[name])
-            else (latest[name].stamp, latest[name].captured)
-            for name in read_for(self._inputs, sensor)
-            if latest.get(name, NO_MESSAGE) is not NO_MESSAGE
-        ]
-        if not times:
-            return BEGINNING
-        stamp, captured = max(times)
-        last, intervals = step.last_counted.get(sensor, (stamp, [0]))
-        if stamp > last:
-            intervals = [*intervals, stamp - last][-rules.KEPT_INTERVALS :]
-        step.last_counted = {**step.last_counted, sensor: (max(stamp, last), intervals)}
-        return captured + int(rules.evidence_timeout(self._model, sensor, median_low(intervals)))
+    def _note_intervals(self, step: Step) -> None:
+        step.last_counted = known = {**step.last_counted}
+        for measurement in step.measurements:
+            for name in measurement.readings:
+                last, intervals = known.setdefault(name, (measurement.stamp, [0]))
+                if measurement.stamp > last:
+                    intervals = [*intervals, measurement.stamp - last][-rules.KEPT_INTERVALS :]
+                    known[name] = measurement.stamp, intervals
 
-    def _times_of(self, step: Step) -> tuple[int, int]:
-        """A step's end, as a stamp and as a capture time."""
-        if self._inputs.period:
-            return step.end, step.end - self._clock.now + self._clock.elapsed
-        return step.end, max((each.captured for each in step.measurements), default=BEGINNING)
+    def _evidence_expiry(self, step: Step, name: str, measurement: Measurement) -> int:
+        """Until when a channel's reading in a step keeps the unwatched sensors fresh."""
+        if not holds_for_ever(self._inputs.channels[name]):
+            captured = measurement.captured
+        elif self._inputs.period:
+            captured = step.end - self._clock.now + self._clock.elapsed
+        else:
+            captured = max((each.captured for each in step.measurements), default=BEGINNING)
+        usual = median_low(step.last_counted[name][1]) if name in step.last_counted else 0
+        return captured + int(rules.evidence_timeout(self._inputs, name, usual))

@@ -246,6 +246,16 @@ def in_order(*topics):
     return sorted((each for messages in topics for each in messages), key=lambda each: each[1])
 
 
+@pytest.mark.parametrize("other", OTHERS)
+def test_the_death_of_the_sensor_that_matters_is_noticed_without_its_own_timeout(model_of, other):
+    # An unusable reading shows the step in `replay`, and is no evidence.
+    others = ticking("other", 100.05, 110.05, 0.5, None if other == "sensor with empty" else FAR)
+    said = both(
+        model_of(UNTIMED + OTHERS[other]), in_order(ticking("laser", 100, 103.1, 0.1), others)
+    )
+    assert said == {end: end > 103.1 + 2 for end in said} and len(said) > 20
+
+
 def test_a_held_reading_with_no_timeout_is_evidence_for_ever(model_of):
     model = model_of(UNTIMED.replace(TABLE, f"{TABLE}, per_step: hold") + OTHERS["weightless"])
     assert not any(
@@ -259,6 +269,15 @@ def test_a_slow_sensor_counts_for_ten_of_its_intervals(model_of):
     # It takes two intervals to know the usual one, since the first may be an outage.
     stale = [end for end in said if 102 < end <= 105 or 107 < end <= 110 or end > 125 + 50]
     assert [end for end in said if said[end]] == stale
+
+
+@pytest.mark.parametrize(("last_real", "stale_after"), [(110, 112), (103, 105)])
+def test_a_value_counts_while_any_input_is_a_real_reading(model_of, last_real, stale_after):
+    text = f"period: 0.5\n{HEAD}{STOP}sensors: {{both: {{value: 'min(a, b)', {TABLE}}}}}\n"
+    text += f"signals: {{a: {{topic: a, {RESTING}}}, b: {{topic: b, {RESTING}}}}}\n"
+    real, unusable = ticking("a", 100, last_real, 0.5), ticking("b", 100, 115, 0.5, None)
+    said = both(model_of(text), in_order([(t, at + 0.1, v) for t, at, v in real], unusable))
+    assert said == {end: end > stale_after + 0.1 for end in said}
 
 
 def test_a_sensor_that_is_stale_for_want_of_evidence_says_so(model_of):

@@ -64,6 +64,18 @@ def test_the_sensors_that_pushed_are_named_strongest_first(model_of):
     ]
 
 
+@pytest.mark.parametrize("stepping", ["period: 0.5", "trigger: laser"])
+def test_a_dropout_is_seen_though_the_next_step_combines_its_readings(model_of, stepping):
+    model = model_of(MODEL.replace("timeout: 1", "timeout: 1, per_step: min") + LASER + stepping)
+    times = [100, 100.2, 101.3, 101.4]
+    messages = sorted(
+        [("sonar", at, FAR) for at in times] + [("laser", 100.3, FAR), ("laser", 101.45, FAR)],
+        key=lambda each: each[1],
+    )
+    dropout = (ns(101.2) + 1, "stop", True, "stale: sonar")
+    assert live(model, messages)[1] == dropout == decided(model, messages).changes()[1]
+
+
 def test_bits_are_what_the_odds_of_several_states_really_gain(model_of):
     model = model_of("""
         states: 4

@@ -63,6 +63,7 @@ def read_bag(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
             raise DataError(f"{path}: time goes back on some topics but not on others; use --rows")
         times = {each.name: (each.stamps, each.received) for each in heard}
         check_one_clock(times, arrival, max_delay)
+        continued = steady.continued_passes(arrival)
 
     # When the recorder began, on the stamps' clock. It is the same whichever topics are read.
     origin = int(steady.stamps[0] - steady.received[0]) + bag.span[0]
@@ -76,6 +77,7 @@ def read_bag(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
             readings = place(inputs, list(feeds.values()), leader)
         held = {name: _labels(readings, each.feed(number), inputs) for name, each in labels.items()}
         readings = replace(readings, labels=join_labels(held, options.label_separator))
+        readings.continues = number in continued
         sequences.append(readings if number else replace(readings, origin=origin))
     return sequences
 
@@ -140,6 +142,15 @@ class BagTopic:
     def find_passes(self, max_delay: int) -> None:
         self._leave_out(wild(self.stamps, self.received, max_delay), "for a wild stamp")
         self.passes = passes(self.stamps, max_delay)
+
+    def continued_passes(self, arrival: Arrival) -> set[int]:
+        """Those at whose start the stamps went back, but the node's clock would not have."""
+        if not self.passes[-1]:
+            return set()
+        clock = arrival(self.received)
+        rewinds = np.cumsum(np.diff(clock, prepend=clock[0]) < 0)
+        at_ends = rewinds[np.diff(self.passes, append=-1) != 0]
+        return set((np.flatnonzero(np.diff(at_ends) == 0) + 1).tolist())
 
     def feed(self, number: int) -> Feed:
         """One pass of the recording, without the channels of objects."""
