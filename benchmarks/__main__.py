@@ -18,6 +18,7 @@ GROUPS = [
     "processes",
     "bags",
     "large",
+    "objects",
     "shapes",
     "localization",
 ]

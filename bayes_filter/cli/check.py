@@ -17,6 +17,7 @@ from bayes_filter.errors import listing
 from bayes_filter.inference.numerics import entropy
 from bayes_filter.model import properties
 from bayes_filter.model.channels import Channel
+from bayes_filter.model.inputs import Objects
 from bayes_filter.model.model import Model
 from bayes_filter.modelfile import loading
 from bayes_filter.modelfile.schema import json_schema
@@ -43,6 +44,8 @@ def _check(arguments: argparse.Namespace) -> None:
     notes = [*_check_fields(model, root), *fixed.values(), *properties.risks(model)]
     sensors = f"{len(model.sensors)} sensor{'s' * (len(model.sensors) != 1)}"
     print(f"{root.path}: OK, {len(model.states):,} states and {sensors}\n{_time(model)}")
+    if model.objects:
+        print(_objects(model, model.objects))
     if model.evidence_weight != 1 or model.forget:
         print(
             f"Filtering uses evidence_weight {model.evidence_weight:g} and forget {model.forget:g}."
@@ -54,7 +57,9 @@ def _check(arguments: argparse.Namespace) -> None:
             print("", *output.aligned(rows, str.ljust), sep="\n")
     for name, decision in model.decisions.items():
         states = listing((model.states[place] for place in decision.states[:5]), 4)
-        print(f"\n{name}: true at P({states}) >= {decision.enter:g}, false below {decision.exit:g}")
+        rule = f"true at P({states}) >= {decision.enter:g}, false below {decision.exit:g}"
+        over = {"any": ", for any object", "all": ", for all objects"}[decision.over]
+        print(f"\n{name}: {rule}{over if model.objects else ''}")
     for note in notes:
         print(f"\nNote: {note}")
 
@@ -66,6 +71,14 @@ def _time(model: Model) -> str:
         return f"A step ends every {model.period:g} s."
     topic = model.inputs.trigger_topic()
     return f"A step ends with each message on {topic}." if topic else "A step is a table's row."
+
+
+def _objects(model: Model, objects: Objects) -> str:
+    scene = [name for name in model.inputs.channels if name not in model.inputs.of_objects]
+    return (
+        f"Each id has a filter, until it is unseen for {objects.expire:g} s. "
+        f"There is room for {objects.most:,}."
+    ) + f" These count for every object: {listing(scene)}." * bool(scene)
 
 
 def _state_rows(model: Model, settled: Floats | None) -> list[list[str]]:
@@ -88,7 +101,8 @@ def _state_rows(model: Model, settled: Floats | None) -> list[list[str]]:
 
 def _origin(channel: Channel) -> str:
     if channel.source:
-        return f"{channel.source.topic}: {channel.source.path}"
+        each = f"{channel.source.each}[*]." if channel.source.each else ""
+        return f"{channel.source.topic}: {each}{channel.source.path}"
     return f"= {channel.value}" if channel.value else "-"
 
 

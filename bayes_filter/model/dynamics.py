@@ -114,9 +114,7 @@ class Dynamics:
         if not self._forget or observed.all():
             return beliefs.predict(self.move(actions, heard=True))
         forgetful, plain = (beliefs.predict(self.move(actions, heard=h)) for h in (True, False))
-        return Belief.assembled(
-            lambda these, those: np.where(observed, these, those), forgetful, plain
-        )
+        return Belief.assembled(lambda *own: np.where(observed, own[0], own[1]), forgetful, plain)
 
     def move(
         self, actions: Sequence[object] = (), span: int = 1, heard: bool = False

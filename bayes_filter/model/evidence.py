@@ -135,6 +135,7 @@ class BatchStep(NamedTuple):
     """One step of several filters. Beliefs are states × filters."""
 
     predicted: Belief  # before the readings
+    logs: Floats  # their log-likelihoods, summed over the sensors
     belief: Belief
     readings: Readings  # those that counted
 
@@ -156,7 +157,7 @@ def step_batch(
     evidence = Evidence.of(terms, len(before.probabilities), readings.count)
     likelihood = Likelihood(evidence.logs).at(evidence.columns)
     if belief := predicted.given([likelihood]):
-        return BatchStep(predicted, belief, readings)
+        return BatchStep(predicted, likelihood.logs, belief, readings)
     support = predicted.logs > -np.inf
     marks = [np.zeros(len(term.readings), bool) for term in terms]
     for ruled_out in np.flatnonzero(~(support & (likelihood.logs > -np.inf)).any(axis=0)).tolist():

@@ -31,7 +31,7 @@ class Detections(NamedTuple):
 
 
 def is_id(text: str) -> bool:
-    return 0 < len(text) <= MAX_ID_LENGTH and not text.isspace()
+    return 0 < len(text) <= MAX_ID_LENGTH
 
 
 def encode_detections(
@@ -43,10 +43,10 @@ def encode_detections(
     broken tracker would look like an empty scene.
     """
     ids, values = read
-    has_id = list(map(is_id, ids))
-    wrong = has_id.count(False)
-    if wrong:
-        report(name, wrong, NO_ID)
+    elements, wrong = len(ids), 0
+    if "" in ids or max(map(len, ids), default=0) > MAX_ID_LENGTH:
+        has_id = list(map(is_id, ids))
+        report(name, wrong := has_id.count(False), NO_ID)
         values = values[has_id] if isinstance(values, np.ndarray) else [*compress(values, has_id)]
         ids = list(compress(ids, has_id))
     if isinstance(values, list):
@@ -58,7 +58,7 @@ def encode_detections(
     encoded = channel.input_type.encode_all(values)
     if encoded.bad:
         report(name, encoded.bad, encoded.problem)
-    if has_id and wrong + encoded.bad == len(has_id):
+    if elements and wrong + encoded.bad == elements:
         return None
     usable = ids if encoded.usable is None else compress(ids, encoded.usable.tolist())
     return Detections(list(usable), encoded.readings)

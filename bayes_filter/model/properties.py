@@ -25,8 +25,8 @@ def long_run(model: Model) -> Floats | None:
 
 
 def never_entered(model: Model) -> Ints:
-    """The states that no other state leads to, under any action."""
-    entered = np.full(len(model.states), len(model.states) == 1)
+    """The states that no other state leads to, under any action or by forgetting."""
+    entered = (model.forget * model.prior > 0) | (len(model.states) == 1)
     for move in model.dynamics.default, *model.dynamics.by_action:
         ways = np.asarray((move.matrix > 0).sum(axis=0)).ravel()
         entered |= ways > (move.matrix.diagonal() > 0)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, compress
+from itertools import chain, compress, filterfalse, repeat
 from typing import Any
 
 import numpy as np
@@ -114,14 +114,14 @@ class ObjectStepper(Stepper):
         once = int(np.count_nonzero(~stay & (objects.first_seen == objects.last_seen)))
         return replace(
             objects,
-            places={id_: place for place, id_ in enumerate(compress(objects.places, stay))},
+            places={id_: at for at, id_ in enumerate(compress(objects.places, stay.tolist()))},
             belief=Belief.assembled(lambda own: own[:, stay], objects.belief),
             verdicts={
                 n: Verdict(v.value[stay], v.decided[stay]) for n, v in objects.verdicts.items()
             },
             first_seen=objects.first_seen[stay],
             last_seen=objects.last_seen[stay],
-            memories=list(compress(objects.memories, stay)),
+            memories=list(compress(objects.memories, stay.tolist())),
             expired=objects.expired + int(np.count_nonzero(~stay)),
             seen_once=objects.seen_once + once,
         )
@@ -131,19 +131,18 @@ class ObjectStepper(Stepper):
     ) -> tuple[Population, list[Ints]]:
         """With the newcomers that there is room for; and each reading's place, or else -1."""
         known = objects.places
-        named = dict.fromkeys(chain.from_iterable(detections.ids for _, detections, _ in own))
-        if newcomers := [each for each in named if each not in known]:
+        named = chain.from_iterable(detections.ids for _, detections, _ in own)
+        if newcomers := list(dict.fromkeys(filterfalse(known.__contains__, named))):
             room = max(0, self._objects.most - len(known))
             objects = self._with(objects, newcomers[:room], end)
             if refused := len(newcomers[room:]):
                 until = end + self._objects.expire_ns  # as long as they would have lived
                 objects = replace(objects, refused=objects.refused + refused, full_until=until)
-        find = objects.places.get
-        places = [np.array([find(each, -1) for each in d.ids], np.int64) for _, d, _ in own]
-        last_seen = np.append(objects.last_seen, 0)
+        find, last_seen = objects.places.get, objects.last_seen.copy()
+        places = [np.fromiter(map(find, each.ids, repeat(-1)), np.int64) for _, each, _ in own]
         for each in places:
-            last_seen[each] = end
-        return replace(objects, last_seen=last_seen[:-1]), places
+            last_seen[each[each >= 0]] = end
+        return replace(objects, last_seen=last_seen), places
 
     def _with(self, objects: Population, ids: list[str], end: int) -> Population:
         """With these objects too, at the prior."""
@@ -152,13 +151,15 @@ class ObjectStepper(Stepper):
         return replace(
             objects,
             places={**objects.places, **{id_: count + n for n, id_ in enumerate(ids)}},
-            belief=Belief.assembled(lambda *parts: np.hstack(parts), objects.belief, priors),
+            belief=Belief.assembled(
+                lambda *parts: np.concatenate(parts, axis=1), objects.belief, priors
+            ),
             verdicts={
-                name: Verdict(np.append(value, no), np.append(decided, no))
+                name: Verdict(np.concatenate([value, no]), np.concatenate([decided, no]))
                 for name, (value, decided) in objects.verdicts.items()
             },
-            first_seen=np.append(objects.first_seen, now),
-            last_seen=np.append(objects.last_seen, now),
+            first_seen=np.concatenate([objects.first_seen, now]),
+            last_seen=np.concatenate([objects.last_seen, now]),
             memories=[*objects.memories, *[({}, None)] * len(ids)],
         )
 
@@ -234,9 +235,8 @@ class ObjectStepper(Stepper):
         has_evidence = rules.steps_with_evidence(self._model, filtered.readings)
 
         def bits(decision: Decision) -> Floats:
-            logs = rules.log_likelihoods(self._model, filtered.readings).values()
             predicted = filtered.predicted.probabilities
-            return np.asarray(rules.support(decision, predicted, sum(logs, 0 * predicted)))
+            return np.asarray(rules.support(decision, predicted, filtered.logs))
 
         verdicts = {
             name: rules.advance(decision, objects.verdicts[name], beliefs, has_evidence, bits)

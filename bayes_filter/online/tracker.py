@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_filter.arrays import Bools
 from bayes_filter.errors import BadReading, LimitError
 from bayes_filter.inference.belief import Belief
 from bayes_filter.model.decisions import UNDECIDED, Change, Verdict
@@ -29,7 +30,7 @@ from bayes_filter.online.clocks import Monitor
 from bayes_filter.online.contributions import Surprises
 from bayes_filter.online.health import ERROR, MODEL, Log
 from bayes_filter.online.history import History, Refused, Waiting
-from bayes_filter.online.objects import Census
+from bayes_filter.online.objects import Census, answers
 from bayes_filter.online.step import BEGINNING, Measurement, Reading, Step, by_stamp
 from bayes_filter.online.watchdog import Watchdog, health_of
 
@@ -86,6 +87,16 @@ class Tracker(Monitor, ABC):
     def answers(self) -> list[bool]:
         """Each decision's, in the model's order."""
         return self._decider.answers
+
+    def object_answers(self) -> Bools:
+        """Each object's own, as decisions × objects."""
+        objects, fixed = self.step.objects, self._decider.fixed
+        assert objects
+        own = [
+            answers(decision, name, self.step, is_stale=bool(self.stale) or name in fixed)
+            for name, decision in self.decisions.items()
+        ]
+        return np.array(own, bool).reshape(len(own), len(objects.places))
 
     @property
     def decisions(self) -> Mapping[str, Decision]:

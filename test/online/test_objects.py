@@ -10,7 +10,6 @@ from bayes_filter.model.readings import Column, encode_column
 from bayes_filter.offline.decisions import Decided
 from bayes_filter.offline.objects import from_messages, place_objects
 from bayes_filter.offline.steps import Feed
-from bayes_filter.online.objects import answers
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_filter.SetAsideWarning")
 
@@ -151,8 +150,7 @@ def test_the_node_and_a_recording_give_the_same_answers_and_reasons(model_of, se
     run, own = Run(model, start=messages[0][1]), {}
 
     def note(step):
-        is_stale, objects = bool(run.tracker.stale), step.objects.places
-        said = [answers(d, name, step, is_stale=is_stale) for name, d in model.decisions.items()]
+        objects, said = step.objects.places, run.tracker.object_answers()
         own.update({(id_, step.end): [each[at] for each in said] for id_, at in objects.items()})
         run.said[step.end] = run.tracker.answers
 

@@ -9,7 +9,7 @@ from rclpy.serialization import deserialize_message
 from scipy.stats import entropy
 
 from bayes_filter.names import names
-from bayes_filter.ros.filter.outputs import BeliefMessage
+from bayes_filter.ros.filter.messages import BeliefMessage
 
 
 @pytest.mark.parametrize("states", [["a"], ["on", "müde", "x" * 13], 7, 1001])

@@ -22,7 +22,8 @@ from bayes_filter.ros.common.subscriber import Subscriber
 from bayes_filter.ros.common.transforms import TransformListener
 from bayes_filter.ros.filter.decision_log import DecisionLog
 from bayes_filter.ros.filter.loading import LoadedModel, TopicSpec
-from bayes_filter.ros.filter.outputs import Outputs
+from bayes_filter.ros.filter.messages import DetectionsMessage
+from bayes_filter.ros.filter.outputs import ObjectTopics, Outputs
 
 _SOONEST = 100_000  # nanoseconds; a shorter wait would starve the subscriptions
 _NOT_ACTIVE = "the node is not active"
@@ -104,9 +105,11 @@ class RunningFilter:
         """Start to run. `spare` holds the last model's subscribers, to use again or close."""
         if mountings := self._loaded.mountings:
             self._transforms = TransformListener(self._node, mountings.add, mountings.add_tf)
+        topics = self.outputs.topics
+        detections = topics.detections if isinstance(topics, ObjectTopics) else None
         for topic in self._loaded.topics:
             key = topic.name, topic.type, repr(topic.qos)
-            reader = TopicReader(topic, self.tracker, self._clock)
+            reader = TopicReader(topic, self.tracker, self._clock, detections)
             if key in spare:
                 self._subscribers[key] = spare.pop(key)
                 self._subscribers[key].serve(reader)
@@ -155,6 +158,8 @@ class RunningFilter:
     def _tick(self) -> None:
         self.tracker.tick(self._clock.now())
         self.outputs.publish_decisions(if_changed=True)
+        if isinstance(self.outputs.topics, ObjectTopics):
+            self.outputs.topics.poll()
         # A timer with a fixed period would fire anywhere within the step, not at its end.
         if self._tick_timer and (due := self.tracker.next_tick()):
             self._tick_timer.timer_period_ns = max(_SOONEST, due - self._clock.now())
@@ -188,9 +193,15 @@ class RunningFilter:
 class TopicReader:
     """A `Subscriber`'s listener, which gives each message's values to the tracker."""
 
-    def __init__(self, topic: TopicSpec, tracker: Tracker, clock: NodeClock) -> None:
+    def __init__(
+        self,
+        topic: TopicSpec,
+        tracker: Tracker,
+        clock: NodeClock,
+        detections: DetectionsMessage | None,
+    ) -> None:
         self._name, self._readers = topic.name, topic.readers
-        self._tracker, self._clock = tracker, clock
+        self._tracker, self._clock, self._detections = tracker, clock, detections
         self._stamp = stamp_reader(topic.type, describe, topic.stamp)
         self.max_queue_age = tracker.health.max_queue_age(topic.name)
 
@@ -201,6 +212,8 @@ class TopicReader:
                 values.append((name, read(message)))
             except BadReading as error:
                 self._tracker.health.set_aside(name, str(error))
+        if self._detections and (read_there := dict(values).get(self._detections.channel)):
+            self._detections.keep(message, ids=read_there[0])
         self._tracker.receive(self._name, self._stamp(message), now, values, waited)
 
     def lose(self, count: int, why: str, level: int) -> None:

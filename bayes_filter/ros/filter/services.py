@@ -19,7 +19,7 @@ from bayes_filter.online.tracker import Tracker
 from bayes_filter.probabilities import distribution
 from bayes_filter.ros import compat
 from bayes_filter.ros.common.worker import Worker
-from bayes_filter.ros.filter.outputs import BeliefMessage, doubles, listed
+from bayes_filter.ros.filter.messages import BeliefMessage, doubles, listed
 from bayes_filter.ros.filter.running import RunningFilter
 from bayes_filter.srv import Classify, Estimate, SetBelief
 
@@ -90,7 +90,7 @@ class Services:
         request: Estimate.Request,
         response: Estimate.Response,
     ) -> Deferred:
-        running = self._running()
+        running = self._with_one_belief()
         message = BeliefMessage(running.tracker.model.states, running.outputs.frame_id)
 
         def fill(estimate: Future[tuple[int, Floats]]) -> None:
@@ -100,7 +100,7 @@ class Services:
         return Deferred(plan(running.tracker, request.steps), fill)
 
     def _set_belief(self, request: SetBelief.Request, _: SetBelief.Response) -> Deferred:
-        states = self._running().tracker.model.states
+        states = self._with_one_belief().tracker.model.states
 
         def read() -> Belief:
             given = np.array(request.probabilities)
@@ -112,13 +112,21 @@ class Services:
             return Belief(distribution(given, len(states), "belief"))
 
         def replace(outcome: Future[Belief]) -> None:
-            belief, running = outcome.result(), self._running()
+            belief, running = outcome.result(), self._with_one_belief()
             if running.tracker.model.states is not states:
                 raise DataError("the model was replaced while the request was read; ask again")
             running.tracker.set_belief(belief)
             running.outputs.publish_current()
 
         return Deferred(read, replace)
+
+    def _with_one_belief(self) -> RunningFilter:
+        if (running := self._running()).tracker.model.objects:
+            raise DataError(
+                "this service is for one belief, but the model has one for each object; "
+                "they are on ~/objects, and ~/reset drops them all"
+            )
+        return running
 
     def _reset(self, *_: object) -> None:
         running = self._running()
