@@ -108,6 +108,7 @@ class Adapter:
     def __init__(self, source: Source, mountings: Mountings, warn: Warn | None) -> None:
         self.source, self.mountings, self.warn = source, mountings, warn
         self.has_empty = source.empty is not None
+        self.may_be_turned = bool(source.sector or source.box) and not source.frame
 
     @staticmethod
     def members(declared: Mapping[str, Member]) -> Mapping[str, Member]:
@@ -123,6 +124,17 @@ class Adapter:
         if self.source.frame and (own := holder.header.frame_id):
             return self.mountings.transform(self.source.frame, own)
         return IDENTITY
+
+    def warn_if_turned(self, holder: Any) -> None:
+        """For as long as `may_be_turned`: with no `frame`, ahead may not be the robot's ahead."""
+        if self.warn and (turn := self.mountings.turn_of(holder.header.frame_id)):
+            self.may_be_turned = False  # once is enough
+            key = "sector" if self.source.sector else "box"
+            self.warn(
+                "turned",
+                f"{turn}, but {key!r} is measured from the scanner's own x axis; "
+                f"add 'frame: {turn.base}' to measure it from the robot's front",
+            )
 
     def in_box(self, points: Floats) -> Bools:
         """Which of the points (3, n) are in the source's `box`, edges included."""

@@ -93,6 +93,8 @@ class CloudAdapter(Adapter):
 
     def _points(self, message: Any) -> Points:
         cloud, transform = Cloud(message), self.transform(message)
+        if self.may_be_turned:
+            self.warn_if_turned(message)
         needs_all = self.source.box or self.source.frame
         axes = [cloud.column(name) if needs_all or name in cloud.fields else None for name in AXES]
         columns = [np.zeros(cloud.size) if axis is None else axis for axis in axes]

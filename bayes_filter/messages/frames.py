@@ -144,18 +144,21 @@ class Mountings:
         found = self._needed(base, sensor)
         return found.planar if found else None
 
+    def base_of(self, sensor: str) -> str | None:
+        """The robot's own frame, if the sensor's is known to be fixed to it."""
+        return next((base for base in _BASES if self._lookup(base, sensor).transform), None)
+
     def turn_of(self, scanner: str) -> Turn | None:
         """How a scanner's frame is turned on the robot. None if it is straight, or not known."""
-        for base in _BASES:
-            if found := self._lookup(base, scanner).transform:
-                ways = ["upside down"] * found.planar.upside_down
-                if abs(found.planar.yaw) > _TURNED:
-                    ways.append(f"turned by {math.degrees(found.planar.yaw):.0f}°")
-                if not ways:
-                    return None
-                how = " and ".join(ways)
-                return Turn(base, f"/tf_static shows the scanner {scanner!r} {how} on {base}")
-        return None
+        if not (base := self.base_of(scanner)):
+            return None
+        mounting = self.transform(base, scanner).planar
+        ways = ["upside down"] * mounting.upside_down
+        if abs(mounting.yaw) > _TURNED:
+            ways.append(f"turned by {math.degrees(mounting.yaw):.0f}°")
+        if not ways:
+            return None
+        return Turn(base, f"the scanner {scanner!r} is mounted {' and '.join(ways)} on {base}")
 
     def _lookup(self, base: str, sensor: str) -> _Found:
         if (base, sensor) not in self._found:

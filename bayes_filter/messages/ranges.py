@@ -169,9 +169,8 @@ class ScanAdapter(Adapter):
         self.points = once_per_message(self._points)
         # The beams in the sector and the box, from the sector's start to its end.
         self.beams = (lambda scan: self.points(scan)[0]) if source.box else self._in_sector
-        self._may_be_turned = bool(source.sector or source.box) and not source.frame
         if source.sector and _is_whole(*source.sector) and not source.box:
-            self._may_be_turned = False
+            self.may_be_turned = False
 
     @staticmethod
     def members(declared: Mapping[str, Member]) -> Mapping[str, Member]:
@@ -211,8 +210,8 @@ class ScanAdapter(Adapter):
         return np.asarray(values)[self.beams(scan)]
 
     def _in_sector(self, scan: Any) -> Ints | slice:
-        if self._may_be_turned:
-            self._warn_if_turned(scan)
+        if self.may_be_turned:
+            self.warn_if_turned(scan)
         if not (sector := self.source.sector):
             return EVERY
         count, mounting = len(scan.ranges), self.transform(scan).planar
@@ -231,16 +230,6 @@ class ScanAdapter(Adapter):
         points = self.transform(scan).apply(own)
         inside = self.in_box(points)
         return beams[inside], points[:, inside]
-
-    def _warn_if_turned(self, scan: Any) -> None:
-        if self.warn and (turn := self.mountings.turn_of(scan.header.frame_id)):
-            self._may_be_turned = False  # once is enough
-            key = "sector" if self.source.sector else "box"
-            self.warn(
-                "turned",
-                f"{turn}, but {key!r} is measured from the scanner's own x axis; "
-                f"add 'frame: {turn.base}' to measure it from the robot's front",
-            )
 
     def _too_close_text(self, scan: Any, beams: Ints) -> str:
         """Names the angles as a `sector` would have to."""

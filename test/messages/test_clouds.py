@@ -21,10 +21,10 @@ ONE = cloud([[0.5, 0, 0]])
 def mounted(turn, shift):
     shift = make("geometry_msgs/Vector3", *map(float, shift))
     pose = make("geometry_msgs/Transform", shift, make("geometry_msgs/Quaternion", *turn.as_quat()))
-    link = make("geometry_msgs/TransformStamped", header(frame="base"), "lidar", pose)
+    link = make("geometry_msgs/TransformStamped", header(frame="base_link"), "lidar", pose)
     mountings = Mountings()
     mountings.add(SimpleNamespace(transforms=[link]))
-    return {"frame": "base", "mountings": mountings}
+    return {"frame": "base_link", "mountings": mountings}
 
 
 def random_points(random):
@@ -80,6 +80,13 @@ def test_random_layouts_agree_with_numpy_and_scipy(seed):
     assert (on_rings or []) == approx(moved["y"][inside][kept["ring"] % 2 == 1])
 
 
+def test_a_box_with_no_frame_on_a_turned_lidar_draws_a_warning():
+    heard, backwards = [], mounted(Rotation.from_euler("z", pi), [0, 0, 0])["mountings"]
+    message = cloud([[0.5, 0, 0]], "lidar")
+    assert read(message, "count(x)", box=AHEAD, mountings=backwards, warn=heard.append) == 1
+    assert "add 'frame: base_link'" in heard[0]
+
+
 def test_a_box_includes_its_edges():
     edges = cloud([[1, 0.5, 9], [0, -0.5, 0], [1.0005, 0, 0], [0.5, -0.5005, 0]])
     assert read(edges, "count(x)", box=AHEAD) == 2
@@ -116,12 +123,12 @@ def with_z(**changes):
         (with_z(datatype=0), "unknown datatype 0"),
         (with_z(count=3), "several numbers"),
         (with_z(name="Z"), "no 'z'; it has: x, y, Z"),
-        (replace(ONE, header=header(frame="lidar")), "no transform from 'base' to 'lidar'"),
+        (replace(ONE, header=header(frame="lidar")), "no transform from 'base_link' to 'lidar'"),
     ],
 )
 def test_a_cloud_that_cannot_be_read_is_set_aside(message, cause):
     with pytest.raises(BadReading, match=cause):
-        read(message, "count(x)", box=AHEAD, frame="base", empty=0)
+        read(message, "count(x)", box=AHEAD, frame="base_link", empty=0)
 
 
 def test_a_cloud_needs_only_the_fields_that_are_read():
@@ -163,7 +170,7 @@ def test_a_beam_that_is_too_close_is_a_point_at_the_minimum():
     ("message", "field", "options", "cause"),
     [
         (ONE, "width", {"box": AHEAD}, "'box' needs the points"),
-        (ONE, "max(intensity)", {"frame": "base"}, "'frame' needs"),
+        (ONE, "max(intensity)", {"frame": "base_link"}, "'frame' needs"),
         (ONE, "min(x)", {"sector": (0, 1)}, "'sector' needs"),
         (scan([1]), "ranges[0]", {"box": AHEAD}, "'box' needs"),
     ],

@@ -9,8 +9,10 @@ from pytest import approx
 from support import BAGS, needs_data
 from support.bag_writer import (
     backwards,
+    cloud,
     detections,
     header,
+    image,
     make,
     scan,
     temperature,
@@ -92,6 +94,33 @@ def test_a_bags_skeleton_holds_what_varies_and_fits(drive, write):
     model = bayes_filter.fit(drive, "/way", start=write("skeleton.yaml", text))
     assert "way" not in model.sensors  # It is the label.
     assert bayes_filter.evaluate(model, drive, "/way")["filter"]["accuracy"] > 0.95
+
+
+def test_clouds_and_images_are_described_and_offer_what_is_ahead(tmp_path, write):
+    messages = [("/tf_static", 1, backwards("lidar"))]
+    for tick in range(80):
+        now, near = 1 + tick / 10, tick // 20 % 2
+        points = [[-0.5 if near else -3, 0, 1]] * (30 + tick % 3) + [[2, -1, 0]]
+        depths = np.full((10, 20), (500 if near else 3000) + tick % 3, "u2")
+        messages += [
+            ("/points", now, cloud(points, "lidar", now)),
+            ("/depth", now, image(depths, "16UC1", now)),
+            ("/grey", now, image(np.full((2, 2), 51 + tick % 5, "u1"), "mono8", now)),
+            ("/odd", now, image(np.zeros((2, 2), "u1"), "nv21", now)),
+            ("/way", now, make("std_msgs/String", ["free", "wall"][near])),
+        ]
+    survey = inspect(bag := write_bag(tmp_path / "bag", messages))
+    notes = {topic.name: " ".join(topic.notes) for topic in survey.topics}
+    assert "points with x, y, z, in base_link: x from -2 to 3, y from" in notes["/points"]
+    assert "10 rows by 20 columns of 16UC1: depth from 3 to 3" in notes["/depth"]
+    assert "brightness from 0.2" in notes["/grey"] and "'nv21' is not read" in notes["/odd"]
+
+    sensors = yaml.safe_load(text := survey.skeleton())["sensors"]
+    assert list(sensors) == ["depth_ahead", "grey_mean_brightness", "points_count_ahead", "way"]
+    assert sensors["depth_ahead"]["roi"] == {"rows": [4, 6], "columns": [8, 12]}
+    assert sensors["points_count_ahead"]["frame"] == "base_link"
+    model = bayes_filter.fit(bag, "/way", start=write("skeleton.yaml", text))
+    assert bayes_filter.evaluate(model, bag, "/way")["filter"]["accuracy"] > 0.95
 
 
 def test_a_large_bag_is_sampled_but_its_rare_topics_are_read_whole(cli, tmp_path, monkeypatch):

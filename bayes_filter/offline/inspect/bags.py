@@ -16,6 +16,7 @@ import numpy as np
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import BadReading, DataError, ModelError
 from bayes_filter.expressions.paths import Member
+from bayes_filter.messages.clouds import POINT_CLOUD
 from bayes_filter.messages.fields import value_reader
 from bayes_filter.messages.frames import Mountings
 from bayes_filter.messages.ranges import LASER_SCAN
@@ -33,7 +34,7 @@ from bayes_filter.offline.bags.readings import (
     passes,
     wild,
 )
-from bayes_filter.offline.inspect.candidates import arrays_with_ids, candidates, shape
+from bayes_filter.offline.inspect.candidates import arrays_with_ids, candidates, contents, shape
 from bayes_filter.offline.inspect.survey import Field, Survey, Topic, summarise
 from bayes_filter.offline.options import Options
 
@@ -152,6 +153,10 @@ class _Sample:
         if turn := next(filter(None, map(self._mountings.turn_of, frames)), None):
             source = replace(source, frame=turn.base)
             self.notes.append(f"{turn}, so a 'sector' needs 'frame: {turn.base}'")
+        if self.type == POINT_CLOUD:
+            source = replace(source, frame=self._mountings.base_of(examples[0].header.frame_id))
+        if note := contents(source, self._describe, examples[0], self._mountings):
+            self.notes.append(note)
         self.notes += [
             f"the elements of {array} have ids; for a filter for each, give the model "
             f"'objects: {{expire: 2.0}}', and its sensor 'each: {array}', 'id: {own_id}' "

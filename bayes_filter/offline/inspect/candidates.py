@@ -5,9 +5,14 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from bayes_filter.errors import BadReading, listing
 from bayes_filter.expressions.paths import Describe, Member
+from bayes_filter.messages.clouds import POINT_CLOUD
+from bayes_filter.messages.fields import value_reader
+from bayes_filter.messages.frames import Mountings
+from bayes_filter.messages.images import DEPTHS, IMAGE
 from bayes_filter.messages.ranges import LASER_SCAN
-from bayes_filter.messages.source import Source
+from bayes_filter.messages.source import AXES, IMAGE_AXES, Source
 
 MOST_LISTED = 64  # elements; a longer array is taken as a whole
 
@@ -18,7 +23,12 @@ _NO_READINGS = (
     "unique_identifier_msgs/msg/UUID",
     "service_msgs/msg/ServiceEventInfo",
 )
-_PICTURES = [f"sensor_msgs/msg/{name}" for name in ("Image", "PointCloud2", "CameraInfo")]
+_CAMERA_INFO = "sensor_msgs/msg/CameraInfo"  # Its fields say only how a picture is laid out.
+# A box ahead: on the robot, clear of the floor; from a lidar; and from a camera, by REP 103.
+_AHEAD = {"x": [0.2, 1.0], "y": [-0.3, 0.3], "z": [0.05, 1.5]}
+_AHEAD_OF_SENSOR = {**_AHEAD, "z": [-0.1, 1.0]}
+_AHEAD_OF_CAMERA = {"x": [-0.3, 0.3], "y": [-1.0, 0.1], "z": [0.2, 1.0]}
+_WORLD_FRAMES = ("odom", "map", "earth")  # by REP 105; nothing is ahead in them
 _SIDES = {"front": 0.0, "left": math.pi / 2, "back": math.pi, "right": -math.pi / 2}
 _HALF_SIDE = 0.5  # radians
 _TEXT = Member("string", False)
@@ -35,14 +45,45 @@ def candidates(source: Source, describe: Describe, examples: Sequence[Any]) -> I
     assert source.type
     if source.type == LASER_SCAN:
         yield from _sides(source, examples)
-    elif source.type not in _PICTURES:  # Their fields say only how they are laid out.
+    elif source.type == POINT_CLOUD:
+        if source.frame or examples[0].header.frame_id.lstrip("/") not in _WORLD_FRAMES:
+            yield _box_ahead(source, examples[0])
+    elif source.type == IMAGE:
+        yield from _regions(source, examples[0])
+    elif source.type != _CAMERA_INFO:
         yield from _Level(source, describe, source.type, examples).candidates()
+
+
+def contents(source: Source, describe: Describe, example: Any, mountings: Mountings) -> str | None:
+    """What a cloud or an image holds, or why it cannot be read."""
+    if source.type not in (POINT_CLOUD, IMAGE):
+        return None
+
+    def read(path: str) -> Any:
+        own = replace(source, path=path, empty=math.nan)
+        return value_reader(own, str(source.type), describe, mountings=mountings)(example)
+
+    if source.type == IMAGE:
+        found = f"{example.height} rows by {example.width} columns of {example.encoding}"
+        names = ["depth" if example.encoding in DEPTHS else "brightness"]
+    else:
+        fields = [field.name for field in example.fields]
+        frame = source.frame or example.header.frame_id or "no named frame"
+        found = f"{example.height * example.width:,} points with {listing(fields)}, in {frame}"
+        names = [axis for axis in AXES if axis in fields]
+    try:
+        spans = [f"{n} from {read(f'min({n})'):.3g} to {read(f'max({n})'):.3g}" for n in names]
+    except BadReading as error:
+        spans = [str(error)]
+    return f"one message has {found}: {', '.join(spans)}"
 
 
 def shape(message: Any, kind: str, describe: Describe) -> Hashable:
     """What a message's arrays hold. Messages of one shape offer the same candidates."""
     if kind == LASER_SCAN:
         return _has_no_returns(message)
+    if kind in (POINT_CLOUD, IMAGE):
+        return None
     parts: list[Hashable] = []
     for name, (own, is_array) in _readable(describe(kind)):
         if (value := getattr(message, name, None)) is None:
@@ -85,6 +126,21 @@ def _sides(source: Source, scans: Sequence[Any]) -> Iterator[Candidate]:
     for side, middle in _SIDES.items():
         sector = [round(middle + half, 2) for half in (-_HALF_SIDE, _HALF_SIDE)]
         yield Candidate(f"ranges, {side}", replace(source, sector=sector))
+
+
+def _box_ahead(source: Source, cloud: Any) -> Candidate:
+    own = _AHEAD_OF_CAMERA if "optical" in cloud.header.frame_id else _AHEAD_OF_SENSOR
+    box = _AHEAD if source.frame else own
+    return Candidate("count ahead", replace(source, path="count(x)", box=box))
+
+
+def _regions(source: Source, image: Any) -> Iterator[Candidate]:
+    if image.encoding not in DEPTHS:
+        yield Candidate("mean of brightness", replace(source, path="mean(brightness)"))
+        return
+    sizes = dict(zip(IMAGE_AXES, [image.height, image.width], strict=True))
+    middle = {axis: [2 * size // 5, size - 2 * size // 5] for axis, size in sizes.items()}
+    yield Candidate("depth ahead", replace(source, path="depth", reduce="min", roi=middle))
 
 
 def _has_no_returns(scan: Any) -> bool:

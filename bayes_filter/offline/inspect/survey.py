@@ -151,7 +151,7 @@ def _entry(field: Field, period: float) -> dict[str, Any]:
     elif source.reduce == "count" and source.where:  # Another sender's message counts as 0.
         per_step = "max"
     elif field.range and messages_per_step >= 2:
-        per_step = "min" if source.sector else "mean"
+        per_step = "min" if source.sector or source.roi else "mean"
     else:
         per_step = "latest"
     return options_entry(UnfittedSensor(source=source, per_step=per_step, timeout=timeout), None)
