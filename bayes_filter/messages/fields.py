@@ -27,7 +27,7 @@ from bayes_filter.expressions.paths import Describe, Part, Path
 from bayes_filter.expressions.statistics import NothingThere
 from bayes_filter.messages.adapter import ADDING, NoReturn, Read, Use
 from bayes_filter.messages.frames import Mountings
-from bayes_filter.messages.selection import MessageTypes, Selection, only
+from bayes_filter.messages.selection import MessageTypes, RuledOut, Selection, only
 from bayes_filter.messages.source import REDUCERS, Source
 
 MAX_WORK = 50_000_000  # the elements of one array, times the parts of the expression
@@ -176,6 +176,8 @@ def _or_empty(evaluate: Read, source: Source) -> Read:
             return evaluate(message)
         except NothingThere:
             return source.empty
+        except RuledOut:
+            return None
 
     return read
 

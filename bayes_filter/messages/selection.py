@@ -37,6 +37,10 @@ _INTEGER = re.compile(r"(u?)int(\d+)")
 Tags = list[Any]  # lists or arrays that are as long as some messages or values, and follow them
 
 
+class RuledOut(Exception):
+    """A `where` rules out the whole message, as another sender's. That is no reading at all."""
+
+
 class MessageTypes:
     """Message types as one source sees them: as they are defined, and as adapted."""
 
@@ -88,7 +92,7 @@ class _Level:
 class Selection:
     """Goes down a path one level at a time, with all the messages of that level together.
 
-    The methods that take a message raise `BadReading` or `NothingThere`.
+    The methods that take a message raise `BadReading`, `NothingThere` or `RuledOut`.
     """
 
     def __init__(
@@ -103,6 +107,7 @@ class Selection:
         self._levels = [_Level(attrgetter(name), pick) for name, pick in path.parts]
         # Arrays beside the value's own, as in JointState: each with its test, or None for the key.
         self._parallel: list[tuple[Field, Callable[[Any], bool] | None]] = []
+        self._filters: list[Callable[[Any], bool]] = []  # the conditions on the whole message
         for text, wanted in (where or {}).items():
             self._add_neighbour(text, wanted)
         if key:
@@ -161,6 +166,10 @@ class Selection:
             self._parallel.append((types.field(beside), matches))
         elif matches:
             self._levels[level].conditions.append(_condition(Selection(beside, types), matches))
+            if all(part.pick is None for part in (*path.parts[:level], *beside.parts)):
+                get_holder = getter([*path.parts[:level], *beside.parts[:-1]])
+                get = types.field(beside).values
+                self._filters.append(lambda message: matches(get(get_holder(message))[0]))
         elif any(part.pick is not None for part in beside.parts):
             raise ModelError(f"{text!r} must be a single value, or a whole array beside one")
         else:
@@ -176,6 +185,8 @@ class Selection:
                 pass
         else:
             pieces, has_every_index = self._descend([message], tags)
+            if not (pieces or all(admits(message) for admits in self._filters)):
+                raise RuledOut
             if pieces or has_every_index:
                 return pieces
         if self._types.source.empty is not None and not self.field.is_distance:

@@ -62,6 +62,25 @@ def test_paths(message, path, options, reading):
     assert read(message, path, **options) == reading
 
 
+@pytest.mark.parametrize(
+    ("path", "options"),
+    [
+        ("position[0]", {}),
+        ("position", {"reduce": "count"}),
+        ("position", {"vector": True}),
+        ("count(position > 9) + sum(effort)", {}),
+        ("min(min(position), min(effort))", {}),
+    ],
+)
+def test_another_senders_message_is_no_reading_whatever_empty_says(path, options):
+    assert read(JOINTS, path, where={"header.frame_id": "leg"}, empty=7, **options) is None
+    assert read(JOINTS, path, where={"header.frame_id": "arm"}, empty=7, **options) not in (None, 7)
+
+
+def test_the_right_senders_message_can_still_be_empty():
+    assert read(JOINTS, "position", where={"header.frame_id": "arm", "name": "c"}, empty=7) == 7
+
+
 def test_nan_is_a_fault_and_never_an_empty_scene():
     options = {"where": {"class_id": "person"}, "empty": "0"}
     for how in "max", "mean", "count", None:
