@@ -1,6 +1,7 @@
 """Windows beside pandas, and the node's CPU with signals beside its CPU for one plain reading."""
 
 import tempfile
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -68,6 +69,40 @@ def recordings():
                 window(name, series, length, remark)
 
 
+def shortcuts():
+    """A slice of all of a window goes the general way, so it shows what each shortcut saves."""
+    print("\nShortcuts on a recording, over 20,000 rows")
+    columns = {"x": np.random.default_rng(0).normal(size=20_000)}
+    for text in "mean(W)", "median(W)", "W[0]":
+        short, general = (
+            Values({"v": text.replace("W", each)}, columns)
+            for each in ("last(x, 1000)", "last(x, 1000)[:]")
+        )
+        peer = {"without it": seconds(partial(general.over, columns), 0.1)}
+        compare(f"{text} of 1,000 steps", seconds(partial(short.over, columns), 0.1), peer)
+
+
+def live_step(name, length):
+    text = f"{name}(last(x, {length}))"
+    values, count = Values({"v": text}, ["x"]), 1000
+    numbers = np.random.default_rng(0).normal(size=length + count).tolist()
+
+    def run(numbers, past=None):
+        for number in numbers:
+            past = values.step(past, {"x": number})[2]
+        return past
+
+    full = run(numbers[:length])
+    note(text, duration(seconds(partial(run, numbers[length:], full), 0.1) / count))
+
+
+def live():
+    print("\nOne live step")
+    for name in "mean", "slope":
+        for length in 25, 10_000:
+            live_step(name, length)
+
+
 def cpu_per_message(model, length):
     from rclpy.serialization import serialize_message
     from std_msgs.msg import Float64MultiArray
@@ -99,4 +134,6 @@ def node():
 
 def run():
     recordings()
+    shortcuts()
+    live()
     node()
