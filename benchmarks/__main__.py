@@ -8,6 +8,7 @@ from pathlib import Path
 GROUPS = [
     "node",
     "holdups",
+    "big_messages",
     "signals",
     "steps",
     "sequences",

@@ -15,7 +15,7 @@ from bayes_filter.ros.compat import FastestExecutor
 
 
 def our_node(model):
-    return ["bayes_filter_node", "--ros-args", "-p", f"model:={model}", "--log-level", "error"]
+    return ["bayes_filter_node", "--ros-args", "-p", f"model:={model}", "--log-level", "fatal"]
 
 
 def plain_node(*arguments):
@@ -47,8 +47,8 @@ class Driver:
     def wait(self, seconds):
         self.executor.spin_until_future_complete(Future(), seconds)
 
-    def publisher(self, message_type, topic):
-        publisher = self.node.create_publisher(message_type, topic, 20_000)
+    def publisher(self, message_type, topic, qos=20_000):
+        publisher = self.node.create_publisher(message_type, topic, qos)
         self.wait(1)
         assert publisher.get_subscription_count()
         return publisher

@@ -1,6 +1,6 @@
 """All that the nodes need of rclpy that is private, or differs by distribution."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -23,17 +23,17 @@ except ImportError:  # before rclpy 7.1.4
 __all__ = ["FastestExecutor", "PublisherEventCallbacks", "SubscriptionEventCallbacks"]
 
 
-def take(subscription: Subscription, most: int) -> list[tuple[bytes, int]]:
+def take(subscription: Subscription, most: int) -> Iterator[tuple[bytes, int]]:
     """The messages that wait in the middleware, and when each came on the system clock, or 0.
 
     An executor hands over one message at a time, and says neither when it came nor how many wait.
     """
-    messages: list[tuple[bytes, int]] = []
     handle, message_type = subscription.handle, subscription.msg_type
     with handle:
-        while len(messages) < most and (taken := handle.take_message(message_type, True)):
-            messages.append((taken[0], taken[1]["received_timestamp"]))
-    return messages
+        for _ in range(most):
+            if not (taken := handle.take_message(message_type, True)):
+                return
+            yield taken[0], taken[1]["received_timestamp"]
 
 
 def publishers(node: Node, topic: str) -> list[tuple[str, dict[str, Any]]]:

@@ -10,12 +10,13 @@ from bayes_filter.srv import Estimate, SetBelief
 from pytest import approx
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import JointState, Temperature
+from sensor_msgs.msg import Temperature
 from std_msgs.msg import Bool, Float64MultiArray
 from std_srvs.srv import Trigger
 from support import BAGS, CONFIG, needs_data, real_bags
 from support.bag_player import BagPlayer, clock_at
 from support.live import counts, stamped
+from support.slow_node import start_slow
 from support.textbook import FILTERED, STAMPED_UMBRELLA, UMBRELLAS
 
 OWN_CLOCK = "-r", "/clock:=clock"
@@ -163,14 +164,11 @@ def test_a_burst_of_ten_thousand_all_count(robot, write, stepping):
 
 def test_a_stamped_burst_all_counts_however_long_it_queues(robot, write):
     """Few messages, each slow to read. Of a flood, DDS would lose some and resend them 3 s late."""
-    reads = "type: sensor_msgs/JointState, field: median(position)"
-    busy = f"{{topic: s, {reads}, bins: [0], likelihood: [[0.5, 0.5], [0.5, 0.5]]}}"
-    model = COUNTER.replace("type: std_msgs/Bool", reads)
-    model += "".join(f"  busy{number}: {busy}\n" for number in range(600))
-    robot.start(write("model.yaml", model + "period: 0.1"), max_delay=0.5)
-    statuses, publisher = robot.diagnostics(), robot.publisher("s", JointState)
+    model = COUNTER.replace("std_msgs/Bool", "sensor_msgs/Temperature, field: temperature")
+    start_slow(robot, write("model.yaml", model + "period: 0.1"), seconds=0.007, max_delay=0.5)
+    statuses, publisher = robot.diagnostics(), robot.publisher("s", Temperature)
     for _ in range(300):
-        publisher.publish(stamped(JointState(position=[1.0] * 3), time.time()))
+        publisher.publish(seen(True, time.time()))
     robot.until(lambda: counts(statuses["s"])["received"] == "300")
     assert counts(statuses["s"])["late"] == "0"
     robot.until(lambda: counted(robot) == 300)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -46,13 +46,23 @@ class Listener(Protocol):
 
 
 class Subscriber:
-    """Call `poll` every `POLL_PERIOD`. `qos` is a sensor's key of that name."""
+    """Call `poll` every `POLL_PERIOD`. `qos` is a sensor's key of that name.
+
+    `decode` may take the place of rclpy's decoding. It raises `ValueError` for what does not fit.
+    """
 
     def __init__(
-        self, node: Node, topic: str, type_name: str, qos: Mapping[str, Any], listener: Listener
+        self,
+        node: Node,
+        topic: str,
+        type_name: str,
+        qos: Mapping[str, Any],
+        listener: Listener,
+        decode: Callable[[bytes], Any] | None = None,
     ) -> None:
         self._node, self._topic, self._resolved = node, topic, node.resolve_topic_name(topic)
         self._type_name, self._type, self._requested = type_name, message_class(type_name), qos
+        self._decode = decode
         self.backlog = Backlog(self._read, lambda *loss: self._listener.lose(*loss))
         self.serve(listener)
         self._open: dict[Qos, _OpenSubscription] = {}
@@ -91,19 +101,21 @@ class Subscriber:
         if qos not in self._open:
             return
         self._has_received = True
-        following = compat.take(self._open[qos].subscription, _MOST_TAKEN)
+        waiting = compat.take(self._open[qos].subscription, _MOST_TAKEN)
+        following = next(waiting, None)
         if not (following or self.backlog.messages or len(self._open) > 1):
             self._read(data, 0)
             return
-        received = following[0][1] if following else 0  # it is at least as old as the next
-        self._queue(qos, [(data, received), *following])
+        # It is at least as old as the one that follows it.
+        self._queue(qos, [(data, following[1]), following] if following else [(data, 0)])
+        self._queue(qos, waiting)
         self._work()
 
     def _refill(self) -> None:
         for qos, each in self._open.items():
             self._queue(qos, compat.take(each.subscription, _MOST_TAKEN))
 
-    def _queue(self, qos: Qos, messages: list[tuple[bytes, int]]) -> None:
+    def _queue(self, qos: Qos, messages: Iterable[tuple[bytes, int]]) -> None:
         """Each comes with when the middleware received it, or 0 if that is not known."""
         now, steady_now = time.time_ns(), time.monotonic_ns()
         for data, received in messages:
@@ -121,7 +133,7 @@ class Subscriber:
 
     def _read(self, data: bytes, waited: int) -> None:
         try:
-            message = deserialize_message(data, self._type)
+            message = self._decode(data) if self._decode else deserialize_message(data, self._type)
         except (RuntimeError, ValueError):
             self._listener.lose(1, f"they do not fit this workspace's {self._type_name}", WARN)
         else:
