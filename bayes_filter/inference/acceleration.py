@@ -1,10 +1,9 @@
-"""Load the compiled loops, if numba is there and they are worth the half second that it takes."""
+"""Whether to use the compiled loops: numba has to be there, and takes half a second to load."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
 from bayes_filter import optional_dependencies
 
@@ -30,27 +29,24 @@ def sparing_small_work() -> Iterator[None]:
         _allowance = 0
 
 
-def compiled_for(steps: int = 0, entries: int = 0) -> Any:
-    """The package `compiled`, or None if these steps are to be taken without it."""
+def use_compiled(steps: int = 0, entries: int = 0) -> bool:
+    """For this many steps of a transition that has this many entries."""
     global _allowance, _done_without
     work = steps + steps * entries // 2000
     if _allowance > 0 and (_allowance := _allowance - work) > 0:
-        return None
-    compiled = _load()
-    if compiled is None and (_done_without := _done_without + work) > _LARGE_WORK:
+        return False
+    if not _has_numba() and (_done_without := _done_without + work) > _LARGE_WORK:
         _suggest_numba()
-    return compiled
+    return _has_numba()
 
 
 @cache
-def _load() -> Any:
+def _has_numba() -> bool:
     try:
         import numba  # noqa: F401
     except ImportError:
-        return None
-    from bayes_filter.inference import compiled
-
-    return compiled
+        return False
+    return True
 
 
 @cache

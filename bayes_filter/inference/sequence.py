@@ -3,7 +3,9 @@
 Each function raises `Impossible` if some step's readings leave no state possible.
 """
 
-from typing import Any, cast
+from functools import cache
+from types import ModuleType
+from typing import cast
 
 import numpy as np
 
@@ -62,13 +64,20 @@ def viterbi(prior: Belief, schedule: TransitionSchedule, evidence: Evidence) -> 
     return backend.viterbi(first, schedule, evidence)[steps - steps[0]]  # type: ignore[no-any-return]
 
 
+@cache
+def _compiled() -> ModuleType:
+    from bayes_filter.inference.compiled import algorithms
+
+    return algorithms
+
+
 def _only(steps: Ints | None, posterior: Posterior) -> Posterior:
     return posterior if steps is None else posterior._replace(beliefs=posterior.beliefs[steps])
 
 
 def _prepare(
     schedule: TransitionSchedule, evidence: Evidence, count: bool = False
-) -> tuple[Any, TransitionSchedule, Evidence, Ints | None]:
+) -> tuple[ModuleType, TransitionSchedule, Evidence, Ints | None]:
     """Whether to use `plain` or `compiled`, and what to give it.
 
     Compiled or counting, it needs a single transition into each step, so a gap is written out
@@ -82,7 +91,9 @@ def _prepare(
         # Powers of a large T take longer to pack for the loops than to apply a few times.
         few_uses = entries > 100_000 and length < 50 * len(schedule.factors)
         entries = 0 if few_uses or length * states > MAX_WRITTEN_OUT else entries
-    backend = (entries and acceleration.compiled_for(length, entries)) or plain
+    backend: ModuleType = plain
+    if entries and acceleration.use_compiled(length, entries):
+        backend = _compiled()
     if not schedule.chained or (backend is plain and not count):
         return backend, schedule, evidence, None
     index, own = schedule.written_out(steps)

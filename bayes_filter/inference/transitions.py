@@ -320,8 +320,10 @@ class Square(Dense):
     @lazy
     def best_logs(self) -> Floats:
         half = self._half.best_logs
-        if compiled := acceleration.compiled_for(self.size, self.entries):
-            return compiled.max_square(np.ascontiguousarray(half))  # type: ignore[no-any-return]
+        if acceleration.use_compiled(self.size, self.entries):
+            from bayes_filter.inference.compiled.max_product import max_square
+
+            return max_square(np.ascontiguousarray(half))
         return np.array([(row[:, None] + half).max(axis=0) for row in half])
 
     @lazy

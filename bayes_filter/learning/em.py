@@ -126,10 +126,12 @@ class _Weights(BeliefWeights):
     """The same, with a compiled loop for a table's counts."""
 
     def counts(self, columns: Ints, width: int) -> Floats:
-        if not (compiled := acceleration.compiled_for()):
+        if not acceleration.use_compiled():
             return super().counts(columns, width)
+        from bayes_filter.inference.compiled.sum_product import tally
+
         counts = np.zeros((len(self._beliefs), width))
-        compiled.tally(self._beliefs.T, columns, counts)
+        tally(self._beliefs.T, columns, counts)
         return counts
 
 

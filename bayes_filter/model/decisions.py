@@ -109,7 +109,7 @@ def predicted(model: Model, before: Floats, actions: Sequence[object], span: int
     """The belief that meets a step's readings, from the belief of the step before."""
     if model.transition is None:
         return model.prior
-    return model.move(actions, span, heard=True).forward(before)
+    return model.dynamics.into(actions, span, observed=True).forward(before)
 
 
 def answer(decision: Decision, verdict: Verdict, is_stale: Truth) -> Truth:

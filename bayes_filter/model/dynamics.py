@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from bayes_filter.arrays import Bools, Floats, Ints
+from bayes_filter.arrays import Bools, Floats
 from bayes_filter.errors import DataError, ModelError
 from bayes_filter.frozen import lazy
 from bayes_filter.inference.belief import Belief, Likelihood
@@ -20,23 +19,6 @@ from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.readings import Readings
 from bayes_filter.names import Names
 from bayes_filter.probabilities import transition
-
-
-class Schedule(NamedTuple):
-    """Each step is entered by some moves of the default T, and then by its actions in order."""
-
-    idle: Ints  # for each step, how many of the default T
-    counts: Ints  # for each step, how many actions
-    actions: Ints  # all of them in order, as places among the actions' values
-
-
-def schedule(readings: Readings, actions: Actions | None) -> Schedule:
-    """What gaps and actions mean for T. A step's actions take the place of its last period."""
-    steps = taken = np.empty(0, np.int64)
-    if actions and (column := readings.columns.get(ACTION)):
-        steps, taken = column.at(), actions.places(column.values)
-    counts = np.bincount(steps, minlength=readings.count)
-    return Schedule((1 if readings.spans is None else readings.spans) - (counts > 0), counts, taken)
 
 
 @dataclass(eq=False)
@@ -89,7 +71,7 @@ class Dynamics:
         return TransitionSchedule([self.default])
 
     @lazy
-    def _steady_heard(self) -> TransitionSchedule:
+    def _steady_observed(self) -> TransitionSchedule:
         return self.with_forgetting(self._steady, None)
 
     @lazy
@@ -104,35 +86,35 @@ class Dynamics:
         span: int = 1,
     ) -> tuple[Belief, Bools | None]:
         """One live step: the new belief, and which readings were impossible, if any."""
-        after, aside = belief.predict(self.move(actions, span, bool(readings))).update(readings)
+        after, aside = belief.predict(self.into(actions, span, bool(readings))).update(readings)
         if self._forget and aside is not None and aside.all():
-            after = belief.predict(self.move(actions, span))
+            after = belief.predict(self.into(actions, span))
         return after, aside
 
     def predict_batch(self, beliefs: Belief, actions: Sequence[object], observed: Bools) -> Belief:
         """One step of T for several filters. Only those that have a reading forget."""
         if not self._forget or observed.all():
-            return beliefs.predict(self.move(actions, heard=True))
-        forgetful, plain = (beliefs.predict(self.move(actions, heard=h)) for h in (True, False))
+            return beliefs.predict(self.into(actions, observed=True))
+        forgetful, plain = (beliefs.predict(self.into(actions, observed=h)) for h in (True, False))
         return Belief.assembled(lambda *own: np.where(observed, own[0], own[1]), forgetful, plain)
 
-    def move(
-        self, actions: Sequence[object] = (), span: int = 1, heard: bool = False
+    def into(
+        self, actions: Sequence[object] = (), span: int = 1, observed: bool = False
     ) -> Transition:
         """Into a step with these action readings, `span` steps after the one before.
 
-        If it is `heard`, that is it has a reading that counts, the move forgets.
+        If it is `observed`, that is it has a reading that counts, the move forgets.
         """
         if self._actions and actions:
             taken = self._actions.places(np.array(actions)).tolist()
             move = self._chain(self.default.power(span - 1) if span > 1 else None, taken)
         elif span == 1:
-            return self._steady_heard.transitions[0] if heard else self.default
-        elif heard and self._forget:
+            return self._steady_observed.transitions[0] if observed else self.default
+        elif observed and self._forget:
             move = Chain.of([self.default.power(span - 1), self.default])
         else:
             move = self.default.power(span)
-        return self._forgetful(move) if heard and self._forget else move
+        return self._forgetful(move) if observed and self._forget else move
 
     def ahead(self, steps: int) -> Transition:
         """For a prediction: this many steps with no readings or actions."""
@@ -143,7 +125,7 @@ class Dynamics:
                 "every row of this model's transition is the same, so 'predict' would give that "
                 "row whatever the readings; to name each row's state, use 'classify'"
             )
-        return self.move(span=steps)
+        return self.into(span=steps)
 
     def moves(
         self, readings: Readings, terms: Collection[Term] = (), *, stepwise: bool = False
@@ -154,18 +136,24 @@ class Dynamics:
         """
         has_actions = self._actions and ACTION in readings.columns
         steady = readings.spans is None and readings.starts is None and not has_actions
-        moves = self._steady if steady else self._scheduled(readings, stepwise)
+        schedule = self._steady if steady else self._scheduled(readings, stepwise)
         if not (self._forget and terms):
-            return moves
+            return schedule
         if any(term.steps is None for term in terms):
-            return self._steady_heard if steady else self.with_forgetting(moves, None)
-        heard = np.zeros(readings.count, bool)
+            return self._steady_observed if steady else self.with_forgetting(schedule, None)
+        observed = np.zeros(readings.count, bool)
         for term in terms:
-            heard[term.steps] = True
-        return self.with_forgetting(moves, heard)
+            observed[term.steps] = True
+        return self.with_forgetting(schedule, observed)
 
     def _scheduled(self, readings: Readings, stepwise: bool) -> TransitionSchedule:
-        idle, counts, actions = schedule(readings, self._actions)
+        """A step is entered by `idle` steps of the default T, and then by its actions in order."""
+        steps = actions = np.empty(0, np.int64)
+        if self._actions and (column := readings.columns.get(ACTION)):
+            steps, actions = column.at(), self._actions.places(column.values)
+        counts = np.bincount(steps, minlength=readings.count)
+        # A step's actions take the place of its last period.
+        idle = (1 if readings.spans is None else readings.spans) - (counts > 0)
         stops = counts.cumsum()
         transitions: list[Transition] = [self.default, *self.by_action]
         index = np.zeros(readings.count, np.int64)
@@ -203,7 +191,7 @@ class Dynamics:
         return Chain.of([*([gap] if gap else []), *(self.by_action[each] for each in actions)])
 
     def with_forgetting(
-        self, moves: TransitionSchedule, heard: Bools | None = None
+        self, schedule: TransitionSchedule, observed: Bools | None = None
     ) -> TransitionSchedule:
-        """The same, forgetting in the steps that are `heard`. None is all of them."""
-        return moves.forgetting(self._forgetful, heard) if self._forget else moves
+        """The same, forgetting in the steps that are `observed`. None is all of them."""
+        return schedule.forgetting(self._forgetful, observed) if self._forget else schedule

@@ -14,7 +14,7 @@ from bayes_filter.errors import DataError, ModelError, listing, quote, unknown, 
 from bayes_filter.frozen import Frozen, FrozenDict, changed, lazy, read_only
 from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.evidence import Evidence
-from bayes_filter.inference.transitions import Matrix, Transition
+from bayes_filter.inference.transitions import Matrix
 from bayes_filter.model.channels import Actions, Sensor, Signal
 from bayes_filter.model.dynamics import Dynamics
 from bayes_filter.model.evidence import IMPOSSIBLE, Observer, Trellis, terms_of
@@ -295,12 +295,6 @@ class Model(Frozen):
             (name, replace(sensor, weight=sensor.weight * self.evidence_weight))
             for name, sensor in self.sensors.items()
         )
-
-    def move(
-        self, actions: Sequence[object] = (), span: int = 1, heard: bool = False
-    ) -> Transition:
-        """What leads into a step: see `advance`. It forgets only if a reading is `heard` there."""
-        return self.dynamics.move(actions, span, heard)
 
     def advance(
         self,

@@ -32,7 +32,9 @@ def explain(history: History, index: int = -1) -> list[Contribution]:
     model, names = history.model, step.counted[0]
     predicted = model.start
     if model.transition is not None:  # as a `Belief`, which keeps what a float cannot hold
-        predicted = before.belief.predict(model.move(step.actions, step.span, heard=True))
+        predicted = before.belief.predict(
+            model.dynamics.into(step.actions, step.span, observed=True)
+        )
     logs, last = history.stepper.log_likelihoods(step), dict(zip(*step.counted, strict=True))
     best = int(step.belief.probabilities.argmax())
     odds, contributions = _odds(step.belief, best), []

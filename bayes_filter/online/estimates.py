@@ -25,7 +25,7 @@ def prediction(tracker: Tracker, ahead: int) -> Work:
     if len(model.states) > 256:
         within(ahead, MAX_PREDICTED, "steps ahead, with over 256 states,")
     time, dynamics = tracker.stamp + ahead * (model.inputs.period or 0), model.dynamics
-    return lambda: (time, dynamics.move(span=ahead).forward(belief))
+    return lambda: (time, dynamics.into(span=ahead).forward(belief))
 
 
 def smoothing(tracker: Tracker, back: int) -> Work:
@@ -43,9 +43,9 @@ def smoothing(tracker: Tracker, back: int) -> Work:
             step, before = steps.pop(), steps[-1]
             earlier, end = before.belief, before.end
             if left < step.span:  # the step asked for lies inside a gap
-                earlier = earlier.predict(dynamics.move(span=step.span - left))
+                earlier = earlier.predict(dynamics.into(span=step.span - left))
                 end = step.end - left * period
-            move = dynamics.move(step.actions, min(left, step.span), step.forgets)
+            move = dynamics.into(step.actions, min(left, step.span), step.forgets)
             predicted = earlier.predict(move).logs
             ratios = logs - np.where(predicted > -np.inf, predicted, 0.0)
             logs = earlier.logs + move.backward_log(ratios)

@@ -73,7 +73,7 @@ class ObjectStepper(Stepper):
         scene = [each for each in readings if each[0] not in self._own]
         objects = self._expired(before.objects, step.end)
         if step.span > 1 and objects.places:
-            gap = self._model.move(span=step.span - 1)
+            gap = self._model.dynamics.into(span=step.span - 1)
             objects = replace(objects, belief=objects.belief.predict(gap))
         objects, places = self._admitted(objects, own, step.end)
         if self._one_by_one:

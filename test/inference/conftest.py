@@ -9,4 +9,4 @@ def either_way(request, monkeypatch):
     if request.param == "compiled":
         pytest.importorskip("numba")
     else:
-        monkeypatch.setattr(acceleration, "compiled_for", lambda *_: None)
+        monkeypatch.setattr(acceleration, "use_compiled", lambda *_: False)

@@ -1,6 +1,7 @@
-"""Files that version 0.1.0 wrote keep giving the numbers that it gave.
+"""Files that a release wrote keep giving the numbers that it gave.
 
-`format_1/results.json` holds four made-up steps for each file, and what 0.1.0 made of them.
+`format_1/results.json` holds a few made-up steps for each file, and what that release made of them.
+`clustered`, `fitted_history` and `stuck` are 0.2.0's, and the others 0.1.0's.
 """
 
 import json
