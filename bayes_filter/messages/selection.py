@@ -244,7 +244,7 @@ class Selection:
         """The one value in each of many messages, for a path through no array."""
         if self.field.is_plain_value:
             return list(map(getter(self.path.parts), messages))
-        return self.across(messages)[-1]
+        return self.across(messages)[-1]  # type: ignore[no-any-return]
 
     def _beside_parallel(self, holder: Any, values: Any) -> tuple[Sequence[Any], Sequence[Any]]:
         """The values that the arrays beside them allow, and their keys."""
