@@ -18,6 +18,8 @@ from bayes_filter.modelfile.loading import load
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
 
+_FOR_LABELS = "states", "weights", "smoothing", "plain", "no_history"
+
 
 def add_commands(commands: Commands) -> None:
     parser = shared.add_command(commands, "fit", _fit, "Learn a model from a recording.")
@@ -41,6 +43,13 @@ def add_commands(commands: Commands) -> None:
         metavar="SENSOR=KIND",
         help="categorical, binned, gaussian, text, multinomial, bernoulli or auto",
     )
+    parser.add_argument(
+        "--weights",
+        type=_numbers,
+        metavar="1,10",
+        help="how much each recording counts, in order; default: all the same",
+    )
+    parser.add_argument("--id", metavar="COL", help="names each row's tracked object")
     parser.add_argument("--period", type=float, metavar="S", help="seconds in a step")
     parser.add_argument(
         "--plain",
@@ -48,7 +57,7 @@ def add_commands(commands: Commands) -> None:
         help="the textbook estimator: each sensor counted on its own",
     )
     parser.add_argument(
-        "--no-history", action="store_true", help="leave out sensors that use last(x, N)"
+        "--no-history", action="store_true", help="no sensor that looks back over earlier steps"
     )
     parser.add_argument("--smoothing", type=float, metavar="N", help="added to counts; default: 1")
     wiring = parser.add_argument_group("To run on a robot that publishes the columns as one array")
@@ -72,6 +81,13 @@ def add_commands(commands: Commands) -> None:
         help="stop once an iteration gains less than this per step; "
         "default: 1e-7, or 1e-4 with --clusters",
     )
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(each) for each in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected numbers, as in 1,10, not {text!r}") from None
 
 
 def _fit(arguments: argparse.Namespace) -> None:
@@ -132,6 +148,8 @@ def _with_labels(arguments: argparse.Namespace) -> Model:
         sensors=arguments.sensors,
         kinds=dict(arguments.kind or ()),
         states=shared.label_groups(arguments),
+        weights=arguments.weights,
+        id=arguments.id,
         start=arguments.start,
         period=arguments.period,
         plain=arguments.plain,
@@ -145,12 +163,13 @@ def _with_labels(arguments: argparse.Namespace) -> Model:
 def _clusters(arguments: argparse.Namespace) -> Model:
     from bayes_filter.learning.clusters import cluster
 
-    _refuse(arguments, "with --clusters", "states", "smoothing", "plain", "no_history")
+    _refuse(arguments, "with --clusters", *_FOR_LABELS)
     return cluster(
         arguments.data,
         arguments.clusters,
         sensors=arguments.sensors,
         kinds=dict(arguments.kind or ()),
+        id=arguments.id,
         start=arguments.start,
         period=arguments.period,
         options=shared.data_options(arguments),
@@ -167,8 +186,7 @@ def _baum_welch(arguments: argparse.Namespace) -> Model:
             "give --label, the true states; --clusters, how many states to find; "
             "or --from, a model to improve"
         )
-    for_labels = "sensors", "kind", "states", "period", "smoothing", "plain", "no_history"
-    _refuse(arguments, "without --label", *for_labels)
+    _refuse(arguments, "without --label", "sensors", "kind", "id", "period", *_FOR_LABELS)
     _refuse(arguments, "without --clusters", "seed")
     try:
         model = load(arguments.start)

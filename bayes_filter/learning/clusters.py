@@ -12,7 +12,7 @@ import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,7 @@ def cluster(
     *,
     sensors: Sequence[str] | None = None,
     kinds: Mapping[str, str] | None = None,
+    id: str | None = None,
     start: Model | str | os.PathLike[str] | None = None,
     period: float | None = None,
     seed: int = 0,
@@ -72,6 +73,7 @@ def cluster(
         count: How many states to find.
         sensors: The columns to use. By default, all that have no other use.
         kinds: A kind's name by sensor. By default, numbers are Gaussian.
+        id: The column that names each row's tracked object. The model then has `objects`.
         start: A skeleton or a model, whose settings are kept but not its states or numbers.
         period: The seconds in a step.
         seed: The same seed and data give the same model.
@@ -84,9 +86,10 @@ def cluster(
         raise ModelError(f"it takes two clusters or more, not {count}")
     within(count, MAX_CLUSTERS, "clusters")
     options, say = options or Options(), report or (lambda _: None)
-    spec = _spec(sources.listed(data)[0], start, sensors, options, say)
-    spec = skeleton.with_period(skeleton.with_kinds(spec, kinds or {}), period).without_numbers()
-    sequences = skeleton.read_values(data, spec, options)
+    spec = _spec(sources.listed(data)[0], start, sensors, id, options, say)
+    spec = skeleton.overruled(spec, kinds or {}, period, id).without_numbers()
+    spec, recordings = skeleton.read(data, spec, options, say)
+    sequences = list(chain(*recordings))
     steps = sum(each.count for each in sequences)
     if steps < 2 * count:
         raise DataError(f"{steps:,} step(s) are too few to find {count} states in")
@@ -127,11 +130,12 @@ def _spec(
     source: Any,
     start: Model | str | os.PathLike[str] | None,
     sensors: Sequence[str] | None,
+    id_column: str | None,
     options: Options,
     say: Report,
 ) -> ModelSpec:
     if start is None:
-        spec = skeleton.spec_of_table(source, (), sensors, options)
+        spec = skeleton.spec_of_table(source, (), sensors, id_column, options)
         labels = [] if sensors else [n for n in spec.sensors if n.lower() in _LABEL_COLUMNS]
         if labels and len(labels) < len(spec.sensors):
             say(f"left out {', '.join(labels)}: it looks like the label")
@@ -158,7 +162,8 @@ def _blank(name: str, sensor: BaseSensor, dataset: TrainingSet) -> tuple[Kind, C
     column, wanted = dataset.column(name), sensor.without_numbers()
     if not len(column.values):
         raise DataError(f"{name}: the data has no reading of it")
-    kind, settings = wanted.becomes or skeleton.kind_for(sensor, column.values), {**wanted.settings}
+    kind = wanted.becomes or skeleton.kind_for(sensor, column.values, codes=True)
+    settings = dict(wanted.settings)
     if kind is None or kind in (Gaussian, Binned):
         column = skeleton.encoded(name, Gaussian.blank(1) if kind is Gaussian else NUMBERS, column)
         if not len(finite := column.values[np.isfinite(column.values)]):

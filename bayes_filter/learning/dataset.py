@@ -1,4 +1,9 @@
-"""Labelled data as one run of steps, and the blocks that are held out in turn."""
+"""The training data: each step's true state, the blocks that are held out, and a sample to fit.
+
+Each state's steps are cut into three blocks in order of time. To make a choice, `fit` scores each
+block by a fit to the other two. The sample is random but seeded, so the same data always gives
+the same model.
+"""
 
 from __future__ import annotations
 
@@ -20,6 +25,11 @@ from bayes_filter.sensors import factorise
 
 MAX_LABELS = 1000  # that differ, and so states that can be fitted or scored
 _BREAK = 3  # a gap this many times the usual is a break in the recording
+BLOCKS = 3
+PIECE = 200  # steps in a row
+_FEWEST, _USUAL, _MOST = 1000, 6000, 50_000  # steps to fit to
+_WORK = 20_000_000  # steps × states × sensors
+_MARGIN = 5.0  # nats that a choice has to save in all, or a small set would choose by chance
 
 Groups = Mapping[Any, Iterable[Any]]  # state -> the labels that mean it
 
@@ -101,21 +111,15 @@ def unbroken(gaps: Ints) -> Bools:
     return gaps <= _BREAK * (np.median(gaps) if len(gaps) else 0)
 
 
-BLOCKS = 3
-
-
 @dataclass(frozen=True)
 class TrainingSet:
     sequences: Sequence[Readings]
     states: Ints  # of each step, with the sequences laid end to end; -1 is no label
     size: int  # the number of states
+    sequence_weights: Sequence[float] | None = None
     timed: bool = False  # whether the user has said that rows are in order of time
+    tracked: bool = False  # whether each sequence is an object, whose filter starts afresh
     episodic: bool = False  # whether T is the identity, so that a gap in labels parts episodes
-
-    @classmethod
-    def of(cls, sequences: Sequence[Readings], truths: Sequence[Column], size: int) -> TrainingSet:
-        parts = list(map(in_each_step, sequences, truths))
-        return cls(sequences, np.concatenate(parts), size)
 
     @lazy
     def starts(self) -> Ints:
@@ -131,8 +135,17 @@ class TrainingSet:
         return np.bincount(self.states[self.labelled], minlength=self.size)
 
     @lazy
+    def weights(self) -> Floats:
+        """What each step counts for. Over the labelled steps, their mean is 1."""
+        if self.sequence_weights is None:
+            return np.ones(len(self.states))
+        weights = np.repeat(self.sequence_weights, [each.count for each in self.sequences])
+        return weights / weights[self.labelled].mean()  # type: ignore[no-any-return]
+
+    @lazy
     def prior(self) -> Floats:
-        return self.counts / len(self.labelled)
+        totals = np.bincount(self.states[self.labelled], self.weights[self.labelled], self.size)
+        return totals / totals.sum()  # type: ignore[no-any-return]
 
     @lazy
     def changes(self) -> int:
@@ -140,7 +153,7 @@ class TrainingSet:
         return int(np.count_nonzero(np.diff(self.states[self.labelled])))
 
     @lazy
-    def spell(self) -> int:
+    def dwell(self) -> int:
         """The labelled steps from one change to the next, on average."""
         return len(self.labelled) // (self.changes + 1)
 
@@ -150,7 +163,7 @@ class TrainingSet:
         steps, nearest = self.labelled, np.arange(len(self.states))
         gap = np.flatnonzero(self.states[steps[0] : steps[-1]] < 0) + steps[0]
         before, after = steps[(at := steps.searchsorted(gap)) - 1], steps[at]
-        short = after - before <= (0 if self.episodic else self.spell)
+        short = after - before <= (0 if self.episodic else self.dwell)
         short &= np.equal(*self.starts.searchsorted([before, after], "right"))
         nearest[gap[short]] = np.where(gap - before <= after - gap, before, after)[short]
         return nearest
@@ -166,7 +179,7 @@ class TrainingSet:
     @lazy
     def in_time_order(self) -> bool:
         """Rows with no times are taken to be sorted by label if no state ever comes back."""
-        timed = self.timed or any(each.ends is not None for each in self.sequences)
+        timed = self.timed or self.tracked or any(each.ends is not None for each in self.sequences)
         return timed or self.changes >= self.size
 
     @lazy
@@ -176,23 +189,31 @@ class TrainingSet:
             [np.ones(r.count, np.int64) if r.spans is None else r.spans for r in self.sequences]
         )
 
-    def clock(self, apart: int) -> Ints:
-        """Each step's number, counting those in gaps, with the sequences this far `apart`."""
-        spans = self.spans.copy()
-        spans[self.starts] = apart
-        return spans.cumsum()
-
     @lazy
     def blocks(self) -> Ints:
         """Each step's block. Neighbours are alike, so blocks are contiguous; but within each
         state, or data that is sorted by label would hold out whole states.
         """
         order = self.labelled[self.states[self.labelled].argsort(kind="stable")]
-        states = self.states[order]
-        rank = np.arange(len(order)) - (self.counts.cumsum() - self.counts)[states]
+        states, weights = self.states[order], self.weights[order]
+        totals = np.bincount(states, weights, self.size)
+        before = weights.cumsum() - weights / 2 - (totals.cumsum() - totals)[states]
         blocks = np.zeros_like(self.states)
-        blocks[order] = rank * BLOCKS // self.counts[states]
+        blocks[order] = (before * BLOCKS / totals[states]).astype(np.int64).clip(0, BLOCKS - 1)
         return blocks[self.nearest]
+
+    def typical(self, column: Column) -> tuple[Array, Ints]:
+        """A column's labelled readings, sorted, and their states: each about as often as it counts.
+
+        They are no more than are needed to place a quantile.
+        """
+        column = column.only(self.states[column.at()] >= 0)
+        totals, count = self.weights[column.at()].cumsum(), min(len(column.values), _MOST)
+        if count < len(totals) or self.sequence_weights:
+            wanted = np.arange(count) + np.random.default_rng(0).random(count)
+            column = column.only(totals.searchsorted(wanted * totals[-1:] / count))
+        column = column.only(column.values.argsort(kind="stable"))
+        return column.values, self.states[column.at()]
 
     def column(self, name: str, *, vectors: bool = False) -> Column:
         """A channel's values in all the sequences."""
@@ -208,77 +229,77 @@ class TrainingSet:
         return Column(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-PIECE = 200  # steps in a row
-_FEWEST, _USUAL, _MOST = 1000, 6000, 50_000  # steps to fit to
-_WORK = 20_000_000  # steps × states × sensors
-_CAUTION = 0.1  # what a nat of unearned confidence costs
-_LEAST_NATS = 5.0  # that a choice has to save in all, or a small set would choose by luck
-_STEPS_A_STATE = 10  # with fewer, there is too little to fit tables together
-
-
 @dataclass(frozen=True)
-class Subsample:
-    """Tables are fitted to steps from all over the data, and the filter runs through pieces of it.
+class Sample:
+    """Sensors are fitted to steps from all over the data, and the filter runs through pieces of it.
 
-    Arrays of evidence are states × these steps.
+    An array of evidence holds log-likelihoods, as states × these steps.
     """
 
-    examples: TrainingSet
+    dataset: TrainingSet
     steps: Ints  # rising
-    weights: Floats  # what each counts for; 0 for one that is only in a piece
+    weights: Floats  # what each counts for in a fit; 0 for one that is only in a piece
     pieces: list[Ints]  # each is places among `steps`, of labelled steps that follow on
+    piece_weights: Floats
 
     @classmethod
-    def of(cls, examples: TrainingSet, sensors: int) -> Subsample:
-        labelled = examples.labelled
-        wanted = min(max(_USUAL, len(labelled) // 4, 100 * examples.size), _MOST)
-        most = max(_FEWEST, min(wanted, _WORK // (examples.size * sensors)))
-        spread, counts_for = _spread(examples, most)
-        pieces = _pieces(examples, 2 * min(most, 2 * _USUAL))
-        steps = np.union1d(spread, np.concatenate(pieces))
+    def of(cls, dataset: TrainingSet, sensors: int) -> Sample:
+        labelled, random = dataset.labelled, np.random.default_rng(0)
+        wanted = min(max(_USUAL, len(labelled) // 4, 100 * dataset.size), _MOST)
+        most = max(_FEWEST, min(wanted, _WORK // (dataset.size * sensors)))
+
+        # Rare states keep more than their share of the steps, each of which then counts for less.
+        worth = dataset.weights[labelled]
+        appeal = worth / np.sqrt(dataset.prior)[dataset.states[labelled]]
+        drawn, probabilities = _draw(appeal, most, random)
+        fitted, worth = labelled[drawn], worth[drawn] / probabilities
+
+        pieces = _pieces(dataset)
+        piece_worth = dataset.weights[[piece[0] for piece in pieces]]
+        count = 2 * min(most, 2 * _USUAL) * len(pieces) / sum(map(len, pieces))
+        drawn, probabilities = _draw(piece_worth, count, random)
+        pieces = [pieces[each] for each in drawn]
+
+        steps = np.union1d(fitted, np.concatenate(pieces))
         weights = np.zeros(len(steps))
-        weights[steps.searchsorted(spread)] = counts_for
-        return cls(examples, steps, weights, [steps.searchsorted(piece) for piece in pieces])
+        weights[steps.searchsorted(fitted)] = worth / worth.mean()
+        places = [steps.searchsorted(piece) for piece in pieces]
+        return cls(dataset, steps, weights, places, piece_worth[drawn] / probabilities)
 
-    def thinned(self) -> tuple[Subsample, Ints]:
-        """Few enough of the fitted steps to try many sensors on, and their places in this one."""
-        fitted = np.flatnonzero(self.fitted)
-        kept = min(len(fitted), _USUAL)
-        places = fitted[np.arange(kept) * len(fitted) // kept]
-        return Subsample(self.examples, self.steps[places], self.weights[places], []), places
-
-    def without(self, block: int) -> Subsample:
+    def without(self, block: int) -> Sample:
         """The same steps, with that block's counting for nothing."""
         return replace(self, weights=self.weights * (self.blocks != block))
 
     @lazy
     def truth(self) -> Ints:
-        return self.examples.bridged[self.steps]
+        return self.dataset.bridged[self.steps]
 
     @lazy
     def blocks(self) -> Ints:
-        return self.examples.blocks[self.steps]
+        return self.dataset.blocks[self.steps]
 
     @lazy
     def fitted(self) -> Bools:
         return self.weights > 0
 
     @lazy
+    def labels(self) -> Floats:
+        """States × steps: each step's weight under its true state, and 0 under the others."""
+        return (np.arange(self.dataset.size)[:, None] == self.truth) * self.weights  # type: ignore[no-any-return]
+
+    @lazy
     def log_prior(self) -> Floats:
-        return np.log(self.examples.prior)[:, None]
+        """States × 1."""
+        return np.log(self.dataset.prior)[:, None]
 
     @property
-    def luck(self) -> float:
+    def margin(self) -> float:
         """A difference in log-loss that is too small to go by."""
-        return _LEAST_NATS / float(self.weights.sum())
-
-    @property
-    def allows_joint_fit(self) -> bool:
-        return bool(np.count_nonzero(self.fitted) >= _STEPS_A_STATE * self.examples.size)
+        return _MARGIN / float(self.weights.sum())
 
     @lazy
     def _places(self) -> Ints:
-        places = np.full(len(self.examples.states), -1)
+        places = np.full(len(self.dataset.states), -1)
         places[self.steps] = np.arange(len(self.steps))
         return places
 
@@ -287,9 +308,8 @@ class Subsample:
         places = self._places[column.at()]
         return Column(column.values[places >= 0], places[places >= 0])
 
-    def silence(self) -> Floats:
-        """Evidence that says nothing."""
-        return np.zeros((self.examples.size, len(self.steps)))
+    def no_evidence(self) -> Floats:
+        return np.zeros((self.dataset.size, len(self.steps)))
 
     def log_beliefs(self, evidence: Floats) -> Floats:
         """What `classify` makes of the evidence."""
@@ -301,62 +321,20 @@ class Subsample:
         own = self.log_beliefs(evidence)[self.truth, np.arange(len(self.steps))]
         return -float(np.average(own, weights=self.weights))
 
-    def risk(self, log_beliefs: Floats, modest: Floats) -> float:
-        """A charge, in nats a step, for ruling states out more firmly than `modest` beliefs do.
 
-        Held-out steps are from the same days as the rest, so they show fewer surprises than
-        the robot will meet. This is the extra loss if now and then the state were any other.
-        """
-        excess = np.maximum(modest - log_beliefs, 0).mean(axis=1)
-        return _CAUTION * float(self.examples.prior @ excess)
-
-    def slowness(self, cells: Array) -> Floats:
-        """For each row of sensors × steps, about how many spells of a state one reading lasts.
-
-        A room's temperature takes hours to change, so a day of it is a handful of examples,
-        however many steps there are. A cell of -1 is no reading.
-        """
-        examples = self.examples
-        if not examples.in_time_order:
-            return np.ones(len(cells))
-        count = len(examples.labelled)
-        spell = (1 - examples.prior @ examples.prior) * count / max(examples.changes, 1)
-        later = self.steps.searchsorted(self.steps + max(1, min(int(spell), count // 10)))
-        later = later[later < len(self.steps)]
-        slowness = np.ones(len(cells))
-        for place, row in enumerate(cells):
-            first, second = row[: len(later)], row[later]
-            if (both := (first >= 0) & (second >= 0)).any():
-                counts = np.bincount(row[row >= 0])
-                ranks = (counts.cumsum() - counts / 2) / counts.sum()
-                first, second = ranks[first[both]], ranks[second[both]]
-                moved = np.mean((first - second) ** 2)
-                slowness[place] = (first.var() + second.var()) / max(moved, 1e-4)
-        return np.maximum(slowness, 1)
+def _draw(appeal: Floats, count: float, random: np.random.Generator) -> tuple[Ints, Floats]:
+    """About `count` rising places, drawn in proportion to appeal; and their probabilities."""
+    if len(appeal) <= count:
+        return np.arange(len(appeal)), np.ones(len(appeal))
+    probabilities = np.minimum(count * appeal / appeal.sum(), 1.0)
+    order = random.permutation(len(appeal))  # even spacing could lock on to a rhythm in the data
+    drawn = np.sort(order[np.diff(np.ceil(probabilities[order].cumsum()), prepend=0) > 0])
+    return drawn, probabilities[drawn]
 
 
-def _spread(examples: TrainingSet, most: int) -> tuple[Ints, Floats]:
-    """About `most` steps, and what each counts for. Rare states keep more than their share."""
-    labelled, counts = examples.labelled, examples.counts
-    if len(labelled) <= most:
-        return labelled, np.ones(len(labelled))
-    kept = np.clip((most * counts**0.5 / (counts**0.5).sum()).astype(int), 1, counts)
-    by_state = np.split(labelled[examples.states[labelled].argsort(kind="stable")], counts.cumsum())
-    random = np.random.default_rng(0)  # even spacing could lock on to a rhythm in the data
-    steps = [
-        own[((np.arange(count) + random.random(count)) * len(own) / count).astype(int)]
-        for own, count in zip(by_state, kept, strict=False)
-    ]
-    return np.concatenate(steps), (counts / kept).repeat(kept) * most / len(labelled)
-
-
-def _pieces(examples: TrainingSet, most: int) -> list[Ints]:
-    """Stretches of labelled steps, in order, with about `most` steps in all."""
-    steps = np.flatnonzero(examples.bridged >= 0)
-    begins = (np.diff(steps, prepend=-2) > 1) | np.isin(steps, examples.starts)
+def _pieces(dataset: TrainingSet) -> list[Ints]:
+    """All the labelled steps, in runs of at most `PIECE` that follow on."""
+    steps = np.flatnonzero(dataset.bridged >= 0)
+    begins = (np.diff(steps, prepend=-2) > 1) | np.isin(steps, dataset.starts)
     along = np.arange(len(steps)) - np.flatnonzero(begins)[begins.cumsum() - 1]
-    firsts = np.flatnonzero(along % PIECE == 0)
-    stops = np.append(firsts[1:], len(steps))
-    shuffled = np.random.default_rng(0).permutation(len(firsts))
-    chosen = np.sort(shuffled[(stops - firsts)[shuffled].cumsum() <= most])
-    return [steps[firsts[each] : stops[each]] for each in chosen]
+    return np.split(steps, np.flatnonzero(along % PIECE == 0)[1:])

@@ -1,163 +1,190 @@
-"""Sensors that look back over the last steps: which there could be, and which are worth having."""
+"""A history sensor for each number: one logistic regression over all their running averages.
 
+Held-out blocks of one recording choose badly among many features, so nothing is picked. Every
+feature is kept, under a strong ridge. The ridge is stronger on a term's bend than on its slope,
+since a steady rise is likelier to hold on another day. It is also stronger on a longer average, of
+which the data holds fewer independent examples.
+
+The regression is fitted to the labels on its own, and not to what the tables leave unexplained.
+The filter then averages the two, in logs. On new recordings that beats either alone.
+"""
+
+from __future__ import annotations
+
+import math
+import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain, count
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
 
-from bayes_filter.arrays import Floats, slices
+from bayes_filter.arrays import Bools, Floats
 from bayes_filter.errors import ModelError
 from bayes_filter.expressions.parser import quoted
-from bayes_filter.expressions.values import Values
-from bayes_filter.learning import bin_edges, relevance
-from bayes_filter.learning import tables as joint_fit
-from bayes_filter.learning.dataset import BLOCKS, Subsample, TrainingSet
-from bayes_filter.learning.tables import Learned
+from bayes_filter.learning import bin_edges
+from bayes_filter.learning.dataset import BLOCKS, Sample, TrainingSet
+from bayes_filter.learning.joint_solver import cross_entropy
+from bayes_filter.model.channels import Sensor
 from bayes_filter.model.readings import Column
 from bayes_filter.model.spec import ModelSpec
+from bayes_filter.names import Names
 from bayes_filter.offline.tables.layout import simplify
-from bayes_filter.sensors import UNDECLARED, Kind, ValueType
+from bayes_filter.sensors import UNDECLARED, History
+from bayes_filter.sensors.history import FEATURES, LARGEST, SPANS, features_of, is_within, ramps
 
-_PENALTY = 15.0
-_MOST = 12  # sensors that are added
-_SHORT, _LONG = 5, 25  # steps in a window
-_PAIRS = 45  # of sensors that are tried together
-_BINS = 8
+MAX_HISTORIES = 256
+_SLOPE_RIDGE, _BEND_RIDGE = 40.0, 300.0  # on the difference and the sum of a feature's two terms
+_SPAN_FACTORS = np.sqrt(np.array([1, *SPANS * 3]) / 16)  # on each feature's ridge
+_RAMPS = 2 * len(FEATURES)
+_OUTER_SHARE = 0.005  # of a state's readings, that may lie beyond a history's range
+_KNOT = 0.8  # of the readings on one side of the median, lie within the knot on that side
+_RESOLUTION = 1e-4  # of the range; a smaller difference may be rounding
 _LONGEST_NAME = 200  # an expression has a limit on its length
-_BATCH = 48  # expressions that are worked out at once
 
 
-def learn(
-    spec: ModelSpec,
-    sample: Subsample,
-    others: Learned,
-    taken: Collection[str],
-    advance: joint_fit.Advance,
-) -> tuple[Learned, dict[str, str]]:
-    """The sensors that add most to what the `others` say, and the `value` of each."""
-    kinds = {name: signal.value_type for name, signal in spec.signals.items()} | others.kinds
-    series = _series(kinds, sample.examples)
-    few, places = sample.thinned()
-    sampled = {name: numbers[few.steps] for name, numbers in series.items()}
-    expressions = _candidates(sampled, taken)
-    tables = _binned(expressions, series, few)
-    advance()
-    if not tables:
-        return Learned.nothing(sample), {}
-    cells, names = joint_fit.cells_of(tables, few), list(tables)
-
-    def pick(judged: Subsample) -> list[str]:
-        best = relevance.most_telling(cells, judged, others.evidence[:, places], _PENALTY, _MOST)
-        return [names[place] for place in sorted(best)]
-
-    if not (picked := pick(few)):
-        return Learned.nothing(sample), {}
-    # The best of hundreds of candidates suits its steps by luck, so each block is scored by
-    # sensors that were picked without it, as well as fitted without it.
-    picked_without = [pick(few.without(block)) for block in range(BLOCKS)]
-    tables = _binned({n: expressions[n] for n in chain(picked, *picked_without)}, series, sample)
-
-    def fit(chosen: list[str], judged: Subsample) -> tuple[dict[str, Kind], Floats]:
-        own = {name: tables[name] for name in chosen if name in tables}
-        return joint_fit.fit_once(own, judged, others, _PENALTY)
-
-    held_out = sample.silence()
-    for block, chosen in enumerate(picked_without):
-        steps = sample.blocks == block
-        held_out[:, steps] = fit(chosen, sample.without(block))[1][:, steps]
-    fitted, evidence = fit(picked, sample)
-    advance()
-    added = Learned(evidence, held_out, fitted, dict.fromkeys(fitted, 1.0), jointly=True)
-    return added, {name: expressions[name] for name, kind in fitted.items() if not kind.is_constant}
-
-
-def _series(kinds: Mapping[str, ValueType], examples: TrainingSet) -> dict[str, Floats]:
-    """The channels that have a history: each one's number in every step, or NaN."""
+def numbers_of(spec: ModelSpec, dataset: TrainingSet) -> dict[str, Column]:
+    """The channels that can have a history, each with the number that a `value` sees in a step."""
+    muted = {n for n, each in spec.sensors.items() if n in spec.fixed_weights and not each.weight}
     found = {}
-    for name, kind in kinds.items():
-        if not kind.is_symbolic or len(kind.literals) == 2:  # a mean of codes means nothing
+    for name, channel in spec.inputs.observed.items():
+        if name in muted or name in spec.inputs.values.with_past or len(name) > _LONGEST_NAME:
+            continue
+        if len(channel.value_type.literals) in (0, 2):  # a flag has a mean, but a code has none
             with suppress(ModelError):  # not every kind reads numbers, and a flag may be words
-                kind.require_numbers()
-                column, found[name] = examples.column(name), np.full(len(examples.states), np.nan)
-                found[name][column.at()] = UNDECLARED.as_numbers(column.values)
-    return {n: each for n, each in found.items() if _varies(each) and len(n) <= _LONGEST_NAME}
-
-
-def _varies(numbers: Floats) -> bool:
-    """Whether they differ, at a size that can be squared. A ranger's infinities cannot."""
-    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-    return bool(low > -1e100 and high < 1e100 and high - low > 1e-100)
-
-
-def _candidates(sampled: Mapping[str, Floats], taken: Collection[str]) -> dict[str, str]:
-    """Expressions over the series that these numbers are from, by names that are not `taken`.
-
-    A table's column would be read in place of an expression of much the same name.
-    """
-    found, used = {}, {simplify(name) for name in taken}
-    for name, expression in (*_of_each(sampled), *_of_pairs(sampled)):
-        numbered = (f"{name}_{number}" for number in count(2))
-        name = next(each for each in chain([name], numbered) if simplify(each) not in used)
-        used.add(simplify(name))
-        found[name] = expression
+                channel.value_type.require_numbers()
+                column = dataset.column(name)
+                column = column.only(np.diff(column.at(), append=-1) != 0)
+                numbers = UNDECLARED.as_numbers(column.values)
+                found[name] = Column(numbers, column.at()).only(~np.isnan(numbers))
+    if len(found) > MAX_HISTORIES:
+        warnings.warn(f"with over {MAX_HISTORIES} numbers, none gets a history", stacklevel=2)
+        return {}
     return found
 
 
-def _of_each(names: Collection[str]) -> Iterator[tuple[str, str]]:
-    for name in names:
-        yield f"{name}_mean{_SHORT}", _mean(name)
-        yield f"{name}_change", f"{quoted(name)} - {_mean(name)}"
-        for steps in _SHORT, _LONG:
-            yield f"{name}_std{steps}", f"std(last({quoted(name)}, {steps}))"
+def learn(
+    numbers: Mapping[str, Column], sample: Sample, states: Names, taken: Collection[str]
+) -> tuple[dict[str, Sensor], Floats]:
+    """The sensors, by names that are not `taken`; and their held-out evidence."""
+    designs = {name: own for name, each in numbers.items() if (own := _Design.of(each, sample))}
+    held_out = sample.no_evidence()
+    if not designs:
+        return {}, held_out
+    # Each sensor has an even share of the intercept, so a dead one takes only its own away.
+    shares = np.array([each.counts for each in designs.values()], np.float32).mean(axis=0)
+    rows = np.concatenate([*(each.rows for each in designs.values()), shares[None]])
+
+    weights = _regression(rows, sample)
+    for block in range(BLOCKS):
+        steps = sample.blocks == block
+        held_out[:, steps] = _regression(rows, sample.without(block)).T @ rows[:, steps]
+
+    sensors, intercept = {}, weights[-1] / len(designs)
+    by_sensor = weights[:-1].reshape(len(designs), _RAMPS, -1)
+    for name, new, terms in zip(designs, _names(designs, taken), by_sensor, strict=True):
+        own, terms = designs[name], terms.round(3) + 0.0
+        bias = (intercept - own.means @ terms).round(3) + 0.0
+        kind = History(states, own.limits, bias, own.knots, terms.reshape(2, len(FEATURES), -1))
+        sensors[new] = Sensor(kind, value=quoted(name))
+    return sensors, held_out
 
 
-def _of_pairs(sampled: Mapping[str, Floats]) -> Iterator[tuple[str, str]]:
-    """Tables add up, so they cannot see that a current is high for the speed. These can."""
-    names = [name for name, own in sampled.items() if _varies(own)]
-    if len(names) < 2:
-        return
-    values = np.array([sampled[name] for name in names])
-    centres, spreads = np.nanmedian(values, axis=1).tolist(), np.nanstd(values, axis=1)
-    scores = np.nan_to_num(values - np.nanmean(values, axis=1)[:, None]) / spreads[:, None]
-    firsts, seconds = np.triu_indices(len(names), 1)
-    related = abs(scores @ scores.T)[firsts, seconds]
-    for pair in np.sort((-related.round(6)).argsort(kind="stable")[:_PAIRS]):
-        one, other = firsts[pair], seconds[pair]
-        a, b = names[one], names[other]
-        scaled = f"{spreads[one] / spreads[other]:.2g} * {_mean(b)}".removeprefix("1 * ")
-        yield f"{a}_plus_{b}", f"{_mean(a)} + {scaled}"
-        yield f"{a}_minus_{b}", f"{_mean(a)} - {scaled}"
-        factors = (_centred(names[each], centres[each], spreads[each]) for each in (one, other))
-        yield f"{a}_times_{b}", " * ".join(factors)
+def _names(signals: Collection[str], taken: Collection[str]) -> Iterator[str]:
+    """A table's column would be read in place of a `value` of much the same name."""
+    used = {simplify(name) for name in taken}
+    for signal in signals:
+        numbered = (f"{signal}_history_{number}" for number in count(2))
+        name = next(n for n in chain([f"{signal}_history"], numbered) if simplify(n) not in used)
+        used.add(simplify(name))
+        yield name
 
 
-def _mean(name: str) -> str:
-    return f"mean(last({quoted(name)}, {_SHORT}))"
+@dataclass(frozen=True)
+class _Design:
+    """One number's part of the regression."""
+
+    limits: Floats
+    knots: Floats  # 3 × features
+    means: Floats  # of its ramps
+    rows: NDArray[np.float32]  # ramps × the sample's steps, less their means
+    counts: Bools  # the steps in which it has a say; in the others, `rows` are 0
+
+    @classmethod
+    def of(cls, column: Column, sample: Sample) -> _Design | None:
+        """None for a number that does not vary."""
+        dataset, column = sample.dataset, column.only(np.isfinite(column.values))
+        values, states = dataset.typical(column.only(abs(column.values) < LARGEST / 4))
+        if not len(values):
+            return None
+        low, high = bin_edges.limits(values, states, _OUTER_SHARE)
+        if high - low < 1 / LARGEST:
+            return None
+        decimals = -math.floor(math.log10((high - low) * _RESOLUTION))
+        slack = 10.0 ** (1 - decimals)
+        limits = np.array([round(low - slack, decimals - 1), round(high + slack, decimals - 1)])
+
+        sequences = np.split(column.values.clip(*limits), column.at().searchsorted(dataset.starts))
+        features = np.concatenate([features_of(each) for each in sequences if len(each)])
+        known = sample.within(Column(features, column.at()).only(is_within(column.values, limits)))
+        if not (fitted := sample.fitted[known.at()]).any():
+            return None
+        knots = _knots(known.values[fitted], decimals)
+        own = ramps(known.values, knots)
+        rows = np.zeros((_RAMPS, len(sample.steps)), np.float32)
+        means = own[fitted].mean(axis=0)
+        rows[:, known.at()] = (own - means).T
+        return cls(limits, knots, means, rows, np.bincount(known.at(), None, rows.shape[1]) > 0)
 
 
-def _centred(name: str, centre: float, spread: float) -> str:
-    centre = round(float(centre), 1 - int(np.floor(np.log10(spread))))
-    return f"({_mean(name)} {'-+'[centre < 0]} {abs(centre):.12g})" if centre else _mean(name)
+def _knots(features: Floats, decimals: int) -> Floats:
+    """Readings × features -> 3 × features: the median, and a value well out on each side."""
+    knots = np.empty((3, len(FEATURES)))
+    for place, ordered in enumerate(np.sort(features.T.round(decimals))):
+        middle = ordered[len(ordered) // 2]
+        for row, side in (0, ordered[ordered < middle][::-1]), (2, ordered[ordered > middle]):
+            knots[row, place] = side[int(_KNOT * len(side))] if len(side) else middle
+        knots[1, place] = middle
+        # Two digits of the shorter side are enough.
+        if widths := [each for each in np.diff(knots[:, place]) if each]:
+            digits = 1 - math.floor(math.log10(min(widths)))
+            knots[:, place] = [round(each, digits) + 0.0 for each in knots[:, place].tolist()]
+    return knots
 
 
-def _binned(
-    expressions: Mapping[str, str], series: Mapping[str, Floats], sample: Subsample
-) -> dict[str, joint_fit.Table]:
-    """The bins and the sampled readings of each expression that varies."""
-    tables: dict[str, joint_fit.Table] = {}
-    names, clock = list(expressions), sample.examples.clock(apart=_LONG)
-    needed = np.zeros(len(clock), bool)  # the steps that the sample's windows reach
-    needed[np.maximum(sample.steps[:, None] - np.arange(_LONG), 0)] = True
-    series, rows = {name: each[needed] for name, each in series.items()}, needed.cumsum() - 1
-    for batch in slices(len(names), _BATCH):
-        values = Values({name: expressions[name] for name in names[batch]}, series)
-        for name, every in values.over(series, clock[needed]).values.items():
-            own = every[rows[sample.steps]]
-            cuts = bin_edges.even_edges(np.sort(own[sample.fitted & np.isfinite(own)]), _BINS)
-            if cuts:
-                places = np.flatnonzero(~np.isnan(own))
-                tables[name] = joint_fit.Table.cut_at(
-                    cuts, Column(own[places], places), sample.examples.size
-                )
-    return tables
+def _regression(rows: NDArray[np.float32], sample: Sample) -> Floats:
+    """The weights, rows × states, whose evidence has the least log-loss and penalty.
+
+    `rows` holds each sensor's ramps and then the intercept, for all the sample's steps.
+    """
+    rows, labels = rows[:, sample.fitted], sample.labels[:, sample.fitted]
+    width, size = _RAMPS, len(labels)
+    pair = _SLOPE_RIDGE * np.array([[1, -1], [-1, 1]]) + _BEND_RIDGE
+    ridge = np.kron(pair, np.diag(_SPAN_FACTORS))
+
+    # In coordinates that whiten each sensor's ramps, a few dozen iterations are enough.
+    ramps_by_sensor = rows[:-1].reshape(-1, width, rows.shape[1])
+    curvature = 0.3 / size * ramps_by_sensor @ ramps_by_sensor.transpose(0, 2, 1) + ridge
+    whitening = np.linalg.inv(np.linalg.cholesky(curvature))
+    intercept_scale = (0.3 / size * rows.shape[1] + 1) ** -0.5
+
+    def product(matrices: Floats, scale: float, weights: Floats) -> Floats:
+        """Each sensor's weights times its matrix, and the intercept times `scale`."""
+        terms = matrices @ weights[:-1].reshape(-1, width, size)
+        return np.vstack([terms.reshape(-1, size), scale * weights[-1]])
+
+    def weights_at(point: Floats) -> Floats:
+        return product(whitening.transpose(0, 2, 1), intercept_scale, point.reshape(-1, size))
+
+    def cost(point: Floats) -> tuple[float, Floats]:
+        weights = weights_at(point)
+        loss, errors = cross_entropy(weights.T.astype(np.float32) @ rows + sample.log_prior, labels)
+        pull = product(ridge, 1.0, weights)
+        gradient = product(whitening, intercept_scale, rows @ errors.T.astype(np.float32) + pull)
+        return loss + (pull * weights).sum() / 2, gradient.ravel()
+
+    start, options = np.zeros(len(rows) * size), {"maxiter": 60, "ftol": 1e-4}
+    return weights_at(minimize(cost, start, jac=True, method="L-BFGS-B", options=options).x)

@@ -4,23 +4,26 @@ Counting each table on its own takes the sensors to be independent, so two that 
 thing are believed twice. Fitted together, they share the credit.
 
 Tables are padded to one width, and stacked as sensors × cells × states. A cell is a bin or a
-symbol. Each state's row is the cells' overall frequencies, times exp(tilt), scaled to sum to 1.
-A penalty on the tilts keeps neighbouring bins alike, and pulls a table towards saying nothing.
+symbol. Each state's row is the cells' overall frequencies, times exp(logit), scaled to sum to 1.
+A penalty on the logits keeps neighbouring bins alike, and pulls a table towards saying nothing.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.sparse import csr_matrix
+from scipy.special import ndtri
 
 from bayes_filter.arrays import Bools, Floats, Ints
+from bayes_filter.inference.numerics import TINY
 
-_LEVEL = 0.1  # the penalty on a tilt itself, beside that on its step from the next bin's
-_TREND = 3.0  # the variance allowed to a tilt that rises steadily with the reading
-_REALISM = 0.3  # how hard the states' rows, mixed by the prior, are held to the frequencies
+_LEVEL = 0.1  # the penalty on a logit itself, beside that on its step from the next bin's
+_TREND = 3.0  # the variance allowed to a logit that rises steadily with the reading
+_MARGINAL = 0.3  # how hard the states' rows, mixed by the prior, are held to the frequencies
 _CURVATURE = 0.03  # a typical reading's part in the loss's second derivative
 _LEAST_FREEDOM = 0.3  # of a step that has been of no use so far, beside an average one's 1.3
 
@@ -29,7 +32,7 @@ _LEAST_FREEDOM = 0.3  # of a step that has been of no use so far, beside an aver
 class Cells:
     """Which cells the sensors' readings fell in."""
 
-    counts: Any  # a sparse matrix of steps × (sensors × the greatest width)
+    counts: csr_matrix  # steps × (sensors × the greatest width)
     widths: Ints  # each sensor's number of cells
     ordered: Bools  # whether its cells are bins
     slowness: Floats  # a factor on its penalty
@@ -44,8 +47,6 @@ class Cells:
         slowness: Floats,
     ) -> Cells:
         """`readings` holds, for each sensor, its readings' steps and their cells."""
-        from scipy.sparse import csr_matrix
-
         width = max(widths)
         rows = np.concatenate([own for own, _ in readings], dtype=np.int32)
         columns = np.concatenate(
@@ -71,77 +72,85 @@ class Cells:
         return np.ascontiguousarray((self.counts @ logs.reshape(-1, logs.shape[2])).T)
 
     def penalties(self, stiffness: Floats | float = 1.0) -> Floats:
-        """Each sensor's matrix K, for a penalty of tilt' K tilt / 2 in each state.
+        """Each sensor's matrix K, for a penalty of logit' K logit / 2 in each state.
 
         `stiffness` is a factor for the step from each bin to the next: sensors × (cells - 1).
         """
         real = self.real
         same = np.eye(real.shape[1])
         step = np.diff(same, axis=0)
-        springs = stiffness * self.slowness[:, None] * (real[:, 1:] & self.ordered[:, None])
+        smoothness = stiffness * self.slowness[:, None] * (real[:, 1:] & self.ordered[:, None])
         level = np.where(self.ordered, _LEVEL, 2 * self.slowness)
-        return step.T * springs[:, None] @ step + level[:, None, None] * same
+        return step.T * smoothness[:, None] @ step + level[:, None, None] * same
+
+
+def cross_entropy(logs: Floats, labels: Floats) -> tuple[float, Floats]:
+    """The summed log-loss of unnormalised log-beliefs, and its gradient. All are states × steps.
+
+    `labels` holds each step's weight under its true state, and 0 under the others.
+    """
+    logs = logs - logs.max(axis=0)
+    beliefs, weights = np.exp(logs), labels.sum(axis=0)
+    totals = beliefs.sum(axis=0)
+    loss = (np.log(totals) * weights).sum() - (logs * labels).sum()
+    return float(loss), beliefs * (weights / totals) - labels
 
 
 class JointFit:
     """Tables for some labelled steps. Each call of `refine` goes on from the one before."""
 
-    def __init__(self, cells: Cells, truth: Ints, weights: Floats, base: Floats) -> None:
-        """`truth` and `weights` are by step. `base`, states × steps, holds the log of the prior
-        and the log-likelihoods of any other sensors.
+    def __init__(self, cells: Cells, labels: Floats, base: Floats) -> None:
+        """`labels` are as `cross_entropy` takes them. `base`, also states × steps, holds the log
+        of the prior and the log-likelihoods of any other sensors.
         """
-        self._cells, self._weights, self._base = cells, weights, base
-        self._labels = (np.arange(len(base))[:, None] == truth) * weights
-        self._prior = self._labels.sum(axis=1) / weights.sum()
+        self._cells, self._labels, self._base = cells, labels, base
+        weights = labels.sum(axis=0)
+        self._prior = (self._labels.sum(axis=1) + TINY) / (weights.sum() + TINY * len(base))
         self._counts = cells.totals(weights[None]) + np.where(cells.real, 0.5, 1e-12)[..., None]
         self._frequencies = self._counts / self._counts.sum(axis=1, keepdims=True)
-        self._tilts = np.zeros((*cells.real.shape, len(base)))
+        self._logits = np.zeros((*cells.real.shape, len(base)))
 
     def refine(self, penalty: float) -> Floats:
         """The stack of log-likelihoods that is best under this much penalty."""
-        from scipy.optimize import minimize
-
         penalties = penalty * self._with_free_trend(self._cells.penalties(self._stiffness()))
         # In these coordinates the cost is nearly round, so a few dozen iterations are enough.
         curvature = penalties + _CURVATURE * self._counts * np.eye(self._counts.shape[1])
         to_gradient = np.linalg.inv(np.linalg.cholesky(curvature))
-        to_tilts, start = to_gradient.transpose(0, 2, 1), self._tilts
+        to_logits, start = to_gradient.transpose(0, 2, 1), self._logits
 
         def cost(moved: Floats) -> tuple[float, Floats]:
-            tilts = start + to_tilts @ moved.reshape(start.shape)
-            loss, gradient = self._loss(tilts)
-            pull = penalties @ tilts
-            return loss + (pull * tilts).sum() / 2, (to_gradient @ (gradient + pull)).ravel()
+            logits = start + to_logits @ moved.reshape(start.shape)
+            loss, gradient = self._loss(logits)
+            pull = penalties @ logits
+            return loss + (pull * logits).sum() / 2, (to_gradient @ (gradient + pull)).ravel()
 
         options = {"maxiter": 60, "ftol": 1e-4}
         best = minimize(cost, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options)
-        self._tilts = start + to_tilts @ best.x.reshape(start.shape)
-        return np.log(self._tables(self._tilts))
+        self._logits = start + to_logits @ best.x.reshape(start.shape)
+        return np.log(self._tables(self._logits))
 
-    def _tables(self, tilts: Floats) -> Floats:
-        tables = self._frequencies * np.exp(np.clip(tilts, -100, 100))
+    def _tables(self, logits: Floats) -> Floats:
+        tables = self._frequencies * np.exp(np.clip(logits, -100, 100))
         return tables / tables.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
-    def _loss(self, tilts: Floats) -> tuple[float, Floats]:
+    def _loss(self, logits: Floats) -> tuple[float, Floats]:
         """In nats, and its gradient."""
-        tables = self._tables(tilts)
-        logs = self._cells.evidence(np.log(tables)) + self._base
-        logs -= logs.max(axis=0)
-        beliefs = np.exp(logs)
-        totals = beliefs.sum(axis=0)
-        loss = (np.log(totals) * self._weights).sum() - (logs * self._labels).sum()
-        gradient = self._cells.totals(beliefs * (self._weights / totals) - self._labels)
+        tables = self._tables(logits)
+        loss, errors = cross_entropy(
+            self._cells.evidence(np.log(tables)) + self._base, self._labels
+        )
+        gradient = self._cells.totals(errors)
 
         # The labels settle only the ratios within a cell. This settles how common the cell is.
         shares = tables * self._prior
         expected = shares.sum(axis=2, keepdims=True)
-        loss -= _REALISM * (self._counts * np.log(expected / self._frequencies)).sum()
-        gradient -= _REALISM * self._counts * shares / expected
+        loss -= _MARGINAL * (self._counts * np.log(expected / self._frequencies)).sum()
+        gradient -= _MARGINAL * self._counts * shares / expected
         return loss, gradient - tables * gradient.sum(axis=1, keepdims=True)
 
     def _stiffness(self) -> Floats | float:
         """Steps that have proved large are freed and the rest held, so thresholds stay sharp."""
-        sizes = np.diff(self._tilts, axis=1).var(axis=2)
+        sizes = np.diff(self._logits, axis=1).var(axis=2)
         between_bins = self._cells.real[:, 1:] & self._cells.ordered[:, None]
         if not sizes[between_bins].any():
             return 1.0
@@ -149,8 +158,6 @@ class JointFit:
 
     def _with_free_trend(self, penalties: Floats) -> Floats:
         """Few examples are enough to show a steady rise, so that is penalised less."""
-        from scipy.special import ndtri
-
         cells, frequencies = self._cells, self._frequencies
         ranks = np.clip(frequencies.cumsum(axis=1) - frequencies / 2, 1e-6, 1 - 1e-6)
         trend = ndtri(ranks) * (cells.real & cells.ordered[:, None])[..., None]

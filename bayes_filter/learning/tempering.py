@@ -2,6 +2,10 @@
 
 A sensor that is wrong tends to stay wrong for a while, and the textbook filter counts that one
 error again in every step. These two numbers temper it, and leave T as it was counted.
+
+The pair with the least log-loss wins. Held-out steps are from the same days as the rest, so they
+hold fewer surprises than the robot will meet. So where errors do last, three more things count
+against a pair: being surer than one step alone, a gain that rests on a few stretches, and flicker.
 """
 
 from dataclasses import dataclass
@@ -10,19 +14,20 @@ from functools import cache
 import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
+from bayes_filter.frozen import lazy
 from bayes_filter.inference import numerics, sequence
 from bayes_filter.inference.belief import Belief
 from bayes_filter.inference.evidence import Evidence
 from bayes_filter.inference.transitions import Forgetting
-from bayes_filter.learning.dataset import PIECE, Subsample
-from bayes_filter.learning.transitions import MoveCounts
+from bayes_filter.learning.dataset import PIECE, Sample
+from bayes_filter.learning.transitions import TransitionCounts
 from bayes_filter.sensors import LabelWeights
 
-WEIGHTS = (1.0, 0.85, 0.7, 0.55, 0.4, 0.3, 0.2, 0.15, 0.1, 0.05, 0.02)
-FORGETS = (0.0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1.0)
+_WEIGHTS = (1.0, 0.85, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.15, 0.1, 0.07, 0.05, 0.03, 0.02)
+_FORGETS: tuple[float, ...] = (0.0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1.0)
 _FEWEST_CHANGES = 10  # of the label, to show how quickly the filter has to change its mind
+_OVERCONFIDENCE = 0.1  # what a nat of being surer than the baseline costs
 _FLICKER = 1.0  # nats, for each change of mind beyond the label's own number of changes
-_CLOSE = 0.005  # a share of the cost that is no reason to forget more
 
 
 @dataclass(frozen=True)
@@ -34,65 +39,80 @@ class Tuning:
 
 
 class Tuner:
-    def __init__(self, sample: Subsample, moved: MoveCounts, modest: Floats) -> None:
-        """`modest` is the held-out evidence of `classify`. Being surer than that is a risk."""
-        examples, pieces = sample.examples, sample.pieces
-        self._forgets = FORGETS if all(table.all() for table in moved.tables()) else FORGETS[:1]
-        spliced = len(self._forgets) > 1 and moved.changes < _FEWEST_CHANGES
-        if spliced:
-            # Recordings of one state each would teach the filter never to change its mind.
-            pieces = [pieces[each] for each in np.random.default_rng(0).permutation(len(pieces))]
-        self._sample, self._order = sample, np.concatenate(pieces)
-        steps = sample.steps[self._order]
-        afresh = (np.diff(steps, prepend=-2) != 1) | np.isin(steps, examples.starts)
-        self._moves = moved.held_out_moves(steps, afresh & (not spliced))
-        self._modest = sample.log_beliefs(modest)[:, self._order]
-        self._lasting = _lasting(self._modest, sample.truth[self._order])
+    """Runs the filter through the sample's pieces."""
 
-    def tune(self, held_out: Floats) -> Tuning:
-        """The best two numbers for this evidence, which is states × the sample's steps."""
-        prior, steps = self._sample.examples.prior, np.arange(len(self._order))
-        logs = np.pad(numerics.rebase(held_out[:, self._order])[0], ((0, 0), (0, 1)))
-        heard = logs[:, :-1].min(axis=0) < 0
-        moves = {
-            each: self._moves.forgetting(Forgetting(each, prior), heard) for each in self._forgets
-        }
+    def __init__(
+        self, sample: Sample, counts: TransitionCounts, evidence: Floats, baseline: Floats
+    ) -> None:
+        """Both are held out: the filter's `evidence`, and the `baseline` for one step alone."""
+        dataset, order = sample.dataset, np.arange(len(sample.pieces))
+        self._margin, self._prior = sample.margin, dataset.prior
+        if dataset.tracked:  # trackers swap ids now and then, which the labels do not show
+            self._forgets = _FORGETS[1:]
+        else:  # forgetting would fill in the zeros of a T that has them
+            self._forgets = _FORGETS if all(each.all() for each in counts.tables) else _FORGETS[:1]
+        # Recordings of one state each would teach the filter never to change its mind.
+        if spliced := self._forgets is _FORGETS and counts.changes < _FEWEST_CHANGES:
+            order = np.random.default_rng(0).permutation(order)
+        pieces = [sample.pieces[each] for each in order]
+        places = np.concatenate(pieces)
+        steps = sample.steps[places]
+        afresh = (np.diff(steps, prepend=-2) != 1) | np.isin(steps, dataset.starts)
+        self._schedule = counts.schedule(steps, afresh & (not spliced))
+
+        self._weights = sample.piece_weights[order].repeat(list(map(len, pieces)))
+        self._weights /= self._weights.sum()
+        self._truth, self._logs = sample.truth[places], numerics.rebase(evidence[:, places])[0]
+        self._baseline = sample.log_beliefs(baseline)[:, places]
+        self.autocorrelation = _autocorrelation(self._baseline, self._truth)
+
+    @lazy
+    def best(self) -> Tuning:
+        """Carrying the belief from step to step has to win by a margin."""
 
         @cache
         def tried(place: int, forget: float) -> Tuning:
-            evidence = Evidence(WEIGHTS[place] * logs, steps)
-            beliefs = sequence.forward(Belief(prior), moves[forget], evidence).beliefs
-            return Tuning(WEIGHTS[place], forget, *self._judge(beliefs))
+            beliefs = self.beliefs(_WEIGHTS[place], forget)
+            return Tuning(_WEIGHTS[place], forget, *self._judge(beliefs))
 
         # The best weight moves little from one `forget` to the next, so walk downhill from it.
         best, place = [], 0
         for forget in reversed(self._forgets):
             for way in 1, -1:
-                while place + way in range(len(WEIGHTS)):
+                while place + way in range(len(_WEIGHTS)):
                     if tried(place + way, forget).cost >= tried(place, forget).cost:
                         break
                     place += way
             best.append(tried(place, forget))
-        least = min(each.cost for each in best)
-        return next(each for each in reversed(best) if each.cost <= least * (1 + _CLOSE))
+        winner = min(reversed(best), key=lambda each: each.cost)
+        return winner if winner.cost < best[0].cost - self._margin else best[0]
+
+    def beliefs(self, evidence_weight: float, forget: float) -> Floats:
+        """Steps × states."""
+        observed = self._logs.min(axis=0) < 0
+        schedule = self._schedule.forgetting(Forgetting(forget, self._prior), observed)
+        evidence = Evidence(evidence_weight * self._logs, np.arange(len(observed)))
+        return sequence.forward(Belief(self._prior), schedule, evidence).beliefs
 
     def _judge(self, beliefs: Floats) -> tuple[float, float]:
         """The loss and the cost of beliefs, which are steps × states."""
-        truth = self._sample.truth[self._order]
-        count, true = len(truth), (truth, np.arange(len(truth)))
+        truth, weights, baseline = self._truth, self._weights, self._baseline
+        true = truth, np.arange(len(truth))
         logs = np.log(np.maximum(beliefs.T, numerics.TINY, order="C"))
-        loss = -float(logs[true].mean())
-        # A gain over `classify` that rests on a few stretches may be luck: its standard error.
-        gains = np.add.reduceat(logs[true] - self._modest[true], np.arange(0, count, PIECE))
-        doubt = gains.std() * len(gains) ** 0.5 / count
+        loss = -float(logs[true] @ weights)
+
+        # The extra loss if now and then the state were any other.
+        surer = self._prior @ np.maximum(baseline - logs, 0) @ weights
+        gains = np.add.reduceat((logs[true] - baseline[true]) * weights, true[1][::PIECE])
+        standard_error = gains.std() * len(gains) ** 0.5
         flips = np.count_nonzero(np.diff(beliefs.argmax(axis=1))) - np.count_nonzero(np.diff(truth))
-        flicker = _FLICKER * max(int(flips), 0) / count
-        risk = self._sample.risk(logs, self._modest)
-        return loss, loss + self._lasting * (risk + doubt + flicker)
+        flicker = max(int(flips), 0) / len(truth)
+        charges = _OVERCONFIDENCE * surer + standard_error + _FLICKER * flicker
+        return loss, loss + self.autocorrelation * float(charges)
 
 
-def _lasting(log_beliefs: Floats, truth: Ints) -> float:
-    """How much of `classify`'s error carries over to the next step, from 0 to 1.
+def _autocorrelation(log_beliefs: Floats, truth: Ints) -> float:
+    """How much of the baseline's error carries over to the next step, from 0 to 1.
 
     Where none does, the textbook's filter is right, and log-loss is all there is to judge.
     """

@@ -11,6 +11,7 @@ from bayes_filter.model.model import Model
 from bayes_filter.model.spec import Decision
 from bayes_filter.model.steps import read_for, trigger_channels
 from bayes_filter.probabilities import NEGLIGIBLE, dense
+from bayes_filter.sensors import History
 
 _MOST_STATES = 512  # for what takes a dense states × states table
 
@@ -51,7 +52,9 @@ def ceiling(model: Model, inside: Bools) -> float:
         return float(inside.all())
     gain = 0.0  # the most that a step's readings add to the log-odds
     for sensor in model.filtering_sensors.values():
-        if sensor.weight:
+        if isinstance(sensor.kind, History):
+            gain += sensor.weight * sensor.kind.greatest_log_ratio(inside)
+        elif sensor.weight:
             if (logs := sensor.kind.logs) is None:
                 return 1.0
             best, worst = logs[inside].max(axis=0), logs[~inside].min(axis=0)

@@ -4,6 +4,7 @@ Its thirteen features are the reading itself, and three running averages over ea
 of the reading (`mean`), of its distance from that mean (`spread`), and of its distance from the
 reading before (`change`). Spread and change together stand in for a spectrum. The averages are
 exponential, so they take no memory of the readings, and they count readings, not steps.
+A reading beyond its limits enters them as that limit, and an infinity not at all.
 
 Each feature adds a term to each state's log-likelihood. The term is 0 at the middle one of three
 knots, runs straight to `low` at the first and `high` at the last, and stays there beyond them.
@@ -77,11 +78,22 @@ class History(Kind):
 
     def over(self, values: Floats) -> Floats:
         """A whole sequence of its numbers -> readings × states."""
-        features = features_of(values.clip(*self.limits))
-        logs = np.empty((len(values), self.size))
-        for block in slices(len(values), _BLOCK):
-            logs[block] = ramps(features[block], self.knots) @ self.terms.reshape(-1, self.size)
-        return np.where(is_within(values, self.limits)[:, None], logs + self.bias, 0.0)
+        finite, logs = np.flatnonzero(np.isfinite(values)), np.zeros((len(values), self.size))
+        features, terms = (
+            features_of(values[finite].clip(*self.limits)),
+            self.terms.reshape(-1, self.size),
+        )
+        for block in slices(len(finite), _BLOCK):
+            logs[finite[block]] = ramps(features[block], self.knots) @ terms + self.bias
+        return logs * is_within(values, self.limits)[:, None]
+
+    def greatest_log_ratio(self, inside: Bools) -> float:
+        """A bound on what one reading adds to the log-odds of the states marked `inside`."""
+
+        def most(logs: Floats) -> Floats:
+            return logs[..., inside].max(axis=-1) - logs[..., ~inside].min(axis=-1)  # type: ignore[no-any-return]
+
+        return max(float(most(self.bias) + most(self.terms).max(axis=0, initial=0).sum()), 0.0)
 
     def encode(self, value: Any) -> Floats | None:
         """A table that `extract` wrote holds the readings themselves."""
@@ -155,7 +167,7 @@ def is_within(values: Floats, limits: Floats) -> Bools:
 
     Otherwise a reading that is stuck far too high could pass for a calm one.
     """
-    return np.less_equal(limits[0], values) & np.less_equal(values, limits[1])
+    return (limits[0] <= values) & (values <= limits[1])  # type: ignore[no-any-return]
 
 
 def features_of(values: Floats) -> Floats:
@@ -213,7 +225,7 @@ class Histories:
         spreads = spreads + rates * (abs(now - means) - spreads)
         changes = changes + rates * (abs(now - before[:, :1]) * (count > 1) - changes)
         after = np.concatenate([now, means, spreads, changes, count], axis=1)
-        after = np.where(now == now, after, before)
+        after = np.where(np.isfinite(values)[:, None], after, before)
 
         logs = (ramps(after[:, :-1], self._knots)[:, None] @ self._terms)[:, 0] + self._bias
         logs *= is_within(values, self._limits)[:, None]

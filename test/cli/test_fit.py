@@ -22,7 +22,7 @@ def fitted(cli, tmp_path):
 
 
 def test_the_file_shows_where_topics_go_and_the_choices_are_told(cli, write):
-    outcome = cli("fit", write("d.csv", TABLE), "--label", "y", "--sensors", "x")
+    outcome = cli("fit", write("d.csv", TABLE), "--label", "y", "--sensors", "x", "--plain")
     assert "x: gaussian" in outcome.err
     filled = re.sub(r"# (?=topic:|type:|field:)", "", outcome.out).replace("TOPIC", "heat")
     model = load(write("m.yaml", filled.replace("PACKAGE/msg/TYPE", "std_msgs/msg/Float64")))
@@ -122,6 +122,9 @@ def test_with_no_label_it_is_baum_welch(cli, fitted, write, tmp_path):
         (["--label", "y", "--states", "one=a", "two=b", "three=c"], "no step is labelled 'three'"),
         (["--label", "y", "--states", "one=a", "two=a,b"], "'a' is listed twice"),
         (["--label", "y", "--smoothing", "0"], "smoothing"),
+        (["--label", "y", "--weights", "1,10"], "2 weight(s) for 1 recording(s)"),
+        (["--label", "y", "--weights", "0"], "must be above 0"),
+        (["--label", "y", "--id", "track"], "unknown column 'track'"),
         (["--label", "y", "--period", "-1"], "period"),
         (["--label", "y", "--iterations", "3"], "Baum-Welch"),
         (["--label", "y", "--from", CONFIG / "door_and_person.yaml"], "variables"),
@@ -153,3 +156,12 @@ def test_a_file_of_spans_given_to_label_is_pointed_to_labels(cli, capsys, write)
     with pytest.raises(SystemExit):
         cli("fit", "bag", "--label", write("spans.csv", "start,end,label\n0,1,a"))
     assert "write --labels" in capsys.readouterr().err
+
+
+def test_it_says_that_a_models_numbers_are_dropped_and_how_to_keep_them(cli, write):
+    data = write("d.csv", TABLE)
+    old = write("old.yaml", cli("fit", data, "--label", "y").out)
+    said = cli("fit", data, "--label", "y", "--from", old).err
+    assert "numbers are dropped" in said and "--weights" in said
+    skeleton = write("skeleton.yaml", "sensors: {x: {bins: [3]}}")
+    assert "dropped" not in cli("fit", data, "--label", "y", "--from", skeleton).err

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy.signal import lfilter
+from scipy.stats import norm
 from support import CONFIG
 
 from bayes_filter import (
@@ -16,6 +18,7 @@ from bayes_filter import (
     evaluate,
     fit,
     load,
+    replay,
     save,
 )
 from bayes_filter.model.sampling import sample
@@ -73,11 +76,11 @@ def test_a_category_not_seen_in_training_is_named_and_ignored():
     assert belief == approx(fit(TENNIS, "play", sensors=list(others)).classify(others))
 
 
-@pytest.mark.parametrize("plain", [True, False])
+@pytest.mark.parametrize("how", [{"plain": True}, {"kinds": {"x": "gaussian"}}])
 @pytest.mark.parametrize("unit", [1, 0.5, 1e-12, 1e12])
-def test_two_gaussians_in_any_units(unit, plain):
+def test_two_gaussians_in_any_units(unit, how):
     data = {"x": np.array([0, 2, 4, 6]) * unit, "big": [1e9, -1e9] * 2, "y": list("aabb")}
-    belief = fit(data, "y", plain=plain).classify({"x": [2 * unit], "big": [3e8]})
+    belief = fit(data, "y", **how).classify({"x": [2 * unit], "big": [3e8]})
     assert belief[0, 0] == approx(0.982014, abs=1e-6)
 
 
@@ -99,7 +102,6 @@ def test_plain_is_scikit_learns_categorical_naive_bayes():
 
 
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "digits"])
-@pytest.mark.filterwarnings("ignore::bayes_filter.SetAsideWarning")  # a pixel's unseen shade
 def test_the_default_holds_up_on_small_sets_sorted_by_label(name):
     from sklearn.metrics import log_loss
 
@@ -124,8 +126,10 @@ def test_units_and_the_file_change_no_probability(plain, tmp_path):
     model, other = (fit(each[::2].assign(y=data.y), "y", plain=plain) for each in (data, scaled))
     assert plain or any(isinstance(each.kind, Binned) for each in model.sensors.values())
     save(other, tmp_path / "model.yaml")
+    # An edge is a round number in its own units, so a reading in its gap may fall either way.
+    rows = slice(None, None, 1 if plain else 2)
     for each in other, load(tmp_path / "model.yaml"):
-        assert each.filter(scaled) == approx(model.filter(data), abs=1e-9)
+        assert each.filter(scaled[rows]) == approx(model.filter(data[rows]), abs=1e-9)
 
 
 @pytest.mark.parametrize("plain", [True, False])
@@ -250,7 +254,9 @@ def test_the_default_adds_nothing_to_data_that_fits_the_textbook():
     model = fit(simulated(truth, 10_000), "y")
     assert model.transition == approx(truth.transition, abs=0.015)
     for sensor in model.sensors.values():
-        assert (sensor.weight, sensor.kind.std) == (1, approx([1, 1.5], abs=0.05))
+        edges = [-np.inf, *sensor.kind.bins, np.inf]
+        shares = np.diff([norm.cdf(edges, 0, 1), norm.cdf(edges, 1, 1.5)])
+        assert (sensor.weight, sensor.kind.likelihood) == (1, approx(shares, abs=0.02))
 
 
 def test_copies_of_a_sensor_count_once_between_them():
@@ -324,13 +330,14 @@ def test_bad_data_is_explained(data, cause):
         fit(data, "y")
 
 
-@pytest.mark.filterwarnings("ignore:.*set aside")  # shades that so few rows do not show
-def test_many_sensors_share_one_weight_where_rows_are_few():
+def test_many_sensors_and_few_rows_give_one_weight_if_counted_and_a_useful_model():
     digits = pytest.importorskip("sklearn.datasets").load_digits(as_frame=True).frame
     digits = digits.sample(frac=1, random_state=3)
-    model = fit(digits[:60], "target")
-    assert len({each.weight for each in model.sensors.values()}) == 1
-    assert evaluate(model, digits[60:500], "target")["classify"]["log_loss"] < np.log(10) / 2
+    kinds = dict.fromkeys(digits.columns[:-1], "gaussian")
+    counted = fit(digits[:60], "target", kinds=kinds, history=False)
+    assert len({each.weight for each in counted.sensors.values()}) == 1
+    scores = evaluate(fit(digits[:60], "target"), digits[60:500], "target")
+    assert scores["classify"]["log_loss"] < np.log(10) / 2
 
 
 def test_with_identity_a_gap_in_the_labels_starts_a_new_episode(write):
@@ -341,3 +348,106 @@ def test_with_identity_a_gap_in_the_labels_starts_a_new_episode(write):
     model = fit({"x": x, "y": labels.tolist()}, "y", start=skeleton)
     # The readings are independent, so the textbook's filter is the right one.
     assert (model.transition == np.eye(2)).all() and model.evidence_weight >= 0.7
+
+
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame])
+@pytest.mark.parametrize("labels", [np.array([0, 1, 1]), pd.Series(list("abb")), list("abb")])
+def test_arrays_are_pointed_to_the_estimator(form, labels):
+    with pytest.raises(DataError, match=r"bayes_filter\.estimator\.BayesClassifier"):
+        fit(form([[1.0], [2.0], [3.0]]), labels)
+
+
+def made_up(seed, rows):
+    """A source of 2 to 4 states and 1 to 20 sensors, whose noise may last: two days of it."""
+    random = np.random.default_rng(seed)
+    states, sensors, dwell = random.integers(2, 5), random.choice([1, 3, 20]), random.choice([1, 8])
+    means = random.normal(size=(states, sensors)) * random.choice([0, 0.5, 1.5])
+    lasting = random.choice([0, 0.7])
+
+    def day(rows):
+        y = np.cumsum((random.random(rows) < 1 / dwell) * random.integers(1, states, rows)) % states
+        noise = lfilter([1], [1, -lasting], random.normal(size=(rows, sensors)), axis=0)
+        return pd.DataFrame(means[y] + noise).add_prefix("x").assign(y=y)
+
+    while (train := day(rows)).y.nunique() < states:
+        pass
+    return train, day(500)
+
+
+@pytest.mark.parametrize("rows", [25, 60])
+def test_with_few_rows_it_is_never_much_worse_than_the_prior_and_better_on_average(rows):
+    ratios = []
+    for seed in range(15):
+        train, test = made_up(seed, rows)
+        model = fit(train, "y", sensors=list(train)[:-1], period=1)
+        scores, blind = evaluate(model, test, "y"), -np.log(model.prior[test.y]).mean()
+        ratios += [scores[mode]["log_loss"] / blind for mode in ("classify", "filter")]
+    assert max(ratios) < 1.25 and np.mean(ratios) < 0.9
+
+
+def test_it_says_when_it_never_names_a_state():
+    random, said = np.random.default_rng(0), []
+    y = np.where(random.random(2000) < 0.03, "slip", random.choice(["go", "stop"], 2000))
+    fit({"x": random.normal(3 * (y == "stop")), "y": y}, "y", report=said.append)
+    assert said[-1].startswith("never the likeliest state on held-out steps: slip; ")
+    fit(
+        {"x": random.normal(3 * (y == "stop") - 6 * (y == "slip")), "y": y}, "y", report=said.append
+    )
+    assert "never" not in said[-1]
+
+
+def test_a_plain_fit_with_weights_is_one_with_the_recordings_repeated():
+    truth = load(CONFIG / "blocked_path.yaml")
+    old, new = simulated(truth, 600, seed=1), simulated(truth, 300, seed=2)
+    weighted = fit([old, new], "y", weights=[1, 3], plain=True, smoothing=0)
+    repeated = fit([old, new, new, new], "y", plain=True, smoothing=0)
+    assert weighted.filter(old.drop(columns="y")) == approx(repeated.filter(old.drop(columns="y")))
+
+
+def test_weights_let_a_few_labels_from_a_new_site_correct_a_model_and_keep_the_old_site():
+    def site(seed, rows, offset):
+        random = np.random.default_rng(seed)
+        y = random.integers(2, size=rows // 10).repeat(10)
+        return {"x": random.normal(y + offset, 0.2), "z": random.normal(y, 0.4), "y": y}
+
+    old, new = site(0, 8000, 0), site(1, 400, 1)
+    even, weighted = (fit([old, new], "y", weights=each) for each in (None, [1, 10]))
+
+    def accuracy(model, offset):
+        return evaluate(model, site(2, 2000, offset), "y")["filter"]["accuracy"]
+
+    assert accuracy(weighted, 1) > accuracy(even, 1) + 0.1
+    assert accuracy(weighted, 0) > 0.9
+
+
+def tracks(seed, objects):
+    """Objects that come and go, and a detector that names their class rightly 3 times in 4."""
+    random, classes = np.random.default_rng(seed), np.array(["bike", "car", "person"])
+    firsts, lengths = random.integers(2000, size=objects), random.integers(60, 120, objects)
+    truth = random.integers(3, size=objects).repeat(lengths)
+    wrong = (random.random(len(truth)) > 0.75) * random.integers(1, 3, len(truth))
+    steps = np.concatenate([first + np.arange(n) for first, n in zip(firsts, lengths, strict=True)])
+    table = pd.DataFrame({"time": steps / 10, "track": np.arange(objects).repeat(lengths)})
+    table = table.assign(said=classes[(truth + wrong) % 3], y=classes[truth])
+    return table[random.random(len(table)) < 0.8].sort_values("time", kind="stable")
+
+
+def test_with_an_id_each_object_is_a_sequence(cli, tmp_path):
+    train, test, path = tmp_path / "train.csv", tmp_path / "test.csv", tmp_path / "model.yaml"
+    tracks(0, 100).to_csv(train, index=False)
+    tracks(1, 100).to_csv(test, index=False)
+    outcome = cli("fit", train, "--label", "y", "--id", "track", "-o", path)
+    assert "objects: expire " in outcome.err, outcome.err
+    model = load(path)
+    assert (list(model.sensors), model.objects.column) == (["said"], "track")
+    assert 0.5 <= model.objects.expire <= 2 and 0 < model.forget <= 0.01
+    assert model.transition == approx(np.eye(3), abs=0.002)
+    found = replay(model, test)
+    truth = pd.read_csv(test).groupby("track").y.first()
+    assert (found.state == found.track.astype(int).map(truth)).mean() > 0.97
+
+
+def test_a_column_called_id_draws_a_hint():
+    said = []
+    fit(tracks(0, 10).rename(columns={"track": "id"}), "y", plain=True, report=said.append)
+    assert "if id names tracked objects, give --id id" in said

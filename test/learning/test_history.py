@@ -24,14 +24,14 @@ def added(model):
 def test_history_finds_what_no_single_row_shows(model):
     without = fit(ride(0), "ground", history=False)
     assert list(without.sensors) == list(model.sensors)[:2] == ["shake", "current"]
-    assert added(model)["shake_std5"] == "std(last(shake, 5))"
+    assert added(model) == {"shake_history": "shake", "current_history": "current"}
     ours, theirs = (evaluate(each, ride(1), "ground") for each in (model, without))
     assert ours["classify"] == theirs["classify"]
     assert ours["filter"]["log_loss"] < theirs["filter"]["log_loss"] / 2
     assert ours["filter"]["flips"] < ours["classify"]["flips"] / 2
 
 
-def test_the_filter_beats_a_forest(model):
+def test_the_filter_is_more_accurate_than_a_forest_on_single_rows(model):
     ensemble = pytest.importorskip("sklearn.ensemble")
     train, test = (pd.DataFrame(ride(seed)) for seed in (0, 1))
     forest = ensemble.RandomForestClassifier(20, min_samples_leaf=3, random_state=0)
@@ -78,15 +78,15 @@ def test_a_t_with_zeros_never_forgets():
 
 def test_odd_names_and_gaps_in_the_readings_survive_the_file(tmp_path):
     data = ride(0)
-    data = {"Shake (m/s²)": data.pop("shake"), "Shake (m/s²)_std5": data.pop("current")} | data
+    data = {"Shake (m/s²)": data.pop("shake"), "Shake (m/s²)_history": data.pop("current")} | data
     data["Shake (m/s²)"][::7] = np.nan
     model = fit(data, "ground")
-    assert added(model)["Shake (m/s²)_std5_2"] == "std(last(`Shake (m/s²)`, 5))"
+    assert added(model)["Shake (m/s²)_history_2"] == "`Shake (m/s²)`"
     save(model, tmp_path / "model.yaml")
     assert load(tmp_path / "model.yaml").filter(data) == approx(model.filter(data), abs=1e-12)
 
 
-def test_a_refit_keeps_the_history_and_adds_no_more(model):
+def test_a_refit_learns_the_history_afresh(model):
     again = fit(ride(2), "ground", start=model)
     assert added(again) == added(model)
     before, after = (evaluate(each, ride(1), "ground")["filter"] for each in (model, again))
@@ -121,12 +121,12 @@ def test_a_skeleton_with_signals_and_values(cli, write, tmp_path):
     assert "left out ground: it is the label" in cli(*arguments).err
     model = load(tmp_path / "model.yaml")
     assert (list(model.signals), list(model.sensors)[:2]) == (["shake"], ["current", "jolt"])
-    assert "shake_std5" in added(model)
+    assert "shake_history" in added(model)
     assert cli(*arguments, "--no-history").status == 0
     assert added(load(tmp_path / "model.yaml")) == {"jolt": "abs(shake)"}
 
 
-@pytest.mark.parametrize("column", ["shake_std5", "Shake Std5"])
+@pytest.mark.parametrize("column", ["shake_history", "Shake History"])
 @pytest.mark.parametrize("use", ["label", "sensor", "none"])
 def test_history_never_takes_the_name_of_a_column(model, tmp_path, column, use):
     table, path = pd.DataFrame(ride(0)), tmp_path / "ride.csv"
@@ -135,14 +135,14 @@ def test_history_never_takes_the_name_of_a_column(model, tmp_path, column, use):
     table.to_csv(path, index=False)
     sensors = ["shake", "current", *[column] * (use == "sensor")]
     fitted = fit(path, label, sensors=sensors)
-    assert added(fitted)["shake_std5_2"] == "std(last(shake, 5))"
+    assert added(fitted)["shake_history_2"] == "shake"
     expected = evaluate(model, ride(0), "ground")["filter"]["log_loss"]
     assert evaluate(fitted, path, label)["filter"]["log_loss"] == approx(expected, rel=0.05)
 
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("spell", [1, 5])
-def test_history_is_not_picked_from_noise_by_luck(seed, spell):
+def test_noise_gets_no_history(seed, spell):
     def made(seed, rows):
         random = np.random.default_rng(seed)
         y = random.integers(2, size=rows // spell).repeat(spell)
@@ -153,3 +153,31 @@ def test_history_is_not_picked_from_noise_by_luck(seed, spell):
     scores = evaluate(model, made(9, 3000), "y")
     assert not added(model)
     assert scores["filter"]["log_loss"] < 1.02 * scores["classify"]["log_loss"]
+
+
+def test_a_dead_sensor_costs_only_its_own_share(model):
+    data = ride(1)
+    dead = data | {"current": np.full(3000, np.nan)}
+    others = {name: each for name, each in model.sensors.items() if name.startswith("shake")}
+    assert model.filter(dead) == approx(model.replace(sensors=others).filter(data))
+    assert evaluate(model, dead, "ground")["filter"]["log_loss"] < np.log(2) / 2
+
+
+def test_a_ranger_that_sees_nothing_at_times_loses_little(model):
+    def with_misses(data):
+        return data | {"shake": np.where(np.arange(3000) % 17, data["shake"], np.inf)}
+
+    whole = evaluate(model, ride(1), "ground")["filter"]
+    scores = evaluate(fit(with_misses(ride(0)), "ground"), with_misses(ride(1)), "ground")["filter"]
+    assert scores["accuracy"] > whole["accuracy"] - 0.03
+
+
+def test_it_says_when_held_out_steps_never_reach_a_decision(write):
+    skeleton = """
+        sensors: {shake: {}, current: {}}
+        decisions: {slow_down: {states: rough, enter: 0.9999999, exit: 0.5}}
+    """
+    said = []
+    with pytest.warns(UserWarning, match="slow_down cannot reach 'enter'"):
+        model = fit(ride(0), "ground", start=write("skeleton.yaml", skeleton), report=said.append)
+    assert added(model) and said[-1].startswith("slow_down never reached 'enter'")

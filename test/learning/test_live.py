@@ -61,6 +61,6 @@ def test_the_evidence_is_what_each_sensor_really_added(path):
     assert {each.name for each in contributions} == set(model.sensors)
     for each in contributions:
         kind = model.sensors[each.name].kind
-        chances = kind.likelihood[:, kind.column(readings[each.name].values[-1])]
-        bits = math.log2(chances[best] / chances[1 - best])
+        logs = kind.score(readings[each.name].values[-1:])[:, 0]
+        bits = (logs[best] - logs[1 - best]) / math.log(2)
         assert each.support == approx(model.evidence_weight * bits)

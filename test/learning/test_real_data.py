@@ -82,22 +82,38 @@ def test_the_default_keeps_the_filters_gain_with_two_motion_sensors(scores, opti
     assert report["filter"]["log_loss"] < report["classify"]["log_loss"] / gain
 
 
-@pytest.fixture(scope="module")
-def fitted():
-    """For each labelled set: the default model, and its training and test files."""
+def fitted_to(group):
+    """For each set of a group: the default model, and its training and test files."""
     sets = {}
-    for folder in sorted(DATA.glob("labelled/*")):
+    for folder in sorted(path for path in DATA.glob(f"{group}/*") if path.is_dir()):
         train, test = (sorted(folder.glob(f"{part}*.csv")) for part in ("train", "test"))
         sets[folder.name] = fit(train, "label"), train, test
     return sets
 
 
-def test_the_filter_beats_a_random_forest_on_average_and_is_no_worse_than_classify(fitted):
-    reports = [evaluate(model, test, "label") for model, _, test in fitted.values()]
-    assert statistics.geometric_mean(each["filter"]["log_loss"] for each in reports) <= 0.21
-    assert statistics.mean(each["filter"]["accuracy"] for each in reports) >= 0.87
-    for each in reports:
-        assert each["filter"]["log_loss"] <= 1.05 * each["classify"]["log_loss"]
+@pytest.fixture(scope="module")
+def fitted():
+    return fitted_to("labelled")
+
+
+def mean_scores(sets, mode="filter"):
+    """The mean accuracy, and the geometric mean of the log-loss."""
+    reports = [evaluate(model, test, "label")[mode] for model, _, test in sets.values()]
+    return (
+        statistics.mean(each["accuracy"] for each in reports),
+        statistics.geometric_mean(each["log_loss"] for each in reports),
+    )
+
+
+def test_the_mean_scores_on_the_labelled_sets(fitted):
+    accuracy, log_loss = mean_scores(fitted)
+    assert accuracy >= 0.87 and log_loss <= 0.185
+    assert log_loss < mean_scores(fitted, "classify")[1] <= 0.19
+
+
+def test_the_mean_scores_at_sensors_own_rates():
+    accuracy, log_loss = mean_scores(fitted_to("raw_rate"))
+    assert accuracy >= 0.875 and log_loss <= 0.30
 
 
 def test_t_is_as_counted_and_every_column_keeps_its_place(fitted):

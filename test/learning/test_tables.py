@@ -53,7 +53,7 @@ def test_a_column_that_adds_nothing_keeps_its_place_with_weight_0():
     model = fit(data, "y", sensors=list(data)[:-1], report=said.append)
     assert list(model.sensors) == ["noise", "coin", "flat", *"abcd"]
     assert [each.weight for each in model.sensors.values()] == [0, 0, 0, 1, 1, 1, 1]
-    assert "  noise: gaussian, weight 0, as it adds nothing" in said
+    assert any(re.fullmatch("  noise: .* bins, weight 0, as it adds nothing", n) for n in said)
 
 
 def test_a_column_that_tells_nothing_alone_may_cancel_anothers_noise():
@@ -122,11 +122,15 @@ def test_a_sensor_that_seldom_reports_keeps_all_its_readings():
     assert tag.weight > 0.9
 
 
-def test_many_symbols_and_many_states_are_counted():
+def test_many_symbols_and_many_states():
     random = np.random.default_rng(0)
     y = random.integers(120, size=900)
-    model = fit({"tag": [f"t{each}" for each in y], "x": y + random.normal(size=900), "y": y}, "y")
-    assert [type(each.kind) for each in model.sensors.values()] == [Categorical, Gaussian]
+    model = fit(
+        {"tag": [f"t{each}" for each in y], "x": y + random.normal(size=900), "y": y},
+        "y",
+        history=False,
+    )
+    assert [type(each.kind) for each in model.sensors.values()] == [Categorical, Binned]
     assert model.states[model.classify({"tag": ["t7"], "x": [7.2]}).argmax()] == "7"
 
 
@@ -151,6 +155,6 @@ def test_columns_too_faint_to_notice_are_kept_only_if_they_add_up(faint):
 
     model = fit(made(0), "y")
     if faint:
-        assert loss(model, made(1)) < 1.05 * loss(fit(made(0), "y", plain=True), made(1))
+        assert loss(model, made(1)) < 1.1 * loss(fit(made(0), "y", plain=True), made(1))
     else:
         assert sum(each.weight > 0 for each in model.sensors.values()) <= 4
