@@ -14,7 +14,7 @@ import bayes_filter
 from bayes_filter.cli import main
 from bayes_filter.offline import recordings
 from bayes_filter.offline.bags.bag import open_bag
-from benchmarks.processes import CONFIG, peak_memory
+from benchmarks.processes import CONFIG, command, peak_memory
 from benchmarks.timing import compare, note, seconds
 
 STORE = get_typestore(Stores.ROS2_JAZZY)
@@ -97,6 +97,21 @@ def time_one_topic(what, count, topic, maker, model_text):
         note(f"  {size / 1e6:.0f} MB on disk; replay's peak memory", peak)
 
 
+def time_outputs():
+    """Whole processes, on twenty minutes of scans at 10 Hz."""
+    with TemporaryDirectory() as folder:
+        path, model_file = Path(folder, "bag"), Path(folder, "model.yaml")
+        model_file.write_text((CONFIG / "obstacle.yaml").read_text())
+        write_bag(path, {"/scan": (10, partial(scan, beams=360))}, 1200)
+
+        def replay(output, *options):
+            return seconds(lambda: command("replay", model_file, path, "-o", output, *options))
+
+        plain = {"replay": replay(f"{folder}/out.csv")}
+        compare("replay --events", replay(f"{folder}/out.csv", "--events"), plain)
+        compare("replay -o F.mcap", replay(f"{folder}/out.mcap"), plain)
+
+
 def time_large_bag(storage):
     with TemporaryDirectory() as folder:
         path, model_file = Path(folder, "bag"), Path(folder, "model.yaml")
@@ -107,14 +122,14 @@ def time_large_bag(storage):
         def best_of_two(work):
             return seconds(lambda: work(path), budget=0, runs=2, warm=True)
 
-        def command(name, path):
+        def in_process(name, path):
             assert main([name, str(model_file), str(path), "-o", f"{folder}/out.csv"]) == 0
 
         peer = {"rosbags, decoding it all": best_of_two(read_rosbags)}
         compare(f"decode every message, {bag}", best_of_two(read_ours), peer)
         compare(f"inspect, {bag}", best_of_two(bayes_filter.inspect), peer)
-        replay = {"replay": best_of_two(partial(command, "replay"))}
-        compare(f"extract, {bag}", best_of_two(partial(command, "extract")), replay)
+        replay = {"replay": best_of_two(partial(in_process, "replay"))}
+        compare(f"extract, {bag}", best_of_two(partial(in_process, "extract")), replay)
 
 
 def run():
@@ -124,5 +139,6 @@ def run():
         time_one_topic(f"scans of {beams:,} beams", count, "/scan", maker, obstacle)
     time_one_topic("Imu messages", 200_000, "/imu", imu, terrain)
     time_one_topic("Range messages", 200_000, "/ranger", ranger, RANGER)
+    time_outputs()
     for storage in StoragePlugin:
         time_large_bag(storage)

@@ -9,13 +9,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.timing import agree, compare, seconds
+from benchmarks.timing import agree, compare, note, seconds
 
 CONFIG = Path(__file__).parents[1] / "config"
 BYTECODE = tempfile.TemporaryDirectory()
 SKELETON = """
 period: 0.125
 sensors: {speed: {per_step: mean}, shake: {per_step: std}, trend: {value: "mean(last(speed, 20))"}}
+"""
+OBJECTS = """
+states: [a, b, c, d, e, f, g, h]
+transition: identity
+forget: 0.01
+objects: {expire: 0.1}
+sensors: {detector: {scores: [a, b, c, d, e, f, g, h], timeout: 1}}
+decisions: {any_a: {states: [a], enter: 0.9, exit: 0.2, when_stale: true}}
 """
 
 
@@ -48,6 +56,19 @@ def time_replay(folder, timed):
     compare("replay, 1,000,000 rows" + ", timed" * timed, own, {"pandas and hmmlearn": peer})
 
 
+def time_objects(folder, lifetime):
+    """A million detections: 200 objects in each of 5,000 frames, with a score for 8 classes."""
+    model, data, ours = folder / "objects.yaml", folder / "d.csv", folder / "o.csv"
+    model.write_text(OBJECTS)
+    frames, places = np.divmod(np.arange(1_000_000), 200)
+    scores = np.random.default_rng(0).dirichlet(np.ones(8), len(frames)).round(3)
+    ids = (frames + places) // lifetime * 200 + places
+    columns = {f"detector.{name}": own for name, own in zip("abcdefgh", scores.T, strict=True)}
+    pd.DataFrame({"time": (frames / 30).round(4), "id": ids, **columns}).to_csv(data, index=False)
+    own = seconds(lambda: command("replay", model, data, "-o", ours))
+    note(f"replay, 1,000,000 detections of ids that last {lifetime:,} frames", f"{own:.1f} s")
+
+
 def time_extract(folder, rows):
     """From a raw table, beside the same steps and window in pandas."""
     skeleton, data, ours, theirs = folder / "skeleton.yaml", *(folder / f"{n}.csv" for n in "dot")
@@ -74,6 +95,8 @@ def run():
         folder = Path(name)
         time_replay(folder, timed=False)
         time_replay(folder, timed=True)
+        for lifetime in 5000, 10:
+            time_objects(folder, lifetime)
         for rows in 10_000, 1_000_000:
             time_extract(folder, rows)
         time_check()

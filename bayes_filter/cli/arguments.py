@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from bayes_filter.errors import DataError
-from bayes_filter.model.inputs import Inputs
-from bayes_filter.model.readings import Readings
 from bayes_filter.model.stamps import MAX_DELAY
 from bayes_filter.modelfile.loading import locate
 from bayes_filter.offline import recordings
@@ -195,16 +193,6 @@ def data_options(arguments: argparse.Namespace, **more: Any) -> recordings.Optio
         progress=sys.stderr.isatty(),
     )
     return replace(options, **more)
-
-
-def read_data(arguments: argparse.Namespace, inputs: Inputs, **more: Any) -> list[Readings]:
-    sequences = []
-    for path in arguments.data:
-        found = recordings.read(path, inputs, data_options(arguments, **more))
-        if inputs.channels and not any(len(c.values) for r in found for c in r.columns.values()):
-            raise DataError(f"{path} holds no usable reading")
-        sequences += found
-    return sequences
 
 
 def count(text: str) -> int:

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import compress
+from itertools import compress, islice
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,18 @@ DEFINITIONS = {
         string most_likely
         float64 entropy
     """,
+    "bayes_filter/msg/ObjectBelief": """
+        string id
+        float64[] probabilities
+        string most_likely
+        bool[] decisions
+    """,
+    "bayes_filter/msg/Objects": """
+        std_msgs/Header header
+        string[] states
+        string[] decisions
+        ObjectBelief[] objects
+    """,
 }
 
 _BOOL = "std_msgs/msg/Bool"
@@ -37,7 +49,7 @@ _LATEST = (1 << 31) * SECOND - 1  # that a stamp can hold
 _NUMBERS = 1 << 20  # probabilities that are serialized at a time
 
 Message = tuple[int, str, str, bytes]  # its stamp, topic, type and data
-Topic = tuple[str, str, list[bytes]]  # its name and type, and a message for each of some rows
+Topic = tuple[str, str, list[bytes]]  # its name and type, and a message for each of some steps
 
 
 def write_bag(results: Sequence[Replay], path: Path) -> None:
@@ -62,13 +74,17 @@ def write_bag(results: Sequence[Replay], path: Path) -> None:
             shift = max(earliest - first, 0)
             earliest = last + shift + 1
             in_order = heapq.merge(
-                messages.of_rows(result, unit),
-                messages.between_rows(result, unit),
+                messages.in_steps(result, unit),
+                messages.between_steps(result, unit),
                 key=itemgetter(0),
             )
             for stamp, topic, type_name, data in in_order:
                 writer.add_message(channel(topic, type_name), stamp + shift, data, stamp + shift)
         writer.finish()  # type: ignore[no-untyped-call]
+
+
+def _listed(states: Sequence[str]) -> list[str]:
+    return list(states) if len(states) <= MAX_NAMED_STATES else []
 
 
 class _Messages:
@@ -80,28 +96,32 @@ class _Messages:
     def definition(self, type_name: str) -> bytes:
         return self._store.generate_msgdef(type_name, ros_version=2)[0].encode()
 
-    def of_rows(self, result: Replay, unit: int) -> Iterator[Message]:
-        stamps = result.moments * unit
-        for rows in slices(len(stamps), max(1, _NUMBERS // len(result.model.states))):
-            topics = list(self._topics(result, rows, stamps[rows]))
-            for row, stamp in enumerate(stamps[rows].tolist()):
+    def in_steps(self, result: Replay, unit: int) -> Iterator[Message]:
+        stamps = result.times.ends[result.steps] * unit
+        numbers_per_step = max(result.beliefs.size // max(len(stamps), 1), 1)
+        for steps in slices(len(stamps), max(1, _NUMBERS // numbers_per_step)):
+            topics = list(self._topics(result, steps, stamps[steps]))
+            for place, stamp in enumerate(stamps[steps].tolist()):
                 for topic, type_name, data in topics:
-                    yield stamp, topic, type_name, data[row]
+                    yield stamp, topic, type_name, data[place]
 
-    def between_rows(self, result: Replay, unit: int) -> Iterator[Message]:
-        """The changes of decisions that no row shows, as when the only sensor turns stale."""
+    def between_steps(self, result: Replay, unit: int) -> Iterator[Message]:
+        """The changes of decisions that no step shows, as when the only sensor turns stale."""
         moments = np.array([each.time for each in result.changes], np.int64)
         is_new = result.between.holds(result.times.seconds(moments)) & ~np.isin(
-            moments, result.moments
+            moments, result.times.ends[result.steps]
         )
         for change in compress(result.changes, is_new):
             data = self._data(_BOOL, change.answer)
             yield change.time * unit, f"decisions/{change.decision}", _BOOL, data
 
-    def _topics(self, result: Replay, rows: slice, stamps: Ints) -> Iterator[Topic]:
-        model, beliefs, states = result.model, result.beliefs[rows], result.states[rows]
-        for name, answers in result.decisions.items():
-            yield self._plain(f"decisions/{name}", _BOOL, answers[rows], (False, True))
+    def _topics(self, result: Replay, steps: slice, stamps: Ints) -> Iterator[Topic]:
+        for name, answers in result.step_answers.items():
+            yield self._plain(f"decisions/{name}", _BOOL, answers[steps], (False, True))
+        if result.scene:
+            yield self._objects(result, steps, stamps)
+            return
+        model, beliefs, states = result.model, result.beliefs[steps], result.states[steps]
         yield self._beliefs("belief", model.states, beliefs, states, stamps)
         for name, marginal in model.marginals(beliefs).items():
             own = model.variables[name]
@@ -120,7 +140,7 @@ class _Messages:
         self, topic: str, states: Sequence[str], beliefs: Floats, best: Ints, stamps: Ints
     ) -> Topic:
         type_name = "bayes_filter/msg/Belief"
-        listed = list(states) if len(states) <= MAX_NAMED_STATES else []
+        listed = _listed(states)
         entropies = abs((beliefs * np.log2(np.maximum(beliefs, TINY))).sum(axis=1))
         rows = zip(
             stamps.tolist(),
@@ -134,6 +154,28 @@ class _Messages:
             for stamp, belief, state, entropy in rows
         ]
         return topic, type_name, data
+
+    def _objects(self, result: Replay, steps: slice, stamps: Ints) -> Topic:
+        model, tracks, type_name = result.model, result.readings.tracks, "bayes_filter/msg/Objects"
+        assert tracks and not isinstance(result.row_steps, slice)
+        own = np.arange(result.readings.count)[result.steps][steps]
+        bounds = result.row_steps.searchsorted([*own, own[-1] + 1])
+        rows = slice(bounds[0], bounds[-1])
+        answers = np.array([each[rows] for each in result.decisions.values()], bool)
+        fields = zip(
+            tracks.names[tracks.ids[result.rows][rows]],
+            np.ascontiguousarray(result.beliefs[rows]),
+            [model.states[state] for state in result.states[rows].tolist()],
+            answers.reshape(len(answers), bounds[-1] - bounds[0]).T.copy(),
+            strict=True,
+        )
+        objects = (self._make("bayes_filter/msg/ObjectBelief", *each) for each in fields)
+        names = _listed(model.states), list(model.decisions)
+        data = [
+            self._data(type_name, self._header(stamp), *names, list(islice(objects, count)))
+            for stamp, count in zip(stamps.tolist(), np.diff(bounds).tolist(), strict=True)
+        ]
+        return "objects", type_name, data
 
     def _header(self, stamp: int) -> Any:
         time = self._make("builtin_interfaces/msg/Time", *divmod(min(stamp, _LATEST), SECOND))

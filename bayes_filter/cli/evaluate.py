@@ -152,6 +152,7 @@ def _mistakes(name: str, scores: dict[str, Any], sequences: int) -> Iterator[str
             yield f"{name}: {what}, {unit}"
         for span in spans[:_MOST_MISTAKES]:
             where = f" of sequence {span['sequence']}" * (sequences > 1)
+            where += f", id {span['id']}" if "id" in span else ""
             yield f"  {round(span['start'], 3):.12g} to {round(span['end'], 3):.12g}{where}"
         if len(spans) > _MOST_MISTAKES:
             yield f"  and {len(spans) - _MOST_MISTAKES:,} more, which --json lists"

@@ -32,7 +32,9 @@ def _extract(arguments: argparse.Namespace) -> None:
     tables = list(extracted.tables())
     if arguments.plot:
         parts = extracted.inputs, extracted.sequences, extracted.between
-        timeline.plot(Timeline.of_readings(arguments.data[0].name, *parts), arguments)
+        timeline.plot(
+            Timeline.of_readings(arguments.data[0].name, *parts), extracted.inputs, arguments
+        )
     write_time = output.seconds if extracted.is_timed else output.numbers
     blocks = (
         [(table["time"].to_numpy(), write_time), *(_cells(table[name]) for name in list(table)[1:])]

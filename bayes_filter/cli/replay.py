@@ -8,7 +8,8 @@ from bayes_filter.cli import output, timeline
 from bayes_filter.cli.plots.panels import Timeline
 from bayes_filter.errors import DataError
 from bayes_filter.modelfile.loading import load
-from bayes_filter.offline.results import belief_rows, event_rows, replay_recordings, step_rows
+from bayes_filter.offline import sources
+from bayes_filter.offline.results import classified_rows, event_rows, replay_recordings, step_rows
 from bayes_filter.sensors import STATISTICS
 
 
@@ -47,10 +48,11 @@ def _replay(arguments: argparse.Namespace) -> None:
     results = replay_recordings(model, arguments.data, *modes, arguments.between, options)
     if arguments.plot:
         name = ", ".join(path.name for path in arguments.data)
-        timeline.plot(Timeline.of_replay(name, results), arguments)
+        timeline.plot(Timeline.of_replay(name, results), model.inputs, arguments)
     if arguments.log_likelihood:
         with output.opened(arguments.output) as file:
-            file.writelines(f"{model.log_likelihood(each.readings)!r}\n" for each in results)
+            for each in results:
+                print(repr(model.log_likelihood(each.trellis.readings)), file=file)
     elif shared.suffix(arguments.output) == ".mcap":
         from bayes_filter.cli.bag_output import write_bag
 
@@ -75,8 +77,7 @@ def _classify(arguments: argparse.Namespace) -> None:
     model = load(arguments.model)
     # Each row gets its answer, unless a reading is made of all the rows in a period.
     summed = any(each.per_step in STATISTICS for each in model.inputs.observed.values())
-    by_time = arguments.time or (summed and model.inputs.period)
-    sequences = shared.read_data(arguments, model.inputs, by_time=bool(by_time))
-    results = [model.classify(readings) for readings in sequences]
-    blocks = (belief_rows(model, beliefs, beliefs.argmax(axis=1)) for beliefs in results)
-    output.write_table(arguments.output, blocks)
+    by_time = arguments.time or model.objects or (summed and model.inputs.period)
+    options = shared.data_options(arguments, by_time=bool(by_time))
+    sequences = sources.read(arguments.data, model.inputs, options)
+    output.write_table(arguments.output, (classified_rows(model, each) for each in sequences))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli.plots.panels import Timeline
+from bayes_filter.model.inputs import Inputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,15 +20,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def plot(timeline: Timeline, arguments: argparse.Namespace) -> None:
+def plot(timeline: Timeline, inputs: Inputs, arguments: argparse.Namespace) -> None:
     labels_name = f"{arguments.data[0].resolve().stem}_labels.csv"
+    id_column = inputs.objects.column if inputs.objects else None
     if arguments.labels:
         labels_name = arguments.labels[0].with_suffix(".csv").name
-        timeline = timeline.with_labels(arguments.labels[0], shared.data_options(arguments))
+        options = shared.data_options(arguments)
+        timeline = timeline.with_labels(arguments.labels[0], options, id_column)
     if shared.suffix(arguments.plot) in (".html", ".htm"):
         from bayes_filter.cli.plots.page import write_page
 
-        write_page(timeline, labels_name, arguments.plot)
+        write_page(timeline, labels_name, id_column, arguments.plot)
     else:
         from bayes_filter.cli.plots.timeline import plot_timeline
 

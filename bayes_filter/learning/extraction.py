@@ -36,7 +36,7 @@ def extract(
 
     `model` is a model, or the path of a model or a skeleton. `data` is one table or bag.
     `label` or `labels`, as in `fit`, adds the column `label`. `time` is when the step begins, in
-    seconds. A step takes several rows if a sensor has several readings in it.
+    seconds. A step takes several rows if a sensor has several readings in it, or has objects.
     `between` keeps only the steps from one time to another, given as labels give them.
     """
     extracted = read(model, data, label, between, sources.with_spans(options, labels))
@@ -58,22 +58,30 @@ class Extracted:
         """A DataFrame for each sequence, whose `time` is in nanoseconds or else counts steps."""
         return map(self._table, self.sequences)
 
-    def _table(self, readings: Readings) -> Any:
+    def _table(self, scene: Readings) -> Any:
+        tracks, objects = scene.tracks, self.inputs.objects
+        readings = tracks.readings if tracks else scene
         columns = list(self._columns(readings))
-        require_distinct(["time", *(name for name, _ in columns)])
         heights = np.ones(readings.count, np.int64)
         for _, column in columns:
             heights = np.maximum(heights, np.bincount(column.at(), minlength=readings.count))
-        times = StepTimes.of(readings, self.inputs.period)
-        cells = {name: _in_rows(column, heights) for name, column in columns}
-        table = pd.DataFrame({"time": times.begins.repeat(heights), **cells})
-        if self.between == WHOLE:
-            return table
-        return table[self.between.holds(times.seconds(times.begins)).repeat(heights)]
+        times = StepTimes.of(scene, self.inputs.period)
+        steps = (tracks.steps if tracks else np.arange(scene.count)).repeat(heights)
+        cells = [("time", times.begins[steps])]
+        if tracks and objects:
+            cells.append((objects.column, tracks.names[tracks.ids.repeat(heights)]))
+        cells += [(name, _in_rows(column, heights)) for name, column in columns]
+        require_distinct([name for name, _ in cells])
+        table = pd.DataFrame(dict(cells))
+        if self.between != WHOLE:
+            table = table[self.between.holds(times.seconds(times.begins))[steps]]
+        return table.sort_values("time", kind="stable") if tracks else table
 
     def _columns(self, readings: Readings) -> Iterator[tuple[str, Column]]:
         for name, channel in self.inputs.channels.items():
             column = readings.columns.get(name, Column(np.empty(0)))
+            if name in self.inputs.of_objects and not channel.value and column.carried is not None:
+                column = column.only(~column.carried)  # read back, it would count as seeing it
             values = channel.value_type.decode(column.values)
             own = column_names(name, channel)
             for part, cells in zip(own, values.reshape(-1, len(own)).T, strict=True):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_filter.arrays import Bools, Floats, Ints
+from bayes_filter.arrays import Array, Bools, Floats, Ints
 from bayes_filter.errors import within
 from bayes_filter.inference.numerics import TINY
 from bayes_filter.learning.counts import tally
@@ -17,9 +17,9 @@ from bayes_filter.model.model import Model
 from bayes_filter.model.properties import fixed_answers
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.offline import sources
+from bayes_filter.offline.elapsed import StepTimes
 from bayes_filter.offline.options import Options
 from bayes_filter.offline.replay import Replay, replay_all
-from bayes_filter.offline.steps import step_bounds
 
 MODES = ("classify", "filter", "smooth")
 THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)  # the values of `enter` that are tried
@@ -37,6 +37,7 @@ class _Scored:
     chance: Floats  # given to the truth
     steps: Ints  # counting those in gaps
     times: Ints | None
+    is_same_object: Bools  # whether each, but the first, is of the object before it
 
 
 def evaluate(
@@ -57,47 +58,62 @@ def evaluate(
     columns, options = sources.label_columns(label), sources.with_spans(options, labels)
     options = replace(options, plotted=bool(model.decisions))  # mistakes are given in seconds
     sequences = sources.read(data, model.inputs, options, columns, "/" if model.variables else "_")
-    truths = true_states(sequences, model.states, states)
-    labelled = [pair for pair in zip(sequences, truths, strict=True) if len(pair[1].values)]
-    report: dict[str, Any] = {
-        "states": list(model.states),
-        "sequences": len(sequences),
-        "rows": sum(len(truth.values) for truth in truths),
-        "changes": sum(int(np.count_nonzero(np.diff(truth.values))) for truth in truths),
-    }
-    classified = [model.classify(readings.showing_all()) for readings, _ in labelled]
+    rows = [each.tracks.readings if each.tracks else each for each in sequences]
+    truths = true_states(rows, model.states, states)
+    labelled = [at for at, truth in enumerate(truths) if len(truth.values)]
+    classified = (model.classify(rows[at].showing_all()) for at in labelled)
     beliefs: dict[str, Iterable[Floats]] = {"classify": classified}
     results = []
     if model.transition is not None or model.decisions:
-        every = replay_all(model, [readings.showing_all() for readings in sequences])
-        results = [each for each, truth in zip(every, truths, strict=True) if len(truth.values)]
+        every = replay_all(model, [each.showing_all() for each in sequences])
+        results = [replace(every[at], by_object=True) for at in labelled]
     if model.transition is not None:
         beliefs["filter"] = (each.beliefs for each in results)
         beliefs["smooth"] = (replace(each, mode="smooth").beliefs for each in results)
-    for mode, own in beliefs.items():
-        scored = [_score(each, *pair) for each, pair in zip(own, labelled, strict=True)]
-        report[mode] = _summary(scored, model.states)
-    report["decisions"] = {}
-    if model.decisions:
-        numbers = [number for number, truth in enumerate(truths, 1) if len(truth.values)]
-        steps = [_Labelled.of(*pair, model.inputs.period) for pair in labelled]
-        judged = dict(zip(numbers, zip(steps, results, strict=True), strict=True))
-        report["decisions"] = {
-            name: _judge_decision(model, name, judged) for name in model.decisions
-        }
-    return report
+    scored = {
+        mode: [_score(each, rows[at], truths[at]) for each, at in zip(own, labelled, strict=True)]
+        for mode, own in beliefs.items()
+    }
+    judged = {
+        at + 1: (_Labelled.of(sequences[at], truths[at], model.inputs.period), result)
+        for at, result in zip(labelled, results if model.decisions else (), strict=False)
+    }
+    return {
+        "states": list(model.states),
+        "sequences": len(sequences),
+        "rows": sum(len(truth.values) for truth in truths),
+        "changes": sum(len(_changes(each.truth, each)) for each in scored["classify"]),
+        **{mode: _summary(own, model.states) for mode, own in scored.items()},
+        "decisions": {name: _judge_decision(model, name, judged) for name in model.decisions},
+    }
 
 
 def _counting_gaps(readings: Readings, at: Ints) -> Ints:
     return at if readings.spans is None else readings.spans.cumsum()[at]
 
 
+def _is_same_object(readings: Readings, at: Ints) -> Bools:
+    starts = np.zeros(1, np.int64) if readings.starts is None else readings.starts
+    return np.asarray(np.diff(starts.searchsorted(at, "right")) == 0)
+
+
 def _score(beliefs: Floats, readings: Readings, truth: Column) -> _Scored:
     at = truth.at()
     guess = beliefs.argmax(axis=1)[at]
-    steps = _counting_gaps(readings, at)
-    times = None if readings.ends is None else readings.ends[at]
-    return _Scored(truth.values, guess, beliefs[at, guess], beliefs[at, truth.values], steps, times)
+    return _Scored(
+        truth.values,
+        guess,
+        beliefs[at, guess],
+        beliefs[at, truth.values],
+        _counting_gaps(readings, at),
+        None if readings.ends is None else readings.ends[at],
+        _is_same_object(readings, at),
+    )
+
+
+def _changes(states: Ints, scored: _Scored) -> Ints:
+    """The rows whose state differs from the one before."""
+    return np.flatnonzero((np.diff(states) != 0) & scored.is_same_object) + 1
 
 
 def _summary(scored: Sequence[_Scored], states: Sequence[str]) -> dict[str, Any]:
@@ -109,7 +125,7 @@ def _summary(scored: Sequence[_Scored], states: Sequence[str]) -> dict[str, Any]
     return {
         "accuracy": float((truth == guess).mean()),
         "log_loss": abs(float(np.log(np.maximum(chance, TINY)).mean())),
-        "flips": sum(int(np.count_nonzero(np.diff(each.guess))) for each in scored),
+        "flips": sum(len(_changes(each.guess, each)) for each in scored),
         "delay": _delay(scored),
         "recall": _shares(states, confusion.diagonal(), confusion.sum(axis=1)),
         "precision": _shares(states, confusion.diagonal(), confusion.sum(axis=0)),
@@ -128,10 +144,12 @@ def _delay(scored: Sequence[_Scored]) -> dict[str, Any]:
     """From each change of label to the first right guess. With none by the next, it is missed."""
     steps, times, missed = [], [], 0
     for each in scored:
-        changes = np.flatnonzero(np.diff(each.truth)) + 1
+        changes = _changes(each.truth, each)
+        is_last = np.append((np.diff(each.truth) != 0) | ~each.is_same_object, True)
+        ends = np.flatnonzero(is_last) + 1
         right = np.append(np.flatnonzero(each.truth == each.guess), len(each.truth))
         first = right[right.searchsorted(changes)]
-        found = first < np.append(changes, len(each.truth))[1:]
+        found = first < ends[ends.searchsorted(changes, "right")]
         missed += int((~found).sum())
         steps += (each.steps[first[found]] - each.steps[changes[found]]).tolist()
         if each.times is not None:
@@ -168,20 +186,25 @@ class _Labelled:
     truth: Ints
     steps: Ints  # counting those in gaps
     joined: Bools  # whether each, but the first, goes on from the one before
-    bounds: tuple[Ints, Ints] | None  # when each begins and ends, in nanoseconds from the start
+    bounds: tuple[Ints, Ints]  # when each begins and ends, in nanoseconds from the start
+    is_timed: bool  # if not, the bounds are steps' numbers
+    ids: Array | None  # with objects, whose each is
 
     @classmethod
-    def of(cls, readings: Readings, truth: Column, period: int | None) -> "_Labelled":
+    def of(cls, scene: Readings, truth: Column, period: int | None) -> "_Labelled":
         truth = truth.only(np.diff(truth.at(), append=-1) != 0)  # of a step's rows, the last
-        rows, bounds, origin = truth.at(), step_bounds(readings, period), readings.origin or 0
+        rows, tracks, times = truth.at(), scene.tracks, StepTimes.of(scene, period)
+        readings = tracks.readings if tracks else scene
         steps = _counting_gaps(readings, rows)
-        bounds = bounds and (bounds[0][rows] - origin, bounds[1][rows] - origin)
-        return cls(rows, truth.values, steps, unbroken(np.diff(steps)), bounds)
+        joined = unbroken(np.diff(steps)) & _is_same_object(readings, rows)
+        own = tracks.steps[rows] if tracks else rows
+        bounds = times.begins[own] - (times.origin or 0), times.ends[own] - (times.origin or 0)
+        ids = tracks.names[tracks.ids[rows]] if tracks else None
+        return cls(rows, truth.values, steps, joined, bounds, times.origin is not None, ids)
 
     @cached_property
     def duration(self) -> int:
         """The time that they cover. A step after a break counts as a usual one."""
-        assert self.bounds
         lengths = np.diff(self.bounds[1])[self.joined]
         usual = int(np.median(lengths)) if len(lengths) else 0
         return int(lengths.sum()) + usual * (len(self.rows) - len(lengths))
@@ -192,12 +215,15 @@ class _Labelled:
         firsts, lasts = marks & ~np.append(False, continued), marks & ~np.append(continued, False)
         return np.flatnonzero(firsts), np.flatnonzero(lasts)
 
-    def spans(self, firsts: Ints, lasts: Ints) -> Iterator[tuple[float, float]]:
+    def spans(self, firsts: Ints, lasts: Ints) -> Iterator[dict[str, Any]]:
         """In seconds from the start, or else in steps from 1."""
-        starts, ends = self.rows[firsts] + 1.0, self.rows[lasts] + 1.0
-        if self.bounds:
-            starts, ends = self.bounds[0][firsts] / SECOND, self.bounds[1][lasts] / SECOND
-        return zip(starts.tolist(), ends.tolist(), strict=True)
+        unit = SECOND if self.is_timed else 1
+        parts = {"start": self.bounds[0][firsts] / unit, "end": self.bounds[1][lasts] / unit}
+        if self.ids is not None:
+            parts["id"] = self.ids[firsts]
+        order = parts["start"].argsort(kind="stable")
+        for values in zip(*(each[order].tolist() for each in parts.values()), strict=True):
+            yield dict(zip(parts, values, strict=True))
 
 
 class _Matched:
@@ -238,11 +264,11 @@ def _judge_decision(
         for enter, answers in zip(enters, each_enter, strict=True):
             matched[enter].append(_Matched(labelled, due, answers[labelled.rows]))
 
-    def when(mistake: str) -> list[dict[str, float]]:
+    def when(mistake: str) -> list[dict[str, Any]]:
         return [
-            {"sequence": number, "start": start, "end": end}
+            {"sequence": number, **span}
             for number, each in zip(sequences, matched[decision.enter], strict=True)
-            for start, end in each.labelled.spans(*getattr(each, mistake))
+            for span in each.labelled.spans(*getattr(each, mistake))
         ]
 
     scores = {enter: {"enter": enter} | _decision_scores(own) for enter, own in matched.items()}
@@ -259,9 +285,9 @@ def _decision_scores(sequences: Sequence[_Matched]) -> dict[str, Any]:
     false_alarms = sum(len(each.false_alarms[0]) for each in sequences)
     needless = np.concatenate([each.needless for each in sequences])
     seconds, hours = np.empty(0), 0.0
-    timed = [each.delays(each.labelled.bounds[1]) for each in sequences if each.labelled.bounds]
-    if len(timed) == len(sequences):
-        seconds = np.concatenate(timed) / SECOND
+    if all(each.labelled.is_timed for each in sequences):
+        delays = [each.delays(each.labelled.bounds[1]) for each in sequences]
+        seconds = np.concatenate(delays) / SECOND
         hours = sum(each.labelled.duration for each in sequences) / _HOUR
     return {
         "events": len(steps) + missed,

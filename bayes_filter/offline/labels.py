@@ -1,5 +1,6 @@
 """Labels that are written afterwards, as spans of time: rows of start, end and label."""
 
+import math
 import os
 import re
 import warnings
@@ -100,14 +101,30 @@ def in_seconds(
     source: Source, sequences: Sequence[Readings], period: int | None, options: Options
 ) -> list[tuple[float, float, Any]]:
     """Each span's start, end and label, in seconds from the start of one recording."""
-    spans = _read_spans(source, options)
+    return [span[:3] for span in owned_in_seconds(source, sequences, period, options, None)]
+
+
+def owned_in_seconds(
+    source: Source,
+    sequences: Sequence[Readings],
+    period: int | None,
+    options: Options,
+    id_column: str | None,
+) -> list[tuple[float, float, Any, str]]:
+    """The same with each span's id, or "". A span with no times takes the whole recording."""
+    spans, last = _read_spans(source, options, id_column), sequences[-1]
+    ids = [""] * len(spans.labels) if spans.ids is None else spans.ids
+    if spans.are_timeless:
+        bounds = step_bounds(last, period)
+        length = (int(bounds[1][-1]) - (last.origin or 0)) / SECOND if bounds else last.count
+        return [(0, math.floor(length) + 1, *own) for own in zip(spans.labels, ids, strict=True)]
     placed = _place(spans, sequences, period)
     homes = np.argmax([each.meets for each in placed], axis=0)  # the first sequence that each meets
     found = []
     for span, home in enumerate(homes):
         origin = sequences[home].origin or 0
         start, end = placed[home].starts[span] - origin, placed[home].ends[span] - origin
-        found.append((int(start) / SECOND, int(end) / SECOND, spans.labels[span]))
+        found.append((int(start) / SECOND, int(end) / SECOND, spans.labels[span], ids[span]))
     return found
 
 
@@ -183,7 +200,7 @@ def _from_file(
         table = Table(path, (), replace(own, columns=unnamed), comment="\\")
     ids = [] if not id_column or (found := table.find(id_column)) is None else [found]
     if ids and not chosen and (label := _label_beside_ids(table, ids[0])) is not None:
-        table.load([label, *ids])
+        table.load([label], ids=ids)
         frame = table.frame[[label, *ids]].set_axis(["label", "id"], axis=1)
         always = np.full(len(frame), _ALWAYS)
         return frame.assign(start="", end=""), -always, always
@@ -192,7 +209,7 @@ def _from_file(
     else:
         places = _named_columns(table) if has_header else _first_columns(table)
     start, end, label = places
-    table.load([label, *ids], times.too_fine_for_floats(table, [start, end]))
+    table.load([label], times.too_fine_for_floats(table, [start, end]), ids)
     frame = table.frame[places + ids].set_axis([*_NAMES, *["id"] * len(ids)], axis=1)
     return frame, times.read_moments(table, start), times.read_moments(table, end)
 

@@ -131,7 +131,9 @@ def place_objects(
     if inputs.period:  # an object lives on, and expires, in steps that hold no message
         scene = with_silent_steps(scene, inputs.period)
     found = {name: _in_steps(scene.columns[name], each) for name, each in detections.items()}
-    tracks = _find_tracks(inputs.objects, scene, list(found.values()), ids)
+    # A table may give a `value` in steps in which nothing that it is worked out from was seen.
+    sightings = [name for name in found if not inputs.channels[name].value] or list(found)
+    tracks = _find_tracks(inputs.objects, scene, [found[name] for name in sightings], ids)
 
     columns = {
         name: _for_every_object(column, tracks.steps, scene.count)
@@ -140,7 +142,7 @@ def place_objects(
     }
     for name, (column, codes) in found.items():
         columns[name] = by_row(column, tracks.rows_of(codes, column.at()))
-        tracks.seen[columns[name].at()] = True
+        tracks.seen[columns[name].at()] |= name in sightings
     readings = _combine(inputs, replace(tracks.readings, columns=columns), feeds[0].is_table)
     return replace(scene, tracks=replace(tracks, readings=readings))
 

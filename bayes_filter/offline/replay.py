@@ -24,6 +24,8 @@ Mode = Literal["filter", "smooth", "viterbi"]
 class Replay:
     """One sequence's results, with a row for each step that holds a message or a table's row.
 
+    With objects, each such step has a row for every object that is alive in it.
+
     Each is worked out when first asked for. `dataclasses.replace` gives another mode's results,
     from the same evidence.
     """
@@ -34,11 +36,14 @@ class Replay:
     ahead: int = 0  # each belief is predicted this many steps on
     between: Between = WHOLE  # the part that has rows and events
     latched: Collection[str] = ()  # the latches that were closed before the first step
+    scene: Readings | None = None  # with objects; the trellis then has the readings of its tracks
+    by_object: bool = False  # whether to give all of the tracks' rows, in their own order
 
     @property
     def readings(self) -> Readings:
         """Those that count."""
-        return self.trellis.readings
+        own = self.trellis.readings
+        return self.scene.with_rows(own) if self.scene else own
 
     @cached_property
     def times(self) -> StepTimes:
@@ -47,48 +52,72 @@ class Replay:
 
     @cached_property
     def steps(self) -> Ints | slice:
-        """Each row's step."""
+        """Those that are shown."""
         if self.between == WHOLE:
             return slice(None) if self.readings.shown is None else self.readings.shown
         shown = self.readings.where_shown(np.arange(self.readings.count))
         return np.asarray(shown[self.between.holds(self.times.seconds(self.times.ends[shown]))])
 
     @cached_property
+    def rows(self) -> Ints | slice:
+        """Each row's place in the trellis."""
+        if not (tracks := self.readings.tracks):
+            return self.steps
+        if self.by_object:
+            return slice(None)
+        is_shown = np.zeros(self.readings.count, bool)
+        is_shown[self.steps] = True
+        return tracks.in_time_order[is_shown[tracks.steps[tracks.in_time_order]]]
+
+    @cached_property
+    def row_steps(self) -> Ints | slice:
+        tracks = self.readings.tracks
+        return tracks.steps[self.rows] if tracks else self.steps
+
+    @cached_property
     def moments(self) -> Ints:
         """When each row's step ends."""
-        return self.times.ends[self.steps]
+        return self.times.ends[self.row_steps]
 
     @cached_property
     def beliefs(self) -> Floats:
         """Rows × states."""
-        return self._step_beliefs[self.steps]
+        return self._step_beliefs[self.rows]
 
     @cached_property
     def states(self) -> Ints:
         """Each row's likeliest state, or its state on the likeliest path."""
-        if self.mode == "viterbi":
-            return self.trellis.viterbi()[self.steps]
+        if self.mode == "viterbi" and len(self.beliefs):
+            return self.trellis.viterbi()[self.rows]
         return np.asarray(self.beliefs.argmax(axis=1))
 
     @cached_property
     def decisions(self) -> dict[str, Bools]:
-        """Each decision's answer in each row."""
+        """Each decision's answer in each row. An object has its own."""
+        return self._in_rows(self._decided) if self.model.decisions else {}
+
+    @cached_property
+    def step_answers(self) -> dict[str, Bools]:
+        """Each decision's answer in each of `steps`. With objects, it is about them all."""
         if not self.model.decisions:
             return {}
         return {name: own[self.steps] for name, own in self._decided.step_answers.items()}
+
+    @property
+    def closed_latches(self) -> Collection[str]:
+        """After the last step."""
+        return self._decided.latched
 
     def answers_with(self, name: str, enters: Sequence[float]) -> list[Bools]:
         """What a decision would have answered with each of these values of `enter`."""
         decision = self.model.decisions[name]
         trials = {f"trial_{at}": replace(decision, enter=each) for at, each in enumerate(enters)}
-        model, latched = (
-            self.model.replace(decisions=trials),
-            trials if name in self.latched else (),
-        )
+        model = self.model.replace(decisions=trials)
+        latched = trials if name in self.latched else ()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that one is out of reach shows in its answers
             decided = Decided(model, self.readings, self._step_beliefs, latched)
-        return [own[self.steps] for own in decided.step_answers.values()]
+        return list(self._in_rows(decided).values())
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -118,9 +147,13 @@ class Replay:
     @cached_property
     def stale(self) -> Stretches:
         """The moments between which a sensor is stale, and which that is."""
-        spans = np.array(Staleness(self.model, self.readings).spans(), object).reshape(-1, 3)
+        spans = np.array(Staleness(self.model.scene, self.readings).spans(), object).reshape(-1, 3)
         starts, ends = self._moments(spans[:, :2].astype(np.int64).T)
         return self._in_part(Stretches(starts, ends, spans[:, 2]))
+
+    def _in_rows(self, decided: Decided) -> dict[str, Bools]:
+        answers = decided.object_answers if self.scene else decided.step_answers
+        return {name: own[self.rows] for name, own in answers.items()}
 
     def _moments(self, times: Ints | int) -> Ints:
         """From the times that `Decided` gives, which are steps' numbers if the data has none."""
@@ -137,6 +170,8 @@ class Replay:
     @cached_property
     def _step_beliefs(self) -> Floats:
         """Of the steps with no row too, since a decision may turn in one."""
+        if not self.trellis.readings.count:  # no object ever came
+            return np.empty((0, len(self.model.states)))
         beliefs = self.trellis.filter() if self.mode == "filter" else self.trellis.smooth()
         return self.model.dynamics.ahead(self.ahead).forward(beliefs.T).T if self.ahead else beliefs
 
@@ -151,11 +186,12 @@ def replay(
     """By default the results are the node's. A model with no transition judges each step alone."""
     if mode != "filter" or ahead:
         model.dynamics.ahead(ahead)  # refuses what cannot be done, before any work
-    if model.inputs.period and any(each.follow_silence for each in model.decisions.values()):
+    follows_silence = any(each.follow_silence for each in model.decisions.values())
+    if model.inputs.period and follows_silence and not readings.tracks:  # which have those steps
         readings = with_silent_steps(readings, model.inputs.period)
-    trellis = model.trellis(readings)
+    trellis = model.trellis(readings.tracks.readings if readings.tracks else readings)
     trellis.screen()
-    return Replay(model, trellis, mode, ahead, between)
+    return Replay(model, trellis, mode, ahead, between, scene=readings if readings.tracks else None)
 
 
 def replay_all(
@@ -165,4 +201,11 @@ def replay_all(
     ahead: int = 0,
     between: Between = WHOLE,
 ) -> list[Replay]:
-    return [replay(model, readings, mode, ahead, between) for readings in sequences]
+    """A clock that starts again starts the belief again, but opens no latch."""
+    results: list[Replay] = []
+    for readings in sequences:
+        result = replay(model, readings, mode, ahead, between)
+        if readings.continues and results and model.decisions:
+            result = replace(result, latched=results[-1].closed_latches)
+        results.append(result)
+    return results

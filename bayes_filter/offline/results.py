@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +12,11 @@ from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.errors import DataError, within
 from bayes_filter.model.channels import SECOND
 from bayes_filter.model.model import Model
-from bayes_filter.model.readings import column_names
-from bayes_filter.model.sampling import sample
+from bayes_filter.model.readings import Readings, column_names
+from bayes_filter.model.sampling import sample, sample_objects
 from bayes_filter.modelfile.loading import load
 from bayes_filter.offline import sources
-from bayes_filter.offline.elapsed import Between
+from bayes_filter.offline.elapsed import Between, StepTimes
 from bayes_filter.offline.options import Options
 from bayes_filter.offline.replay import Mode, Replay, replay_all
 from bayes_filter.offline.tables.layout import require_distinct
@@ -89,8 +89,27 @@ def simulate(
 
 
 def step_rows(result: Replay) -> Block:
-    beliefs = belief_rows(result.model, result.beliefs, result.states)
-    return [("time", _time_column(result, result.moments)), *beliefs, *result.decisions.items()]
+    return [
+        ("time", _time_column(result.model, result.readings, result.moments)),
+        *_id_column(result.model, result.readings, result.rows),
+        *belief_rows(result.model, result.beliefs, result.states),
+        *result.decisions.items(),
+    ]
+
+
+def classified_rows(model: Model, readings: Readings) -> Block:
+    """Each step on its own; or each object, in the steps in which it is seen."""
+    if not (tracks := readings.tracks):
+        beliefs = model.classify(readings)
+        return belief_rows(model, beliefs, beliefs.argmax(axis=1))
+    rows = tracks.in_time_order[tracks.seen[tracks.in_time_order]]
+    beliefs = model.classify(tracks.readings.showing_all())[rows]
+    moments = StepTimes.of(readings, model.inputs.period).ends[tracks.steps[rows]]
+    return [
+        ("time", _time_column(model, readings, moments)),
+        *_id_column(model, readings, rows),
+        *belief_rows(model, beliefs, beliefs.argmax(axis=1)),
+    ]
 
 
 def event_rows(result: Replay) -> Block:
@@ -102,18 +121,24 @@ def event_rows(result: Replay) -> Block:
     places = np.arange(len(each_decision)).repeat([len(each.starts) for each in each_decision])
     order = starts.argsort(kind="stable")
     return [
-        ("start", _time_column(result, starts[order])),
-        ("end", _time_column(result, ends[order])),
+        ("start", _time_column(result.model, result.readings, starts[order])),
+        ("end", _time_column(result.model, result.readings, ends[order])),
         ("decision", Coded(places[order], list(result.events))),
         ("reason", reasons[order]),
     ]
 
 
-def _time_column(result: Replay, moments: Ints) -> Array:
+def _time_column(model: Model, readings: Readings, moments: Ints) -> Array:
     """Data with no times has its steps' numbers, even where a period could give them times."""
-    if result.readings.ends is not None:
+    if readings.ends is not None:
         return as_times(moments)
-    return np.asarray(-(-moments // (result.model.inputs.period or 1)))
+    return np.asarray(-(-moments // (model.inputs.period or 1)))
+
+
+def _id_column(model: Model, readings: Readings, rows: Ints | slice) -> Block:
+    if not (model.objects and (tracks := readings.tracks)):
+        return []
+    return [(model.objects.column, Coded(tracks.ids[rows], tracks.names.tolist()))]
 
 
 def belief_rows(model: Model, beliefs: Floats, states: Ints) -> Block:
@@ -137,12 +162,22 @@ def simulated_rows(model: Model, steps: int, seed: int | None) -> Iterator[Block
     # Signals are left out, since the values that use them are sampled themselves.
     channels = {n: each for n, each in model.inputs.channels.items() if n not in model.signals}
     headings = [heading for pair in channels.items() for heading in column_names(*pair)]
-    require_distinct(["state", *headings])
+    leading = ["time", model.objects.column] if model.objects else []
+    require_distinct([*leading, "state", *headings])
     if not steps:
-        yield [(heading, np.empty(0)) for heading in ["state", *headings]]
-    for states, values in sample(model, steps, seed):
+        yield [(heading, np.empty(0)) for heading in [*leading, "state", *headings]]
+
+    def block(states: Ints, values: dict[str, Array]) -> Block:
         columns = [column for own in values.values() for column in own.reshape(len(states), -1).T]
-        yield [("state", Coded(states, model.states)), *zip(headings, columns, strict=True)]
+        return [("state", Coded(states, model.states)), *zip(headings, columns, strict=True)]
+
+    if not model.objects:
+        yield from starmap(block, sample(model, steps, seed))
+        return
+    for times, ids, rows in sample_objects(model, steps, seed):
+        distinct, places = np.unique(ids, return_inverse=True)
+        named = Coded(places, list(map(str, distinct.tolist())))
+        yield [("time", as_times(times)), (model.objects.column, named), *block(*rows)]
 
 
 def as_times(nanoseconds: Ints) -> Array:

@@ -75,9 +75,11 @@ def read_each(
         labelled = iter(label_recordings(each_source, inputs, options))
         each_source = [list(islice(labelled, len(sequences))) for sequences in each_source]
     each_source = [list(map(with_scene_labels, sequences)) for sequences in each_source]
-    columns = (column for each in chain(*each_source) for column in each.columns.values())
-    if not any(len(column.values) for column in columns):
-        raise DataError("the data holds no usable reading")
+    sequences = list(chain(*each_source))
+    has_reading = any(len(own.values) for each in sequences for own in each.columns.values())
+    if not (has_reading or (sequences and not inputs.channels)):
+        is_file = len(sources) == 1 and isinstance(sources[0], str | os.PathLike)
+        raise DataError(f"{sources[0] if is_file else 'the data'} holds no usable reading")
     return each_source
 
 

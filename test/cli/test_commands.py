@@ -1,5 +1,6 @@
 """check, replay, classify and simulate, as a user runs them."""
 
+import io
 import resource
 import signal
 import subprocess
@@ -124,7 +125,11 @@ def test_every_example_checks_simulates_and_replays_its_own_data(cli, tmp_path, 
         outcome = cli("replay", model, data, "--smooth", "--plot", figure)
         assert figure.read_bytes().startswith(b"\x89PNG")
     assert not outcome.err or "rows are taken as steps" in outcome.err
-    assert (outcome.column("state") == pd.read_csv(data)["state"]).mean() > 0.6
+    truth, guess = pd.read_csv(data), pd.read_csv(io.StringIO(outcome.out))
+    if "id" in truth:  # an object's rows go on until it expires
+        guess = guess[guess.groupby("id").cumcount() < guess["id"].map(truth["id"].value_counts())]
+        truth, guess = (each.sort_values("id", kind="stable") for each in (truth, guess))
+    assert (guess["state"].to_numpy() == truth["state"]).mean() > 0.6
 
 
 def test_simulation_follows_the_model_and_its_seed(cli, write):

@@ -176,3 +176,42 @@ def test_a_spike_and_a_dropout_show_among_many_steps(plotted, tmp_path):
 def test_data_with_no_times_is_drawn_but_cannot_be_labelled(plotted, write):
     page = plotted("replay", CONFIG / "umbrella.yaml", write("d.csv", "umbrella\n1\n0\n1\n"))
     assert page.view() == [1, 4] and not page.tab.is_visible("#save")
+
+
+def test_objects_are_chosen_by_a_click_and_labelled_one_by_one(plotted, write, tmp_path):
+    skeleton = write("skeleton.yaml", "{objects: {expire: 2}, sensors: {size: {}}}")
+    rows = [f"{at},007,1\n" * (at < 40) + f"{at},<b>,5\n" * (at >= 20) for at in range(60)]
+    data = write("d.csv", "time,id,size\n" + "".join(rows))
+    labels = write("labels.csv", "id,label\ngone,cart\n<b>,van\n")
+    page = plotted("extract", skeleton, data, "--labels", labels)
+    bar = page.tab.locator(".bars .point", has_text="id <b>").first.locator("path").bounding_box()
+    page.tab.mouse.move(bar["x"] + bar["width"] / 2, bar["y"] + bar["height"] / 2)
+    page.tab.locator(".hovertext").wait_for()
+    page.tab.mouse.down()
+    page.tab.mouse.up()
+    page.tab.wait_for_function("() => object.value === '<b>'")
+    assert {y for each in page.traces() if each.get("name") == "size" for y in each["y"]} == {5}
+    page.tab.fill("#name", "truck")
+    page.tab.get_by_label("delete").click()
+    page.tab.click("#life")
+    page.tab.fill("#object", "007")
+    page.tab.get_by_text("0 of 2 in view").wait_for()
+    page.label(10, 30, "car")
+    spans = page.save(labels)
+    assert list(zip(spans["id"], spans["label"], strict=True)) == [
+        ("gone", "cart"),
+        ("007", "car"),
+        ("<b>", "truck"),
+    ]
+    with pytest.warns(UserWarning, match="such as 'gone'"):
+        table = bayes_filter.extract(skeleton, data, labels=labels)
+    counts = table.groupby(["id", "label"]).size()
+    assert dict(counts) == {("007", "car"): approx(20, abs=1), ("<b>", "truck"): 40}
+
+
+def test_of_values_that_are_numbers_the_greatest_is_on_top(plotted, write):
+    skeleton = write("skeleton.yaml", "sensors: {gear: {values: [2, 10, 1]}}")
+    page = plotted("extract", skeleton, write("d.csv", "gear\n1\n10\n2\n"))
+    (points,) = [each for each in page.traces() if each.get("name") == "gear"]
+    assert (points["y"], points["text"]) == ([2, 0, 1], ["1", "10", "2"])
+    assert page.tab.evaluate("plot.layout.yaxis2.range") == [2.5, -0.5]

@@ -3,6 +3,7 @@ const $ = (selector) => document.querySelector(selector);
 const page = JSON.parse($("#page").textContent);
 const plot = $("#plot");
 const COLUMNS = 700; // the view is thinned to two points in each
+const MOST_BARS = 2000; // in a panel of many lanes
 const MOST_LISTED = 200; // spans that are shaded, and have a row to edit
 
 async function inflate(text) {
@@ -14,7 +15,7 @@ async function inflate(text) {
 
 const arrays = await Promise.all(page.arrays.map(inflate));
 let view = page.extent;
-let spans = page.labels.map(([start, end, label]) => ({ start, end, label }));
+let spans = page.labels.map(([start, end, label], at) => ({ start, end, label, id: page.labelIds[at] ?? "" }));
 let saved = spans;
 const history = [];
 
@@ -23,6 +24,8 @@ const history = [];
 const asText = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 const columnWidth = () => (view[1] - view[0]) / COLUMNS;
 const inView = (span) => span.end >= view[0] && span.start <= view[1];
+const chosen = () => $("#object").value; // the id of the one object to show, or ""
+const spansInView = () => spans.filter((span) => inView(span) && (!chosen() || !span.id || span.id === chosen()));
 const colours = new Map();
 
 function colourOf(label) {
@@ -31,9 +34,19 @@ function colourOf(label) {
   return colours.get(label);
 }
 
+page.states.forEach(colourOf);
+
+// With objects: the chosen one's points; or else everyone's readings, and nobody's belief.
+function chosenPoints(points, isLine) {
+  const all = [points.x, points.y, points.owners].map((place) => arrays[place]);
+  if (!all[2] || (!chosen() && !isLine)) return all;
+  const owner = page.ids.indexOf(chosen());
+  return all.map((values) => values.filter((_, at) => all[2][at] === owner));
+}
+
 // The lowest and the highest point of each column, so that no spike is lost.
 function pointsTrace({ points, names, ...style }) {
-  const x = arrays[points.x], y = arrays[points.y], kept = [], width = columnWidth();
+  const [x, y, owners] = chosenPoints(points, style.mode === "lines"), kept = [], width = columnWidth();
   let at = 0;
   while (x[at + 1] < view[0]) at++;
   const first = at;
@@ -46,47 +59,65 @@ function pointsTrace({ points, names, ...style }) {
     kept.push(...new Set([Math.min(low, high), Math.max(low, high)]));
   }
   const trace = { ...style, x: kept.map((at) => x[at]), y: kept.map((at) => y[at]) };
+  if (owners) trace.customdata = kept.map((at) => asText(page.ids[owners[at]]));
   if (names) trace.text = trace.y.map((height) => asText(names[height]));
   // Extremes alone would look like two separate levels, so a line fills the range between them.
   else if (style.line && at - first > 2 * kept.length) trace.mode = "lines";
   return trace;
 }
 
-// A bar is never too thin to see. Those that start in one column are drawn as one.
+// A bar is never too thin to see. Those that start close together in a lane are drawn as their longest.
 function barsTrace(all, yaxis, colour) {
-  const bars = [], width = columnWidth();
-  for (const span of all.filter(inView)) {
-    const last = bars.at(-1);
-    if (!last || span.start >= last.start + width) bars.push({ ...span, more: 0 });
-    else if (span.start === last.start && span.end === last.end) last.label += `, ${span.label}`;
-    else Object.assign(last, { end: Math.max(last.end, span.end), more: last.more + 1 });
+  const shown = all.filter(inView), bars = [], lasts = new Map(), width = columnWidth();
+  const lanes = new Set(shown.map((span) => span.lane)).size;
+  const close = width * Math.max(1, (Math.min(shown.length, lanes * COLUMNS) > MOST_BARS) * lanes * COLUMNS / MOST_BARS);
+  for (const span of shown) {
+    const last = lasts.get(span.lane);
+    if (!last || span.start >= last.start + close) {
+      bars.push({ ...span, more: 0, longest: span });
+      lasts.set(span.lane, bars.at(-1));
+    } else if (span.start === last.start && span.end === last.end) last.label += `, ${span.label}`;
+    else {
+      const longest = span.end - span.start > last.longest.end - last.longest.start ? span : last.longest;
+      const { id, label } = longest;
+      Object.assign(last, { id, label, longest, end: Math.max(last.end, span.end), more: last.more + 1 });
+    }
   }
   const left = (bar) => Math.max(bar.start, view[0]);
   const length = (bar) => Math.max(Math.min(bar.end, view[1]) - left(bar), 2 * width);
   const when = (bar) => `${+bar.start.toFixed(3)} to ${+bar.end.toFixed(3)}`;
+  const what = (bar) => [bar.id && `id ${bar.id}`, bar.label].filter(Boolean).join(": ");
+  const isFaint = (bar) => chosen() && bar.id && bar.id !== chosen();
   return {
-    type: "bar", orientation: "h", yaxis, width: 1, showlegend: false, hoverinfo: "text",
-    y: bars.map(() => 0.5),
+    type: "bar", orientation: "h", yaxis, width: 0.9, showlegend: false, hoverinfo: "text",
+    y: bars.map((bar) => (bar.lane ?? 0) + 0.5),
     base: bars.map(left),
     x: bars.map(length),
-    marker: { color: bars.map((bar) => colour ?? colourOf(bar.label)) },
-    text: bars.map((bar) => (length(bar) > 4 * width * bar.label.length ? asText(bar.label) : "")),
+    customdata: bars.map((bar) => [bar.id]),
+    marker: {
+      color: bars.map((bar) => colour ?? colourOf(bar.label)),
+      opacity: bars.map((bar) => (isFaint(bar) ? 0.3 : 1)),
+    },
+    text: bars.map((bar) => (lanes < 25 && length(bar) > 4 * width * what(bar).length ? asText(what(bar)) : "")),
     textposition: "inside", insidetextanchor: "middle", textangle: 0, textfont: { color: "white" },
-    hovertext: bars.map((bar) => `${when(bar)}: ${asText(bar.label)}` + (bar.more ? `, and ${bar.more} more` : "")),
+    hovertext: bars.map((bar) => `${when(bar)}: ${asText(what(bar))}` + (bar.more ? `, and ${bar.more} more` : "")),
   };
 }
 
+let lives = []; // the stretches that belong to objects
 const traces = page.traces.map((trace) => {
   if (trace.points) return () => pointsTrace(trace);
-  const { starts, ends, places, texts } = trace.stretches;
-  const all = Array.from(arrays[starts], (start, at) => (
-    { start, end: arrays[ends][at], label: texts[arrays[places][at]] }
-  ));
+  const { starts, ends, places, texts, owners, lanes } = trace.stretches;
+  const all = Array.from(arrays[starts], (start, at) => ({
+    start, end: arrays[ends][at], label: texts[arrays[places][at]],
+    id: page.ids?.[arrays[owners]?.[at]], lane: arrays[lanes]?.[at],
+  }));
+  if (arrays[owners]) lives = all;
   return () => barsTrace(all, trace.yaxis, trace.colour);
 });
 
 function draw() {
-  const shown = spans.filter(inView);
+  const shown = spansInView().filter((span) => !span.id || chosen());
   const shades = (shown.length > MOST_LISTED ? [] : shown).map(({ start, end, label }) => ({
     type: "rect", layer: "below", x0: start, x1: end, yref: "paper", y0: 0, y1: 1,
     fillcolor: colourOf(label), opacity: 0.15, line: { width: 0 },
@@ -104,7 +135,7 @@ function draw() {
     legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom", uirevision: 1 },
     margin: { l: 200, r: 20, t: 30, b: 40 }, font: { size: 11 },
   });
-  const data = [barsTrace(spans, "y"), ...traces.map((trace) => trace())];
+  const data = [barsTrace(shown, "y"), ...traces.map((trace) => trace())];
   const config = { displayModeBar: false, scrollZoom: true, responsive: true, doubleClick: false, showTips: false };
   return Plotly.react(plot, data, layout, config);
 }
@@ -112,13 +143,13 @@ function draw() {
 // Labelling
 
 function list() {
-  const shown = spans.filter(inView);
+  const shown = spansInView();
   $("#spans").replaceChildren(...shown.slice(0, MOST_LISTED).map(rowOf));
   const names = new Set(spans.map((span) => span.label).filter(Boolean));
   $("#names").replaceChildren(...[...names].map((name) => new Option(name)));
   $("#status").textContent = spans.length
-    ? `${spans.length} spans, ${shown.length} in view${spans === saved ? "" : ". Not saved"}.`
-    : "Type a state's name above, and drag over the time in which it holds.";
+    ? `${shown.length} of ${spans.length} in view${spans === saved ? "" : ". Not saved"}.`
+    : (page.ids ? "Click an object to choose it. " : "") + "Type a state's name above, and drag over the time in which it holds.";
 }
 
 function rowOf(span) {
@@ -131,6 +162,7 @@ function rowOf(span) {
       else input.value = span[input.name];
     };
   }
+  row.querySelector("span").textContent = span.id;
   row.querySelector("button").onclick = () => change(spans.filter((each) => each !== span));
   return row;
 }
@@ -141,9 +173,9 @@ function change(next) {
   refresh();
 }
 
-// A span takes its time from any that had it, so no two overlap.
+// A span takes its time from any that had it for the same object, so no two overlap.
 function place(span, old) {
-  const others = spans.filter((each) => each !== old).flatMap((each) => [
+  const others = spans.filter((each) => each !== old).flatMap((each) => each.id !== span.id ? [each] : [
     { ...each, end: Math.min(each.end, span.start) },
     { ...each, start: Math.max(each.start, span.end) },
   ]);
@@ -159,8 +191,13 @@ function snapped(time) {
 
 function dragged({ x0, x1 }) {
   const [start, end] = [Math.min(x0, x1), Math.max(x0, x1)].map(snapped);
-  if (start < end) place({ start, end, label: $("#name").value.trim() });
+  if (start < end) place({ start, end, label: $("#name").value.trim(), id: chosen() });
   else refresh();
+}
+
+function labelWholeObject() {
+  const own = lives.filter((each) => each.id === chosen());
+  if (own.length) place({ start: own[0].start, end: own.at(-1).end, label: $("#name").value.trim(), id: chosen() });
 }
 
 function save() {
@@ -169,10 +206,17 @@ function save() {
     $("#status").textContent = `Name the span at ${unnamed.start}, or delete it.`;
     return;
   }
+  const hasIds = spans.some((span) => span.id), shared = spans.find((span) => !span.id);
+  if (hasIds && shared) {
+    $("#status").textContent = `The span at ${shared.start} is about no object, but others are. Delete it.`;
+    return;
+  }
   // The apostrophe stops a spreadsheet from running a name. It is dropped on reading.
   const cell = (text) => (/^'*[=+\-@]/.test(text) && isNaN(text) ? `'${text}` : text).replaceAll('"', '""');
-  const rows = spans.map(({ start, end, label }) => `${start},${end},"${cell(label)}"\n`);
-  const href = URL.createObjectURL(new Blob(["start,end,label\n", ...rows], { type: "text/csv" }));
+  const line = (start, end, id, label) => `${start},${end},${hasIds ? `"${cell(id)}",` : ""}${label}\n`;
+  const rows = spans.map(({ start, end, id, label }) => line(start, end, id, `"${cell(label)}"`));
+  const file = new Blob([line("start", "end", page.idColumn, "label"), ...rows], { type: "text/csv" });
+  const href = URL.createObjectURL(file);
   Object.assign(document.createElement("a"), { href, download: page.labelsName }).click();
   saved = spans;
   list();
@@ -193,6 +237,7 @@ function show(range) {
 document.title = $("h1").textContent = page.title;
 plot.style.minHeight = `${page.height + 70}px`;
 if (!page.canLabel) for (const each of document.querySelectorAll(".labelling")) each.hidden = true;
+if (!page.ids) for (const each of document.querySelectorAll(".objects")) each.hidden = true;
 await refresh();
 plot.on("plotly_relayout", (update) => {
   if (update.shapes) dragged(update.shapes.at(-1));
@@ -202,6 +247,13 @@ plot.on("plotly_hover", ({ xvals }) => {
   const isDate = page.origin > 1e8 && xvals;
   $("#clock").textContent = isDate ? new Date((page.origin + xvals[0]) * 1000).toISOString().replace("T", " ") : "";
 });
+plot.on("plotly_click", ({ points: [{ customdata }] }) => {
+  if (!Array.isArray(customdata) || !customdata[0]) return;
+  $("#object").value = customdata[0] === chosen() ? "" : customdata[0];
+  refresh();
+});
+$("#object").oninput = refresh;
+$("#life").onclick = labelWholeObject;
 for (const each of document.querySelectorAll("[name=drag]")) each.onchange = draw;
 $("#name").onfocus = () => $("[value=drawrect]").click();
 $("#whole").onclick = () => show(page.extent);

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from plotly.offline import get_plotlyjs
 
-from bayes_filter.arrays import Array, Floats
+from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.cli.plots.panels import INK, PALETTE, BeliefPanel, ReadingsPanel, Timeline
 from bayes_filter.files import replacing
 from bayes_filter.offline.elapsed import Stretches
@@ -25,16 +25,22 @@ from bayes_filter.offline.elapsed import Stretches
 _MOST_PANELS = 32  # of readings, and of beliefs
 _MOST_TICKS = 10
 _DROPOUTS, _BAND, _READINGS, _BELIEF, _SPACE = 8, 20, 80, 100, 8  # the least heights, in pixels
+_LANE = 14
 _RED, _AMBER, _GREY = "#c5484d", "#d9a520", "#8894a0"
 
 
-def write_page(timeline: Timeline, labels_name: str, path: Path) -> None:
+def write_page(timeline: Timeline, labels_name: str, id_column: str | None, path: Path) -> None:
     """`labels_name` is the name that the browser offers for saving the labels."""
     readings, title = timeline.chosen_readings(_MOST_PANELS)
     figure, axis = _Figure(), timeline.axis
     figure.add_panel("labels", _BAND, range=[0, 1], visible=False)
     for each in readings:
         _add_readings(figure, each)
+    if runs := timeline.objects:
+        lanes = int(runs.lanes.max(initial=0)) + 1
+        height = min(max(lanes * _LANE, _BAND), 3 * _BELIEF)
+        figure.add_panel("objects", height, range=[lanes, 0], visible=False)
+        figure.add_stretches(runs.stretches, None, owners=runs.owners, lanes=runs.lanes)
     for belief in timeline.beliefs[:_MOST_PANELS]:
         _add_belief(figure, belief)
     bands = [(name, own, INK) for name, own in timeline.decisions.items()]
@@ -51,6 +57,10 @@ def write_page(timeline: Timeline, labels_name: str, path: Path) -> None:
         "origin": axis.origin,
         "canLabel": axis.suits_labels,
         "labels": list(zip(*(each.tolist() for each in timeline.labels), strict=True)),
+        "labelIds": timeline.label_ids,
+        "ids": timeline.ids if timeline.objects else None,
+        "idColumn": id_column,
+        "states": list(timeline.beliefs[0].states[: len(PALETTE)]) if timeline.beliefs else [],
         "labelsName": labels_name,
         "palette": PALETTE,
         "height": figure.height,
@@ -96,14 +106,20 @@ class _Figure:
     def add_panel(self, name: str, height: int, **axis: Any) -> None:
         self._panels.append((name, height, axis))
 
-    def add_points(self, seconds: Floats, heights: Array, hover: str, **style: Any) -> None:
+    def add_points(
+        self, seconds: Floats, heights: Array, owners: Ints | None, hover: str, **style: Any
+    ) -> None:
         source = {"x": self._array(seconds), "y": self._array(heights)}
+        if owners is not None:
+            source["owners"] = self._array(owners)
+            hover += ", id %{customdata}"
         template = f"%{{x:.3f}}: {hover}<extra>%{{fullData.name}}</extra>"
         self.traces.append(
             {"points": source, "yaxis": self.panel, "hovertemplate": template, **style}
         )
 
-    def add_stretches(self, stretches: Stretches, colour: str) -> None:
+    def add_stretches(self, stretches: Stretches, colour: str | None, **more: Ints) -> None:
+        """With no colour, each text has its own."""
         texts: dict[str, int] = {}
         places = np.array([texts.setdefault(text, len(texts)) for text in stretches.texts])
         source = {
@@ -111,6 +127,7 @@ class _Figure:
             "ends": self._array(stretches.ends),
             "places": self._array(places),
             "texts": list(texts),
+            **{name: self._array(each) for name, each in more.items()},
         }
         self.traces.append({"stretches": source, "yaxis": self.panel, "colour": colour})
 
@@ -173,7 +190,7 @@ def _add_readings(figure: _Figure, readings: ReadingsPanel) -> None:
         figure.add_line(
             "#b8c0c8", "solid", xref="paper", x0=0, x1=1, yref=figure.panel, y0=edge, y1=edge
         )
-    several = readings.heights.shape[1] > 1
+    owners, several = readings.owners, readings.heights.shape[1] > 1
     names = readings.elements if several else [readings.name]
     for name, heights, colour in zip(
         names, readings.heights.T, cycle(PALETTE if several else [INK])
@@ -184,6 +201,7 @@ def _add_readings(figure: _Figure, readings: ReadingsPanel) -> None:
         figure.add_points(
             readings.seconds[finite],
             heights[finite],
+            None if owners is None else owners[finite],
             "%{text}" if symbols else "%{y:.6~g}",
             mode="markers",
             marker={"color": colour, "size": 3},
@@ -193,12 +211,14 @@ def _add_readings(figure: _Figure, readings: ReadingsPanel) -> None:
         # An infinite reading is an arrow, level with the furthest finite one on its side.
         extremes = heights[finite] if finite.any() else np.zeros(1)
         for value, way, level in (np.inf, "up", extremes.max()), (-np.inf, "down", extremes.min()):
-            if len(seconds := readings.seconds[heights == value]):
+            if len(seconds := readings.seconds[at := heights == value]):
+                whose = None if owners is None else owners[at]
                 arrow = {"color": _GREY, "symbol": f"triangle-{way}", "size": 6}
                 style["showlegend"] = False
                 figure.add_points(
                     seconds,
                     np.full(len(seconds), level),
+                    whose,
                     str(value),
                     mode="markers",
                     marker=arrow,
@@ -217,10 +237,14 @@ def _add_belief(figure: _Figure, belief: BeliefPanel) -> None:
         named = {at: states[at] for at in np.unique(likeliest).tolist()}
         figure.add_panel(belief.name, _BELIEF)
         dots = {"mode": "markers", "marker": {"color": INK, "size": 3}, "showlegend": False}
-        figure.add_points(seconds, likeliest, "%{text}", name="likeliest", names=named, **dots)
+        figure.add_points(
+            seconds, likeliest, belief.owners, "%{text}", name="likeliest", names=named, **dots
+        )
         states, probabilities = ["confidence"], probabilities.max(axis=1, keepdims=True)
     name = belief.name if states is belief.states else "confidence"
     figure.add_panel(name, _BELIEF, range=[-0.05, 1.05], tickvals=[0, 0.5, 1])
     for state, heights, colour in zip(states, probabilities.T, PALETTE, strict=False):
         line = {"color": colour, "width": 1.3, "shape": "hvh"}
-        figure.add_points(seconds, heights, "%{y:.4~g}", name=_text(state), mode="lines", line=line)
+        figure.add_points(
+            seconds, heights, belief.owners, "%{y:.4~g}", name=_text(state), mode="lines", line=line
+        )

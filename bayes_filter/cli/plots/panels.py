@@ -1,20 +1,23 @@
 """What the timeline of `replay` or `extract` shows, whether it is drawn as an image or a page."""
 
-from collections.abc import Iterator, Sequence
+import heapq
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from bayes_filter.arrays import Array, Floats
+from bayes_filter.arrays import Array, Floats, Ints
+from bayes_filter.learning.dataset import in_each_step
 from bayes_filter.model.channels import SECOND, Channel
 from bayes_filter.model.inputs import Inputs
-from bayes_filter.model.readings import Readings
+from bayes_filter.model.readings import Column, Readings
 from bayes_filter.names import from_cell, meaning, text_of
 from bayes_filter.offline.elapsed import Between, StepTimes, Stretches
 from bayes_filter.offline.options import Options
 from bayes_filter.offline.replay import Replay
+from bayes_filter.sensors import factorise
 
 INK = "#33404d"
 PALETTE = "#2a6fb0 #e8923a #4a9c6d #c5484d #8468b5 #e6c84f #8a6a55 #e39ac4 #777 #4fc1ce".split()
@@ -26,9 +29,10 @@ class ReadingsPanel(NamedTuple):
     seconds: Floats
     heights: Array  # readings × elements
     elements: Sequence[str]  # of a vector
-    ticks: Sequence[str]  # the names of the heights 0, 1, 2, …
+    ticks: Sequence[str]  # the names of the heights 0, 1, 2, …, from the top down
     edges: Sequence[float]  # heights that deserve a line
     dropouts: Stretches
+    owners: Ints | None = None  # whose each reading is, as a place in the timeline's ids
 
 
 class BeliefPanel(NamedTuple):
@@ -37,6 +41,22 @@ class BeliefPanel(NamedTuple):
     begins: Floats
     ends: Floats
     probabilities: Floats  # rows × states
+    owners: Ints | None = None
+
+
+class ObjectRuns(NamedTuple):
+    """The runs of steps in which an object has one state, or one label."""
+
+    stretches: Stretches
+    owners: Ints
+    lanes: Ints  # objects that are alive together are in different ones
+
+    @classmethod
+    def joined(cls, parts: "Sequence[ObjectRuns]") -> "ObjectRuns":
+        stretches, owners, lanes = zip(*parts, strict=True)
+        whole = Stretches(*map(np.concatenate, zip(*stretches, strict=True)))
+        order = whole.starts.argsort(kind="stable")
+        return cls(whole.only(order), np.concatenate(owners)[order], np.concatenate(lanes)[order])
 
 
 class TimeAxis:
@@ -112,53 +132,72 @@ class Timeline:
     beliefs: Sequence[BeliefPanel] = ()
     decisions: dict[str, Stretches] = field(default_factory=dict)  # when true, and why
     stale: Stretches = field(default_factory=lambda: Stretches.joined([]))
+    ids: Sequence[str] = ()
+    objects: ObjectRuns | None = None
+    label_ids: Sequence[str] = ()  # the object of each label, if they have any; "" is every one
 
     @classmethod
     def of_readings(
         cls, name: str, inputs: Inputs, sequences: Sequence[Readings], between: Between
     ) -> "Timeline":
-        axis = TimeAxis(sequences, inputs.period, between)
+        axis, ids = TimeAxis(sequences, inputs.period, between), dict[str, int]()
+        parts = [_Rows.of(each, axis, number, ids) for number, each in enumerate(sequences)]
         panels = [
-            _readings_panel(own, inputs, sequences, axis)
+            _readings_panel(own, inputs, parts, axis)
             for own in inputs.channels
-            if any(own in each.columns for each in sequences)
+            if any(own in each.readings.columns for each in parts)
         ]
         title = f"{name}: {sum(each.count for each in sequences):,} steps"
-        return cls(title, axis, panels, Stretches.joined(list(_label_runs(sequences, axis))))
+        spellings: dict[str | float, str] = {}
+        runs = ObjectRuns.joined([each.label_runs(spellings) for each in parts])
+        is_labelled = runs.stretches.texts != ""
+        timeline = cls(title, axis, panels, runs.stretches.only(is_labelled))
+        if not inputs.objects:
+            return timeline
+        label_ids = np.array(list(ids), object)[runs.owners[is_labelled]].tolist()
+        return replace(timeline, ids=list(ids), objects=runs, label_ids=label_ids)
 
     @classmethod
     def of_replay(cls, name: str, results: Sequence[Replay]) -> "Timeline":
         first, model = results[0], results[0].model
         sequences = [each.readings for each in results]
         plain = cls.of_readings(name, model.inputs, sequences, first.between)
-        axis, beliefs = plain.axis, np.concatenate([each.beliefs for each in results])
-        begins, ends = (
-            np.concatenate([own[each.steps] for own, each in zip(times, results, strict=True)])
-            for times in (axis.begins, axis.ends)
-        )
+        axis, ids = plain.axis, {id_: place for place, id_ in enumerate(plain.ids)}
+        parts = [_Rows.of(each, axis, number, ids) for number, each in enumerate(sequences)]
+        pairs = list(zip(parts, results, strict=True))
+        beliefs = np.concatenate([each.beliefs for each in results])
+        begins = np.concatenate([rows.begins[each.rows] for rows, each in pairs])
+        ends = np.concatenate([rows.ends[each.rows] for rows, each in pairs])
+        owners, objects = None, None
+        if model.objects:
+            owners = np.concatenate([rows.owners[each.rows] for rows, each in pairs])
+            objects = ObjectRuns.joined([rows.state_runs(each) for rows, each in pairs])
         panels = [
-            BeliefPanel(own, model.variables[own], begins, ends, marginal)
-            for own, marginal in model.marginals(beliefs).items()
+            BeliefPanel(own, model.variables.get(own, model.states), begins, ends, marginal, owners)
+            for own, marginal in (model.marginals(beliefs) or {"belief": beliefs}).items()
         ]
         how = "smoothed" if first.mode != "filter" else "predicted" if first.ahead else "filtered"
-        return cls(
-            f"{plain.title}, {how}",
-            axis,
-            plain.readings,
-            plain.labels,
-            panels or [BeliefPanel("belief", model.states, begins, ends, beliefs)],
-            {own: axis.place([each.events[own] for each in results]) for own in model.decisions},
-            axis.place([each.stale for each in results]),
+        return replace(
+            plain,
+            title=f"{plain.title}, {how}",
+            beliefs=panels,
+            decisions={
+                n: axis.place([each.events[n] for each in results]) for n in model.decisions
+            },
+            stale=axis.place([each.stale for each in results]),
+            objects=objects,
         )
 
-    def with_labels(self, path: Path, options: Options) -> "Timeline":
+    def with_labels(self, path: Path, options: Options, id_column: str | None) -> "Timeline":
         """A file's spans just as they are, so that correcting one moves or loses no other."""
-        from bayes_filter.offline.labels import in_seconds  # which loads pandas
+        from bayes_filter.offline.labels import owned_in_seconds  # which loads pandas
 
-        spans = sorted(in_seconds(path, self.axis.sequences, self.axis.period, options))
-        starts, ends, labels = zip(*spans, strict=True)
+        axis = self.axis
+        spans = owned_in_seconds(path, axis.sequences, axis.period, options, id_column)
+        starts, ends, labels, ids = zip(*sorted(spans, key=lambda span: span[0]), strict=True)
         texts = np.array([from_cell(text_of(label).strip()) for label in labels], object)
-        return replace(self, labels=Stretches(np.array(starts), np.array(ends), texts))
+        stretches = Stretches(np.array(starts), np.array(ends), texts)
+        return replace(self, labels=stretches, label_ids=ids if id_column else ())
 
     def chosen_readings(self, most: int) -> tuple[list[ReadingsPanel], str]:
         """As many panels as there is room for, in the file's order; and the title to go with them.
@@ -171,28 +210,101 @@ class Timeline:
         return [each for each in self.readings if each.name in names], self.title + left_out
 
 
-def _readings_panel(
-    name: str, inputs: Inputs, sequences: Sequence[Readings], axis: TimeAxis
-) -> ReadingsPanel:
-    channel = inputs.channels[name]
-    parts = [
-        (marks[column.at()], column.values)
-        for readings, marks in zip(sequences, axis.marks, strict=True)
-        if (column := readings.columns.get(name)) and len(column.values)
-    ]
-    is_sensor, value_type = name in inputs.sensors, channel.value_type
-    if not parts:
-        nothing = np.empty(0)
-        return ReadingsPanel(
-            name, is_sensor, nothing, nothing[:, None], (), (), (), Stretches.joined([])
+@dataclass(frozen=True)
+class _Rows:
+    """One sequence's steps on the axis; or, with objects, the rows of its tracks."""
+
+    scene: Readings
+    readings: Readings
+    begins: Floats
+    ends: Floats
+    marks: Floats
+    owners: Ints
+
+    @classmethod
+    def of(cls, scene: Readings, axis: TimeAxis, number: int, ids: dict[str, int]) -> "_Rows":
+        """New ids are numbered in `ids`."""
+        times = axis.begins[number], axis.ends[number], axis.marks[number]
+        if not (tracks := scene.tracks):
+            return cls(scene, scene, *times, np.zeros(scene.count, np.int64))
+        begins, ends, marks = (each[tracks.steps] for each in times)
+        places = np.array([ids.setdefault(id_, len(ids)) for id_ in tracks.names], np.int64)
+        return cls(scene, tracks.readings, begins, ends, marks, places[tracks.ids])
+
+    def label_runs(self, spellings: dict[str | float, str]) -> ObjectRuns:
+        """Labels that mean the same get the first of their `spellings`. "" is no label."""
+        labels = self.readings.labels or Column(np.empty(0, object))
+        distinct, index = factorise(labels.values.tolist())
+        texts = [from_cell(text_of(label).strip()) for label in distinct]
+        texts = [*(spellings.setdefault(meaning(text), text) for text in texts), ""]
+        places = in_each_step(self.readings, Column(index, labels.steps))
+        return self._runs(np.array(texts, object)[places])
+
+    def state_runs(self, result: Replay) -> ObjectRuns:
+        distinct, index = np.unique(replace(result, by_object=True).states, return_inverse=True)
+        names = [result.model.states[state] for state in distinct.tolist()]
+        return self._runs(np.array(names, object)[index])
+
+    def _runs(self, texts: Array) -> ObjectRuns:
+        starts = np.zeros(1, np.int64) if self.readings.starts is None else self.readings.starts
+        is_first = np.ones(len(texts), bool)
+        is_first[1:] = texts[1:] != texts[:-1]
+        is_first[starts] = True
+        firsts, lasts = np.flatnonzero(is_first), np.flatnonzero(np.roll(is_first, -1))
+        lanes = _lanes(self.begins[starts], self.ends[np.roll(starts, -1) - 1])
+        return ObjectRuns(
+            Stretches(self.begins[firsts], self.ends[lasts], texts[firsts]),
+            self.owners[firsts],
+            lanes[starts.searchsorted(firsts, "right") - 1],
         )
-    seconds, values = map(np.concatenate, zip(*parts, strict=True))
-    heights, ticks, edges = value_type.plotted(values)
-    shown = axis.between.holds(seconds)
-    heights = heights.reshape(len(seconds), -1)[shown].astype(float)
-    dropouts = _dropouts(channel, seconds, axis)
+
+
+def _lanes(begins: Floats, ends: Floats) -> Ints:
+    """Each of these lives takes the lane that has been free for longest, or else a new one."""
+    lanes, free_from = np.zeros(len(begins), np.int64), list[tuple[float, int]]()
+    for life in begins.argsort(kind="stable").tolist():
+        is_free = free_from and free_from[0][0] < begins[life]
+        lanes[life] = lane = heapq.heappop(free_from)[1] if is_free else len(free_from)
+        heapq.heappush(free_from, (ends[life], lane))
+    return lanes
+
+
+def _readings_panel(
+    name: str, inputs: Inputs, parts: Sequence[_Rows], axis: TimeAxis
+) -> ReadingsPanel:
+    channel, is_sensor = inputs.channels[name], name in inputs.sensors
+    in_scene = [
+        marks[column.at()]
+        for each, marks in zip(parts, axis.marks, strict=True)
+        if (column := each.scene.columns.get(name))
+    ]
+    dropouts = _dropouts(channel, np.concatenate([np.empty(0), *in_scene]), axis)
+    has_owners, found = name in inputs.of_objects, []
+    for each, marks in zip(parts, axis.marks, strict=True):
+        column = (each.readings if has_owners else each.scene).columns.get(name)
+        if column and len(at := column.at()):
+            owners = each.owners[at] if has_owners else at
+            found.append(((each.marks if has_owners else marks)[at], column.values, owners))
+    if not found:
+        return ReadingsPanel(name, is_sensor, np.empty(0), np.empty((0, 1)), (), (), (), dropouts)
+    seconds, values, owners = map(np.concatenate, zip(*found, strict=True))
+    heights, ticks, edges = channel.value_type.plotted(values)
+    numbers = [number for tick in ticks if not isinstance(number := meaning(tick), str)]
+    if len(numbers) == len(ticks) > 0:  # ticks run from the top down, so the greatest goes first
+        order = np.argsort(numbers)[::-1]
+        heights, ticks = order.argsort()[heights], [ticks[at] for at in order.tolist()]
+    shown = seconds.argsort(kind="stable")
+    shown = shown[axis.between.holds(seconds[shown])]
     return ReadingsPanel(
-        name, is_sensor, seconds[shown], heights, value_type.elements, ticks, edges, dropouts
+        name,
+        is_sensor,
+        seconds[shown],
+        heights.reshape(len(seconds), -1)[shown].astype(float),
+        channel.value_type.elements,
+        ticks,
+        edges,
+        dropouts,
+        owners[shown] if has_owners else None,
     )
 
 
@@ -208,22 +320,3 @@ def _dropouts(channel: Channel, seconds: Floats, axis: TimeAxis) -> Stretches:
     times = np.concatenate([axis.marks[0][:1], seconds, axis.marks[-1][-1:]])
     at = np.flatnonzero(np.diff(times) > longest)
     return Stretches(times[at], times[at + 1], np.full(len(at), "no readings", object))
-
-
-def _label_runs(sequences: Sequence[Readings], axis: TimeAxis) -> Iterator[Stretches]:
-    """The runs of steps that have one label."""
-    spellings: dict[str | float, str] = {}
-    for readings, begins, ends in zip(sequences, axis.begins, axis.ends, strict=True):
-        if not (labels := readings.labels) or not len(labels.values):
-            continue
-        at = labels.at()
-        rank = at if readings.shown is None else readings.shown.searchsorted(at)
-        changes = (labels.values[1:] != labels.values[:-1]) | (np.diff(rank) > 1)
-        firsts = np.append(0, np.flatnonzero(changes) + 1)
-        lasts = np.append(firsts[1:], len(at)) - 1
-        texts = [from_cell(text_of(label).strip()) for label in labels.values[firsts]]
-        texts = [spellings.setdefault(meaning(text), text) for text in texts]
-        starts = begins[at[firsts]]
-        # A step whose rows differ belongs to the last of their labels.
-        stops = np.minimum(ends[at[lasts]], np.append(starts[1:], np.inf))
-        yield Stretches(starts, stops, np.array(texts, object)).only(starts < stops)

@@ -17,6 +17,7 @@ from bayes_filter.cli.plots.panels import (
     INK,
     PALETTE,
     BeliefPanel,
+    ObjectRuns,
     ReadingsPanel,
     TimeAxis,
     Timeline,
@@ -56,12 +57,16 @@ def drawing(path: Path, width: float, height: float, *other_formats: str) -> Ite
 
 
 def plot_timeline(timeline: Timeline, path: Path) -> None:
-    beliefs = timeline.beliefs[:_MOST_PANELS]
-    readings, title = timeline.chosen_readings(_MOST_PANELS * (1 if beliefs else 2))
+    beliefs = () if timeline.objects else timeline.beliefs[:_MOST_PANELS]
+    readings, title = timeline.chosen_readings(_MOST_PANELS * (1 if timeline.beliefs else 2))
     bands = list(timeline.decisions.items())
     if len(timeline.stale.starts):
         bands.append(("stale", timeline.stale))
-    heights = [1.0] * len(readings) + [2.0] * len(beliefs) + [0.35] * len(bands)
+    heights = (
+        [1.0] * len(readings)
+        + [2.0] * (len(beliefs) + bool(timeline.objects))
+        + [0.35] * len(bands)
+    )
     with drawing(path, 12, 1 + sum(heights), "html") as figure:
         grid = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)
         panels = iter(grid[:, 0])
@@ -69,11 +74,14 @@ def plot_timeline(timeline: Timeline, path: Path) -> None:
             _draw_readings(_named(next(panels), each.name), each)
         for belief in beliefs:
             _draw_belief(_named(next(panels), belief.name), belief)
+        if timeline.objects:
+            _draw_objects(_named(next(panels), "objects"), timeline.objects)
         for name, stretches in bands:
             panel = _named(next(panels), name)
             panel.set(ylim=(0, 1), yticks=[], facecolor="#eef1f4")
             _shade(panel, stretches, color=INK, linewidth=0.5)  # so that the shortest shows too
-        _draw_labels(grid[: len(readings) or 1, 0], timeline.labels)
+        if not any(timeline.label_ids):
+            _draw_labels(grid[: len(readings) or 1, 0], timeline.labels)
         _draw_axis(grid[:, 0], timeline.axis)
         figure.suptitle(title)
         figure.align_ylabels()
@@ -148,6 +156,19 @@ def _draw_belief(panel: Any, belief: BeliefPanel) -> None:
     panel.legend(
         layers[::-1], names[::-1], loc="center left", bbox_to_anchor=(1, 0.5), frameon=False
     )
+
+
+def _draw_objects(panel: Any, runs: ObjectRuns) -> None:
+    starts, ends, texts = runs.stretches
+    lanes, names = int(runs.lanes.max(initial=0)) + 1, sorted(set(texts) - {""})
+    width = min(90 / lanes, 12)
+    for name, colour in [("", "#b8c0c8"), *zip(names, cycle(PALETTE))]:
+        own = texts == name
+        panel.hlines(runs.lanes[own], starts[own], ends[own], colour, linewidth=width)
+    panel.set(ylim=(lanes - 0.5, -0.5), yticks=[])
+    if shortened := [name[:24] for name in names[: len(PALETTE)]]:
+        patches = [Patch(color=colour) for colour in PALETTE[: len(shortened)]]
+        panel.legend(patches, shortened, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
 
 
 def _draw_labels(panels: Sequence[Any], labels: Stretches) -> None:

@@ -41,8 +41,8 @@ def read_table(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     others = [*label_places, *id_places]
     time_places = _time_places(table, channels, places, others, needed=bool(pace))
     symbolic = [n for n, each in channels.items() if each.value_type.cells != "numbers"]
-    symbols = [*(places[name][0] for name in symbolic), *others]
-    table.load(symbols, too_fine_for_floats(table, time_places))
+    symbols = [*(places[name][0] for name in symbolic), *label_places]
+    table.load(symbols, too_fine_for_floats(table, time_places), id_places)
     if isinstance(table, LongTable):
         table.keep([*chain(*places.values()), *label_places])
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import partial
 from itertools import takewhile
@@ -46,7 +46,7 @@ _TIME_LENGTH = 8  # cells that are all this long, or longer, have a fixed form, 
 _ENOUGH_DIGITS = 10  # after the decimal marks of the rows above, to be sure of a fixed form
 
 
-def classify_rows(body: str, frame: pd.DataFrame, layout: Layout) -> Ints:
+def classify_rows(body: str, frame: pd.DataFrame, layout: Layout, ids: Sequence[int] = ()) -> Ints:
     """Each row's `Row`. `frame` is `body` as pandas has read it, with a column for each name."""
     widths, rows = _widths(body, layout, len(frame)), np.zeros(len(frame), np.int64)
     numeric = [
@@ -54,6 +54,7 @@ def classify_rows(body: str, frame: pd.DataFrame, layout: Layout) -> Ints:
         for place, name in enumerate(layout.names)
         if (frame[place].dtype.kind in "if" or layout.holds_numbers(place))
         and not NUMBER_START.match(name)
+        and place not in ids
     ]
     # Few rows have no number where the others do, and only those need a closer look.
     wordy = np.ones(len(frame), bool)

@@ -159,10 +159,13 @@ class Table:
             "name it with --time, and if it is not, remove it"
         )
 
-    def load(self, symbols: Sequence[int] = (), verbatim: Sequence[int] = ()) -> int:
+    def load(
+        self, symbols: Sequence[int] = (), verbatim: Sequence[int] = (), ids: Sequence[int] = ()
+    ) -> int:
         """Read the rows that are data, and count them.
 
         The columns given stay as written: `symbols` have few values, and `verbatim` have many.
+        `ids` are text even where they look like numbers, so 007 is not 7.
         """
         layout = self.layout
         if above := sum(map(layout.is_row, self._head[: max(layout.line - 1, 0)])):
@@ -173,9 +176,10 @@ class Table:
             self._warn(f"skipped 1 row that is cut off, line {line}: {quote(last)}")
         symbols = [*symbols, *filter(layout.holds_few_words, range(len(layout.names)))]
         types = dict.fromkeys(verbatim, "object") | dict.fromkeys(symbols, "category")
+        types |= dict.fromkeys(ids, "object")  # pandas may make numbers of categories
         frame = self.frame = self._parse(body, types)
         lines = frame.index = frame.index + layout.line + 1
-        rows = classify_rows(body, frame, layout)
+        rows = classify_rows(body, frame, layout, ids)
         is_data, is_long = rows == Row.DATA, rows == Row.LONG
         if is_long.any() and not are_few(is_long.sum(), (is_long | is_data).sum()):
             raise DataError(
@@ -312,7 +316,9 @@ class LongTable(Table):
         self._owners = owners
         self._rows: dict[int, Ints] = pd.Series(owners).groupby(owners).indices
 
-    def load(self, symbols: Sequence[int] = (), verbatim: Sequence[int] = ()) -> int:
+    def load(
+        self, symbols: Sequence[int] = (), verbatim: Sequence[int] = (), ids: Sequence[int] = ()
+    ) -> int:
         return len(self.frame)
 
     def keep(self, places: Sequence[int]) -> None:
