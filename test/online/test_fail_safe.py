@@ -150,6 +150,24 @@ def test_a_latch_outlasts_a_sensors_clock_going_back(model_of, before, after, si
     assert all(stream(run, NOON + 3, 3, behind=after)) and run.tracker.health.restarts == 1
 
 
+@pytest.mark.parametrize("is_a_new_run", [False, True])
+def test_so_does_it_in_a_bag_unless_its_clock_went_back_too(cli, write, tmp_path, is_a_new_run):
+    from support.bag_writer import make, temperature, write_bag
+
+    stamps = [100 + n / 10 for n in range(10)] + [1 + n / 10 for n in range(10)]
+    messages = []
+    for number, stamp in enumerate(stamps):
+        received, metres = 500 + number / 10, NEAR if number < 3 else FAR
+        time = make(
+            "builtin_interfaces/Time", *divmod(ns(stamp if is_a_new_run else received), 10**9)
+        )
+        messages.append(("/clock", received - 0.01, make("rosgraph_msgs/Clock", time)))
+        messages.append(("/laser", received, temperature(metres, stamp)))
+    model = write("latch.yaml", LATCH.replace("topic: laser", "topic: laser, field: temperature"))
+    stops = cli("replay", model, write_bag(tmp_path / "bag", messages)).column("stop")
+    assert stops == ["true"] * 10 + ["false" if is_a_new_run else "true"] * 10
+
+
 def test_a_latch_outlasts_the_wall_clock_going_back(model_of):
     run = closed_latch(model_of("period: 0.1\n" + LATCH))
     assert all(stream(run, NOON - 50, 2)) and run.tracker.health.restarts == 1 and not run.stale
