@@ -73,8 +73,8 @@ class Step:
 
     end: int
     measurements: list[Measurement]
-    # Two lists: the sensors that counted, and their readings. Thousands of steps are kept, so a
-    # pair for each reading would keep the garbage collector busy.
+    # The sensors that counted, and their readings. Thousands of steps are kept, and the garbage
+    # collector soon stops looking at tuples, as it never does at lists.
     counted: Sequence[Sequence[Any]] = ()
     forgets: bool = False  # whether any reading counted; `counted` is cleared in a final step
     reported: Sequence[tuple[str, str]] = ()  # its `Problems`, as far as they have been told
@@ -224,7 +224,7 @@ class Stepper:
             readings.sort(key=lambda reading: reading[0] not in self._sensors)  # `names` come first
             readings = [each for place, each in enumerate(readings) if place not in impossible]
             names, values = self._weighted(readings)
-        step.counted, step.forgets = ((names, values), True) if names else ((), False)
+        step.counted, step.forgets = ((tuple(names), tuple(values)), True) if names else ((), False)
         return readings
 
     def _weighted(self, readings: list[Reading]) -> tuple[list[str], list[Any]]:

@@ -214,7 +214,7 @@ class TopicReader:
                 self._tracker.health.set_aside(name, str(error))
         if self._detections and (read_there := dict(values).get(self._detections.channel)):
             self._detections.keep(message, ids=read_there[0])
-        self._tracker.receive(self._name, self._stamp(message), now, values, waited)
+        self._tracker.receive(self._name, self._stamp(message), now, tuple(values), waited)
 
     def lose(self, count: int, why: str, level: int) -> None:
         self._tracker.health.lose(self._name, count, why, level)
