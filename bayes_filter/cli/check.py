@@ -6,7 +6,6 @@ import argparse
 import json
 from collections.abc import Iterator
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 from bayes_filter import optional_dependencies
 from bayes_filter.arrays import Floats
@@ -22,13 +21,10 @@ from bayes_filter.model.model import Model
 from bayes_filter.modelfile import loading
 from bayes_filter.modelfile.schema import json_schema
 
-if TYPE_CHECKING:
-    from bayes_filter.cli.arguments import Commands
-
 _MOST_ROWS = 20
 
 
-def add_commands(commands: Commands) -> None:
+def add_commands(commands: shared.Commands) -> None:
     shared.add_model(shared.add_command(commands, "check", _check, "Check and sum up a model."))
     shared.add_command(commands, "schema", _schema, "Print the model file's JSON Schema.")
 

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bayes_filter.arrays import Array, Ints
+from bayes_filter.model.channels import Sensor
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
+from bayes_filter.sensors import History
 from bayes_filter.sensors.tabular import RowSampler
 
 _BLOCK = 50_000
@@ -16,6 +18,11 @@ _OBJECTS_AT_A_TIME = 3
 Sampled = tuple[Ints, dict[str, Array]]  # some rows' states, and each channel's final values
 
 
+def sampled_sensors(model: Model) -> dict[str, Sensor]:
+    """A history has no values of its own. It is worked out from another's."""
+    return {n: each for n, each in model.sensors.items() if not isinstance(each.kind, History)}
+
+
 def sample(
     model: Model, steps: int, seed: int | np.random.Generator | None, restarts: range = range(0)
 ) -> Iterator[Sampled]:
@@ -23,7 +30,7 @@ def sample(
     random = np.random.default_rng(seed)
     prior = RowSampler(model.prior[None])
     state = prior.draw(0, random.random())
-    moves = []
+    moves, sensors = [], sampled_sensors(model)
     if model.transition is not None:
         moves = [
             RowSampler(each.matrix) for each in model.dynamics.by_action or [model.dynamics.default]
@@ -40,7 +47,7 @@ def sample(
             states = np.array(path)
         else:
             states = prior.draw_all(np.zeros(count, np.int64), random)
-        values = {name: s.kind.sample(states, random) for name, s in model.sensors.items()}
+        values = {name: each.kind.sample(states, random) for name, each in sensors.items()}
         if model.actions:
             values[ACTION] = model.actions.typical(actions)
         yield states, values

@@ -11,9 +11,10 @@ import numpy as np
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.errors import DataError, within
 from bayes_filter.model.channels import SECOND
+from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings, column_names
-from bayes_filter.model.sampling import sample, sample_objects
+from bayes_filter.model.sampling import sample, sample_objects, sampled_sensors
 from bayes_filter.modelfile.loading import load
 from bayes_filter.offline import sources
 from bayes_filter.offline.elapsed import Between, StepTimes
@@ -160,7 +161,7 @@ def simulated_rows(model: Model, steps: int, seed: int | None) -> Iterator[Block
         raise DataError(f"cannot simulate {steps} steps")
     within(steps, MAX_SIMULATED_STEPS, "steps")
     # Signals are left out, since the values that use them are sampled themselves.
-    channels = {n: each for n, each in model.inputs.channels.items() if n not in model.signals}
+    channels = {**sampled_sensors(model), **({ACTION: model.actions} if model.actions else {})}
     headings = [heading for pair in channels.items() for heading in column_names(*pair)]
     leading = ["time", model.objects.column] if model.objects else []
     require_distinct([*leading, "state", *headings])
