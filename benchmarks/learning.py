@@ -1,136 +1,160 @@
-"""The default fit beside scikit-learn's trees, on public recordings in ../shared/data/labelled.
+"""The default fit beside what a practitioner builds, on public recordings in ../shared/data.
+
+The peer is a random forest or LightGBM, whichever is better on held-out blocks. It is given each
+number's value, and its mean, std, min and max over 5, 25 and 100 rows. Its answers are the
+evidence of an HMM, whose tempering is tuned on the same blocks.
 
 Each set is a folder of train*.csv and test*.csv, with the columns `time` and `label`.
+Times are CPU seconds, from the files to a tuned model, with one thread.
 """
 
 import statistics
 import time
 import warnings
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.model_selection import cross_val_score
+from lightgbm import LGBMClassifier
+from sklearn.ensemble import RandomForestClassifier
+from threadpoolctl import threadpool_limits
 
-from bayes_filter import Model, Scores, evaluate, fit
-from benchmarks.timing import compare, duration, note, summarise
+from bayes_filter import Binned, Filter, Model, Scores, evaluate, fit
+from benchmarks.timing import compare, duration, note, seconds, summarise
 
-SETS = Path(__file__).resolve().parents[2] / "shared/data/labelled"
-FLOOR = 1e-3  # added to a peer's probabilities, since trees give zeros
-
-
-class Score(NamedTuple):
-    accuracy: float
-    log_loss: float
-    flips: int
-
-
-def forest():
-    return RandomForestClassifier(100, min_samples_leaf=3, random_state=0)
+DATA = Path(__file__).resolve().parents[2] / "shared/data"
+GROUPS = "raw_rate", "labelled"
+MOST_ROWS = 8000  # that the trees are fitted to, evenly spaced
+FLOOR = 1e-3  # added to their probabilities, since trees give zeros
+WEIGHTS, FORGETS = (1, 0.7, 0.4, 0.2, 0.1, 0.05, 0.02), (0, 0.01, 0.1, 0.4, 1)
+TREES = (
+    lambda: RandomForestClassifier(100, min_samples_leaf=3, random_state=0),
+    lambda: LGBMClassifier(n_jobs=1, verbose=-1, random_state=0),
+)
 
 
-def ours(folder):
-    """The scores of the filter and of `classify`, the label's changes, and the seconds to fit."""
-    train, test = (sorted(folder.glob(f"{part}*.csv")) for part in ("train", "test"))
-    started = time.perf_counter()
+def ours(train, test):
+    """The accuracy and log-loss of the filter and of `classify`, and the time to fit."""
+    started = time.process_time()
     model = fit(train, "label")
-    taken = time.perf_counter() - started
+    taken = time.process_time() - started
     report = evaluate(model, test, "label")
-    scores = {mode: Score(*map(report[mode].get, Score._fields)) for mode in ("filter", "classify")}
-    return scores, report["changes"], taken
+    modes = "filter", "classify"
+    return {mode: (report[mode]["accuracy"], report[mode]["log_loss"]) for mode in modes}, taken
 
 
-def peers(folder):
-    """Their scores, and the seconds that a five-fold cross-validation of the forest takes."""
-    train, test = (
-        [pd.read_csv(path) for path in sorted(folder.glob(f"{part}*.csv"))]
-        for part in ("train", "test")
-    )
-    rows = pd.concat(train)
-    states = sorted(rows.label.unique())
-    names = pd.get_dummies(rows.drop(columns=["time", "label"])).columns
-
-    def features(table):
-        return pd.get_dummies(table).reindex(columns=names, fill_value=0).to_numpy(float)
-
-    def truth(table):
-        return pd.Categorical(table.label, states).codes
-
-    def beliefs(peer):
-        peer.fit(features(rows), truth(rows))
-        chances = (peer.predict_proba(features(table)) + FLOOR for table in test)
-        return [each / each.sum(axis=1, keepdims=True) for each in chances]
-
-    counted = fit(train, "label", plain=True)  # for its prior and T
-    hmm = Model(
-        states, {"forest": Scores(states)}, prior=counted.prior, transition=counted.transition
-    )
-    found = {"forest": beliefs(forest())}
-    found["boosted trees"] = beliefs(HistGradientBoostingClassifier(random_state=0))
-    found["forest and HMM"] = [hmm.filter({"forest": each / hmm.prior}) for each in found["forest"]]
-    truths = [truth(table) for table in test]
-
-    started = time.perf_counter()
-    cross_val_score(forest(), features(rows), truth(rows), cv=5)
-    taken = time.perf_counter() - started
-    return {name: score(each, truths) for name, each in found.items()}, taken
+def features(table):
+    values = table.drop(columns=["time", "label"])
+    numbers, parts = values.select_dtypes("number"), [pd.get_dummies(values)]
+    for rows, name in product((5, 25, 100), ("mean", "std", "min", "max")):
+        parts.append(numbers.rolling(rows, min_periods=1).agg(name).add_suffix(f" {name} {rows}"))
+    return pd.concat(parts, axis=1).fillna(0)
 
 
-def score(beliefs, truths):
-    flips = sum(np.count_nonzero(np.diff(each.argmax(axis=1))) for each in beliefs)
-    beliefs, truth = np.concatenate(beliefs), np.concatenate(truths)
-    chances = beliefs[np.arange(len(truth)), truth]
-    return Score((beliefs.argmax(axis=1) == truth).mean(), -np.log(chances).mean(), flips)
+def practitioner(train, test):
+    """The peer's accuracy and log-loss, and the time to build it."""
+    started = time.process_time()
+    tables = list(map(pd.read_csv, train))
+    rows = pd.concat(map(features, tables)).fillna(0)
+    truth, states = pd.factorize(pd.concat(tables).label, sort=True)
+    by_state, size = pd.Series(truth).groupby(truth), len(states)
+    blocks = (3 * by_state.cumcount() // by_state.transform("size")).to_numpy()
+    prior, counts = np.bincount(truth) / len(truth), np.ones((size, size))
+    for own in np.split(truth, np.cumsum([len(each) for each in tables[:-1]], dtype=int)):
+        np.add.at(counts, (own[:-1], own[1:]), 1)
+    transition = counts / counts.sum(axis=1, keepdims=True)
+    hmm = Model(size, {"trees": Scores(size, error_rate=0)}, prior=prior, transition=transition)
+    matrix = rows.to_numpy(np.float32)
+    sampled = np.arange(len(rows)) % -(-len(rows) // MOST_ROWS) == 0
+
+    def likelihoods(trees, given):
+        return (trees.predict_proba(given) + FLOOR) / prior
+
+    tried = []
+    for make in TREES:
+        held_out = np.empty((len(rows), size))
+        for block in range(3):
+            kept = sampled & (blocks != block)
+            trees = make().fit(matrix[kept], truth[kept])
+            held_out[blocks == block] = likelihoods(trees, matrix[blocks == block])
+        readings = hmm.readings({"trees": held_out})
+        for weight, forget in product(WEIGHTS, FORGETS):
+            tempered = hmm.replace(evidence_weight=weight, forget=forget)
+            tried.append((score(tempered.filter(readings), truth)[1], make, tempered))
+    _, make, tempered = min(tried, key=lambda each: each[0])
+    trees = make().fit(matrix[sampled], truth[sampled])
+    taken = time.process_time() - started
+
+    beliefs, truths = [], []
+    for table in map(pd.read_csv, test):
+        given = features(table).reindex(columns=rows.columns, fill_value=0).to_numpy(np.float32)
+        beliefs.append(tempered.filter({"trees": likelihoods(trees, given)}))
+        truths.append(states.get_indexer(table.label))
+    return score(np.concatenate(beliefs), np.concatenate(truths)), taken
 
 
-def print_scores(scores, changes):
-    def row(name, cells):
-        print(f"{name:<24}", *(f"{cell:>15}" for cell in cells))
+def score(beliefs, truth):
+    probabilities = np.maximum(beliefs[np.arange(len(truth)), truth], 1e-300)
+    return (beliefs.argmax(axis=1) == truth).mean(), -np.log(probabilities).mean()
 
-    def cell(accuracy, log_loss, *_):
-        return f"{100 * accuracy:.1f} / {log_loss:.3f}"
 
-    methods = list(next(iter(scores.values())))
-    row("accuracy % / log-loss", methods)
+def print_scores(scores):
+    def row(name, pairs):
+        print(f"{name:<24}", *(f"{100 * accuracy:8.1f} / {loss:.3f}" for accuracy, loss in pairs))
+
+    print(f"{'accuracy % / log-loss':<24}", *(f"{n:>16}" for n in next(iter(scores.values()))))
     for name, own in scores.items():
-        row(name, [cell(*each) for each in own.values()])
-    means = []
-    for method in methods:
-        accuracies, losses, _ = zip(*(own[method] for own in scores.values()), strict=True)
-        means.append(cell(statistics.mean(accuracies), statistics.geometric_mean(losses)))
-    row("mean / geometric mean", means)
+        row(name, own.values())
+    by_method = [
+        np.transpose(each) for each in zip(*map(dict.values, scores.values()), strict=True)
+    ]
+    row("mean / geometric mean", [(a.mean(), statistics.geometric_mean(b)) for a, b in by_method])
     print()
-    row("changes of state", [*methods, "label"])
-    for name, own in scores.items():
-        row(name, [*(each.flips for each in own.values()), changes[name]])
-    print()
+
+
+def made_up(rows, sensors):
+    """Four states, which differ in their readings' means and in how those move."""
+    random = np.random.default_rng(0)
+    label = random.integers(4, size=rows // 100).repeat(100)
+    lasting = np.convolve(random.normal(size=rows), np.ones(30) / 30**0.5, "same")
+    noise = random.normal(size=(sensors, rows)) * (1 + label / 8)
+    return {f"s{n}": (label == n % 4) / 4 + lasting + noise[n] for n in range(sensors)}, label
 
 
 def print_growth():
-    random = np.random.default_rng(0)
-    for rows in 10_000, 100_000, 1_000_000:
-        label = random.integers(4, size=rows // 50).repeat(50)
-        shared = random.normal(size=rows)
-        data = {f"s{n}": (label == n % 4) + shared + random.normal(size=rows) for n in range(12)}
-        started = time.perf_counter()
+    for rows, sensors in (10_000, 12), (100_000, 12), (1_000_000, 12), (10_000, 120):
+        data, label = made_up(rows, sensors)
+        started = time.process_time()
         fit(data | {"label": label}, "label")
-        note(f"fit, {rows:,} rows, 12 sensors, 4 states", duration(time.perf_counter() - started))
+        note(f"fit, {rows:,} rows, {sensors} sensors", duration(time.process_time() - started))
 
 
+def print_step():
+    data, label = made_up(10_000, 12)
+    model = fit(data | {"label": label}, "label")
+    assert sum(not isinstance(each.kind, Binned) for each in model.sensors.values()) == 12
+    stepped, row = Filter(model), {name: values[0] for name, values in data.items()}
+    note(
+        "Filter.step, 12 sensors and their histories", duration(seconds(lambda: stepped.step(row)))
+    )
+
+
+@threadpool_limits.wrap(1)
 def run():
     warnings.simplefilter("ignore")
-    if SETS.is_dir():
-        scores, changes, times = {}, {}, {}
-        for folder in sorted(SETS.iterdir()):
-            ours(folder)  # loads the libraries and the compiled loops
-            own, changes[folder.name], taken = ours(folder)
-            theirs, validating = peers(folder)
-            scores[folder.name], times[folder.name] = own | theirs, (taken, validating)
-        print_scores(scores, changes)
-        peer = "five-fold cross-validation of the forest"
-        summarise("fit", [compare(f"fit, {n}", own, {peer: cv}) for n, (own, cv) in times.items()])
+    print_step()  # first, as that also loads the compiled loops
+    times = {}
+    for group in GROUPS:
+        scores = {}
+        for folder in sorted(path for path in DATA.glob(f"{group}/*") if path.is_dir()):
+            files = [sorted(folder.glob(f"{part}*.csv")) for part in ("train", "test")]
+            (own, taken), (peer, peer_taken) = ours(*files), practitioner(*files)
+            scores[folder.name], times[folder.name] = own | {"peer": peer}, (taken, peer_taken)
+        if scores:
+            print_scores(scores)
+    if times:
+        summarise("fit", [compare(f"fit, {n}", a, {"peer": b}) for n, (a, b) in times.items()])
     else:
-        print(f"no recordings in {SETS}")
+        print(f"no recordings in {DATA}")
     print_growth()

@@ -1,4 +1,9 @@
-"""Baum-Welch: improve a model's numbers on data that has no labels."""
+"""Baum-Welch: improve a model's numbers on data that has no labels.
+
+It learns T, each action's T, the tables and the Gaussians. `evidence_weight` and `forget` play no
+part. A step equals hmmlearn's from `startprob_ = prior @ T`, since here T also leads from the
+prior to the first step.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

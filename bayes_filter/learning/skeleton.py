@@ -33,6 +33,7 @@ from bayes_filter.sensors import (
     STATISTICS,
     UNDECLARED,
     Categorical,
+    Gaussian,
     History,
     Kind,
     Text,
@@ -136,6 +137,9 @@ def read(
     Those are as the fitted model will read them, but with symbols by name. Each object is one.
     """
     inputs = spec.without_numbers().inputs
+    for name, sensor in inputs.sensors.items():
+        if isinstance(sensor.value_type, Gaussian) and may_be_infinite(sensor, np.empty(0)):
+            raise ModelError(f"{name}: a Gaussian cannot read its infinite 'empty'; use 'bins'")
     recordings = sources.read_each(data, inputs, options, labels)
     if spec.objects and spec.objects.expire is None:
         objects = _with_limits(spec.objects, list(chain(*recordings)))

@@ -242,3 +242,9 @@ def test_an_empty_that_the_data_never_shows_can_still_be_read(write, empty, valu
     model = cluster({"x": values}, 2, start=write("s.yaml", f"sensors: {{x: {{{source}}}}}"))
     sensor = load(write("m.yaml", as_text(model))).sensors["x"]
     assert sensor.kind.encode(sensor.source.empty) is not None
+
+
+def test_a_gaussian_that_is_asked_to_read_an_infinite_empty_is_refused_before_the_data(write):
+    source = "topic: scan, type: my_msgs/msg/Ahead, field: ahead, empty: .inf, gaussian: {}"
+    with pytest.raises(ModelError, match="x: a Gaussian cannot read its infinite 'empty'"):
+        cluster({"x": []}, 2, start=write("s.yaml", f"sensors: {{x: {{{source}}}}}"))

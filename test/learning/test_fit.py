@@ -18,7 +18,6 @@ from bayes_filter import (
     evaluate,
     fit,
     load,
-    replay,
     save,
 )
 from bayes_filter.model.sampling import sample
@@ -442,9 +441,7 @@ def test_with_an_id_each_object_is_a_sequence(cli, tmp_path):
     assert (list(model.sensors), model.objects.column) == (["said"], "track")
     assert 0.5 <= model.objects.expire <= 2 and 0 < model.forget <= 0.01
     assert model.transition == approx(np.eye(3), abs=0.002)
-    found = replay(model, test)
-    truth = pd.read_csv(test).groupby("track").y.first()
-    assert (found.state == found.track.astype(int).map(truth)).mean() > 0.97
+    assert evaluate(model, test, "y")["filter"]["accuracy"] > 0.97
 
 
 def test_a_column_called_id_draws_a_hint():
