@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ from bayes_filter.expressions.functions import (
 from bayes_filter.expressions.parser import Call, Name, Node, Pick, parse, walk
 from bayes_filter.expressions.paths import Describe, Part, Path
 from bayes_filter.expressions.statistics import NothingThere
-from bayes_filter.messages.adapter import ADDING, NoReturn, Read, Use
+from bayes_filter.messages.adapter import ADDING, NoReturn, Read, Use, Warn
 from bayes_filter.messages.frames import Mountings
 from bayes_filter.messages.selection import MessageTypes, RuledOut, Selection, only
 from bayes_filter.messages.source import REDUCERS, Source
@@ -49,22 +49,15 @@ def value_reader(
     vector: bool = False,
     clip: bool = False,
     mountings: Mountings | None = None,
-    warn: Callable[[str], None] | None = None,
+    warn: Warn | None = None,
 ) -> Read:
     """A function that gives a message's reading or None, or raises `BadReading`.
 
     Raises `ModelError` if the source does not fit the type. `vector` wants all the values, and
     `clip` reads a ranger's infinities as its limits. `mountings` serves a `frame`. `warn` hears of
-    what is odd in a message that is still read, once for each kind.
+    what is odd in a message that is still read, for as long as it lasts.
     """
-    said: set[str] = set()
-
-    def warn_once(kind: str, text: str) -> None:
-        if warn and kind not in said:
-            said.add(kind)
-            warn(text)
-
-    compiler = FieldCompiler(MessageTypes(source, describe, mountings, warn_once), message_type)
+    compiler = FieldCompiler(MessageTypes(source, describe, mountings, warn), message_type)
     if isinstance(tree := parse(source.path), Name):
         read = _path_reader(source, compiler, compiler.path(tree), vector, clip)
     else:

@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 from scipy.spatial.transform import Rotation
 from support.bag_writer import cloud, header, make, scan
-from support.reading import read, reader
+from support.reading import noting, read, reader
 
 from bayes_filter.errors import BadReading, ModelError
 from bayes_filter.messages.frames import Mountings
@@ -83,7 +83,7 @@ def test_random_layouts_agree_with_numpy_and_scipy(seed):
 def test_a_box_with_no_frame_on_a_turned_lidar_draws_a_warning():
     heard, backwards = [], mounted(Rotation.from_euler("z", pi), [0, 0, 0])["mountings"]
     message = cloud([[0.5, 0, 0]], "lidar")
-    assert read(message, "count(x)", box=AHEAD, mountings=backwards, warn=heard.append) == 1
+    assert read(message, "count(x)", box=AHEAD, mountings=backwards, warn=noting(heard)) == 1
     assert "add 'frame: base_link'" in heard[0]
 
 

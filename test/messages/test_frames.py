@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 from scipy.spatial.transform import Rotation
 from support.bag_writer import header, make, scan
-from support.reading import read, reader
+from support.reading import noting, read, reader
 
 from bayes_filter.errors import BadReading
 from bayes_filter.messages.frames import Mountings
@@ -140,7 +140,7 @@ def test_broken_transforms_join_nothing():
 def test_a_turned_scanner_with_no_frame_draws_one_warning(mounting, options, warning):
     mountings, heard = Mountings(), []
     options = {"sector": (0, 1), "reduce": "min", **options}
-    options |= {"mountings": mountings, "warn": heard.append}
+    options |= {"mountings": mountings, "warn": noting(heard)}
     nearest = reader(RING, "ranges", **options)
     nearest(RING)
     mounted(link("base_link", "laser", **mounting), on=mountings)

@@ -6,7 +6,7 @@ from math import inf, nan, tau
 import numpy as np
 import pytest
 from support.bag_writer import header, make, scan
-from support.reading import read, reader
+from support.reading import noting, read, reader
 
 from bayes_filter.errors import BadReading
 from bayes_filter.messages.ranges import scan_ranges
@@ -101,7 +101,7 @@ def test_the_angles_of_close_beams_are_named_if_they_are_read():
     heard = []
     message = scan([0.05] * 3 + [5] * 4 + [0.05] * 4, -0.5)
     for sector in (-1, 1), (0, 1), (-0.25, 0.15):
-        read(message, "ranges", sector=sector, reduce="min", warn=heard.append)
+        read(message, "ranges", sector=sector, reduce="min", warn=noting(heard))
     assert len(heard) == 2
     assert "from -0.50 to -0.30, 0.20 to 0.50 rad" in heard[0]
     assert "from 0.20 to 0.50 rad" in heard[1]

@@ -50,12 +50,16 @@ def end_of(belief):
     return belief.header.stamp.sec * 10**9 + belief.header.stamp.nanosec
 
 
-def mount_backwards(robot):
+def backwards():
     link = TransformStamped(child_frame_id="laser")
     link.header.frame_id = "base_link"
     link.transform.rotation.z, link.transform.rotation.w = 1.0, 0.0
+    return link
+
+
+def mount_backwards(robot):
     publisher = robot.node.create_publisher(TFMessage, "tf_static", LATCHED)
-    publisher.publish(TFMessage(transforms=[link]))
+    publisher.publish(TFMessage(transforms=[backwards()]))
     return publisher
 
 
@@ -99,6 +103,32 @@ def test_the_obstacle_example_watches_the_robots_front(robot):
     assert robot.set("model", str(CONFIG / "obstacle.yaml")).successful
     robot.wait(0.3)
     assert robot.step(scans, wall_behind_the_scanner())[0] > 0.99
+
+
+def test_beams_under_range_min_block_the_way_and_diagnostics_name_them(robot):
+    robot.start(CONFIG / "obstacle.yaml", *OWN_TOPICS)
+    scans, statuses = robot.publisher("scan", LaserScan), robot.diagnostics()
+    ranges = [3.0, 0.1, 0.1, 0.1, 3.0]
+    scan = LaserScan(angle_min=-0.2, angle_increment=0.1, range_min=0.12, ranges=ranges)
+    assert robot.step(scans, scan)[0] == approx(8 / 9)
+    robot.until(
+        lambda: "from -0.10 to 0.10 rad" in statuses["laser"].message,
+        meanwhile=lambda: scans.publish(scan),
+    )
+
+
+def test_a_mounting_on_tf_serves_until_it_moves(robot):
+    robot.start(CONFIG / "obstacle.yaml", *OWN_TOPICS, "-r", "/tf:=tf")
+    scans, statuses = robot.publisher("scan", LaserScan), robot.diagnostics()
+    transforms, link = robot.node.create_publisher(TFMessage, "tf", 10), backwards()
+
+    def send():
+        transforms.publish(TFMessage(transforms=[link]))
+        scans.publish(wall_behind_the_scanner())
+
+    robot.until(lambda: robot.beliefs and robot.beliefs[-1].probabilities[0] > 0.99, meanwhile=send)
+    link.transform.translation.x = 0.1
+    robot.until(lambda: "changes on /tf" in statuses["laser"].message, meanwhile=send)
 
 
 def test_a_turned_scanner_with_no_frame_draws_a_warning(robot, write):

@@ -18,3 +18,8 @@ def reader(message, path, **options):
 
 def read(message, path, **options):
     return reader(message, path, **options)(message)
+
+
+def noting(texts):
+    """A reader's `warn`, which adds each text to this list."""
+    return lambda kind, text: texts.append(text)

@@ -190,9 +190,9 @@ class BagTopic:
             self._kept, self.stamps = self._kept[~which], self.stamps[~which]
             self.received = self.received[~which]
 
-    def _warn(self, text: str) -> None:
-        if text not in self._said:  # Each sensor on a turned scanner would say the same.
-            self._said.add(text)
+    def _warn(self, kind: str, text: str) -> None:
+        if kind not in self._said:  # Each message, and each sensor on it, would say the same.
+            self._said.add(kind)
             warnings.warn(f"{self.name}: {text}", stacklevel=2)
 
 

@@ -32,6 +32,10 @@ class TopicSpec:
     stamp: str
     qos: dict[str, Any]
     readers: list[tuple[str, Callable[[Any], Any]]]  # each channel, and what gives its value
+    warnings: list[tuple[str, str, str]]  # that the readers have left: channel, kind and text
+
+    def warn(self, channel: str, kind: str, text: str) -> None:
+        self.warnings.append((channel, kind, text))
 
 
 class LoadedModel(NamedTuple):
@@ -104,12 +108,12 @@ def _plan_topics(
             if not source.type:
                 raise ModelError("the node needs its 'type', such as std_msgs/msg/Bool")
             message_class(source.type)
-            topic = TopicSpec(source.topic, source.type, source.stamp, {}, [])
+            topic = TopicSpec(source.topic, source.type, source.stamp, {}, [], [])
             topic = topics.setdefault(source.topic, topic)
             if topic.type != source.type:
                 raise ModelError(f"another sensor reads {topic.name} as a {topic.type}")
         with entry.follow(["field"]).blame(subject):
-            warn = partial(_warn, node, subject)
+            warn = partial(topic.warn, name)
             read = channel.reader(source.type, describe, mountings=mountings, warn=warn)
             topic.readers.append((name, read))
         if source.frame and not transform_type():
@@ -122,7 +126,3 @@ def _plan_topics(
         if any(topic.qos.setdefault(key, value) != value for key, value in source.qos.items()):
             raise entry["qos"].error(f"another sensor asks for other QoS on {topic.name}")
     return list(topics.values())
-
-
-def _warn(node: Node, subject: str, problem: str) -> None:
-    node.get_logger().warning(subject + problem)

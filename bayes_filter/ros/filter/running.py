@@ -10,7 +10,7 @@ from rclpy.timer import Timer
 from bayes_filter.errors import BadReading
 from bayes_filter.messages.source import stamp_reader
 from bayes_filter.model.decisions import Change
-from bayes_filter.online.health import ERROR, Status
+from bayes_filter.online.health import ERROR, PASSING, WARN, Status
 from bayes_filter.online.state_file import Checkpoint
 from bayes_filter.online.step import Step
 from bayes_filter.online.tracker import Tracker, tracker_for
@@ -200,7 +200,7 @@ class TopicReader:
         clock: NodeClock,
         detections: DetectionsMessage | None,
     ) -> None:
-        self._name, self._readers = topic.name, topic.readers
+        self._name, self._readers, self._warnings = topic.name, topic.readers, topic.warnings
         self._tracker, self._clock, self._detections = tracker, clock, detections
         self._stamp = stamp_reader(topic.type, describe, topic.stamp)
         self.max_queue_age = tracker.health.max_queue_age(topic.name)
@@ -212,6 +212,9 @@ class TopicReader:
                 values.append((name, read(message)))
             except BadReading as error:
                 self._tracker.health.set_aside(name, str(error))
+        while self._warnings:
+            name, kind, text = self._warnings.pop()
+            self._tracker.health.faults.flag(name, kind, WARN, text, PASSING)
         if self._detections and (read_there := dict(values).get(self._detections.channel)):
             self._detections.keep(message, ids=read_there[0])
         self._tracker.receive(self._name, self._stamp(message), now, tuple(values), waited)
