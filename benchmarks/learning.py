@@ -9,6 +9,7 @@ Times are CPU seconds, from the files to a tuned model, with one thread.
 """
 
 import statistics
+import tempfile
 import time
 import warnings
 from itertools import product
@@ -16,12 +17,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from bayes_filter.msg import Belief
 from lightgbm import LGBMClassifier
+from rclpy.serialization import deserialize_message
 from sklearn.ensemble import RandomForestClassifier
+from std_msgs.msg import Float64MultiArray
 from threadpoolctl import threadpool_limits
 
-from bayes_filter import Binned, Filter, Model, Scores, evaluate, fit
-from benchmarks.timing import compare, duration, note, seconds, summarise
+from bayes_filter import Model, Scores, evaluate, fit, save
+from bayes_filter.learning.vectors import wired
+from bayes_filter.messages.source import Source
+from benchmarks.driver import driving, our_node
+from benchmarks.timing import agree, compare, duration, note, summarise
 
 DATA = Path(__file__).resolve().parents[2] / "shared/data"
 GROUPS = "raw_rate", "labelled"
@@ -130,20 +137,31 @@ def print_growth():
         note(f"fit, {rows:,} rows, {sensors} sensors", duration(time.process_time() - started))
 
 
-def print_step():
+def print_node():
+    """The node's whole CPU time for each message, with a history for each of 12 sensors."""
     data, label = made_up(10_000, 12)
     model = fit(data | {"label": label}, "label")
-    assert sum(not isinstance(each.kind, Binned) for each in model.sensors.values()) == 12
-    stepped, row = Filter(model), {name: values[0] for name, values in data.items()}
-    note(
-        "Filter.step, 12 sensors and their histories", duration(seconds(lambda: stepped.step(row)))
-    )
+    assert len(model.sensors) == 24
+    model = wired(model, Source("values", "std_msgs/msg/Float64MultiArray", "data"))
+    rows = np.column_stack(list(data.values()))[:3000]
+    with tempfile.NamedTemporaryFile(suffix=".yaml") as file:
+        save(model, file.name)
+        with driving(our_node(file.name)) as driver:
+            driver.await_beliefs(1)
+            publisher, before = driver.publisher(Float64MultiArray, "values"), driver.cpu()
+            for row in rows.tolist():
+                publisher.publish(Float64MultiArray(data=row))
+                driver.await_beliefs(1)
+            taken = (driver.cpu() - before) / len(rows)
+            last = deserialize_message(driver.newest, Belief).probabilities
+    agree(last, model.filter(dict(zip(data, rows.T, strict=True)))[-1])
+    note("the node's CPU for a step of 12 fitted sensors", duration(taken))
 
 
 @threadpool_limits.wrap(1)
 def run():
     warnings.simplefilter("ignore")
-    print_step()  # first, as that also loads the compiled loops
+    print_node()  # first, as that also loads the compiled loops
     times = {}
     for group in GROUPS:
         scores = {}

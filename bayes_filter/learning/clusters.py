@@ -216,7 +216,7 @@ def _without_glitches(name: str, column: Column) -> tuple[Column, Column]:
 
 def _usual_range(ordered: Floats) -> tuple[float, float]:
     """Without the outer twentieth at each end."""
-    outer = min(max(1, len(ordered) // 20), len(ordered) - 1)
+    outer = min(max(1, len(ordered) // 20), (len(ordered) - 1) // 2)
     return float(ordered[outer]), float(ordered[-1 - outer])
 
 

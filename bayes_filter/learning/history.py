@@ -121,7 +121,7 @@ class _Design:
         if not len(values):
             return None
         low, high = bin_edges.limits(values, states, _OUTER_SHARE)
-        if high - low < 1 / LARGEST:
+        if high - low < max(1 / LARGEST, 1e-9 * abs(high)):  # its averages would be mostly rounding
             return None
         decimals = -math.floor(math.log10((high - low) * _RESOLUTION))
         slack = 10.0 ** (1 - decimals)
@@ -166,7 +166,7 @@ def _regression(rows: NDArray[np.float32], sample: Sample) -> Floats:
     ridge = np.kron(pair, np.diag(_SPAN_FACTORS))
 
     # In coordinates that whiten each sensor's ramps, a few dozen iterations are enough.
-    ramps_by_sensor = rows[:-1].reshape(-1, width, rows.shape[1])
+    ramps_by_sensor = rows[:-1].reshape(len(rows) // width, width, rows.shape[1])
     curvature = 0.3 / size * ramps_by_sensor @ ramps_by_sensor.transpose(0, 2, 1) + ridge
     whitening = np.linalg.inv(np.linalg.cholesky(curvature))
     intercept_scale = (0.3 / size * rows.shape[1] + 1) ** -0.5

@@ -2,13 +2,14 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
 from support.rides import ride
-from support.tracking import Run, ns
+from support.tracking import Run, deliver, ns, replayed
 
-from bayes_filter import load
+from bayes_filter import fit, load
 from bayes_filter.online.contributions import explain
 
 
@@ -64,3 +65,27 @@ def test_the_evidence_is_what_each_sensor_really_added(path):
         logs = kind.score(readings[each.name].values[-1:])[:, 0]
         bits = (logs[best] - logs[1 - best]) / math.log(2)
         assert each.support == approx(model.evidence_weight * bits)
+
+
+@pytest.mark.parametrize("per_step", ["all", "hold", "mean"])
+def test_histories_agree_with_replay_at_uneven_rates_with_gaps_and_late_messages(write, per_step):
+    skeleton = f"""
+        period: 1
+        sensors:
+          shake: {{topic: shake, type: std_msgs/msg/Float64, per_step: {per_step}, timeout: 3}}
+          current: {{topic: current, type: std_msgs/msg/Float64}}
+    """
+    model = fit(ride(0), "ground", start=write("skeleton.yaml", skeleton))
+    assert "shake_history" in model.sensors
+    random, data = np.random.default_rng(0), ride(1, rows=100, spell=20)
+    messages = []
+    for topic, gaps in ("shake", [0.3, 0.3, 1.1, 7]), ("current", [2.3]):
+        stamps = 100.05 + random.choice(gaps, 60).cumsum()
+        messages += [(topic, *each) for each in zip(stamps.tolist(), data[topic], strict=False)]
+    late = [(topic, stamp + random.uniform(0, 1.2), stamp, x) for topic, stamp, x in messages]
+    deliver(run := Run(model), sorted(late, key=lambda each: each[1]))
+    run.tracker.history.catch_up()
+    beliefs = {step.end: step.belief.probabilities for step in run.tracker.history.steps}
+    readings = replayed(model, messages)
+    live = [beliefs[end] for end in readings.where_shown(readings.ends).tolist()]
+    assert np.array(live) == approx(model.filter(readings), abs=1e-9)
