@@ -198,7 +198,7 @@ def _without_glitches(name: str, column: Column) -> tuple[Column, Column]:
     values = column.values
     # Among the distinct values, a placeholder such as 65535 is one, and so is a standstill's 0.
     (low, high), (lower, higher) = _usual_range(np.sort(values)), _usual_range(np.unique(values))
-    low, high = min(low, lower), max(high, higher)
+    low, high = sorted([min(low, lower), max(high, higher)])
     margin = _FENCE * (high - low)
     fenced = values.clip(low - margin, high + margin)
     outliers = fenced != values
@@ -215,8 +215,8 @@ def _without_glitches(name: str, column: Column) -> tuple[Column, Column]:
 
 
 def _usual_range(ordered: Floats) -> tuple[float, float]:
-    """Without the outer twentieth at each end."""
-    outer = min(max(1, len(ordered) // 20), (len(ordered) - 1) // 2)
+    """Without the outer twentieth at each end, and at least one. Of two, they cross over."""
+    outer = min(max(1, len(ordered) // 20), len(ordered) - 1)
     return float(ordered[outer]), float(ordered[-1 - outer])
 
 
