@@ -15,7 +15,9 @@ from pytest import approx
 from support import CONFIG, ROOT
 from support.textbook import CLASSIFIER_CASES, FILTERED, SMOOTHED
 
+from bayes_filter import Gaussian, Model, Sensor, replay, simulate
 from bayes_filter.cli import interruptible
+from bayes_filter.sensors.history import FEATURES, History
 
 UMBRELLA = CONFIG / "umbrella.yaml"
 COMMAND = [sys.executable, "-m", "bayes_filter"]
@@ -244,3 +246,14 @@ def test_check_points_out_numbers_that_act_as_zeros(cli, write):
     blunt = cli("check", write("model.yaml", text.replace("1e-40", "0.005"))).out
     assert all(note in sharp for note in notes)
     assert "zero" not in blunt and "has a std" not in blunt
+
+
+def test_a_history_is_not_simulated_but_worked_out_from_what_is():
+    count = len(FEATURES)
+    knots, terms = np.outer([-1, 0, 1], np.ones(count)), np.zeros((2, count, 2))
+    past = Sensor(History(2, [-9, 9], [np.log(3), 0], knots, terms), value="x")
+    sensors = {"x": Gaussian(mean=[0, 0], std=[1, 1]), "past": past}
+    model = Model(2, sensors, transition=[[0.5, 0.5], [0.5, 0.5]])
+    made = simulate(model, 5, seed=0)
+    assert list(made) == ["state", "x"]
+    assert list(replay(model, made)["p_0"]) == approx([0.75] * 5)
