@@ -9,13 +9,14 @@ A density can be made as high as one likes by narrowing a state onto a repeated 
 
 import logging
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from hmmlearn.hmm import GaussianHMM
 
-from bayes_filter import cluster
+from bayes_filter import SetAsideWarning, cluster
 
 SETS = Path(__file__).resolve().parents[2] / "shared" / "data" / "labelled"
 
@@ -52,6 +53,7 @@ def theirs(train, test, states, seed):
 
 
 def run():
+    warnings.simplefilter("ignore", SetAsideWarning)
     if not SETS.is_dir():
         print(f"skipped: there is no {SETS}")
         return

@@ -78,10 +78,11 @@ def learn(
     shares = np.array([each.counts for each in designs.values()], np.float32).mean(axis=0)
     rows = np.concatenate([*(each.rows for each in designs.values()), shares[None]])
 
-    weights = _regression(rows, sample)
-    for block in range(BLOCKS):
+    without = [_regression(rows, sample.without(block)) for block in range(BLOCKS)]
+    for block, weights in enumerate(without):
         steps = sample.blocks == block
-        held_out[:, steps] = _regression(rows, sample.without(block)).T @ rows[:, steps]
+        held_out[:, steps] = (weights.T.astype(np.float32) @ rows)[:, steps]
+    weights = _regression(rows, sample, start=np.mean(without, axis=0))
 
     sensors, intercept = {}, weights[-1] / len(designs)
     by_sensor = weights[:-1].reshape(len(designs), _RAMPS, -1)
@@ -155,12 +156,12 @@ def _knots(features: Floats, decimals: int) -> Floats:
     return knots
 
 
-def _regression(rows: NDArray[np.float32], sample: Sample) -> Floats:
+def _regression(rows: NDArray[np.float32], sample: Sample, start: Floats | float = 0.0) -> Floats:
     """The weights, rows × states, whose evidence has the least log-loss and penalty.
 
     `rows` holds each sensor's ramps and then the intercept, for all the sample's steps.
     """
-    rows, labels = rows[:, sample.fitted], sample.labels[:, sample.fitted]
+    rows, labels = rows.compress(sample.fitted, axis=1), sample.labels[:, sample.fitted]
     width, size = _RAMPS, len(labels)
     pair = _SLOPE_RIDGE * np.array([[1, -1], [-1, 1]]) + _BEND_RIDGE
     ridge = np.kron(pair, np.diag(_SPAN_FACTORS))
@@ -177,7 +178,9 @@ def _regression(rows: NDArray[np.float32], sample: Sample) -> Floats:
         return np.vstack([terms.reshape(-1, size), scale * weights[-1]])
 
     def weights_at(point: Floats) -> Floats:
-        return product(whitening.transpose(0, 2, 1), intercept_scale, point.reshape(-1, size))
+        return start + product(
+            whitening.transpose(0, 2, 1), intercept_scale, point.reshape(-1, size)
+        )
 
     def cost(point: Floats) -> tuple[float, Floats]:
         weights = weights_at(point)
@@ -186,5 +189,5 @@ def _regression(rows: NDArray[np.float32], sample: Sample) -> Floats:
         gradient = product(whitening, intercept_scale, rows @ errors.T.astype(np.float32) + pull)
         return loss + (pull * weights).sum() / 2, gradient.ravel()
 
-    start, options = np.zeros(len(rows) * size), {"maxiter": 60, "ftol": 1e-4}
-    return weights_at(minimize(cost, start, jac=True, method="L-BFGS-B", options=options).x)
+    origin, options = np.zeros(len(rows) * size), {"maxiter": 25, "ftol": 1e-4}
+    return weights_at(minimize(cost, origin, jac=True, method="L-BFGS-B", options=options).x)
