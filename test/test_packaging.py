@@ -26,6 +26,11 @@ def test_the_installed_package_is_ours_and_the_generated_one_together(tmp_path):
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
 
+def test_the_recordings_module_needs_no_import_of_its_own():
+    code = "import bayes_filter; bayes_filter.recordings.Options(); bayes_filter.recordings.read"
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
+
+
 def imported(path: Path):
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):

@@ -166,6 +166,9 @@ def check_whole(model: ModelSpec, states: Names) -> None:
             raise ModelError("'objects' needs 'expire'", "objects")
         if model.transition is None:
             raise ModelError("'objects' needs a 'transition'; for a class, 'identity'", "objects")
+        if (column := model.objects.column) in ("time", "state", *model.decisions):
+            problem = f"the ids' column and another would both be called {quote(column)}"
+            raise ModelError(f"{problem}; name it with 'objects.column'", "objects")
 
     variables = states.variables if isinstance(states, JointStates) else {}
     for group, names in ("decisions", model.decisions), ("variables", variables):

@@ -77,7 +77,7 @@ class Watchdog:
         for name, timeout in self._values.items():
             if name not in step.last_counted or step.end > step.last_counted[name][0] + timeout:
                 stale.append(name)
-        if step.objects and step.end <= step.objects.full_until:
+        if step.objects and BEGINNING < step.end <= step.objects.full_until:
             stale.append(TOO_MANY)
         return stale
 

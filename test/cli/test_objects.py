@@ -263,3 +263,10 @@ def test_ids_that_look_like_numbers_stay_text_in_tables_and_labels(cli, model, w
     labels = write("labels.csv", "id,label\n" + "".join(f"{a},{b}\n" for a, b in pairs))
     outcome = cli("extract", model, data, "--labels", labels)
     assert list(zip(outcome.column("id"), outcome.column("label"), strict=True)) == pairs
+
+
+@pytest.mark.parametrize("column", ["time", "state", "person"])
+def test_the_ids_column_needs_a_name_of_its_own(cli, write, column):
+    clashing = write("clashing.yaml", MODEL.replace("{expire:", f"{{column: {column}, expire:"))
+    outcome = cli("check", clashing)
+    assert outcome.status == 2 and f"both be called '{column}'" in outcome.err
