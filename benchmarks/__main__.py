@@ -22,6 +22,7 @@ GROUPS = [
     "objects",
     "shapes",
     "localization",
+    "changed_worlds",
 ]
 ON_REQUEST = ["endurance"]  # takes over ten minutes
 

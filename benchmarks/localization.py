@@ -2,6 +2,7 @@
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ from support import DATA
 from support.floors import Log, is_found, mirrored, with_people
 
 from bayes_filter.localization import GridLocalizer, Pose
-from benchmarks.large_floor import measure_node
+from bayes_filter.localization.grid_search import YAWS
+from benchmarks.localizer_node import measure_large_floor, measure_tracking
 from benchmarks.particles import ParticleFilter
 from benchmarks.timing import duration
 
@@ -113,20 +115,18 @@ def first_scan(log, tracker, rows):
 
 def compare(log, other):
     ours = GridLocalizer(log.map())
-    grid = ours.grid
-    tracking, plain = track(log, ours)[2], track(log, ParticleFilter(grid, PARTICLES))[2]
+    grid, particles = ours.grid, partial(ParticleFilter, log.map(), ours.grid)
+    size = len(YAWS) * len(grid.free_centres)
+    tracking, plain = track(log, ours)[2], track(log, particles(PARTICLES))[2]
     whole = first_scan(log, ours, range(0, 200, 10))
-    everywhere = first_scan(log, ParticleFilter(grid, grid.size), [50, 150])
-    rectangle = len(grid.yaws) * grid.rows * grid.columns / grid.size
-    print(f"\n{log.name}: {len(log.truth)} scans, {grid.size:,} poses in free space")
+    everywhere = first_scan(log, particles(size), [50, 150])
+    print(f"\n{log.name}: {len(log.truth)} scans, {size:,} poses in free space")
     print(f"tracking: {duration(tracking)} a scan; {PARTICLES:,} particles take {duration(plain)}")
     print(f"whole map: {duration(whole)}; a particle for each such pose, {duration(everywhere)}")
-    ratio = everywhere / whole
-    print(f"=> {ratio:.0f}x, or {rectangle * ratio:.0f}x counting poses in walls and unknown space")
 
     # The particle filter gets as much time for each scan as we take in the same kind of work.
     counts = [round(PARTICLES * cost / plain) for cost in (tracking, from_anywhere(log, ours)[1])]
-    theirs = figures(log, other, *(ParticleFilter(grid, count) for count in counts))
+    theirs = figures(log, other, *(particles(count) for count in counts))
     print(f"in equal time: {counts[0]:,} particles to track, and {counts[1]:,} to search")
     print(f"{'':<50}{'grid':>10}{'particles':>10}")
     for name, figure in figures(log, other, ours, ours).items():
@@ -136,7 +136,8 @@ def compare(log, other):
 
 
 def run():
-    measure_node()
+    measure_large_floor()
+    measure_tracking()
     if not (DATA / "localization").is_dir():
         print("skipped: the public logs are not in ../shared/data/localization")
         return

@@ -1,4 +1,4 @@
-"""A plain particle filter in numpy, with the grid localizer's models of the motion and the scan."""
+"""A plain particle filter in numpy, with the grid localizer's likelihood field."""
 
 import math
 
@@ -6,21 +6,28 @@ import numpy as np
 
 from bayes_filter.arrays import slices
 from bayes_filter.localization import Pose, Settings
-from bayes_filter.localization.field import LEVELS, MAX_POINTS, NATS_PER_LEVEL, closeness
-from bayes_filter.localization.localizer import FORGET
-from bayes_filter.localization.poses import offsets
+from bayes_filter.localization.poses import as_pairs, offsets
+from bayes_filter.localization.sensor_model import LikelihoodField
 
 SETTINGS = Settings()
+SCATTERED = 0.01  # the share of the particles that is put down anywhere at each scan
+BEAM_WEIGHT = 0.5  # beams are far from independent
 
 
 class ParticleFilter:
-    """`grid` lends it the map. It is in float32 and works in pieces that fit the cache."""
+    """`grid` lends it the free cells. It is in float32 and works in pieces that fit the cache."""
 
-    def __init__(self, grid, count):
+    def __init__(self, floor, grid, count):
         self.grid, self.count, self.random = grid, count, np.random.default_rng(0)
-        field = LEVELS * NATS_PER_LEVEL * closeness(grid.clearance, SETTINGS.resolution)
-        self.field = field.astype(np.float32)
-        self.places = grid.poses(grid.free_cells).astype(np.float32)
+        field, corner = LikelihoodField(floor.cropped(), SETTINGS), complex(*grid.origin[:2])
+        self.pixel, (rows, columns) = field.map.resolution, np.indices(field.map.free.shape) + 0.5
+        closeness = field.closeness(
+            corner + (columns + 1j * rows) * self.pixel, SETTINGS.resolution
+        )
+        self.field = (-BEAM_WEIGHT * math.log(SETTINGS.z_rand) * closeness).astype(np.float32)
+        self.places = np.pad(as_pairs(grid.free_centres - corner), [(0, 0), (0, 1)]).astype(
+            np.float32
+        )
         self.reset()
 
     def reset(self):
@@ -41,7 +48,9 @@ class ParticleFilter:
         if self.odometry:
             self.move(self.odometry.step_to(odometry))
         self.odometry = odometry
-        points = scan.thinned(SETTINGS.resolution, MAX_POINTS, SETTINGS.laser_max_range).points
+        points = scan.thinned(
+            SETTINGS.resolution, SETTINGS.max_beams, SETTINGS.laser_max_range
+        ).points
         pieces = slices(self.count, 500)
         logs = np.concatenate([self.score(self.particles[some], points) for some in pieces])
         weights = np.exp(logs - logs.max(), dtype=float)
@@ -64,12 +73,12 @@ class ParticleFilter:
         x += cos * step.x - sin * step.y + slip * noise[1]
         y += sin * step.x + cos * step.y + slip * noise[2]
         yaw += step.yaw + veer * noise[3]
-        carried = self.particles[:: round(1 / FORGET)]
+        carried = self.particles[:: round(1 / SCATTERED)]
         carried[:] = self.anywhere(len(carried))
 
     def score(self, particles, points):
-        (rows, columns), scale = self.field.shape, 1 / self.grid.pixel
-        ahead, left = (points.T * scale).astype(np.float32)
+        (rows, columns), scale = self.field.shape, 1 / self.pixel
+        ahead, left = (as_pairs(points).T * scale).astype(np.float32)
         x, y, yaw = particles.T[:, :, None]
         cos, sin = np.cos(yaw), np.sin(yaw)
         column = (x * scale + cos * ahead - sin * left).clip(0, columns - 1).astype(np.int32)

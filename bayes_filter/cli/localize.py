@@ -6,10 +6,10 @@ import argparse
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import fields
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,9 +19,17 @@ from bayes_filter.cli import output
 from bayes_filter.cli.arguments import protect_inputs
 from bayes_filter.errors import BadReading, DataError, SetAsideWarning, listing
 from bayes_filter.localization import GridLocalizer, Settings, load_map
-from bayes_filter.localization.feed import TOO_LITTLE, Feed, NoTransform, Sighting, Unusable
-from bayes_filter.localization.map_file import image_of
-from bayes_filter.messages.frames import Mounting
+from bayes_filter.localization.map import image_of
+from bayes_filter.localization.monitor import mounting_problem
+from bayes_filter.localization.settings import OPTIONS
+from bayes_filter.localization.synchronizer import (
+    TOO_LITTLE,
+    Odometry,
+    SynchronizedScan,
+    Synchronizer,
+    UnusableScan,
+)
+from bayes_filter.messages.frames import Mounting, NoTransform
 from bayes_filter.messages.ranges import LASER_SCAN
 from bayes_filter.offline.options import check_remap, remapped
 
@@ -29,7 +37,8 @@ if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
     from bayes_filter.offline.bags.bag import Bag
 
-_TYPES = {"scan": LASER_SCAN, "odom": "nav_msgs/msg/Odometry"}
+_ODOMETRY = "nav_msgs/msg/Odometry"
+_AS_RVIZ = np.diag([0.25, 0.25, 0.07])  # the covariance of its "2D Pose Estimate"
 _ROW = np.dtype(
     {"names": "time x y yaw confidence localized".split(), "formats": "i8 f8 f8 f8 f8 ?".split()}
 )
@@ -39,41 +48,45 @@ def add_commands(commands: Commands) -> None:
     summary = "Find the robot on a map, from a bag's scans and odometry."
     parser = shared.add_command(commands, "localize", _localize, summary)
     parser.add_argument("map", type=Path, metavar="MAP", help="a map's YAML file, as Nav2 saves it")
-    parser.add_argument("bag", type=Path, metavar="BAG", help="a bag with /scan and /odom")
+    parser.add_argument("bag", type=Path, metavar="BAG", help="a bag with /scan, and /odom or /tf")
     shared.add_output(parser)
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the path on the map")
-    shared.add_remap(parser, "read scan, odom or tf_static from the bag's topic TO")
+    shared.add_remap(parser, "read scan, odom, tf or tf_static from the bag's topic TO")
     parser.add_argument(
         "--base-frame-id", default="", metavar="FRAME", help="default: the odometry's child frame"
     )
     parser.add_argument(
-        "--laser",
-        type=float,
-        nargs=3,
-        metavar=("X", "Y", "YAW"),
-        help="where the laser is on the robot, if the bag has no /tf_static",
+        "--odom-frame-id", default="", metavar="FRAME", help="of odometry on /tf (default: odom)"
     )
-    for each in fields(Settings):
+    for name, about in (
+        ("--initial-pose", "about where the robot starts on the map"),
+        ("--laser", "where the laser is on the robot, if no transform says"),
+    ):
+        parser.add_argument(name, type=float, nargs=3, metavar=("X", "Y", "YAW"), help=about)
+    parser.add_argument("--upside-down", action="store_true", help="that laser hangs upside down")
+    for name, (default, about) in OPTIONS.items():
         parser.add_argument(
-            f"--{each.name.replace('_', '-')}",
+            f"--{name.replace('_', '-')}",
             type=float,
-            default=each.default,
+            default=default,
             metavar="N",
-            help=f"{each.metadata['help']} (default: %(default)s)",
+            help=f"{about} (default: %(default)s)",
         )
 
 
 def _localize(arguments: argparse.Namespace) -> None:
     from bayes_filter.offline.bags.bag import open_bag
 
-    settings = Settings(**{each.name: getattr(arguments, each.name) for each in fields(Settings)})
+    settings = Settings(**{name: getattr(arguments, name) for name in OPTIONS})
     floor = load_map(arguments.map)
     protect_inputs(arguments, arguments.map, image_of(arguments.map), arguments.bag)
     localizer = GridLocalizer(floor, settings)
-    laser = arguments.laser and Mounting._make([*arguments.laser, False])
-    feed = Feed(arguments.base_frame_id, laser)
+    start: Callable[[], None] = localizer.reset
+    if arguments.initial_pose:
+        start = partial(localizer.set_pose, arguments.initial_pose, _AS_RVIZ)
+    synchronizer = Synchronizer(arguments.base_frame_id, arguments.odom_frame_id, _laser(arguments))
     with open_bag(arguments.bag) as bag:
-        rows = _rows(localizer, _scans(bag, dict(arguments.remap), feed))
+        rows = _rows(localizer, start, _scans(bag, dict(arguments.remap), synchronizer))
 
     formats = output.seconds, *[_rounded] * 4, output.named(["false", "true"])
     header = _ROW.names or ()
@@ -85,27 +98,54 @@ def _localize(arguments: argparse.Namespace) -> None:
         plot_path(floor, rows, arguments.bag.name, arguments.plot)
 
 
-def _scans(bag: Bag, remap: dict[str, str], feed: Feed) -> Iterator[Sighting | Unusable]:
+def _laser(arguments: argparse.Namespace) -> Mounting | None:
+    if arguments.laser is None:
+        if arguments.upside_down:
+            raise DataError("--upside-down needs --laser X Y YAW; a transform says it by itself")
+        return None
+    if not np.isfinite(arguments.laser).all():
+        raise DataError("--laser needs a finite x, y and yaw")
+    return Mounting._make([*arguments.laser, arguments.upside_down])
+
+
+def _scans(
+    bag: Bag, remap: dict[str, str], synchronizer: Synchronizer
+) -> Iterator[SynchronizedScan | UnusableScan]:
     from tqdm import tqdm
 
-    check_remap(remap, [*_TYPES, "tf_static"])
-    scan, odom = (_find(bag, remapped(name, remap), kind) for name, kind in _TYPES.items())
-    feed.mountings = bag.mountings(remapped("tf_static", remap))
+    check_remap(remap, ["scan", "odom", "tf", "tf_static"])
+    scan, odometry = _find(bag, remapped("scan", remap), LASER_SCAN), _odometry_topic(bag, remap)
+    is_on_tf = bag.type_of(odometry) != _ODOMETRY
+    read = synchronizer.odometry_on_tf if is_on_tf else Odometry.from_message
+    synchronizer.mountings = bag.mountings(remapped("tf_static", remap))
 
     bad_odometry: Counter[str] = Counter()
-    total, hidden = bag.counts[scan] + bag.counts[odom], not sys.stderr.isatty()
-    messages = tqdm(bag.messages([scan, odom]), total=total, leave=False, delay=1, disable=hidden)
-    for topic, received, message in messages:
-        if topic == scan:
-            feed.add_scan(message, received)
-        else:
-            try:
-                feed.add_odometry(message)
-            except BadReading as error:
-                bad_odometry[str(error)] += 1
-        yield from feed.take()
-    yield from feed.take(can_wait=False)
+    total, hidden = bag.counts[scan] + bag.counts[odometry], not sys.stderr.isatty()
+    messages = bag.messages([scan, odometry])
+    for topic, received, message in tqdm(
+        messages, total=total, leave=False, delay=1, disable=hidden
+    ):
+        try:
+            if topic == scan:
+                synchronizer.add_scan(message, received)
+            elif found := read(message):
+                synchronizer.add_odometry(found)
+        except BadReading as error:
+            bad_odometry[str(error)] += 1
+        yield from synchronizer.take()
+    yield from synchronizer.take(can_wait=False)
     _warn("odometry message", bad_odometry)
+
+
+def _odometry_topic(bag: Bag, remap: dict[str, str]) -> str:
+    """That of the Odometry messages, or /tf if there are none and the user has named none."""
+    odom, tf = remapped("odom", remap), remapped("tf", remap)
+    present = {name.lstrip("/") for name in +bag.counts}
+    if odom == "odom" and odom not in present and tf.lstrip("/") in present:
+        name = bag.find(tf)
+        if bag.type_of(name).lower().endswith("/tfmessage"):  # ROS 1 spelled it tf/tfMessage too
+            return name
+    return _find(bag, odom, _ODOMETRY)
 
 
 def _find(bag: Bag, topic: str, message_type: str) -> str:
@@ -117,21 +157,34 @@ def _find(bag: Bag, topic: str, message_type: str) -> str:
     return name
 
 
-def _rows(localizer: GridLocalizer, scans: Iterable[Sighting | Unusable]) -> Array:
+def _rows(
+    localizer: GridLocalizer,
+    start: Callable[[], None],
+    scans: Iterable[SynchronizedScan | UnusableScan],
+) -> Array:
     """A row for each scan. One that cannot be used has no pose, and is not localized."""
-    rows: list[tuple[Any, ...]] = []
+    rows: list[tuple[int, float, float, float, float, bool]] = []
     problems: Counter[str] = Counter()
+    mounting_errors: Counter[float] = Counter()
+    start()
     for each in scans:
-        time, estimate = each.stamp or each.note, None
-        if isinstance(each, Sighting):
+        time, estimate, problem = each.stamp or each.time, None, TOO_LITTLE
+        if isinstance(each, SynchronizedScan):
             if each.restarts:
-                localizer.reset()
+                start()
             estimate = localizer.update(each.odometry, each.scan)
+        else:
+            problem = _explained(each.problem)
         if estimate:
             rows.append((time, *estimate.pose, estimate.confidence, estimate.localized))
+            if estimate.mounting_error:
+                mounting_errors[estimate.mounting_error] += 1
         else:
             rows.append((time, np.nan, np.nan, np.nan, np.nan, False))
-            problems[TOO_LITTLE if isinstance(each, Sighting) else _explained(each.problem)] += 1
+            problems[problem] += 1
+    for error, _ in mounting_errors.most_common(1):
+        count = mounting_errors.total()
+        warnings.warn(f"{count:,} scan(s) not localized: {mounting_problem(error)}", stacklevel=2)
     if problems.total() == len(rows):
         problem = problems.most_common(1)[0][0] if problems else "none can be decoded"
         raise DataError(f"no scan can be used: {problem}")
@@ -140,7 +193,7 @@ def _rows(localizer: GridLocalizer, scans: Iterable[Sighting | Unusable]) -> Arr
 
 
 def _explained(problem: BadReading) -> str:
-    advice = "; give the laser's place with --laser" if isinstance(problem, NoTransform) else ""
+    advice = "; or give the laser's place with --laser" if isinstance(problem, NoTransform) else ""
     return f"{problem}{advice}"
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -9,23 +11,17 @@ from numpy.typing import ArrayLike
 
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import DataError
-from bayes_filter.localization import shapes
-from bayes_filter.localization.field import MAX_POINTS
-from bayes_filter.localization.grid import Grid
-from bayes_filter.localization.maps import OccupancyMap
-from bayes_filter.localization.matching import fits, refined
-from bayes_filter.localization.places import Places, near, weigh_places
-from bayes_filter.localization.poses import Pose
-from bayes_filter.localization.scans import Scan
-from bayes_filter.localization.selective import ANYWHERE, GridBelief, GridFilter
+from bayes_filter.localization.grid_search import Grid, check_size
+from bayes_filter.localization.hypotheses import Belief, HypothesisFilter
+from bayes_filter.localization.map import OccupancyMap
+from bayes_filter.localization.motion_model import MountingCheck
+from bayes_filter.localization.poses import Gaussians, Pose, offsets, wrapped
+from bayes_filter.localization.sensor_model import LikelihoodField, Scan
 from bayes_filter.localization.settings import Settings
-from bayes_filter.localization.trust import FAIR_FIT, MARGIN, WORST_FIT, Trust
 
-FORGET = 0.01  # the chance, at each update, that the robot has been carried
-MIN_POINTS = 8  # a scan with fewer says too little
-_RETRY = 4  # a robot that stands in doubt searches again after this many scans
-_IN_THE_RUNNING = 0.001
-_LEAST_STEP = 0.01  # metres or radians; less is the odometry's jitter
+_JITTER = 0.01  # metres or radians of odometry that are no move
+_BY_HAND = np.diag([0.1, 0.1, 0.05]) ** 2  # no pose that someone gives is surer than this
+_MOST_LASERS = 8
 
 
 class Estimate(NamedTuple):
@@ -33,12 +29,15 @@ class Estimate(NamedTuple):
 
     Attributes:
         pose: the most probable pose in the map frame. It is only a guess unless `localized`.
-        covariance: of x, y and yaw, over the whole belief. Shape (3, 3).
+        covariance: of x, y and yaw, (3, 3). It is the place's own once that is tracked, and
+            otherwise the whole belief's.
         confidence: the probability of the place at `pose`.
         fit: how well the scan lies on the map there. It is 1 if every beam ends on a wall.
-        localized: whether one place holds the belief, and the scans fit there.
-        is_new_place: whether this scan put the robot somewhere that odometry does not explain.
-        hypotheses: the places that were in the running at the last update, best first.
+        localized: whether the robot can act on `pose`.
+        is_new_place: whether it has just become localized, and not where odometry leads from
+            where it last was.
+        hypotheses: the places that are in the running, best first.
+        mounting_error: 0, or about how many radians the laser's yaw seems to lack.
     """
 
     pose: Pose
@@ -48,26 +47,14 @@ class Estimate(NamedTuple):
     localized: bool
     is_new_place: bool
     hypotheses: list[Pose]
-
-
-class _Update(NamedTuple):
-    """All that is known after a scan has been weighed."""
-
-    belief: GridBelief
-    odometry: Pose | None = None
-    trust: Trust = Trust()
-    places: Places | None = None
-    given: Pose | None = None  # before the first scan, the pose that someone gave
-
-    def pose_at(self, odometry: Pose) -> Pose | None:
-        """Where odometry alone takes the best place."""
-        if self.places is None or self.odometry is None:
-            return None
-        return Pose(*self.places.poses[0]).then(self.odometry.step_to(odometry))
+    mounting_error: float
 
 
 class GridLocalizer:
-    """A Bayes filter over every x, y and heading on a map. It starts with no idea where it is.
+    """Searches a whole map until one place holds the belief, and then tracks that place.
+
+    It searches again only once the scans stop fitting there. Otherwise a few things that have
+    moved since mapping could outvote a pose that odometry has carried for minutes.
 
     Args:
         floor: the map, from `load_map` or `OccupancyMap.from_occupancy`.
@@ -76,123 +63,160 @@ class GridLocalizer:
 
     def __init__(self, floor: OccupancyMap, settings: Settings | None = None) -> None:
         self.settings = settings = settings or Settings()
-        self.grid = Grid(floor, settings.resolution, settings.laser_max_range)
-        self._filter = GridFilter(self.grid, settings.odometry_noise, FORGET)
-        self.searches = 0  # how many updates have covered the whole map
+        floor = floor.without_yaw(warnings.warn).cropped()
+        check_size(floor, settings.resolution)
+        field = LikelihoodField(floor, settings)
+        self.grid = Grid(field, settings)
+        self._filter = HypothesisFilter(field, self.grid, settings)
+        self._mountings: dict[Pose, MountingCheck] = {}  # by where the laser is said to be
+        self.searches = 0  # how many scans have been tried on the whole map
         self.reset()
 
-    def _start(self, belief: GridBelief, given: Pose | None = None) -> None:
-        self._latest = self._previous = _Update(belief, given=given)
-        self._best_fit = 0.0  # since the last search of the whole map
-        self._counted_at: Pose | None = None  # the odometry at the last scan that was news
-        self._unweighed = 0  # scans since the last update
-
     def reset(self) -> None:
-        """Forget everything: the robot may be anywhere."""
-        self._start(ANYWHERE)
+        """Forget where the robot is: it may be anywhere."""
+        self._start(Belief())
 
     def set_pose(self, pose: tuple[float, float, float], covariance: ArrayLike) -> None:
         """Start again from about this x, y and yaw, with a covariance of shape (3, 3).
 
-        It is taken as the pose at the next scan. If the scans disagree, they win.
+        It is taken as the pose at the next scan. If the scans do not fit there, they win.
         """
-        belief = self._filter.pruned(shapes.around(self.grid, Pose(*pose), covariance))
-        self._start(belief, self.grid.origin.step_to(Pose(*pose)))
+        mean, spread = np.array(pose, float), np.asarray(covariance, float)
+        if spread.shape != (3, 3) or not np.isfinite([*mean, *spread.flat]).all():
+            raise DataError("a pose needs a finite x, y and yaw, and a finite covariance of 3 by 3")
+        spread = (spread + spread.T) / 2 + _BY_HAND
+        if np.linalg.eigvalsh(spread).min() <= 0:
+            raise DataError("a pose's covariance must have no negative variance")
+        x, y, _ = mean.tolist()
+        if (
+            abs(self.grid.free_centres - complex(x, y)).min()
+            > 1 + 3 * spread[:2, :2].trace() ** 0.5
+        ):
+            raise DataError(f"the pose ({x:.2f}, {y:.2f}) is not in the map's free space")
+        self._start(self._filter.around(mean, spread))
+
+    def _start(self, belief: Belief) -> None:
+        self._belief = belief
+        self._prior = belief  # before the last search, so that a later scan can take its place
+        self._is_tracking = False
+        self._counted_at: Pose | None = None  # the odometry at the last scan that was news
+        self._tracked_fit = 0.0  # at the last update while tracking
+        self._unsearched = 0  # scans since the last search
+        self._map_to_odom: Pose | None = None  # when it was last localized
+        self._was_localized = False
 
     def update(self, odometry: tuple[float, float, float], scan: Scan) -> Estimate | None:
         """Take a scan, with the odometry's x, y and yaw at that moment, in any fixed frame.
 
         Returns None if the scan shows too little to judge by. The robot is then not localized.
         """
-        odometry = Pose(*odometry)
-        if not np.isfinite(odometry).all():
+        odometry, settings = Pose(*odometry), self.settings
+        if not math.isfinite(sum(odometry)):
             raise DataError(f"the odometry must be finite, but it is {tuple(odometry)}")
-        scan = scan.thinned(self.settings.resolution, MAX_POINTS, self.settings.laser_max_range)
-        if len(scan.points) < MIN_POINTS:
+        thinned = scan.thinned(settings.resolution, settings.max_beams, settings.laser_max_range)
+        if len(thinned.points) < settings.min_beams:
             return None
-
-        self._unweighed += 1
-        if self._has_moved(odometry):
-            self._previous, self._counted_at = self._latest, odometry
-        elif estimate := self._follow(odometry, scan):
-            return estimate
-        # With no move, this scan takes the last one's place. So the same view never counts twice.
-        update, places = self._weigh(self._previous, odometry, scan)
-        is_new_place = not self._is_best(self._latest.pose_at(odometry), places)
-        self._latest, self._unweighed = update, 0
-        return self._estimate(places, places.poses[0], places.fits[0], is_new_place)
+        mounting_error = self._check_mounting(odometry, scan, thinned)
+        if has_moved := self._has_moved(odometry):
+            self._prior, self._counted_at = self._belief, odometry
+        step = self._track if self._is_tracking else self._search
+        place, fit = step(odometry, thinned, has_moved)
+        return self._estimate(odometry, place, fit, mounting_error)
 
     def belief(self) -> Floats:
         """The probability of each cell, over all headings: (rows, columns).
 
         The cells are `settings.resolution` wide, and the first one's corner is at `grid.origin`.
         """
-        return shapes.by_cell(self.grid, self._latest.belief)
+        return self.grid.image(self._belief.places, self._belief.probabilities)
+
+    def _track(self, odometry: Pose, scan: Scan, has_moved: bool) -> tuple[Gaussians, float]:
+        """The best place after this scan, and the scan's fit there."""
+        if not has_moved:  # then odometry will do, as long as the scan fits as well as it did
+            place, fit = self._filter.dead_reckon(self._belief, odometry, scan)
+            if fit > max(self._tracked_fit - self.settings.fit_jitter, self.settings.exit_fit):
+                return place, fit
+        place, fit = self._filter.track(self._belief, odometry, scan)
+        if fit <= self.settings.exit_fit:
+            # However well another place fits, this scan is not localized: no leap goes unflagged.
+            self._is_tracking, self._prior = False, self._belief
+            return self._weigh(odometry, scan)
+        if has_moved:  # or the same view would narrow the covariance twice
+            self._belief, self._tracked_fit = self._filter.at(place, odometry), fit
+        return place, fit
+
+    def _search(self, odometry: Pose, scan: Scan, has_moved: bool) -> tuple[Gaussians, float]:
+        """The same while it is lost. Tracking starts once one place holds the belief, and fits."""
+        self._unsearched += 1
+        if self._belief.given is not None and self._filter.is_one_place(self._belief.given):
+            place, fit = self._filter.track(self._belief, odometry, scan)
+            if fit <= self.settings.enter_fit:
+                place, fit = self._weigh(odometry, scan)
+        elif has_moved or self._unsearched >= self.settings.search_every:
+            # With no move, this scan takes the last one's place. So standing makes it no surer.
+            place, fit = self._weigh(odometry, scan)
+        else:
+            place, fit = self._filter.track(self._belief, odometry, scan)
+
+        is_sure = self._belief.probabilities[0] >= self.settings.enter_confidence
+        if is_sure and fit > self.settings.enter_fit:
+            self._belief, self._tracked_fit = self._filter.at(place, odometry), fit
+            self._is_tracking = True
+        return place, fit
+
+    def _weigh(self, odometry: Pose, scan: Scan) -> tuple[Gaussians, float]:
+        """Try a scan on the whole map."""
+        self.searches, self._unsearched = self.searches + 1, 0
+        self._belief, fit = self._filter.search(self._prior, odometry, scan)
+        return self._belief.places.take(slice(1)), fit
 
     def _has_moved(self, odometry: Pose) -> bool:
         if self._counted_at is None:
             return True
         step = self._counted_at.step_to(odometry)
-        driven = step.distance > max(self.settings.update_min_d, _LEAST_STEP)
-        return driven or abs(step.yaw) > max(self.settings.update_min_a, _LEAST_STEP)
+        driven = step.distance > max(self.settings.update_min_d, _JITTER)
+        return driven or abs(step.yaw) > max(self.settings.update_min_a, _JITTER)
 
-    def _follow(self, odometry: Pose, scan: Scan) -> Estimate | None:
-        """Check a scan against the last update, or give None if it calls for another."""
-        places, expected = self._latest.places, self._latest.pose_at(odometry)
-        assert places is not None and expected is not None
-        in_doubt = not self._latest.trust.localized or places.fits[0] < FAIR_FIT
-        if in_doubt and self._unweighed >= _RETRY:
-            return None
-        poses = refined(self.grid, scan, np.array([expected]))
-        fit = fits(self.grid, scan, poses)[0]
-        return self._estimate(places, poses[0], fit) if self._holds_up(fit) else None
-
-    def _holds_up(self, fit: float) -> bool:
-        """Note a scan's fit. If it has fallen, the robot may be in a room that looks much alike.
-
-        The fall is measured from the best fit, or it could go unnoticed in several small steps.
-        """
-        self._best_fit = max(self._best_fit, fit)
-        return fit > self._best_fit - MARGIN
-
-    def _weigh(self, last: _Update, odometry: Pose, scan: Scan) -> tuple[_Update, Places]:
-        step = None if last.odometry is None else last.odometry.step_to(odometry)
-        prior = last.belief if step is None else self._filter.predict(last.belief, step)
-        is_tracking = last.trust.localized and self._latest.trust.localized and len(prior.states)
-        belief, places = (is_tracking and self._track(prior, scan)) or self._search(prior, scan)
-        trust = last.trust.after(
-            places,
-            step if self._is_best(last.pose_at(odometry), places) else None,
-            is_given=self._is_best(last.given, places),
-        )
-        return _Update(self._filter.pruned(belief), odometry, trust, places), places
-
-    def _is_best(self, pose: Pose | None, places: Places) -> bool:
-        """Whether a pose is at the best of these places."""
-        return pose is not None and len(near(self.grid, places.poses[:1], np.array(pose))) > 0
-
-    def _track(self, prior: GridBelief, scan: Scan) -> tuple[GridBelief, Places] | None:
-        """Update only where the belief is, if nothing suggests that the robot is elsewhere."""
-        posterior = self._filter.update_listed(prior, scan.points)
-        belief, places = weigh_places(self.grid, *posterior, scan)
-        fit = places.fits[0]
-        return (belief, places) if self._holds_up(fit) and fit > FAIR_FIT else None
-
-    def _search(self, prior: GridBelief, scan: Scan) -> tuple[GridBelief, Places]:
-        self.searches += 1
-        posterior = self._filter.update_everywhere(prior, scan.points)
-        belief, places = weigh_places(self.grid, *posterior, scan)
-        self._best_fit = places.fits[0]
-        return belief, places
+    def _check_mounting(self, odometry: Pose, scan: Scan, thinned: Scan) -> float:
+        if scan.laser not in self._mountings:
+            if len(self._mountings) >= _MOST_LASERS:
+                self._mountings.clear()
+            self._mountings[scan.laser] = MountingCheck(self.settings)
+        return self._mountings[scan.laser].update(odometry, scan, thinned)
 
     def _estimate(
-        self, places: Places, pose: Floats, fit: float, is_new_place: bool = False
+        self, odometry: Pose, place: Gaussians, fit: float, mounting_error: float
     ) -> Estimate:
-        running = places.poses[places.probabilities >= places.probabilities[0] * _IN_THE_RUNNING]
-        best, *hypotheses = (self.grid.origin.then(Pose(*p.tolist())) for p in [pose, *running])
-        covariance = shapes.covariance(self.grid, self._latest.belief, places.poses[0])
-        confidence = min(float(places.probabilities[0]), 1.0)
-        localized = self._latest.trust.localized and bool(fit > WORST_FIT)
+        means = [*place.means.tolist(), *self._belief.places.means[1:].tolist()]
+        hypotheses = [Pose(x, y, wrapped(yaw)) for x, y, yaw in means]
+        pose, localized = hypotheses[0], self._is_tracking and not mounting_error
+        is_new_place = localized and not self._was_localized and self._is_new(pose, odometry)
+        self._was_localized = localized
+        if localized:
+            self._map_to_odom = pose.then(odometry.inverse())
         return Estimate(
-            best, covariance, confidence, float(fit), localized, is_new_place, hypotheses
+            pose,
+            place.covariances[0] if self._is_tracking else self._whole_covariance(pose),
+            float(self._belief.probabilities[0]),
+            fit,
+            localized,
+            is_new_place,
+            hypotheses,
+            mounting_error,
         )
+
+    def _is_new(self, pose: Pose, odometry: Pose) -> bool:
+        if self._map_to_odom is None:
+            return True
+        expected = self._map_to_odom.then(odometry)
+        return len(self._filter.distinct(np.array([expected, pose]), 2)) == 2
+
+    def _whole_covariance(self, centre: Pose) -> Floats:
+        places, probabilities = self._belief.places, self._belief.probabilities
+        apart = offsets(places.means, centre)
+        moments = places.covariances + apart[:, :, None] * apart[:, None]
+        rows, columns = self.grid.free.shape
+        sides = np.array([columns * self.grid.resolution, rows * self.grid.resolution, math.tau])
+        anywhere = np.diag(sides**2 / 12)  # that of an even spread over the map's rectangle
+        listed = np.tensordot(probabilities, moments, 1)
+        return np.asarray(listed + (1 - probabilities.sum()) * anywhere)

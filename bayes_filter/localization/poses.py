@@ -3,13 +3,29 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from bayes_filter.arrays import Floats
+from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import BadReading
+
+Points = NDArray[np.complex128]  # x + iy, so that a product turns them
+
+
+class Gaussians(NamedTuple):
+    """Uncertain poses."""
+
+    means: Floats  # (m, 3): x, y and yaw
+    covariances: Floats  # (m, 3, 3)
+
+    def take(self, rows: slice | Ints) -> Gaussians:
+        return Gaussians(self.means[rows], self.covariances[rows])
+
+    def joined(self, other: Gaussians) -> Gaussians:
+        return Gaussians(*map(np.concatenate, zip(self, other, strict=True)))
 
 
 class Pose(NamedTuple):
@@ -22,11 +38,21 @@ class Pose(NamedTuple):
     @classmethod
     def from_message(cls, pose: Any) -> Pose:
         """A geometry_msgs/Pose as seen from above. Raises `BadReading` if it is no pose."""
-        place, q = pose.position, pose.orientation
-        sin, cos = 2 * (q.w * q.z + q.x * q.y), q.w * q.w + q.x * q.x - q.y * q.y - q.z * q.z
-        if not (math.isfinite(place.x + place.y + sin + cos) and (sin or cos)):
+        return cls.from_parts(pose.position, pose.orientation)
+
+    @classmethod
+    def from_parts(cls, place: Any, turn: Any) -> Pose:
+        """The same from a Point or a Vector3, and a Quaternion."""
+        return cls.from_quaternion(place.x, place.y, (turn.x, turn.y, turn.z, turn.w))
+
+    @classmethod
+    def from_quaternion(cls, x: float, y: float, quaternion: Sequence[float]) -> Pose:
+        """The same from plain numbers, with the quaternion's w last."""
+        i, j, k, w = quaternion
+        sin, cos = 2 * (w * k + i * j), w * w + i * i - j * j - k * k
+        if not (math.isfinite(x + y + sin + cos) and (sin or cos)):
             raise BadReading("a pose is not finite, or its quaternion is all zeros")
-        return cls(place.x, place.y, math.atan2(sin, cos))
+        return cls(x, y, math.atan2(sin, cos))
 
     def then(self, step: Pose) -> Pose:
         """Where a step leads that is given in this pose's own frame."""
@@ -51,15 +77,18 @@ def wrapped(angle: Any) -> Any:
     return (angle + math.pi) % math.tau - math.pi
 
 
-def turned(points: Floats, yaws: Floats) -> tuple[Floats, Floats]:
-    """The x and y of points (n, 2), turned by each of the yaws (m,). Both are (m, n)."""
-    cos, sin = np.cos(yaws)[:, None], np.sin(yaws)[:, None]
-    x, y = points.T
-    return cos * x - sin * y, sin * x + cos * y
+def placed(points: Points, poses: Floats) -> Points:
+    """Where points (n,) in the robot's frame lie, from each of the poses (m, 3): (m, n)."""
+    return np.asarray(points * np.exp(1j * poses[:, 2:]) + (poses[:, :1] + 1j * poses[:, 1:2]))
+
+
+def as_pairs(points: Points) -> Floats:
+    """With a last axis for x and y."""
+    return np.stack([points.real, points.imag], axis=-1)
 
 
 def offsets(poses: Floats, centre: ArrayLike) -> Floats:
-    """Poses (n, 3) less one pose, with the turn taken the short way round."""
+    """Poses (..., 3) less a pose, with the turn taken the short way round."""
     differences: Floats = poses - np.asarray(centre, float)
-    differences[:, 2] = wrapped(differences[:, 2])
+    differences[..., 2] = wrapped(differences[..., 2])
     return differences

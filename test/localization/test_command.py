@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from support.bag_writer import write_bag
-from support.drives import START, Link, drive, scan_message
-from support.floors import FLAT, TOUR, is_found, save_map
+from support.drives import START, Link, drive, on_tf, scan_message, static_message
+from support.floors import FLAT, TOUR, Floor, is_found, save_map
 
 from bayes_filter.localization import Pose
 
@@ -13,9 +13,9 @@ POSES = TOUR[10:20]
 
 @pytest.fixture
 def localize(cli, tmp_path):
-    def localize(messages, *options, origin=(0, 0, 0)):
+    def localize(messages, *options, origin=(0, 0, 0), floor=FLAT):
         bag = write_bag(tmp_path / "bag", messages)
-        return cli("localize", save_map(FLAT.map(origin), tmp_path), bag, *options)
+        return cli("localize", save_map(floor.map(origin), tmp_path), bag, *options)
 
     return localize
 
@@ -31,7 +31,7 @@ def without(topic, messages):
 
 @pytest.mark.parametrize("upside_down", [False, True])
 def test_a_row_for_each_scan_and_a_plot(localize, tmp_path, upside_down):
-    laser, origin = Link(Pose(0.3, -0.1, 2.0), upside_down), Pose(-3, 4, 0.5)
+    laser, origin = Link(Pose(0.3, -0.1, 2.0), upside_down), Pose(-3, 4)
     outcome = localize(drive(POSES, laser), "--plot", tmp_path / "path.png", origin=origin)
     assert outcome.out.startswith("time,x,y,yaw,confidence,localized\n1700000000.0,")
     assert all_found(outcome, map(origin.then, POSES)) and not outcome.err
@@ -44,6 +44,59 @@ def test_other_topics_and_a_laser_given_by_hand(localize):
     renamed = [(f"/robot{topic}", *rest) for topic, *rest in messages]
     remap = "--remap", "scan:=/robot/scan", "--remap", "/odom:=robot/odom"
     assert all_found(localize(renamed, *remap, "--laser", 0.3, -0.1, 2), POSES)
+
+
+def test_a_laser_given_as_upside_down(localize):
+    messages = without("/tf_static", drive(POSES, Link(Pose(0.3, -0.1, 2.0), upside_down=True)))
+    assert all_found(localize(messages, "--laser", 0.3, -0.1, 2, "--upside-down"), POSES)
+
+
+@pytest.mark.parametrize(("odometry", "mounting"), [(True, False), (False, True), (True, True)])
+def test_odometry_and_the_mounting_from_tf(localize, odometry, mounting):
+    messages = drive(POSES, Link(Pose(0.3, -0.1, 2.0)))
+    outcome = localize(on_tf(messages, odometry=odometry, mounting=mounting))
+    assert all_found(outcome, POSES) and not outcome.err
+
+
+def two_lasers():
+    """They take turns on one topic."""
+    front, rear = Link(Pose(0.4)), Link(Pose(-0.4, 0, np.pi), child="rear")
+    yield "/tf_static", START - 1, static_message(front, rear)
+    pairs = zip(drive(POSES, front), drive(POSES, rear), strict=True)
+    for first, second in list(pairs)[1:]:
+        if first[0] == "/scan" and first[1] % 1:
+            second[2].header.frame_id = "rear"
+            yield second
+        else:
+            yield first
+
+
+def test_two_lasers_on_one_topic(localize):
+    outcome = localize(two_lasers())
+    assert all_found(outcome, POSES) and set(outcome.column("localized")) == {"true"}
+
+
+def test_one_mounting_by_hand_is_refused_for_two_lasers(localize):
+    outcome = localize(two_lasers(), "--laser", 0.4, 0, 0)
+    assert outcome.status == 2 and "two lasers, 'laser' and 'rear'" in outcome.err
+
+
+def test_a_wrong_mounting_is_named(localize):
+    outcome = localize(drive(POSES, Link(Pose(yaw=np.pi / 2))), "--laser", 0, 0, 0)
+    assert set(outcome.column("localized")[4:]) == {"false"}
+    assert "as if the laser were turned by about 90°" in outcome.err
+
+
+def test_an_initial_pose_picks_one_of_two_like_flats(localize):
+    both = Floor([*FLAT.walls, *FLAT.moved(Pose(20)).walls])
+    there = [Pose(20).then(pose) for pose in POSES]
+    outcome = localize(drive(POSES), "--initial-pose", *there[0], floor=both)
+    assert all_found(outcome, there) and set(outcome.column("localized")) == {"true"}
+
+
+def test_a_maps_yaw_is_ignored_with_a_warning(localize):
+    outcome = localize(drive(POSES), origin=(0, 0, 0.5))
+    assert all_found(outcome, POSES) and "yaw of the map's origin, 0.5, is ignored" in outcome.err
 
 
 def test_the_plot_does_not_replace_the_maps_image(localize, tmp_path):
@@ -70,9 +123,11 @@ def test_a_scan_that_cannot_be_used_keeps_its_row(localize):
     ("missing", "options", "problem"),
     [
         ("/odom", [], "unknown topic 'odom'"),
-        ("/tf_static", [], "no transform from 'base_link' to 'laser' in /tf_static; give"),
+        ("/tf_static", [], "no transform from 'base_link' to 'laser' in /tf_static or /tf"),
         ("", ["--remap", "scan:=odom"], "should hold sensor_msgs/msg/LaserScan"),
         ("", ["--remap", "laser:=scan"], "cannot remap laser"),
+        ("", ["--upside-down"], "needs --laser"),
+        ("", ["--initial-pose", "90", "0", "0"], "not in the map's free space"),
         ("", ["--resolution", "0"], "resolution must be from"),
     ],
 )

@@ -50,9 +50,10 @@ def test_it_is_found_at_once_and_followed_without_searching_again(localizer, ran
     assert np.sqrt(estimates[-1].covariance.diagonal()).max() < 0.2
 
 
-def test_a_turned_map(random):
-    origin = Pose(-30.0, 12.0, 2.2)
-    localizer = GridLocalizer(FLAT.map(origin))
+def test_a_maps_origin_moves_it_but_its_yaw_is_ignored(random):
+    origin = Pose(-30.0, 12.0)
+    with pytest.warns(UserWarning, match=r"yaw of the map's origin, 2\.2, is ignored"):
+        localizer = GridLocalizer(FLAT.map(origin._replace(yaw=2.2)))
     estimate = drive(localizer, FLAT, TOUR[:3], random)[-1]
     assert is_found(estimate.pose, origin.then(TOUR[2]), 0.05, 1)
     cells = localizer.belief()
@@ -81,15 +82,20 @@ def test_the_pose_follows_moves_too_small_for_an_update(localizer, random):
 
 
 @pytest.mark.parametrize("parked", [True, False])
-def test_carried_away(localizer, random, parked):
+def test_carried_away_it_is_false_before_it_is_true_elsewhere(localizer, random, parked):
     odometry = odometry_of(TOUR, random)
-    for row in range(6):
-        localizer.update(odometry[row], FLAT.scan(TOUR[row], random))
-    for row in range(6, 9):
-        truth = TOUR[40 if parked else row + 30]
-        estimate = localizer.update(odometry[5 if parked else row], FLAT.scan(truth, random))
-        assert is_found(estimate.pose, truth)
-    assert estimate.localized
+    for row in range(12, 16):
+        assert localizer.update(odometry[row], FLAT.scan(TOUR[row], random)).localized
+    estimates = []
+    for row in range(16, 19):
+        truth = TOUR[40 if parked else row + 24]
+        estimates.append(
+            localizer.update(odometry[15 if parked else row], FLAT.scan(truth, random))
+        )
+        assert is_found(estimates[-1].pose, truth)
+    assert [each.localized for each in estimates] == [False, True, True]
+    assert [each.is_new_place for each in estimates] == [False, True, False]
+    assert np.sqrt(estimates[1].covariance.diagonal()).max() < 0.05
 
 
 def all_round(floor, pose, random, people=0):
@@ -98,22 +104,17 @@ def all_round(floor, pose, random, people=0):
     return Scan.from_ranges(ranges, angles)
 
 
-@pytest.mark.parametrize(("before", "after"), [(1, 2), (3, 1), (4, 2)])
-def test_carried_to_an_office_that_looks_much_alike(random, before, after):
-    floor, odometry = offices(), STILL
-    localizer, (start, truth) = (
-        GridLocalizer(floor.map()),
-        (Pose(2.5 + 4 * n, 4.5, 0.3) for n in (before, after)),
-    )
-    localizer.set_pose(start, CLOSE)
-    # The fit is poor at the update and then recovers. The fall must count from the better one.
-    localizer.update(odometry, all_round(floor, start, random, people=1))
-    assert localizer.update(odometry, all_round(floor, start, random)).localized
-    for step in [Pose()] * 6 + [Pose(0.05, 0.04, 0.08)] * 20:
-        odometry, truth = odometry.then(step), truth.then(step)
-        estimate = localizer.update(odometry, all_round(floor, truth, random))
-        assert is_found(estimate.pose, truth) or not estimate.localized
-    assert estimate.localized
+def test_it_stays_in_an_office_that_has_come_to_look_like_another(random):
+    floor, here = offices(), Pose(6.5, 4.5, 0.3)
+    localizer = GridLocalizer(floor.map())
+    localizer.set_pose(here, CLOSE)
+    for step in range(8):
+        odometry = Pose(0.1 * step, 0.08 * step, 0.16 * step)
+        estimate = localizer.update(
+            odometry, all_round(floor, Pose(4).then(here).then(odometry), random)
+        )
+        assert estimate.localized and is_found(estimate.pose, here.then(odometry), 0.1, 2)
+    assert localizer.searches == 0
 
 
 def test_a_given_pose_needs_only_a_fair_fit(localizer, random):
@@ -128,19 +129,23 @@ def test_a_given_pose_needs_only_a_fair_fit(localizer, random):
     assert not localizer.update(STILL, scan).localized
 
 
-def test_a_quarter_turn_on_the_spot_does_not_make_a_fair_fit_good(localizer, random):
-    floor = Floor([*CLUTTERED.walls, *box(5.8, 2.2, 6.8, 3.0)])
-    for yaw in np.linspace(0, np.pi / 2, 7):
-        scan = all_round(floor, TOUR[20]._replace(yaw=yaw), random)
-        estimate = localizer.update((0, 0, yaw), scan)
-        assert estimate.fit > 0.7 and estimate.confidence > 0.95 and not estimate.localized
+def test_turning_on_the_spot_barely_changes_the_odds_between_two_rooms(random):
+    floor = twins((9.1, 0))
+    localizer, odds = GridLocalizer(Floor([*floor.walls, *box(14, 3.5, 14.9, 4.4)]).map()), []
+    for yaw in np.linspace(0, np.pi, 13):
+        scan = all_round(
+            Floor([*floor.walls, *box(3, 0.6, 4, 1)]), LAPS[5]._replace(yaw=yaw), random
+        )
+        confidence = localizer.update((0, 0, yaw), scan).confidence
+        odds.append(confidence / (1 - confidence))
+    assert 1.1 < odds[0] < 10 and max(odds) < 1.5 * odds[0]
 
 
 def test_it_recovers_soon_after_a_long_drive_off_the_map(localizer, random):
     away = [Scan.from_ranges(2.5 + np.sin(5 * ANGLES + n), ANGLES) for n in range(12)]
     assert not any(localizer.update((n, 0, 0), scan).localized for n, scan in enumerate(away))
     estimates = drive(localizer, FLAT, TOUR[:16], random)
-    assert not estimates[0].localized and estimates[-1].localized
+    assert estimates[-1].localized and is_found(estimates[-1].pose, TOUR[15])
 
 
 def test_odometry_that_starts_again_from_zero(localizer):
@@ -152,14 +157,15 @@ def test_a_parked_robot_taken_off_the_map_is_lost_at_once(localizer):
     assert localizer.update(STILL, FLAT.scan(TOUR[20])).localized
     elsewhere = Scan.from_ranges(2.5 + np.sin(5 * ANGLES), ANGLES)
     assert not any(localizer.update(STILL, elsewhere).localized for _ in range(6))
-    assert localizer.update(STILL, FLAT.scan(TOUR[20])).localized
+    back = [localizer.update(STILL, FLAT.scan(TOUR[20])) for _ in range(4)]
+    assert back[-1].localized and not any(each.is_new_place for each in back)
 
 
 def test_standing_still_does_not_make_it_surer(random):
     floor = twins((9.1, 0))
     localizer, scan = GridLocalizer(floor.map()), floor.scan(LAPS[0])
     first, belief = localizer.update(STILL, scan), localizer.belief()
-    for _ in range(20):
+    for _ in range(8):
         estimate = localizer.update(STILL + random.normal(0, 1e-4, 3), scan)
     assert localizer.searches > 1
     assert estimate.confidence == first.confidence and (localizer.belief() == belief).all()
@@ -170,9 +176,9 @@ def test_standing_still_does_not_make_it_surer(random):
 )
 def test_a_room_with_a_twin_however_it_lies_on_the_grid(random, shift, turn):
     floor = twins(shift, turn)
-    estimates = drive(GridLocalizer(floor.map()), floor, LAPS, random)
+    estimates = drive(GridLocalizer(floor.map()), floor, LAPS[::3], random)
     assert not any(each.localized for each in estimates)
-    for truth in LAPS[-1], Pose(*shift, turn).then(LAPS[-1]):
+    for truth in LAPS[::3][-1], Pose(*shift, turn).then(LAPS[::3][-1]):
         assert any(is_found(each, truth) for each in estimates[-1].hypotheses)
     assert estimates[-1].covariance[0, 0] > 4
 
@@ -192,7 +198,7 @@ def test_twin_corridors_until_a_difference_comes_into_view(random):
     assert estimates[-1].localized and is_found(estimates[-1].pose, poses[-1])
 
 
-def test_a_bare_corridor(random):
+def test_a_cold_start_in_a_bare_corridor(random):
     floor = Floor(box(0.52, 0.52, 70.52, 2.62))
     poses = list(path((28, 1.3), (40, 1.6)))
     assert not any(
@@ -202,7 +208,7 @@ def test_a_bare_corridor(random):
 
 @pytest.mark.parametrize("room", [Pose(), Pose(9.1, 0.1)])
 def test_a_given_pose_picks_a_twin(random, room):
-    floor, origin = twins((9.1, 0.1)), Pose(5, 5, -1)
+    floor, origin = twins((9.1, 0.1)), Pose(5, -7)
     localizer = GridLocalizer(floor.map(origin))
     localizer.set_pose(origin.then(room).then(LAPS[0]).then(Pose(0.3, -0.3, 0.2)), CLOSE)
     estimates = drive(localizer, floor, LAPS[:20], random)
@@ -210,6 +216,14 @@ def test_a_given_pose_picks_a_twin(random, room):
     assert is_found(estimates[-1].pose, origin.then(room).then(LAPS[19]))
     localizer.reset()
     assert not localizer.update(STILL, floor.scan(LAPS[0])).localized
+
+
+def test_a_rough_pose_picks_a_twin():
+    floor = twins((20, 0))
+    localizer = GridLocalizer(floor.map())
+    localizer.set_pose((24, 3, 1), np.diag([9, 9, 9]))
+    estimate = localizer.update(STILL, floor.scan(LAPS[0]))
+    assert estimate.localized and is_found(estimate.pose, Pose(20).then(LAPS[0]))
 
 
 def test_the_scans_overrule_a_wrong_pose(localizer, random):

@@ -15,17 +15,20 @@ from geometry_msgs.msg import PoseArray, PoseWithCovarianceStamped
 from nav_msgs.msg import OccupancyGrid
 from pytest import approx
 from rosgraph_msgs.msg import Clock
+from std_msgs.msg import Bool
 from std_srvs.srv import Empty
 from support import CONFIG, ROOT, needs_data
-from support.bag_writer import write_bag
-from support.drives import odometry_message, recorded, scan_message, static_message
+from support.bag_writer import STORE, write_bag
+from support.drives import Link, odometry_message, recorded, scan_message, static_message
 from support.floors import FLAT, LAPS, TOUR, Log, is_found, save_map, twins
 from support.live import LATCHED, counts
-from support.rig import LASER, ODOMETRY, Rig, grid_message
+from support.rig import LASER, ODOMETRY, Rig, grid_message, hint
 from tf2_msgs.msg import TFMessage
 
+from bayes_filter.errors import BadReading
 from bayes_filter.localization import Pose
-from bayes_filter.localization.feed import stamp_of
+from bayes_filter.localization.synchronizer import stamp_of
+from bayes_filter.ros.localizer.inputs import read_odometry
 
 ERROR = b"\x02"
 
@@ -35,19 +38,21 @@ def flat(tmp_path):
     return save_map(FLAT.map(), tmp_path)
 
 
-def hint(pose, frame="map"):
-    message = PoseWithCovarianceStamped()
-    message.header.frame_id, place, turn = frame, message.pose.pose.position, pose.yaw / 2
-    place.x, place.y = float(pose.x), float(pose.y)
-    message.pose.pose.orientation.z, message.pose.pose.orientation.w = np.sin(turn), np.cos(turn)
-    message.pose.covariance = np.diag([0.25, 0.25, 0, 0, 0, 0.07]).ravel()
-    return message
-
-
 def as_pose(link):
     pose = PoseMessage(orientation=link.transform.rotation)
     pose.position.x, pose.position.y = link.transform.translation.x, link.transform.translation.y
     return Pose.from_message(pose)
+
+
+@pytest.mark.parametrize("little_endian", [True, False])
+def test_odometry_is_read_from_its_bytes_whatever_the_length_of_its_frames(little_endian):
+    for frame, child in itertools.product(["", "a", "odom", "r2/odom"], ["", "base", "base_link"]):
+        message = odometry_message(12.5, (1, -2, 3), child)
+        message.header.frame_id = frame
+        data = bytes(STORE.serialize_cdr(message, message.__msgtype__, little_endian=little_endian))
+        assert read_odometry(data) == (12_500_000_000, approx((1, -2, 3)), frame, child)
+        with pytest.raises(BadReading, match="not a nav_msgs"):
+            read_odometry(data[:70])
 
 
 def test_what_is_missing_is_named_until_it_comes(robot):
@@ -89,6 +94,7 @@ def test_lost_messages_are_counted(robot, flat):
 
 def test_localized_fails_safe(robot, flat):
     rig = Rig(robot, map=flat, timeout=0.6).find()
+    lost = robot.listen("grid_localizer/lost", Bool, LATCHED)
     assert not rig.answers[0].data
 
     def sending(scan=None, odometry=None):
@@ -114,7 +120,9 @@ def test_localized_fails_safe(robot, flat):
         started = time.monotonic()
         rig.until(False, fault)
         assert time.monotonic() - started < 3 and rig.keeps(False, fault), name
+        assert lost[-1].data
         rig.until(True)
+        robot.until(lambda: not lost[-1].data, rig.tick)
 
     rig.delay = 4  # and now both, by a delay that stays the same
     rig.until(False)
@@ -124,7 +132,7 @@ def test_localized_fails_safe(robot, flat):
 
     assert rig.process.stop(signal.SIGTERM) == 0
     robot.wait(0.2)
-    assert not rig.answers[-1].data and "Traceback" not in rig.process.log
+    assert not rig.answers[-1].data and lost[-1].data and "Traceback" not in rig.process.log
 
 
 def test_twins_an_initial_pose_and_starting_again(robot, tmp_path):
@@ -176,14 +184,50 @@ def test_there_is_no_transform_for_a_guess(robot, tmp_path):
     assert all(is_found(as_pose(each.transforms[0]).then(ODOMETRY), LAPS[0]) for each in transforms)
 
 
-def test_it_gives_another_localizer_each_new_start_once(robot, flat):
+def test_it_gives_a_new_start_to_another_localizer_but_not_to_a_mere_listener(robot, flat):
     rig = Rig(robot, "-r", "~/found:=initialpose", map=flat).find()
     starts = robot.listen("initialpose", PoseWithCovarianceStamped)
+    assert rig.keeps(True) and not starts
+
+    robot.node.create_publisher(TFMessage, "/tf", 1)  # now it looks like AMCL
     for count, truth in enumerate([TOUR[20], TOUR[40]], 1):
         rig.truth = truth
         robot.until(lambda count=count: len(starts) >= count, rig.tick)
         assert rig.keeps(True) and len(starts) == count
         assert is_found(Pose.from_message(starts[-1].pose.pose), truth)
+        assert 0 < starts[-1].pose.covariance.max() < 0.05**2
+
+
+def test_it_listens_to_tf_only_while_odometry_or_the_mounting_comes_from_there(robot, flat):
+    rig = Rig(robot, map=flat, tf_broadcast=False)
+    rig.publishers["/tf"] = robot.publisher("/tf", TFMessage)
+
+    def tick_on_tf():
+        odometry, seconds = Link(ODOMETRY, parent="odom", child="base_link"), rig.now()
+        rig.send("/tf", static_message(odometry, LASER, seconds=seconds))
+        rig.send("/scan", rig.scan(seconds))
+
+    rig.until(True, tick_on_tf)
+    robot.until(lambda: rig.poses)
+    assert is_found(rig.pose, rig.truth, 0.05, 1)
+    rig.until(False, lambda: rig.send("/scan", rig.scan(rig.now())))
+    rig.find()
+    robot.until(lambda: not robot.node.count_subscribers("/tf"), rig.tick)
+    assert rig.keeps(True)
+
+
+def test_a_wrong_mounting_is_named(robot, flat):
+    rig, statuses = Rig(robot, map=flat), robot.diagnostics()
+    rig.send("/tf_static", static_message(Link(LASER.pose.then(Pose(yaw=np.pi)))))
+    to_and_fro = itertools.cycle([*TOUR[10:16], *TOUR[14:10:-1]])
+
+    def drive():
+        rig.truth, seconds = next(to_and_fro), rig.now()
+        rig.send("/odom", odometry_message(seconds, rig.truth))
+        rig.send("/scan", rig.scan(seconds))
+
+    robot.until(lambda: "turned by about" in statuses["transform"].message, drive)
+    assert statuses["transform"].level == ERROR and rig.keeps(False, drive)
 
 
 @pytest.mark.parametrize("simulated", [True, False])

@@ -45,11 +45,13 @@ class Link(NamedTuple):
     child: str = "laser"
 
 
-def static_message(*links):
+def static_message(*links, seconds=0):
     def transform(link):
         shift = make("geometry_msgs/Vector3", float(link.pose.x), float(link.pose.y), 0.2)
         both = make("geometry_msgs/Transform", shift, quaternion(link.pose.yaw, link.upside_down))
-        return make("geometry_msgs/TransformStamped", header(0, link.parent), link.child, both)
+        return make(
+            "geometry_msgs/TransformStamped", header(seconds, link.parent), link.child, both
+        )
 
     return make("tf2_msgs/TFMessage", [transform(link) for link in links])
 
@@ -69,6 +71,21 @@ def drive(poses, laser=None):
         yield "/odom", seconds - 0.1, odometry_message(seconds - 0.1, before)
         yield "/scan", seconds, scan_message(seconds, ranges)
         yield "/odom", seconds + 0.2, odometry_message(seconds + 0.2, after)
+
+
+def on_tf(messages, *, odometry=False, mounting=False):
+    """The same drive, with its odometry or its laser's mounting on /tf instead."""
+    fixed = []
+    for topic, seconds, message in messages:
+        if mounting and topic == "/tf_static":
+            fixed = message.transforms
+            continue
+        if topic == "/odom" and fixed:
+            yield "/tf", seconds, make("tf2_msgs/TFMessage", fixed)
+        if topic == "/odom" and odometry:
+            link = Link(Pose.from_message(message.pose.pose), parent="odom", child="base_link")
+            topic, message = "/tf", static_message(link, seconds=seconds)
+        yield topic, seconds, message
 
 
 def recorded(log, rows):

@@ -32,14 +32,21 @@ class Floor:
             values[y, x] = 100
         return OccupancyMap.from_occupancy(values, PIXEL, origin)
 
-    def ranges(self, pose, random=None, angles=ANGLES):
+    def moved(self, placing):
+        ends = [placing.then(Pose(*end))[:2] for end in self.walls.reshape(-1, 2).tolist()]
+        return Floor(np.reshape(ends, (-1, 4)))
+
+    def ranges(self, pose, random=None, angles=ANGLES, reach=np.inf):
         start, along = self.walls[:, :2] - pose[:2], self.walls[:, 2:] - self.walls[:, :2]
+        in_reach = np.hypot(*(start + along / 2).T) < reach + np.hypot(*along.T) / 2
+        start, along = start[in_reach], along[in_reach]
         cos, sin = np.cos(angles + pose[2])[:, None], np.sin(angles + pose[2])[:, None]
         with np.errstate(divide="ignore", invalid="ignore"):
             across = cos * along[:, 1] - sin * along[:, 0]
             distance = (start[:, 0] * along[:, 1] - start[:, 1] * along[:, 0]) / across
             share = (start[:, 0] * sin - start[:, 1] * cos) / across
-        ranges = np.where((distance > 0) & (share >= 0) & (share <= 1), distance, np.inf).min(1)
+        hits = (distance > 0) & (distance < reach) & (share >= 0) & (share <= 1)
+        ranges = np.where(hits, distance, np.inf).min(axis=1, initial=np.inf)
         return ranges + (random.normal(0, 0.01, len(angles)) if random else 0)
 
     def scan(self, pose, random=None):
@@ -73,21 +80,21 @@ TOUR = list(path((2.5, 6), (3.5, 4.2), (9.6, 4.2), (9.6, 8), (13, 8)))
 def twins(shift, turn=0.0):
     """A room, and its copy."""
     room = [*box(0.52, 0.52, 7.52, 4.52), *box(1.02, 3.02, 2.52, 4.02), (6.02, 0.52, 7.52, 1.52)]
-    moved = Pose(*shift, turn)
-    copy = [(*moved.then(Pose(*w[:2]))[:2], *moved.then(Pose(*w[2:]))[:2]) for w in room]
-    return Floor(room + copy)
+    return Floor([*room, *Floor(room).moved(Pose(*shift, turn)).walls])
 
 
 LAPS = list(path(*[(2, 1.5), (5.5, 1.8), (6, 3.5), (3.5, 3)] * 3))
 
 
-def odometry_of(poses, random):
+def odometry_of(poses, random, noise=0.04, scale=1.0):
     """In a frame of its own, and drifting."""
     odometry = [Pose(-40.0, 17.0, 2.0)]
     for before, after in pairwise(poses):
         step = before.step_to(after)
-        error = random.normal(0, 0.04 * (step.distance + abs(step.yaw)), 3)
-        odometry.append(odometry[-1].then(Pose(*(step + error).tolist())))
+        error = random.normal(0, noise * (step.distance + abs(step.yaw)), 3)
+        odometry.append(
+            odometry[-1].then(Pose(*(np.multiply(step, (scale, scale, 1)) + error).tolist()))
+        )
     return odometry
 
 

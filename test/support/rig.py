@@ -83,3 +83,12 @@ def grid_message(floor):
     message.header.frame_id, message.info.resolution = "map", floor.resolution
     message.info.height, message.info.width = floor.free.shape
     return message
+
+
+def hint(pose, frame="map"):
+    message = PoseWithCovarianceStamped()
+    message.header.frame_id, place, turn = frame, message.pose.pose.position, pose.yaw / 2
+    place.x, place.y = float(pose.x), float(pose.y)
+    message.pose.pose.orientation.z, message.pose.pose.orientation.w = np.sin(turn), np.cos(turn)
+    message.pose.covariance = np.diag([0.25, 0.25, 0, 0, 0, 0.07]).ravel()
+    return message

@@ -1,10 +1,9 @@
 """One figure of `localize`: the path on the map, and how sure the localizer was along it."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from matplotlib.transforms import Affine2D
+from matplotlib.axes import Axes
 
 from bayes_filter.arrays import Array
 from bayes_filter.cli.plots.timeline import PALETTE, drawing
@@ -37,18 +36,17 @@ def plot_path(floor: OccupancyMap, rows: Array, title: str, path: Path) -> None:
         timeline.set(xlabel="time (s)", ylabel="confidence", ylim=(-0.1, 1.1))
 
 
-def _draw_map(panel: Any, floor: OccupancyMap) -> None:
+def _draw_map(panel: Axes, floor: OccupancyMap) -> None:
     greys = np.select([floor.occupied, floor.free], [_WALL, _FREE], _UNKNOWN).astype(np.uint8)
     width, height = floor.size
-    placing = Affine2D().rotate(floor.origin.yaw).translate(*floor.origin[:2])
-    image = panel.imshow(greys, "gray", vmin=0, vmax=255, origin="lower")
-    image.set(extent=(0, width, 0, height), transform=placing + panel.transData)
-    x, y = placing.transform([(0, 0), (width, 0), (0, height), (width, height)]).T
-    panel.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()), xlabel="x (m)", ylabel="y (m)")
+    x, y, _ = floor.origin
+    extent = x, x + width, y, y + height
+    panel.imshow(greys, "gray", vmin=0, vmax=255, origin="lower", extent=extent)
+    panel.set(xlim=extent[:2], ylim=extent[2:], xlabel="x (m)", ylabel="y (m)")
     panel.set_facecolor(str(_UNKNOWN / 255))
 
 
-def _draw_path(panel: Any, rows: Array) -> None:
+def _draw_path(panel: Axes, rows: Array) -> None:
     sure, lost = rows[rows["localized"]], rows[~rows["localized"]]
     points = np.column_stack([rows["x"], rows["y"]])
     points[~rows["localized"]] = np.nan

@@ -1,40 +1,64 @@
 """The topics that `grid_localizer` reads."""
 
+import struct
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
+from rclpy.node import Node
 
 from bayes_filter.arrays import Floats
-from bayes_filter.errors import BayesFilterError, DataError, quote
+from bayes_filter.errors import BadReading, BayesFilterError, DataError, quote
 from bayes_filter.localization import GridLocalizer, OccupancyMap, Pose, Settings, load_map
-from bayes_filter.localization.watch import Watch
+from bayes_filter.localization.monitor import LocalizerMonitor
+from bayes_filter.localization.synchronizer import Odometry
+from bayes_filter.model.channels import SECOND
 from bayes_filter.online.health import ERROR
 from bayes_filter.ros.common.worker import Worker
 from bayes_filter.ros.localizer.outputs import PLANAR
 
-Hear = Callable[[Any, int], None]  # takes a message, and the nanoseconds that it has waited
+Receive = Callable[[Any, int], None]  # takes a message, and the nanoseconds that it has waited
 
 
 class Input:
     """A `Subscriber`'s listener, which reports its troubles as those of one part of the node."""
 
-    def __init__(self, watch: Watch, part: str, hear: Hear) -> None:
-        self._watch, self._part, self._hear = watch, part, hear
-        self.max_queue_age = watch.patience(part)
+    def __init__(self, monitor: LocalizerMonitor, part: str, receive: Receive) -> None:
+        self._monitor, self._part, self._receive = monitor, part, receive
+        self.max_queue_age = monitor.max_queue_age(part)
 
     def receive(self, message: Any, waited: int) -> None:
         try:
-            self._hear(message, waited)
+            self._receive(message, waited)
         except BayesFilterError as error:
-            self._watch.set_aside(self._part, str(error))
+            self._monitor.set_aside(self._part, str(error))
 
     def lose(self, count: int, why: str, level: int) -> None:
-        self._watch.lose(self._part, count, why, level)
+        self._monitor.lose(self._part, count, why, level)
 
     def flag(self, kind: str, problem: str) -> None:
-        self._watch.health.faults.flag(self._part, kind, ERROR, problem, lasting=1.0)
+        self._monitor.health.faults.flag(self._part, kind, ERROR, problem, lasting=1.0)
+
+
+def read_odometry(data: bytes) -> Odometry:
+    """From a serialized nav_msgs/Odometry. Raises `BadReading`.
+
+    Building the whole message, for the seven numbers at its start, takes a seventh of the node's
+    time. In CDR, a string follows its length, and each number is aligned to its own size.
+    """
+    order = "<" if data[1:2] == b"\1" else ">"
+    body, frames, at = data[4:], [], 8
+    try:
+        seconds, nanoseconds = struct.unpack_from(f"{order}iI", body)
+        for _ in "frame_id", "child_frame_id":
+            start = at + -at % 4 + 4
+            at = start + struct.unpack_from(f"{order}I", body, start - 4)[0]
+            frames.append(body[start:at].rstrip(b"\0").decode().lstrip("/"))
+        x, y, _, *quaternion = struct.unpack_from(f"{order}7d", body, at + -at % 8)
+    except (struct.error, UnicodeError):
+        raise BadReading("its bytes are not a nav_msgs/msg/Odometry") from None
+    return Odometry(seconds * SECOND + nanoseconds, Pose.from_quaternion(x, y, quaternion), *frames)
 
 
 def read_map(message: Any, frame: str) -> OccupancyMap:
@@ -61,26 +85,30 @@ def _check_frame(message: Any, frame: str, what: str) -> None:
 
 
 class MapHolder:
-    """`on_change` is called with None as one map goes, and with the next once that is ready."""
+    """The map in use and its localizer, which the worker builds.
+
+    `on_change` is called with None as one map goes, and with the next once that is ready.
+    """
 
     def __init__(
         self,
+        node: Node,
         worker: Worker,
         settings: Settings,
         on_change: Callable[[OccupancyMap | None], None],
-        topic: str,
     ) -> None:
         self._worker, self._settings, self._on_change = worker, settings, on_change
+        self._warn, topic = node.get_logger().warning, node.resolve_topic_name("map")
         self.localizer: GridLocalizer | None = None  # for the worker's jobs alone to use
         self.problem = f"no map: nothing has come on {topic}, and the parameter 'map' is not set"
-        self._content: Any = None
+        self._content: object = None
 
     def load(self, path: str) -> None:
         """At the start, where a map that cannot be used is an error."""
-        floor = load_map(path)
+        floor = load_map(path).without_yaw(self._warn)
         self._install(floor, GridLocalizer(floor, self._settings))
 
-    def hear(self, message: Any, frame: str) -> None:
+    def receive(self, message: Any, frame: str) -> None:
         """Take a nav_msgs/OccupancyGrid. The same map again changes nothing."""
         info, cells = message.info, hash(message.data.tobytes())
         content = message.header.frame_id, info.width, info.resolution, info.origin, cells
@@ -90,13 +118,13 @@ class MapHolder:
         self._on_change(None)
 
         def build() -> tuple[OccupancyMap, GridLocalizer]:
-            floor = read_map(message, frame)
+            floor = read_map(message, frame).without_yaw(self._warn)
             return floor, GridLocalizer(floor, self._settings)
 
         self._worker.cancel("map")
         self._worker.add("map", build, self._built)
 
-    def _built(self, outcome: "Future[tuple[OccupancyMap, GridLocalizer]]") -> None:
+    def _built(self, outcome: Future[tuple[OccupancyMap, GridLocalizer]]) -> None:
         try:
             self._install(*outcome.result())
         except BayesFilterError as error:

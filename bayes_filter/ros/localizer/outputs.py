@@ -2,25 +2,25 @@
 
 import math
 from array import array
-from typing import Any
 
 import numpy as np
+from geometry_msgs.msg import Pose as PoseMessage
 from geometry_msgs.msg import (
-    Point,
     PoseArray,
     PoseWithCovarianceStamped,
     Quaternion,
     TransformStamped,
 )
-from geometry_msgs.msg import Pose as PoseMessage
 from nav_msgs.msg import OccupancyGrid
-from rclpy.time import Time
+from rclpy.node import Node
+from rclpy.topic_endpoint_info import TopicEndpointInfo
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
 from bayes_filter.arrays import Array, Floats
 from bayes_filter.localization import Estimate, OccupancyMap, Pose
-from bayes_filter.localization.grid import Grid
+from bayes_filter.localization.grid_search import Grid
+from bayes_filter.model.channels import SECOND
 from bayes_filter.ros.common.entities import LATCHED, advertise
 
 PLANAR = np.ix_([0, 1, 5], [0, 1, 5])  # x, y and yaw, in a covariance of 6 by 6
@@ -31,45 +31,32 @@ _HOTTEST = 98  # RViz's costmap colours run from blue at 1 to red here
 class LocalizerOutputs:
     """Stamps are nanoseconds."""
 
-    def __init__(self, node: Any, frame: str, *, broadcast: bool) -> None:
+    def __init__(self, node: Node, frame: str, *, broadcast: bool) -> None:
         self._frame = frame
         self._pose = advertise(node, PoseWithCovarianceStamped, "pose", LATCHED)
         self._hypotheses = advertise(node, PoseArray, "hypotheses", LATCHED)
         self._belief = advertise(node, OccupancyGrid, "belief", LATCHED)
         self._map = advertise(node, OccupancyGrid, "map", LATCHED)
         self._tf = node.create_publisher(TFMessage, "/tf", 100) if broadcast else None
-        self._found = advertise(node, PoseWithCovarianceStamped, "found", 1)
-        self._last_found: Any = None
-        self._finders = 0
+        self.found = FoundTopic(node)
 
-    def publish(self, stamp: int, estimate: Estimate, *, sure: bool) -> None:
-        """`sure` is what `~/localized` says."""
+    def publish(self, stamp: int, estimate: Estimate, *, is_localized: bool) -> None:
+        """`is_localized` is what `~/localized` says."""
         message = PoseWithCovarianceStamped(header=self._header(stamp))
-        covariance = np.zeros((6, 6))
-        covariance[PLANAR] = estimate.covariance
-        message.pose.pose, message.pose.covariance = _message(estimate.pose), covariance.ravel()
+        message.pose.covariance.reshape(6, 6)[PLANAR] = estimate.covariance
+        _fill(message.pose.pose, estimate.pose)
         self._pose.publish(message)
-        poses = [_message(each) for each in estimate.hypotheses]
-        self._hypotheses.publish(PoseArray(header=message.header, poses=poses))
-
-        # AMCL takes each of these as a new start, so it gets one only when there is news for it.
-        finders = self._found.get_subscription_count() if sure else 0
-        if sure and (finders > self._finders or estimate.is_new_place):
-            self._found.publish(message)
-            self._last_found = message
-        self._finders = finders
-
-    def is_own(self, message: Any) -> bool:
-        """Whether a pose is our last on `~/found`, which may be remapped to `initialpose`."""
-        last = self._last_found
-        return bool(last and (last.header, last.pose.pose) == (message.header, message.pose.pose))
+        if self._hypotheses.get_subscription_count():
+            poses = [_fill(PoseMessage(), each) for each in estimate.hypotheses]
+            self._hypotheses.publish(PoseArray(header=message.header, poses=poses))
+        self.found.offer(message if is_localized else None, is_new_place=estimate.is_new_place)
 
     def broadcast(self, stamp: int, odom_frame: str, correction: Pose) -> None:
         """`correction` is the pose of the odometry's frame on the map."""
         if self._tf:
             link = TransformStamped(header=self._header(stamp), child_frame_id=odom_frame)
             link.transform.translation.x, link.transform.translation.y = correction[:2]
-            link.transform.rotation = _message(correction).orientation
+            _turn(link.transform.rotation, correction.yaw)
             self._tf.publish(TFMessage(transforms=[link]))
 
     def show_map(self, floor: OccupancyMap) -> None:
@@ -84,17 +71,65 @@ class LocalizerOutputs:
         values = np.rint(_HOTTEST * (1 + decades / _DECADES))
         self._belief.publish(self._image(stamp, values, grid.resolution, grid.origin))
 
-    def _image(self, stamp: int, values: Array, resolution: float, origin: Pose) -> Any:
+    def _image(self, stamp: int, values: Array, resolution: float, origin: Pose) -> OccupancyGrid:
         message = OccupancyGrid(header=self._header(stamp))
         message.info.height, message.info.width = values.shape
-        message.info.resolution, message.info.origin = float(resolution), _message(origin)
+        message.info.resolution = float(resolution)
+        _fill(message.info.origin, origin)
         message.data = array("b", values.astype(np.int8).tobytes())
         return message
 
-    def _header(self, stamp: int) -> Any:
-        return Header(stamp=Time(nanoseconds=max(stamp, 0)).to_msg(), frame_id=self._frame)
+    def _header(self, stamp: int) -> Header:
+        header = Header(frame_id=self._frame)
+        header.stamp.sec, header.stamp.nanosec = divmod(max(stamp, 0), SECOND)
+        return header
 
 
-def _message(pose: Pose) -> Any:
-    turn = Quaternion(z=math.sin(pose.yaw / 2), w=math.cos(pose.yaw / 2))
-    return PoseMessage(position=Point(x=float(pose.x), y=float(pose.y)), orientation=turn)
+class FoundTopic:
+    """`~/found`. AMCL takes each message as a new start, so one is sent only when it is news."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._publisher = advertise(node, PoseWithCovarianceStamped, "found", 1)
+        self._is_due = False
+        self._last: PoseWithCovarianceStamped | None = None
+        self._localizers: set[bytes] = set()  # the ids of their subscriptions
+
+    def offer(self, pose: PoseWithCovarianceStamped | None, *, is_new_place: bool) -> None:
+        """Take each scan's pose, or None if the robot cannot act on it."""
+        self._is_due |= is_new_place
+        if pose and self._is_due:
+            self.poll()  # this message serves all that are there now
+            self._publisher.publish(pose)
+            self._is_due, self._last = False, pose
+
+    def poll(self) -> None:
+        """Look for a localizer that has joined. Unlike a recorder, it publishes on /tf."""
+        localizers = set()
+        if self._publisher.get_subscription_count():
+            on_tf = {_node_of(each) for each in self._node.get_publishers_info_by_topic("/tf")}
+            on_tf.discard((self._node.get_namespace(), self._node.get_name()))
+            for each in self._node.get_subscriptions_info_by_topic("~/found"):
+                if _node_of(each) in on_tf and "UNKNOWN_" not in each.node_name:
+                    localizers.add(bytes(each.endpoint_gid))
+        self._is_due |= bool(localizers - self._localizers)
+        self._localizers = localizers
+
+    def is_own(self, message: PoseWithCovarianceStamped) -> bool:
+        """Whether a pose is our last, since the topic may be remapped to `initialpose`."""
+        last = self._last
+        return bool(last and (last.header, last.pose.pose) == (message.header, message.pose.pose))
+
+
+def _node_of(endpoint: TopicEndpointInfo) -> tuple[str, str]:
+    return endpoint.node_namespace, endpoint.node_name
+
+
+def _fill(message: PoseMessage, pose: Pose) -> PoseMessage:
+    message.position.x, message.position.y = float(pose.x), float(pose.y)
+    _turn(message.orientation, pose.yaw)
+    return message
+
+
+def _turn(quaternion: Quaternion, yaw: float) -> None:
+    quaternion.z, quaternion.w = math.sin(yaw / 2), math.cos(yaw / 2)

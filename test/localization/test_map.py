@@ -54,6 +54,21 @@ def test_the_same_map_in_each_form(saved, how):
     assert drawn(saved(**how)) == ["#?.", "#?."]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"P2\n# CREATOR: GIMP\n3 2\n255\n0 205 254\n80 100 255\n",
+        b"P2\r\n3 2\r\n15\r\n0 12 15 # top\r\n4 6 15",
+        b"P5 3 2 100 " + bytes([0, 80, 100, 32, 40, 100]),
+        b"P5\n3\n# rows\n2\n1000\n" + np.array([0, 800, 999, 300, 400, 1000], ">u2").tobytes(),
+    ],
+)
+def test_a_pgm_in_ascii_or_with_another_maximum(saved, write, content):
+    path = saved()
+    write("a map.pgm", content)
+    assert drawn(path) == ["#?.", "#?."]
+
+
 def test_its_place_and_thresholds(saved):
     floor = load_map(saved())
     assert (floor.resolution, floor.origin) == (0.05, (-1, 2.5, 0.3))
