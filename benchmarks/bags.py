@@ -11,8 +11,8 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 import bayes_filter
+from bayes_filter import recordings
 from bayes_filter.cli import main
-from bayes_filter.offline import recordings
 from bayes_filter.offline.bags.bag import open_bag
 from benchmarks.processes import CONFIG, command, peak_memory
 from benchmarks.timing import compare, note, seconds

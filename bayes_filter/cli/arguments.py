@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from bayes_filter.errors import DataError
 from bayes_filter.model.stamps import MAX_DELAY
 from bayes_filter.modelfile.loading import locate
-from bayes_filter.offline import recordings
+from bayes_filter.offline.options import Options
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -173,8 +173,8 @@ def label_groups(arguments: argparse.Namespace) -> dict[str, list[str]]:
     return groups
 
 
-def data_options(arguments: argparse.Namespace, **more: Any) -> recordings.Options:
-    options = recordings.Options(
+def data_options(arguments: argparse.Namespace, **more: Any) -> Options:
+    options = Options(
         rows=arguments.rows,
         labels=getattr(arguments, "labels", None) or None,
         label_columns=getattr(arguments, "label_columns", ()),
@@ -189,7 +189,7 @@ def data_options(arguments: argparse.Namespace, **more: Any) -> recordings.Optio
         remap=dict(arguments.remap),
         types=arguments.types,
         max_delay=arguments.max_delay,
-        plotted=bool(getattr(arguments, "plot", None)),
+        needs_origin=bool(getattr(arguments, "plot", None)),
         progress=sys.stderr.isatty(),
     )
     return replace(options, **more)

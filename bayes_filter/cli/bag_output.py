@@ -48,8 +48,8 @@ _BOOL = "std_msgs/msg/Bool"
 _LATEST = (1 << 31) * SECOND - 1  # that a stamp can hold
 _NUMBERS = 1 << 20  # probabilities that are serialized at a time
 
-Message = tuple[int, str, str, bytes]  # its stamp, topic, type and data
-Topic = tuple[str, str, list[bytes]]  # its name and type, and a message for each of some steps
+BagEntry = tuple[int, str, str, bytes]  # its stamp, topic, type and data
+TopicBatch = tuple[str, str, list[bytes]]  # its name and type, and a message for each of some steps
 
 
 def write_bag(results: Sequence[Replay], path: Path) -> None:
@@ -96,7 +96,7 @@ class _Messages:
     def definition(self, type_name: str) -> bytes:
         return self._store.generate_msgdef(type_name, ros_version=2)[0].encode()
 
-    def in_steps(self, result: Replay, unit: int) -> Iterator[Message]:
+    def in_steps(self, result: Replay, unit: int) -> Iterator[BagEntry]:
         stamps = result.times.ends[result.steps] * unit
         numbers_per_step = max(result.beliefs.size // max(len(stamps), 1), 1)
         for steps in slices(len(stamps), max(1, _NUMBERS // numbers_per_step)):
@@ -105,7 +105,7 @@ class _Messages:
                 for topic, type_name, data in topics:
                     yield stamp, topic, type_name, data[place]
 
-    def between_steps(self, result: Replay, unit: int) -> Iterator[Message]:
+    def between_steps(self, result: Replay, unit: int) -> Iterator[BagEntry]:
         """The changes of decisions that no step shows, as when the only sensor turns stale."""
         moments = np.array([each.time for each in result.changes], np.int64)
         is_new = result.between.holds(result.times.seconds(moments)) & ~np.isin(
@@ -115,7 +115,7 @@ class _Messages:
             data = self._data(_BOOL, change.answer)
             yield change.time * unit, f"decisions/{change.decision}", _BOOL, data
 
-    def _topics(self, result: Replay, steps: slice, stamps: Ints) -> Iterator[Topic]:
+    def _topics(self, result: Replay, steps: slice, stamps: Ints) -> Iterator[TopicBatch]:
         for name, answers in result.step_answers.items():
             yield self._plain(f"decisions/{name}", _BOOL, answers[steps], (False, True))
         if result.scene:
@@ -132,13 +132,13 @@ class _Messages:
         vectors = np.ascontiguousarray(beliefs)
         yield "probabilities", type_name, [self._data(type_name, layout, each) for each in vectors]
 
-    def _plain(self, topic: str, type_name: str, places: Any, values: Sequence[Any]) -> Topic:
+    def _plain(self, topic: str, type_name: str, places: Any, values: Sequence[Any]) -> TopicBatch:
         data = {at: self._data(type_name, values[at]) for at in np.unique(places).tolist()}
         return topic, type_name, [data[at] for at in places.tolist()]
 
     def _beliefs(
         self, topic: str, states: Sequence[str], beliefs: Floats, best: Ints, stamps: Ints
-    ) -> Topic:
+    ) -> TopicBatch:
         type_name = "bayes_filter/msg/Belief"
         listed = _listed(states)
         entropies = abs((beliefs * np.log2(np.maximum(beliefs, TINY))).sum(axis=1))
@@ -155,7 +155,7 @@ class _Messages:
         ]
         return topic, type_name, data
 
-    def _objects(self, result: Replay, steps: slice, stamps: Ints) -> Topic:
+    def _objects(self, result: Replay, steps: slice, stamps: Ints) -> TopicBatch:
         model, tracks, type_name = result.model, result.readings.tracks, "bayes_filter/msg/Objects"
         assert tracks and not isinstance(result.row_steps, slice)
         own = np.arange(result.readings.count)[result.steps][steps]

@@ -15,7 +15,7 @@ from bayes_filter.errors import DataError, listing, quote
 
 if TYPE_CHECKING:
     from bayes_filter.cli.arguments import Commands
-    from bayes_filter.offline.inspect.survey import Field, Survey, Topic
+    from bayes_filter.offline.inspect.survey import FieldSummary, Survey, TopicSummary
 
 _MAX_VALUES = 6  # that are shown of a field
 _YEARS = 1e9, 1e10  # Seconds between these count from 1970.
@@ -75,7 +75,7 @@ def _report(survey: Survey) -> Iterator[str]:
         yield f"No messages on {len(empty):,} topic(s): {listing(_shown(t.name) for t in empty)}"
 
 
-def _heading(topic: Topic) -> str:
+def _heading(topic: TopicSummary) -> str:
     rate = [f"{float(f'{topic.rate:.3g}'):g} Hz"] if topic.rate else []
     if not topic.name:
         return ", ".join([f"time: {topic.clock or 'none'}", *rate])
@@ -85,7 +85,7 @@ def _heading(topic: Topic) -> str:
     return f"{_shown(topic.name)}  {_shown(topic.type)}  {', '.join(facts)}"
 
 
-def _content(field: Field, topic: Topic) -> str:
+def _content(field: FieldSummary, topic: TopicSummary) -> str:
     if field.range:
         text = "{:.4g} to {:.4g}".format(*field.range)
     else:
@@ -98,7 +98,7 @@ def _content(field: Field, topic: Topic) -> str:
     return f"{text}; no sensor, as {field.unfit}" if field.unfit else text
 
 
-def _steady(field: Field) -> str:
+def _steady(field: FieldSummary) -> str:
     value = f"{field.range[0]:.4g}" if field.range else next(map(_shown, field.values), "nothing")
     return f"{_shown(field.name)}={value}"
 

@@ -8,7 +8,7 @@ from bayes_filter.cli import output, timeline
 from bayes_filter.cli.plots.panels import Timeline
 from bayes_filter.errors import DataError
 from bayes_filter.modelfile.loading import load
-from bayes_filter.offline import sources
+from bayes_filter.offline.recordings import read_all
 from bayes_filter.offline.results import classified_rows, event_rows, replay_recordings, step_rows
 from bayes_filter.sensors import STATISTICS
 
@@ -79,5 +79,5 @@ def _classify(arguments: argparse.Namespace) -> None:
     summed = any(each.per_step in STATISTICS for each in model.inputs.observed.values())
     by_time = arguments.time or model.objects or (summed and model.inputs.period)
     options = shared.data_options(arguments, by_time=bool(by_time))
-    sequences = sources.read(arguments.data, model.inputs, options)
+    sequences = read_all(arguments.data, model.inputs, options)
     output.write_table(arguments.output, (classified_rows(model, each) for each in sequences))

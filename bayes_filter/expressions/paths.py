@@ -33,7 +33,7 @@ def full_type(name: str) -> str:
     return name.replace("/", "/msg/") if name.count("/") == 1 else name
 
 
-class Path:
+class FieldPath:
     """A path that has been checked against a message type."""
 
     def __init__(self, parts: Sequence[Part], message_type: str, describe: Describe) -> None:

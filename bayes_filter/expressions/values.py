@@ -19,7 +19,7 @@ from bayes_filter.expressions.functions import ANGLES, Evaluate, is_summary, spe
 from bayes_filter.expressions.parser import Call, Name, Node, Pick, parse, quoted, walk
 from bayes_filter.expressions.statistics import FROM_TOTALS
 from bayes_filter.expressions.windows import (
-    History,
+    Buffer,
     Shortcut,
     Window,
     lagged,
@@ -241,13 +241,13 @@ def _window_length(call: Call) -> int:
 
 
 @dataclass(eq=False, repr=False, slots=True)
-class Past:
+class Buffers:
     """What the windows hold after a step. It is never changed, so any step can be redone."""
 
     step: int
-    windows: list[History | None]
+    windows: list[Buffer | None]
 
-    def __deepcopy__(self, _: object) -> Past:
+    def __deepcopy__(self, _: object) -> Buffers:
         return self
 
 
@@ -299,8 +299,8 @@ class Values:
         return Values, self._written
 
     def step(
-        self, past: Past | None, readings: Mapping[str, float], span: int = 1
-    ) -> tuple[dict[str, float], list[str], Past | None]:
+        self, past: Buffers | None, readings: Mapping[str, float], span: int = 1
+    ) -> tuple[dict[str, float], list[str], Buffers | None]:
         """One step's values, the names of those that were set aside, and the new past.
 
         `past` is what the call `span` steps earlier gave, or None at the start. In `readings`,
@@ -336,7 +336,7 @@ class Values:
                     and not any(math.isnan(known[each]) for each in names)
                 ):
                     set_aside.append(name)
-        return results, set_aside, Past(now, windows) if windows else None
+        return results, set_aside, Buffers(now, windows) if windows else None
 
     def over(self, columns: Mapping[str, Any], steps: Ints | None = None) -> Computed:
         """The values in every row of a recording. They are those of `step`, within rounding.

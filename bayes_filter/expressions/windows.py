@@ -34,7 +34,7 @@ class _Tape:
     used: int
 
 
-class History(NamedTuple):
+class Buffer(NamedTuple):
     """What a window holds after a live step. It never changes, so any step can be redone."""
 
     step: int
@@ -54,11 +54,11 @@ class Window:
         self.length, self._evaluate, self._shortcut = length, evaluate, shortcut
 
     def step(
-        self, history: History | None, now: int, values: Sequence[float]
-    ) -> tuple[float | None, History]:
-        """The result in step `now`, or None while there are too few values, and the new history."""
+        self, buffer: Buffer | None, now: int, values: Sequence[float]
+    ) -> tuple[float | None, Buffer]:
+        """The result in step `now`, or None while there are too few values, and the new buffer."""
         length = self.length
-        tape, end = self._room(history, now, len(values))
+        tape, end = self._room(buffer, now, len(values))
         for row, value in enumerate(values):
             tape.cells[row, end - 1] = value
         tape.used = end
@@ -66,13 +66,13 @@ class Window:
             result = self._evaluate(OneWindow(tape.cells[:, end - length : end]))
         except TooFew:
             result = None
-        return result, History(now, tape, end)
+        return result, Buffer(now, tape, end)
 
-    def _room(self, history: History | None, now: int, inputs: int) -> tuple[_Tape, int]:
+    def _room(self, buffer: Buffer | None, now: int, inputs: int) -> tuple[_Tape, int]:
         """A tape with the window that ends `now`, all but its last cell, and where it ends."""
         kept = 0
-        if history:
-            step, old, end = history
+        if buffer:
+            step, old, end = buffer
             if old.used == end and end + now - step <= old.cells.shape[1]:
                 return old, end + now - step
             kept = self.length - (now - step)

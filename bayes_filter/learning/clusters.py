@@ -30,8 +30,8 @@ from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings, set_aside
 from bayes_filter.model.spec import ModelSpec
 from bayes_filter.names import Labels
-from bayes_filter.offline import sources
 from bayes_filter.offline.options import Options
+from bayes_filter.offline.recordings import listed
 from bayes_filter.sensors import (
     NUMBERS,
     BeliefWeights,
@@ -86,7 +86,7 @@ def cluster(
         raise ModelError(f"it takes two clusters or more, not {count}")
     within(count, MAX_CLUSTERS, "clusters")
     options, say = options or Options(), report or (lambda _: None)
-    spec = _spec(sources.listed(data)[0], start, sensors, id, options, say)
+    spec = _spec(listed(data)[0], start, sensors, id, options, say)
     spec = skeleton.overruled(spec, kinds or {}, period, id).without_numbers()
     spec, recordings = skeleton.read(data, spec, options, say)
     sequences = list(chain(*recordings))

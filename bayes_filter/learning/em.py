@@ -17,9 +17,9 @@ from bayes_filter.inference.numerics import TINY
 from bayes_filter.inference.transitions import Matrix
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
-from bayes_filter.offline import sources
 from bayes_filter.offline.objects import each_object
 from bayes_filter.offline.options import Options
+from bayes_filter.offline.recordings import read_all
 from bayes_filter.sensors.weights import BeliefWeights, divided, raised
 
 ITERATIONS = 100
@@ -33,7 +33,7 @@ def em_step(model: Model, data: Any) -> tuple[Model, float]:
     `data` is a mapping of columns, a DataFrame, or the path of a table or a bag; or a list of
     those. Unlike `em`, this lets a probability fall to 0 and a Gaussian grow very narrow.
     """
-    sequences = each_object(sources.read(data, model.inputs, _OPTIONS))
+    sequences = each_object(read_all(data, model.inputs, _OPTIONS))
     try:
         expected = e_step(model, sequences)
     except Impossible:
@@ -56,7 +56,7 @@ def em(
     tenth of one in the number of steps, and no std below 1% of its sensor's, unless it began so.
     """
     model.dynamics  # noqa: B018  # a classifier is refused before the data is read
-    sequences = _screened(model, each_object(sources.read(data, model.inputs, options)))
+    sequences = _screened(model, each_object(read_all(data, model.inputs, options)))
     model, _, log_likelihoods = baum_welch(model, sequences, iterations, tolerance)
     return model, log_likelihoods
 

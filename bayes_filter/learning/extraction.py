@@ -17,16 +17,16 @@ from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings, column_names
 from bayes_filter.modelfile.loading import load_skeleton
-from bayes_filter.offline import sources
-from bayes_filter.offline.elapsed import WHOLE, Between, StepTimes
-from bayes_filter.offline.options import Options
+from bayes_filter.offline.options import Label, Options, with_spans
+from bayes_filter.offline.recordings import Recordings, listed, read_between
+from bayes_filter.offline.steps import WHOLE, Between, StepTimes
 from bayes_filter.offline.tables.layout import require_distinct
 
 
 def extract(
     model: Model | str | os.PathLike[str],
-    data: Any,
-    label: str | Sequence[str] | None = None,
+    data: Recordings,
+    label: Label = None,
     *,
     labels: Any = None,
     between: Sequence[float | str] | None = None,
@@ -39,13 +39,13 @@ def extract(
     seconds. A step takes several rows if a sensor has several readings in it, or has objects.
     `between` keeps only the steps from one time to another, given as labels give them.
     """
-    extracted = read(model, data, label, between, sources.with_spans(options, labels))
-    frame = pd.concat(extracted.tables(), ignore_index=True)
-    return frame.assign(time=frame["time"] / SECOND) if extracted.is_timed else frame
+    extraction = read(model, data, label, between, with_spans(options, labels))
+    frame = pd.concat(extraction.tables(), ignore_index=True)
+    return frame.assign(time=frame["time"] / SECOND) if extraction.is_timed else frame
 
 
 @dataclass(frozen=True)
-class Extracted:
+class Extraction:
     inputs: Inputs
     sequences: Sequence[Readings]
     between: Between
@@ -59,8 +59,7 @@ class Extracted:
         return map(self._table, self.sequences)
 
     def _table(self, scene: Readings) -> Any:
-        tracks, objects = scene.tracks, self.inputs.objects
-        readings = tracks.readings if tracks else scene
+        readings, tracks, objects = scene.rows, scene.tracks, self.inputs.objects
         columns = list(self._columns(readings))
         heights = np.ones(readings.count, np.int64)
         for _, column in columns:
@@ -92,21 +91,19 @@ class Extracted:
 
 def read(
     model: Model | str | os.PathLike[str],
-    data: Any,
-    label: str | Sequence[str] | None,
+    data: Recordings,
+    label: Label,
     between: Sequence[float | str] | None,
     options: Options,
-) -> Extracted:
-    if len(sources.listed(data)) > 1:
+) -> Extraction:
+    if len(listed(data)) > 1:
         raise DataError("extract takes one recording at a time")
     spec = model.spec if isinstance(model, Model) else load_skeleton(model)
-    inputs = with_elements(spec, sources.listed(data)[0], options).inputs
+    inputs = with_elements(spec, listed(data)[0], options).inputs
     inputs = replace(
         inputs, channels={name: _shown(each) for name, each in inputs.channels.items()}
     )
-    options = replace(options, plotted=options.plotted or between is not None)
-    sequences = sources.read(data, inputs, options, sources.label_columns(label))
-    return Extracted(inputs, sequences, Between.read(between, sequences, inputs.period, options))
+    return Extraction(inputs, *read_between(data, inputs, options, between, label))
 
 
 def _shown(channel: Channel) -> Channel:

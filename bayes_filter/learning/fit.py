@@ -42,8 +42,8 @@ from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.model.spec import ModelSpec
 from bayes_filter.names import Labels, Names
-from bayes_filter.offline import sources
-from bayes_filter.offline.options import Options
+from bayes_filter.offline.options import Options, label_names, with_spans
+from bayes_filter.offline.recordings import listed
 from bayes_filter.probabilities import is_identity
 from bayes_filter.sensors import Kind
 
@@ -93,8 +93,8 @@ def fit(
     if not (0 <= smoothing < np.inf and (smoothing or plain)):
         raise ModelError(f"the smoothing must be above 0, or 0 in a plain fit, not {smoothing:g}")
     _check_arguments(data, label, weights)
-    options, label_columns = sources.with_spans(options, labels), sources.label_columns(label)
-    first = sources.listed(data)[0]
+    options, label_columns = with_spans(options, labels), label_names(label)
+    first = listed(data)[0]
     if start is None:
         spec = skeleton.spec_of_table(first, label_columns, sensors, id, options)
     else:
@@ -167,7 +167,7 @@ def _check_arguments(data: Any, label: Any, weights: Sequence[float] | None) -> 
             "use bayes_filter.estimator.BayesClassifier().fit(X, y)"
         )
     if weights is not None:
-        if len(weights) != (count := len(sources.listed(data))):
+        if len(weights) != (count := len(listed(data))):
             raise DataError(f"there are {len(weights)} weight(s) for {count} recording(s)")
         if not all(1e-6 <= each <= 1e6 for each in weights):
             raise DataError("a recording's weight must be above 0, from 1e-6 to 1e6")

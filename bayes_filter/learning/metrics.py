@@ -16,10 +16,10 @@ from bayes_filter.model.channels import SECOND
 from bayes_filter.model.model import Model
 from bayes_filter.model.properties import fixed_answers
 from bayes_filter.model.readings import Column, Readings
-from bayes_filter.offline import sources
-from bayes_filter.offline.elapsed import StepTimes
-from bayes_filter.offline.options import Options
+from bayes_filter.offline.options import Label, Options, with_spans
+from bayes_filter.offline.recordings import Recordings, read_all
 from bayes_filter.offline.replay import Replay, replay_all
+from bayes_filter.offline.steps import StepTimes
 
 MODES = ("classify", "filter", "smooth")
 THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)  # the values of `enter` that are tried
@@ -28,13 +28,13 @@ _HOUR = 3600 * SECOND
 
 
 @dataclass(frozen=True)
-class _Scored:
+class _Predictions:
     """One sequence's labelled rows."""
 
     truth: Ints
     guess: Ints
     confidence: Floats  # in the guess
-    chance: Floats  # given to the truth
+    p_truth: Floats  # the probability that was given to the truth
     steps: Ints  # counting those in gaps
     times: Ints | None
     is_same_object: Bools  # whether each, but the first, is of the object before it
@@ -42,8 +42,8 @@ class _Scored:
 
 def evaluate(
     model: Model,
-    data: Any,
-    label: str | Sequence[str] | None = None,
+    data: Recordings,
+    label: Label = None,
     *,
     labels: Any = None,
     states: Groups | None = None,
@@ -55,10 +55,10 @@ def evaluate(
     and `states` are as in `fit`. The result holds only what JSON can.
     """
     within(len(model.states), MAX_LABELS, "states to score")
-    columns, options = sources.label_columns(label), sources.with_spans(options, labels)
-    options = replace(options, plotted=bool(model.decisions))  # mistakes are given in seconds
-    sequences = sources.read(data, model.inputs, options, columns, "/" if model.variables else "_")
-    rows = [each.tracks.readings if each.tracks else each for each in sequences]
+    options = with_spans(options, labels)
+    options = replace(options, needs_origin=bool(model.decisions))  # mistakes are given in seconds
+    sequences = read_all(data, model.inputs, options, label, "/" if model.variables else "_")
+    rows = [each.rows for each in sequences]
     truths = true_states(rows, model.states, states)
     labelled = [at for at, truth in enumerate(truths) if len(truth.values)]
     classified = (model.classify(rows[at].showing_all()) for at in labelled)
@@ -75,7 +75,7 @@ def evaluate(
         for mode, own in beliefs.items()
     }
     judged = {
-        at + 1: (_Labelled.of(sequences[at], truths[at], model.inputs.period), result)
+        at + 1: (_GroundTruth.of(sequences[at], truths[at], model.inputs.period), result)
         for at, result in zip(labelled, results if model.decisions else (), strict=False)
     }
     return {
@@ -93,14 +93,13 @@ def _counting_gaps(readings: Readings, at: Ints) -> Ints:
 
 
 def _is_same_object(readings: Readings, at: Ints) -> Bools:
-    starts = np.zeros(1, np.int64) if readings.starts is None else readings.starts
-    return np.asarray(np.diff(starts.searchsorted(at, "right")) == 0)
+    return np.asarray(np.diff(readings.firsts.searchsorted(at, "right")) == 0)
 
 
-def _score(beliefs: Floats, readings: Readings, truth: Column) -> _Scored:
+def _score(beliefs: Floats, readings: Readings, truth: Column) -> _Predictions:
     at = truth.at()
     guess = beliefs.argmax(axis=1)[at]
-    return _Scored(
+    return _Predictions(
         truth.values,
         guess,
         beliefs[at, guess],
@@ -111,20 +110,20 @@ def _score(beliefs: Floats, readings: Readings, truth: Column) -> _Scored:
     )
 
 
-def _changes(states: Ints, scored: _Scored) -> Ints:
+def _changes(states: Ints, scored: _Predictions) -> Ints:
     """The rows whose state differs from the one before."""
     return np.flatnonzero((np.diff(states) != 0) & scored.is_same_object) + 1
 
 
-def _summary(scored: Sequence[_Scored], states: Sequence[str]) -> dict[str, Any]:
-    truth, guess, confidence, chance = (
+def _summary(scored: Sequence[_Predictions], states: Sequence[str]) -> dict[str, Any]:
+    truth, guess, confidence, p_truth = (
         np.concatenate([getattr(each, name) for each in scored])
-        for name in ("truth", "guess", "confidence", "chance")
+        for name in ("truth", "guess", "confidence", "p_truth")
     )
     confusion = tally(truth, guess, (len(states), len(states)))
     return {
         "accuracy": float((truth == guess).mean()),
-        "log_loss": abs(float(np.log(np.maximum(chance, TINY)).mean())),
+        "log_loss": abs(float(np.log(np.maximum(p_truth, TINY)).mean())),
         "flips": sum(len(_changes(each.guess, each)) for each in scored),
         "delay": _delay(scored),
         "recall": _shares(states, confusion.diagonal(), confusion.sum(axis=1)),
@@ -140,7 +139,7 @@ def _shares(states: Sequence[str], right: Ints, totals: Ints) -> dict[str, float
     return {state: part / whole if whole else None for state, part, whole in counts}
 
 
-def _delay(scored: Sequence[_Scored]) -> dict[str, Any]:
+def _delay(scored: Sequence[_Predictions]) -> dict[str, Any]:
     """From each change of label to the first right guess. With none by the next, it is missed."""
     steps, times, missed = [], [], 0
     for each in scored:
@@ -179,7 +178,7 @@ def _calibration(confidence: Floats, right: Any) -> list[dict[str, Any]]:
 
 
 @dataclass(frozen=True)
-class _Labelled:
+class _GroundTruth:
     """One sequence's labelled steps."""
 
     rows: Ints
@@ -191,12 +190,11 @@ class _Labelled:
     ids: Array | None  # with objects, whose each is
 
     @classmethod
-    def of(cls, scene: Readings, truth: Column, period: int | None) -> "_Labelled":
-        truth = truth.only(np.diff(truth.at(), append=-1) != 0)  # of a step's rows, the last
+    def of(cls, scene: Readings, truth: Column, period: int | None) -> "_GroundTruth":
+        truth = truth.lasts()
         rows, tracks, times = truth.at(), scene.tracks, StepTimes.of(scene, period)
-        readings = tracks.readings if tracks else scene
-        steps = _counting_gaps(readings, rows)
-        joined = unbroken(np.diff(steps)) & _is_same_object(readings, rows)
+        steps = _counting_gaps(scene.rows, rows)
+        joined = unbroken(np.diff(steps)) & _is_same_object(scene.rows, rows)
         own = tracks.steps[rows] if tracks else rows
         bounds = times.begins[own] - (times.origin or 0), times.ends[own] - (times.origin or 0)
         ids = tracks.names[tracks.ids[rows]] if tracks else None
@@ -226,13 +224,13 @@ class _Labelled:
             yield dict(zip(parts, values, strict=True))
 
 
-class _Matched:
+class _EventMatching:
     """One sequence's events, in which a decision is due, against its alarms, in which it is true.
 
     An event is caught if an alarm overlaps it. An alarm that overlaps no event is false.
     """
 
-    def __init__(self, labelled: _Labelled, due: Bools, answers: Bools) -> None:
+    def __init__(self, labelled: _GroundTruth, due: Bools, answers: Bools) -> None:
         self.labelled, self.needless = labelled, answers[~due]
         right = np.append(np.flatnonzero(due & answers), len(due))
         firsts, lasts = labelled.runs(due)
@@ -249,7 +247,7 @@ class _Matched:
 
 
 def _judge_decision(
-    model: Model, name: str, sequences: Mapping[int, tuple[_Labelled, Replay]]
+    model: Model, name: str, sequences: Mapping[int, tuple[_GroundTruth, Replay]]
 ) -> dict[str, Any]:
     """`sequences` are by their numbers."""
     decision = model.decisions[name]
@@ -257,12 +255,12 @@ def _judge_decision(
     # One that is out of reach is always true, which would look like catching every event.
     others = [e for e in others if not fixed_answers(model, {name: replace(decision, enter=e)})]
     enters = [decision.enter, *others]
-    matched: dict[float, list[_Matched]] = {enter: [] for enter in sorted(enters)}
+    matched: dict[float, list[_EventMatching]] = {enter: [] for enter in sorted(enters)}
     for labelled, result in sequences.values():
         due = np.isin(labelled.truth, decision.states)
         each_enter = result.decisions[name], *result.answers_with(name, others)
         for enter, answers in zip(enters, each_enter, strict=True):
-            matched[enter].append(_Matched(labelled, due, answers[labelled.rows]))
+            matched[enter].append(_EventMatching(labelled, due, answers[labelled.rows]))
 
     def when(mistake: str) -> list[dict[str, Any]]:
         return [
@@ -279,7 +277,7 @@ def _judge_decision(
     }
 
 
-def _decision_scores(sequences: Sequence[_Matched]) -> dict[str, Any]:
+def _decision_scores(sequences: Sequence[_EventMatching]) -> dict[str, Any]:
     steps = np.concatenate([each.delays(each.labelled.steps) for each in sequences])
     missed = sum(len(each.misses[0]) for each in sequences)
     false_alarms = sum(len(each.false_alarms[0]) for each in sequences)

@@ -23,10 +23,10 @@ from bayes_filter.model.readings import Column, Readings, decoded, encode_column
 from bayes_filter.model.spec import UNKNOWN, ModelSpec
 from bayes_filter.modelfile import loading
 from bayes_filter.names import Labels, Names, text_of
-from bayes_filter.offline import sources
-from bayes_filter.offline.column_types import sort_of, why_stray
+from bayes_filter.offline.column_types import column_type, why_ignored
 from bayes_filter.offline.objects import each_object
 from bayes_filter.offline.options import Options
+from bayes_filter.offline.recordings import header_of, read_each
 from bayes_filter.offline.tables.layout import simplify
 from bayes_filter.sensors import (
     KINDS,
@@ -110,7 +110,7 @@ def spec_of_table(
 ) -> ModelSpec:
     """The sensors that were named, or else every column that has no other use."""
     others = [*labels, *([id_column] if id_column else ())]
-    header = sources.column_names(source, [*others, *(sensors or ()), *options.time], options)
+    header = header_of(source, [*others, *(sensors or ()), *options.time], options)
     used = {simplify(name) for name in (*others, *(options.time or ["time"]))}
     for name in sensors or ():
         if name in labels:
@@ -140,7 +140,7 @@ def read(
     for name, sensor in inputs.sensors.items():
         if isinstance(sensor.value_type, Gaussian) and may_be_infinite(sensor, np.empty(0)):
             raise ModelError(f"{name}: a Gaussian cannot read its infinite 'empty'; use 'bins'")
-    recordings = sources.read_each(data, inputs, options, labels)
+    recordings = read_each(data, inputs, options, labels)
     if spec.objects and spec.objects.expire is None:
         objects = _with_limits(spec.objects, list(chain(*recordings)))
         report(f"objects: expire {objects.expire:g}, most {objects.most:,}")
@@ -174,7 +174,7 @@ def names_in_use(spec: ModelSpec, source: Any, labels: Sequence[str], options: O
     """The model's channels, and all the columns of its data, even those that it does not read."""
     names = {*spec.inputs.channels, *labels}
     with suppress(DataError):  # a bag has no columns, and a table need not have a header
-        names.update(sources.column_names(source, labels or list(spec.sensors), options))
+        names.update(header_of(source, labels or list(spec.sensors), options))
     return names
 
 
@@ -190,13 +190,14 @@ def without_ignored_columns(
         values, alone = dataset.column(name).values, len(spec.sensors) == 1
         if name.lower() == "id" and not spec.objects and 2 * len(set(values)) < len(values):
             report(f"if {name} names tracked objects, give --id {name}")
-        if name not in named and (reason := why_stray(name, values, alone=alone)):
+        if name not in named and (reason := why_ignored(name, values, alone=alone)):
             report(f"left out {name}: {reason}")
             del sensors[name]
     if not sensors:
         raise DataError("no column is left to use as a sensor; name them with --sensors")
     taken = dataset.column(ACTION).values
-    if action and (not len(taken) or sort_of(taken) == "number") and len(set(taken.tolist())) != 1:
+    is_numeric = not len(taken) or column_type(taken) == "number"
+    if action and is_numeric and len(set(taken.tolist())) != 1:
         report(f"left out {ACTION}: it holds no symbols; a number needs 'bins' in a skeleton")
         action = None
     return replace(spec, sensors=sensors, actions=action)
@@ -242,12 +243,12 @@ def kind_for(sensor: BaseSensor, values: Array, *, codes: bool) -> type[Kind] | 
     truths = isinstance(values[0], bool | np.bool_) and sensor.per_step == "all"
     if sensor.value or sensor.per_step in STATISTICS or (reduced and not truths):
         return None  # a count or a mean can always take a value that it has not yet
-    sort = sort_of(values)
-    if sort == "categorical" and sensor.per_step == "hold":  # it must be read as it was just now
+    found = column_type(values)
+    if found == "categorical" and sensor.per_step == "hold":  # it must be read as it was just now
         return None if UNDECLARED.as_symbols(values) is None else Categorical
-    if sort == "number" or (sort == "categorical" and not codes and _are_numerals(values)):
+    if found == "number" or (found == "categorical" and not codes and _are_numerals(values)):
         return None
-    return KINDS[sort]
+    return KINDS[found]
 
 
 def _are_numerals(values: Array) -> bool:

@@ -18,8 +18,9 @@ from bayes_filter.model.channels import BaseSensor, UnfittedSensor
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
 from bayes_filter.model.spec import ModelSpec
-from bayes_filter.offline import recordings, sources
+from bayes_filter.offline.bags.storage import is_bag
 from bayes_filter.offline.options import Options, remapped
+from bayes_filter.offline.recordings import header_of
 
 if TYPE_CHECKING:
     from bayes_filter.offline.bags.bag import Bag
@@ -40,7 +41,7 @@ def with_elements(skeleton: ModelSpec, data: Any, options: Options) -> ModelSpec
     }
     if not candidates or isinstance(data, Readings):
         return skeleton
-    if hasattr(data, "keys") or not recordings.is_bag(data):
+    if hasattr(data, "keys") or not is_bag(data):
         widths = _widths_in_table(candidates, data, options)
     else:
         widths = _widths_in_bag(candidates, Path(data), options)
@@ -92,7 +93,7 @@ def wired(model: Model, array: Source) -> Model:
 def _widths_in_table(
     sensors: Mapping[str, BaseSensor], data: Any, options: Options
 ) -> dict[str, int]:
-    header = set(sources.column_names(data, [], options))
+    header = set(header_of(data, [], options))
     columns = {name: sensor.column or name for name, sensor in sensors.items()}
     return {
         name: len(list(takewhile(header.__contains__, (f"{column}_{n}" for n in count()))))

@@ -1,7 +1,7 @@
 """The one hook by which a message type gives its fields a meaning, or adds fields of its own.
 
-Most fields are read as they are, by `Field`. A scan's, a range's, a cloud's and an image's are
-not, so each of those types has an `Adapter`, which answers with a `Field` of its own.
+Most fields are read as they are, by `FieldReader`. A scan's, a range's, a cloud's and an image's
+are not, so each of those types has an `Adapter`, which answers with a reader of its own.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Floats
 from bayes_filter.errors import BadReading
-from bayes_filter.expressions.paths import EVERY, Member, Part, Path, getter, unsigned
+from bayes_filter.expressions.paths import EVERY, FieldPath, Member, Part, getter, unsigned
 from bayes_filter.messages.frames import IDENTITY, Mountings, Transform
 from bayes_filter.messages.source import AXES, Source
 
@@ -39,13 +39,13 @@ class Use(NamedTuple):
     clip: bool = False  # whether infinite distances must be read as the sensor's limits
 
 
-class Field:
+class FieldReader:
     """Reads the last part of a path from its holder, which is the message that has that field."""
 
     keys: tuple[str, ...] = ()  # those of the source, such as sector, that apply to it
     is_distance = False  # if so, a sound message may have none, and `count` counts what was hit
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: FieldPath) -> None:
         self.path, self._pick = path, path.parts[-1].pick
         self.whole: Callable[[Any], Any] = attrgetter(path.name)
 
@@ -89,11 +89,11 @@ class Field:
         return read
 
 
-class Derived(Field):
+class DerivedField(FieldReader):
     """An array that an adapter works out from the holder."""
 
     def __init__(
-        self, path: Path, whole: Read, keys: tuple[str, ...] = (), *, is_distance: bool = False
+        self, path: FieldPath, whole: Read, keys: tuple[str, ...] = (), *, is_distance: bool = False
     ) -> None:
         super().__init__(path)
         self.whole, self.keys, self.is_distance = whole, keys, is_distance
@@ -115,9 +115,9 @@ class Adapter:
         """The fields that a path may name, given those in the type's definition."""
         return declared
 
-    def field(self, path: Path, use: Use) -> Field:
+    def field(self, path: FieldPath, use: Use) -> FieldReader:
         """What reads a path that ends in a field of this type."""
-        return Field(path)
+        return FieldReader(path)
 
     def transform(self, holder: Any) -> Transform:
         """Into the source's `frame`. A message that names no frame is taken to be in that one."""

@@ -10,12 +10,12 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Floats, Ints
 from bayes_filter.errors import BadReading, listing, quote
-from bayes_filter.expressions.paths import EVERY, Member, Path
+from bayes_filter.expressions.paths import EVERY, FieldPath, Member
 from bayes_filter.messages.adapter import (
     NUMBERS,
     Adapter,
-    Derived,
-    Field,
+    DerivedField,
+    FieldReader,
     Use,
     Warn,
     byte_rows,
@@ -79,9 +79,9 @@ class CloudAdapter(Adapter):
     def members(declared: Mapping[str, Member]) -> Mapping[str, Member]:
         return _WithAnyField({**declared, **dict.fromkeys(AXES, NUMBERS)})
 
-    def field(self, path: Path, use: Use) -> Field:
+    def field(self, path: FieldPath, use: Use) -> FieldReader:
         if (name := path.name) in _DECLARED:
-            return Field(path)
+            return FieldReader(path)
 
         def values(message: Any) -> Array:
             cloud, kept, positions = self.points(message)
@@ -89,7 +89,7 @@ class CloudAdapter(Adapter):
             return positions[AXES.index(name)] if name in AXES else column[kept]
 
         keys = ("box", "frame") if self.source.box or name in AXES else ()
-        return Derived(path, values, keys, is_distance=name in AXES)
+        return DerivedField(path, values, keys, is_distance=name in AXES)
 
     def _points(self, message: Any) -> Points:
         cloud, transform = Cloud(message), self.transform(message)

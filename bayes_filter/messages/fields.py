@@ -23,7 +23,7 @@ from bayes_filter.expressions.functions import (
     summary,
 )
 from bayes_filter.expressions.parser import Call, Name, Node, Pick, parse, walk
-from bayes_filter.expressions.paths import Describe, Part, Path
+from bayes_filter.expressions.paths import Describe, FieldPath, Part
 from bayes_filter.expressions.statistics import NothingThere
 from bayes_filter.messages.adapter import ADDING, NoReturn, Read, Use, Warn
 from bayes_filter.messages.frames import Mountings
@@ -87,7 +87,7 @@ def element(source: Source, index: int) -> Source:
 
 
 def _path_reader(
-    source: Source, compiler: FieldCompiler, path: Path, vector: bool, clip: bool
+    source: Source, compiler: FieldCompiler, path: FieldPath, vector: bool, clip: bool
 ) -> Read:
     """A bare path keeps its values' own type, so it can read text too."""
     if source.reduce != "count":
@@ -189,10 +189,10 @@ class FieldCompiler:
         self._may_be_empty: list[Selection] = []
         self._most = MAX_WORK
 
-    def path(self, name: Name) -> Path:
-        return Path(name.parts, self._type, self._types.describe)
+    def path(self, name: Name) -> FieldPath:
+        return FieldPath(name.parts, self._type, self._types.describe)
 
-    def selection(self, path: Path, use: Use) -> Selection:
+    def selection(self, path: FieldPath, use: Use) -> Selection:
         source = self._source
         where = {text: wanted for text, wanted in source.where.items() if self._fits(path, text)}
         self._selections.append(Selection(path, self._types, use, where, source.key))
@@ -209,7 +209,7 @@ class FieldCompiler:
             if getattr(self._source, key) and not any(key in s.field.keys for s in selections):
                 raise ModelError(f"{key!r} needs {need}")
 
-    def _fits(self, path: Path, text: str) -> bool:
+    def _fits(self, path: FieldPath, text: str) -> bool:
         return self._types.level_with(path, text) is not None
 
     def compile(self, tree: Node, use: Use) -> Compiled:
@@ -269,7 +269,7 @@ class FieldCompiler:
             use = Use(None, use.clip)
         return self._elementwise(name, node.arguments, use)
 
-    def _numbers(self, path: Path, use: Use) -> Compiled:
+    def _numbers(self, path: FieldPath, use: Use) -> Compiled:
         path.require_value()
         if not path.is_number:
             raise ModelError(
@@ -319,7 +319,7 @@ class FieldCompiler:
             for path in (self.path(name) for name in walk(node) if isinstance(name, Name))
         )
 
-    def _is_distance(self, path: Path) -> bool:
+    def _is_distance(self, path: FieldPath) -> bool:
         return self._types.field(path).is_distance
 
     def _components(self, function: str, node: Node, letters: str) -> tuple[Node, ...]:

@@ -11,14 +11,14 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Floats
 from bayes_filter.errors import BadReading, quote
-from bayes_filter.expressions.paths import Member, Path
+from bayes_filter.expressions.paths import FieldPath, Member
 from bayes_filter.expressions.statistics import NothingThere
 from bayes_filter.messages.adapter import (
     ADDING,
     NUMBERS,
     Adapter,
-    Derived,
-    Field,
+    DerivedField,
+    FieldReader,
     Piece,
     Use,
     byte_rows,
@@ -60,12 +60,12 @@ class ImageAdapter(Adapter):
     def members(declared: Mapping[str, Member]) -> Mapping[str, Member]:
         return {**declared, "depth": NUMBERS, "brightness": NUMBERS}
 
-    def field(self, path: Path, use: Use) -> Field:
+    def field(self, path: FieldPath, use: Use) -> FieldReader:
         if path.name == "depth":
             return _Depth(path, use, self)
         if path.name == "brightness":
-            return Derived(path, self._brightness, ("roi",))
-        return Derived(path, _bytes) if path.name == "data" else Field(path)
+            return DerivedField(path, self._brightness, ("roi",))
+        return DerivedField(path, _bytes) if path.name == "data" else FieldReader(path)
 
     def region(self, pixels: Array) -> Array:
         """The part of (rows, columns, channels) that is in the `roi`."""
@@ -89,10 +89,10 @@ class ImageAdapter(Adapter):
         return sum(terms[1:], terms[0]).ravel() / (1000.0 * np.iinfo(picture.dtype).max)
 
 
-class _Depth(Derived):
+class _Depth(DerivedField):
     """In metres. As for a ranger, -inf is too close to measure, and +inf is too far."""
 
-    def __init__(self, path: Path, use: Use, adapter: ImageAdapter) -> None:
+    def __init__(self, path: FieldPath, use: Use, adapter: ImageAdapter) -> None:
         def region(image: Any) -> Array:
             return adapter.region(_depths(image)).ravel()
 

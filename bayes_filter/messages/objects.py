@@ -9,7 +9,7 @@ import numpy as np
 
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import BadReading, ModelError, quote
-from bayes_filter.expressions.paths import EVERY, Describe, Path, getter
+from bayes_filter.expressions.paths import EVERY, Describe, FieldPath, getter
 from bayes_filter.expressions.statistics import NothingThere
 from bayes_filter.messages.adapter import Read, all_nan
 from bayes_filter.messages.fields import value_reader
@@ -62,7 +62,7 @@ def _element_reader(types: MessageTypes, message_type: str) -> tuple[Read, str]:
     return lambda message: selection.across([message])[-1], path.type
 
 
-def _path(types: MessageTypes, key: str, text: str, message_type: str) -> Path:
+def _path(types: MessageTypes, key: str, text: str, message_type: str) -> FieldPath:
     try:
         return types.path(text, message_type)
     except ModelError as error:

@@ -12,14 +12,14 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Floats, Ints
 from bayes_filter.errors import BadReading, listing
-from bayes_filter.expressions.paths import EVERY, Member, Path, getter
+from bayes_filter.expressions.paths import EVERY, FieldPath, Member, getter
 from bayes_filter.expressions.statistics import NothingThere
 from bayes_filter.messages.adapter import (
     ADDING,
     NUMBERS,
     Adapter,
-    Derived,
-    Field,
+    DerivedField,
+    FieldReader,
     NoReturn,
     Piece,
     Read,
@@ -103,12 +103,12 @@ class Limits:
         return wording if wording in self._wordings else "which keep changing"
 
 
-class Distances(Field):
+class Distances(FieldReader):
     """A scan's `ranges`, or a Range's `range`."""
 
     is_distance = True
 
-    def __init__(self, path: Path, use: Use, limits: Limits, has_empty: bool) -> None:
+    def __init__(self, path: FieldPath, use: Use, limits: Limits, has_empty: bool) -> None:
         super().__init__(path)
         self._use, self._limits, self._has_empty = use, limits, has_empty
 
@@ -142,9 +142,9 @@ class Distances(Field):
 
 
 class RangeAdapter(Adapter):
-    def field(self, path: Path, use: Use) -> Field:
+    def field(self, path: FieldPath, use: Use) -> FieldReader:
         if path.name != "range":
-            return Field(path)
+            return FieldReader(path)
         # One that claims to measure down to 0 may be touching something. That is the safe
         # reading, unless `empty` says that this driver has a way to report no return.
         limits = Limits("min_range", "max_range", may_touch=not self.has_empty)
@@ -176,12 +176,14 @@ class ScanAdapter(Adapter):
     def members(declared: Mapping[str, Member]) -> Mapping[str, Member]:
         return {**declared, **dict.fromkeys(AXES, NUMBERS)}
 
-    def field(self, path: Path, use: Use) -> Field:
+    def field(self, path: FieldPath, use: Use) -> FieldReader:
         name, pick = path.parts[-1]
         keys: tuple[str, ...] = ("sector", "box", "frame")
         if name in AXES:
             axis = AXES.index(name)
-            return Derived(path, lambda scan: self.points(scan)[1][axis], keys, is_distance=True)
+            return DerivedField(
+                path, lambda scan: self.points(scan)[1][axis], keys, is_distance=True
+            )
         if pick != EVERY or not (self.source.sector or self.source.box):
             keys = ()
         if name == "ranges":
@@ -189,8 +191,8 @@ class ScanAdapter(Adapter):
             field.keys = keys
             return field
         if keys:
-            return Derived(path, lambda scan: self._beside_ranges(scan, name), keys)
-        return Field(path)
+            return DerivedField(path, lambda scan: self._beside_ranges(scan, name), keys)
+        return FieldReader(path)
 
     def ranges(self, scan: Any, beams: Ints | slice) -> Array:
         """These beams' ranges as the scan gives them, but with -inf for those too close."""
@@ -245,7 +247,7 @@ class ScanAdapter(Adapter):
 
 
 class _Ranges(Distances):
-    def __init__(self, path: Path, use: Use, adapter: ScanAdapter) -> None:
+    def __init__(self, path: FieldPath, use: Use, adapter: ScanAdapter) -> None:
         super().__init__(path, use, adapter.limits, adapter.has_empty)
         self._adapter, self._has_box = adapter, self._pick is EVERY and adapter.source.box
 

@@ -15,9 +15,9 @@ import numpy as np
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import BadReading, ModelError, quote, unknown
 from bayes_filter.expressions.parser import Name, parse
-from bayes_filter.expressions.paths import EVERY, Describe, Member, Part, Path, getter
+from bayes_filter.expressions.paths import EVERY, Describe, FieldPath, Member, Part, getter
 from bayes_filter.expressions.statistics import NothingThere
-from bayes_filter.messages.adapter import Adapter, Field, Piece, Use, Warn
+from bayes_filter.messages.adapter import Adapter, FieldReader, Piece, Use, Warn
 from bayes_filter.messages.clouds import POINT_CLOUD, CloudAdapter
 from bayes_filter.messages.frames import Mountings
 from bayes_filter.messages.images import IMAGE, ImageAdapter
@@ -58,20 +58,20 @@ class MessageTypes:
     def describe(self, message_type: str) -> Mapping[str, Member]:
         return ADAPTERS.get(message_type, Adapter).members(self._describe(message_type))
 
-    def path(self, text: str, message_type: str) -> Path:
-        return Path(_parts(text), message_type, self.describe)
+    def path(self, text: str, message_type: str) -> FieldPath:
+        return FieldPath(_parts(text), message_type, self.describe)
 
-    def field(self, path: Path, use: Use | None = None) -> Field:
+    def field(self, path: FieldPath, use: Use | None = None) -> FieldReader:
         adapter = self._adapters.get(path.types[-2])
-        return adapter.field(path, use or Use()) if adapter else Field(path)
+        return adapter.field(path, use or Use()) if adapter else FieldReader(path)
 
-    def level_with(self, path: Path, text: str) -> int | None:
+    def level_with(self, path: FieldPath, text: str) -> int | None:
         """The level of a path that has the field `text`: next to the value, or else further out."""
         name = _parts(text)[0].name
         levels = reversed(range(len(path.parts)))
         return next((level for level in levels if name in self.describe(path.types[level])), None)
 
-    def not_beside(self, path: Path, text: str) -> ModelError:
+    def not_beside(self, path: FieldPath, text: str) -> ModelError:
         holder = path.types[-2]
         return ModelError(
             f"in {holder}, {unknown('field', text, self.describe(holder))}; "
@@ -97,7 +97,7 @@ class Selection:
 
     def __init__(
         self,
-        path: Path,
+        path: FieldPath,
         types: MessageTypes,
         use: Use | None = None,
         where: Mapping[str, Wanted] | None = None,
@@ -106,7 +106,7 @@ class Selection:
         self.path, self.field, self._types = path, types.field(path, use), types
         self._levels = [_Level(attrgetter(name), pick) for name, pick in path.parts]
         # Arrays beside the value's own, as in JointState: each with its test, or None for the key.
-        self._parallel: list[tuple[Field, Callable[[Any], bool] | None]] = []
+        self._parallel: list[tuple[FieldReader, Callable[[Any], bool] | None]] = []
         self._filters: list[Callable[[Any], bool]] = []  # the conditions on the whole message
         for text, wanted in (where or {}).items():
             self._add_neighbour(text, wanted)
@@ -315,7 +315,7 @@ def _condition(
     return has_any
 
 
-def _matcher(path: Path, text: str, wanted: Wanted) -> Callable[[Any], bool]:
+def _matcher(path: FieldPath, text: str, wanted: Wanted) -> Callable[[Any], bool]:
     """Whether a value means the one that is wanted, or one of several."""
     choices = [wanted] if isinstance(wanted, str) else wanted
     if not choices:
@@ -326,7 +326,7 @@ def _matcher(path: Path, text: str, wanted: Wanted) -> Callable[[Any], bool]:
     return lru_cache(1024)(lambda value: any(each.find(value) is not None for each in labels))
 
 
-def _require_possible(path: Path, text: str, wanted: str) -> None:
+def _require_possible(path: FieldPath, text: str, wanted: str) -> None:
     """Refuse a `where` that asks a field for a value that its type cannot hold."""
     if not path.is_number:
         return

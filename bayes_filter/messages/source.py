@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
-from bayes_filter.expressions.paths import Describe, Member, Part, Path
+from bayes_filter.expressions.paths import Describe, FieldPath, Member, Part
 from bayes_filter.frozen import FrozenDict
 
 REDUCERS = ("min", "max", "mean", "count")
@@ -65,7 +65,7 @@ def stamp_reader(
     if stamp == "arrival" or not (path := _stamp_path(message_type, describe)):
         return lambda _: 0
     for name in "sec", "nanosec":  # a bag's own definition of a header may be damaged
-        Path([*map(Part, path.split(".")), Part(name)], message_type, describe)
+        FieldPath([*map(Part, path.split(".")), Part(name)], message_type, describe)
     get = attrgetter(f"{path}.sec", f"{path}.nanosec")
 
     def read(message: Any) -> int:

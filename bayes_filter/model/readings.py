@@ -13,8 +13,8 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Floats, Ints
 from bayes_filter.errors import BadReading, DataError, SetAsideWarning, listing, unknown
-from bayes_filter.expressions import values as expressions
 from bayes_filter.expressions.functions import NOT_A_NUMBER
+from bayes_filter.expressions.values import Buffers
 from bayes_filter.frozen import lazy
 from bayes_filter.model.channels import Channel
 from bayes_filter.model.inputs import Inputs
@@ -38,6 +38,15 @@ class Column:
         carried = None if self.carried is None else self.carried[which]
         return Column(self.values[which], self.at()[which], stamps, carried)
 
+    def lasts(self) -> Column:
+        """The last reading of each step."""
+        return self.only(np.diff(self.at(), append=-1) != 0)
+
+    def moved(self, steps: Ints) -> Column:
+        """With each reading in its new step, in order. One whose step is -1 is left out."""
+        order = steps.argsort(kind="stable")[np.count_nonzero(steps < 0) :]
+        return replace(self.only(order), steps=steps[order])
+
 
 @dataclass(slots=True)
 class Readings:
@@ -54,6 +63,16 @@ class Readings:
     tracks: Tracks | None = None  # with `objects`, their readings; `columns` are the scene's
     heard: Mapping[str, Ints] | None = None  # each channel's stamps, before `per_step` combined any
     continues: bool = False  # whether only a sensor's clock restarted since the sequence before
+
+    @property
+    def rows(self) -> Readings:
+        """What is filtered: the objects' readings if there are any, or else these."""
+        return self.tracks.readings if self.tracks else self
+
+    @property
+    def firsts(self) -> Ints:
+        """The first step of each of the sequences that are end to end in this one."""
+        return np.zeros(1, np.int64) if self.starts is None else self.starts
 
     def where_shown(self, per_step: Array) -> Array:
         return per_step if self.shown is None else per_step[self.shown]
@@ -295,7 +314,7 @@ def with_values(inputs: Inputs, readings: Readings, report: Report = set_aside) 
 class Past(NamedTuple):
     """What a step leaves for the values of the next. It is never changed."""
 
-    windows: expressions.Past | None  # of `last`
+    windows: Buffers | None  # of `last`
     averages: Floats | None  # of the histories
 
 

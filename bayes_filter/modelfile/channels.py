@@ -17,7 +17,7 @@ from bayes_filter.messages.source import Source
 from bayes_filter.model.channels import BaseSensor, Channel, Sensor, Signal, UnfittedSensor
 from bayes_filter.model.variables import JointStates
 from bayes_filter.modelfile import tables
-from bayes_filter.modelfile.document import Row
+from bayes_filter.modelfile.document import FlowMapping
 from bayes_filter.modelfile.schema import SOURCE_KEYS
 from bayes_filter.names import Names
 from bayes_filter.probabilities import MAX_ENTRIES
@@ -152,16 +152,16 @@ def options_entry(channel: Channel, usual_per_step: str | None) -> Tree:
             "each": source.each,
             "id": source.id,
             "field": None if source.path == usual_path else source.path,
-            "where": Row(source.where) or None,
+            "where": FlowMapping(source.where) or None,
             "sector": source.sector,
-            "box": source.box and Row(source.box),
-            "roi": source.roi and Row(source.roi),
+            "box": source.box and FlowMapping(source.box),
+            "roi": source.roi and FlowMapping(source.roi),
             "frame": source.frame,
             "stamp": None if source.stamp == "header" else source.stamp,
             "reduce": source.reduce,
             "empty": source.empty,
             "key": source.key,
-            "qos": Row(source.qos) or None,
+            "qos": FlowMapping(source.qos) or None,
         }
     per_step = None if channel.per_step == usual_per_step else channel.per_step
     entry |= {"column": channel.column, "per_step": per_step, "timeout": channel.timeout}

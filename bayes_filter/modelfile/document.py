@@ -147,7 +147,7 @@ _NOT_TEXT_IN_OLD_YAML = {"y", "n", "yes", "no", "on", "off", "null"}
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
-class Row(dict[str, Any]):
+class FlowMapping(dict[str, Any]):
     """A mapping that is written in braces."""
 
 
@@ -166,7 +166,9 @@ def tree_of(entry: Entry) -> Any:
             each.line == entry.line and isinstance(each.content, str)
             for each in entry.content.values()
         )
-        return (Row if inline else dict)({k: tree_of(each) for k, each in entry.content.items()})
+        return (FlowMapping if inline else dict)(
+            {k: tree_of(each) for k, each in entry.content.items()}
+        )
     if isinstance(entry.content, list):
         return list(map(tree_of, entry.content))
     return _Quoted(entry.content) if entry.quoted else entry.content
@@ -216,7 +218,7 @@ def _lines(mapping: Mapping[str, Any], above: Keys) -> Iterator[tuple[Keys, str]
         keys, head = (*above, key), f"{indent}{scalar(key)}:"
         if isinstance(value, Remark):
             yield keys, f"{indent}# {key}: {value}"
-        elif isinstance(value, dict) and value and not isinstance(value, Row):
+        elif isinstance(value, dict) and value and not isinstance(value, FlowMapping):
             yield keys, head
             yield from _lines(value, keys)
         else:

@@ -20,7 +20,7 @@ from bayes_filter.model.model import Model
 from bayes_filter.model.spec import Decision
 from bayes_filter.modelfile import document, loading
 from bayes_filter.modelfile.channels import options_entry
-from bayes_filter.modelfile.document import Remark, Row
+from bayes_filter.modelfile.document import FlowMapping, Remark
 from bayes_filter.names import Names, Numbered
 from bayes_filter.sensors.registry import kind_schemas
 
@@ -79,7 +79,7 @@ def _text(model: Model, like: Entry | None) -> str:
         given = {
             k: v for k, v in asdict(model.objects).items() if k == "expire" or v != defaults[k]
         }
-        numbers["objects"] = Row({**tree.get("objects", {}), **given})
+        numbers["objects"] = FlowMapping({**tree.get("objects", {}), **given})
     if model.signals:
         written = tree.get("signals", {})
         numbers["signals"] = {
@@ -149,7 +149,7 @@ def _compact(part: Any) -> Any:
         return part
     if any(isinstance(each, dict | list) for each in part.values()):
         return {key: _compact(each) for key, each in part.items()}
-    return Row(part)
+    return FlowMapping(part)
 
 
 def _actions(entry: Tree, actions: Actions, states: Names) -> Tree:
@@ -167,7 +167,7 @@ def _row(values: Any, states: Sequence[str]) -> Any:
     places = np.flatnonzero(values)
     if len(places) > _MOST_NAMED and 2 * len(places) > len(states):
         return values.tolist()
-    return Row({states[place]: values[place] for place in places.tolist()})
+    return FlowMapping({states[place]: values[place] for place in places.tolist()})
 
 
 def _transition(matrix: Any, states: Sequence[str]) -> Any:
@@ -175,7 +175,7 @@ def _transition(matrix: Any, states: Sequence[str]) -> Any:
         return "identity"
     if isinstance(matrix, np.ndarray):
         return {state: _row(row, states) for state, row in zip(states, matrix, strict=True)}
-    rows: Tree = {state: Row() for state in states}
+    rows: Tree = {state: FlowMapping() for state in states}
     entries = matrix.tocoo()
     for row, column, value in zip(entries.row, entries.col, entries.data, strict=True):
         rows[states[row]][states[column]] = value

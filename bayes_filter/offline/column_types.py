@@ -19,13 +19,13 @@ _REPEATS = 3  # on average, a code or a category comes up at least this often
 _ENOUGH = 20_000  # different values; of a column with more, a sample is judged
 
 
-def sort_of(values: Array) -> str:
+def column_type(values: Array) -> str:
     """One of categorical, number and text."""
     if values.dtype == float:
         return "categorical" if _are_codes(values) else "number"
     distinct, index = factorise(values)
     if len(distinct) > _ENOUGH:
-        return sort_of(values[:: len(values) // _ENOUGH + 1])
+        return column_type(values[:: len(values) // _ENOUGH + 1])
     meant = numbers_in(distinct)
     is_word = np.isnan(meant) & [not is_absent(value) for value in distinct]
     numbers = meant[index][~np.isnan(meant)[index]]
@@ -34,7 +34,7 @@ def sort_of(values: Array) -> str:
     # Words are faults, such as "ovf", if they are rare or if the numbers beside them vary more.
     rare = len(numbers) >= 4 * is_word[index].sum()
     if len(numbers) and (rare or len(np.unique(numbers)) > max(MAX_CODES, is_word.sum())):
-        return sort_of(numbers)
+        return column_type(numbers)
     words = np.mean([len(tokenise(text_of(value))) for value in distinct[:1000]])
     varied = len(distinct) > 50 or len(values) < _REPEATS * len(distinct)
     return "text" if words > 3 or (words > 1.4 and varied) else "categorical"
@@ -75,7 +75,7 @@ _COUNTER = re.compile(
 )
 
 
-def why_stray(name: str, values: Array, *, alone: bool = False) -> str | None:
+def why_ignored(name: str, values: Array, *, alone: bool = False) -> str | None:
     """Why a column should not be a sensor, if there is a reason. Values are in the rows' order.
 
     A column that is `alone` beside the label is plainly meant, unless its name gives it away.
@@ -88,8 +88,8 @@ def why_stray(name: str, values: Array, *, alone: bool = False) -> str | None:
         present = list(islice(filterfalse(is_absent, distinct), 1000))
         if 2 * sum(bool(_TIME.fullmatch(str(each).strip())) for each in present) > len(present):
             return "it holds dates or times"
-        if (sort := sort_of(values)) != "number":
-            return _why_not_names(words, present, len(distinct) == len(values), sort)
+        if (type_name := column_type(values)) != "number":
+            return _why_not_names(words, present, len(distinct) == len(values), type_name)
         values = numbers_in(distinct)[index]
     finite = values[abs(values) < 1e300]
     if _is_named_clock(name, finite) or (not alone and _runs_like_a_clock(finite)):
@@ -99,14 +99,16 @@ def why_stray(name: str, values: Array, *, alone: bool = False) -> str | None:
     return None
 
 
-def _why_not_names(words: str, present: list[object], all_differ: bool, sort: str) -> str | None:
+def _why_not_names(
+    words: str, present: list[object], all_differ: bool, type_name: str
+) -> str | None:
     with_units = sum(bool(split_unit(str(each))[1]) for each in present)
     if with_units > max(MAX_CODES, len(present) / 2):
         return "it holds numbers with units; strip those, in one unit"
     forms = Counter(_NUMBER.sub("0", str(each)) for each in present)
-    if sort == "text" and forms.most_common(1)[0][1] > max(MAX_CODES, 0.9 * len(present)):
+    if type_name == "text" and forms.most_common(1)[0][1] > max(MAX_CODES, 0.9 * len(present)):
         return f"it holds numbers within text, such as {quote(str(present[0]))}; strip the text"
-    identifies = sort == "categorical" or _IDENTIFIER.fullmatch(words)
+    identifies = type_name == "categorical" or _IDENTIFIER.fullmatch(words)
     if all_differ and len(present) >= _ENOUGH_ROWS and identifies:
         return "every row has another name in it"
     return None

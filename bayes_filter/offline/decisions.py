@@ -27,9 +27,10 @@ from bayes_filter.model.steps import (
     trigger_channels,
     waiting_will_count,
 )
+from bayes_filter.offline.steps import StepTimes
 
 
-class Decided:
+class Decisions:
     """`beliefs` are steps × states, for all the steps of `readings`, shown or not.
 
     `latched` names the latches that were closed before the first step. With objects, `beliefs` are
@@ -41,8 +42,8 @@ class Decided:
     ) -> None:
         self._model, self._readings, self._beliefs = model, readings, beliefs
         self._tracks = readings.tracks
-        self._rows = readings.tracks.readings if readings.tracks else readings  # of the beliefs
-        self._starts = np.zeros(1, np.int64) if self._rows.starts is None else self._rows.starts
+        self._rows = readings.rows  # of the beliefs
+        self._starts = self._rows.firsts
         self._staleness = Staleness(model.scene, readings)
         self._fixed, self._latched_before = fixed_answers(model, model.decisions), latched
         for problem in self._fixed.values():
@@ -68,11 +69,6 @@ class Decided:
                 answers[:] = True
 
     @property
-    def answers(self) -> dict[str, Bools]:
-        """In the steps that are shown."""
-        return {name: self._readings.where_shown(own) for name, own in self.step_answers.items()}
-
-    @property
     def object_answers(self) -> dict[str, Bools]:
         """Each object's own, in every row of the tracks."""
         assert self._tracks
@@ -91,16 +87,9 @@ class Decided:
         return frozenset([*self._latched_before, *closed])
 
     def changes(self) -> list[Change]:
-        """Each decision's first answer and every change of it, in order of time.
-
-        With no times, a change has its step's number, from 1.
-        """
+        """Each decision's first answer and every change of it, in order of time."""
         changes = [each for name in self._verdicts for each in self._changes(name)]
         return sorted(changes, key=lambda change: change.time)
-
-    def stale_spans(self) -> list[tuple[int, int, str]]:
-        """When each sensor was stale, as its start, its end and the sensor. See `changes`."""
-        return self._staleness.spans()
 
     def _judge(self, decision: Decision, has_evidence: Bools) -> Verdict:
         """`rules.advance`, for every row at once. Each object starts undecided."""
@@ -190,23 +179,23 @@ class Decided:
         if decision.when_stale is not None:
             after_steps = np.where(self._staleness.onsets < NEVER, decision.when_stale, answers)
         answers = _interleaved(answers, after_steps)
-        if not len(moments := _turns(answers)):
+        if not len(slots := _turns(answers)):
             return
-        pushes = self._pushes(name, steps := np.unique(moments // 2))
+        pushes = self._pushes(name, steps := np.unique(slots // 2))
         is_new = np.zeros(len(answers), bool)
         is_new[2 * _turns(verdicts.value)] = is_new[2 * _turns(verdicts.decided)] = True
-        for moment, place in zip(moments.tolist(), steps.searchsorted(moments // 2), strict=True):
-            (time, stale), (object_, bits) = self._staleness.at(moment), pushes[place]
+        for slot, place in zip(slots.tolist(), steps.searchsorted(slots // 2), strict=True):
+            (time, stale), (object_, bits) = self._staleness.at(slot), pushes[place]
             how = Circumstances(
-                Verdict(verdicts.value[moment // 2], verdicts.decided[moment // 2]),
-                is_new[moment],
+                Verdict(verdicts.value[slot // 2], verdicts.decided[slot // 2]),
+                is_new[slot],
                 stale,
                 bits,
                 object_,
                 is_latched=name in self._latched_before and rules.is_latch(decision),
                 is_fixed=name in self._fixed,
             )
-            said = bool(answers[moment])
+            said = bool(answers[slot])
             yield Change(time, name, said, rules.reason(decision, said, how))
 
 
@@ -218,18 +207,18 @@ class _Timer(NamedTuple):
 
 
 class Staleness:
-    """A dead sensor may end no step, so time is divided into *moments*.
+    """A dead sensor may end no step, so time is divided into *slots*.
 
-    Moment 2n is the end of step n, and moment 2n + 1 is all the time from then to the next step.
+    Slot 2n is the end of step n, and slot 2n + 1 is all the time from then to the next step.
     """
 
     def __init__(self, model: Model, readings: Readings) -> None:
         self._model, self._inputs, self._readings = model, model.inputs, readings
         self._period = model.inputs.period or 0
-        numbers = np.arange(1, readings.count + 1)
-        self._times = numbers if readings.ends is None else readings.ends
+        times = StepTimes.of(readings, model.inputs.period)
+        self._times = times.ends
         # With neither times nor a period, no time passes.
-        self._ends = numbers * self._period if readings.ends is None else readings.ends
+        self._ends = 0 * times.ends if times.origin is None else times.ends
         self._timers = [
             *map(self._reading_timer, self._inputs.timeouts),
             *map(self._value_timer, rules.watched_values(model)),
@@ -253,9 +242,9 @@ class Staleness:
         """For each step, when anything is first stale between it and the next; or `NEVER`."""
         return np.asarray(np.min([np.full(len(self._ends), NEVER), *self._own_onsets], axis=0))
 
-    def at(self, moment: int) -> tuple[int, list[str]]:
-        """A moment's time, and who is stale. Between steps, it is when the first turns stale."""
-        step, is_after = divmod(moment, 2)
+    def at(self, slot: int) -> tuple[int, list[str]]:
+        """A slot's time, and who is stale. Between steps, it is when the first turns stale."""
+        step, is_after = divmod(slot, 2)
         if is_after:
             time = self.onsets[step]
             marks = [onsets[step] == time for onsets in self._own_onsets]
@@ -266,6 +255,7 @@ class Staleness:
         return int(time), [name for timer in stale for name in timer.names]
 
     def spans(self) -> list[tuple[int, int, str]]:
+        """When each sensor was stale, as its start, its end and the sensor."""
         spans = []
         for timer, onsets in zip(self._timers, self._own_onsets, strict=True):
             in_steps = timer.expiries < self._ends
@@ -317,9 +307,8 @@ class Staleness:
 
     def _per_step(self, stamps: Column) -> Ints:
         """The latest of these times in each step, or `LONG_AGO`."""
-        latest = np.full(len(self._ends), LONG_AGO)
-        is_last = np.diff(stamps.at(), append=-1) != 0
-        latest[stamps.at()[is_last]] = stamps.values[is_last]
+        latest, lasts = np.full(len(self._ends), LONG_AGO), stamps.lasts()
+        latest[lasts.at()] = lasts.values
         return latest
 
     def _reading_timer(self, name: str) -> _Timer:
@@ -361,7 +350,7 @@ def _usual_intervals(stamps: Ints) -> Ints:
 
 
 def _interleaved(at_steps: Array, after_steps: Array) -> Array:
-    """A value for each moment."""
+    """A value for each slot."""
     return np.stack([at_steps, after_steps], axis=1).ravel()
 
 

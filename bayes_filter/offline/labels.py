@@ -21,14 +21,14 @@ from bayes_filter.model.readings import Column, Readings
 from bayes_filter.names import is_missing, meaning
 from bayes_filter.offline.objects import id_text, with_labels
 from bayes_filter.offline.options import Options
-from bayes_filter.offline.steps import step_bounds
+from bayes_filter.offline.steps import StepTimes
 from bayes_filter.offline.tables import times
 from bayes_filter.offline.tables.cells import NUMBER_START
 from bayes_filter.offline.tables.dates import DAY, UNREADABLE
 from bayes_filter.offline.tables.table import Table
 from bayes_filter.offline.tables.time_columns import split_name
 
-Source = str | os.PathLike[str] | Iterable[Any]  # a file, or rows of (start, end, label)
+LabelSource = str | os.PathLike[str] | Iterable[Any]  # a file, or rows of (start, end, label)
 
 _NAMES = {
     "start": "(t |time )?(start|begin|from|onset)( time)?",
@@ -98,25 +98,21 @@ def label_recordings(
 
 
 def in_seconds(
-    source: Source, sequences: Sequence[Readings], period: int | None, options: Options
-) -> list[tuple[float, float, Any]]:
-    """Each span's start, end and label, in seconds from the start of one recording."""
-    return [span[:3] for span in owned_in_seconds(source, sequences, period, options, None)]
-
-
-def owned_in_seconds(
-    source: Source,
+    source: LabelSource,
     sequences: Sequence[Readings],
     period: int | None,
     options: Options,
-    id_column: str | None,
-) -> list[tuple[float, float, Any, str]]:
-    """The same with each span's id, or "". A span with no times takes the whole recording."""
+    id_column: str | None = None,
+) -> list[tuple[float, float, object, str]]:
+    """Each span's start and end in seconds from one recording's start, its label, and its id or "".
+
+    A span with no times takes the whole recording.
+    """
     spans, last = _read_spans(source, options, id_column), sequences[-1]
     ids = [""] * len(spans.labels) if spans.ids is None else spans.ids
     if spans.are_timeless:
-        bounds = step_bounds(last, period)
-        length = (int(bounds[1][-1]) - (last.origin or 0)) / SECOND if bounds else last.count
+        steps = StepTimes.of(last, period)
+        length = steps.seconds(steps.ends)[-1]
         return [(0, math.floor(length) + 1, *own) for own in zip(spans.labels, ids, strict=True)]
     placed = _place(spans, sequences, period)
     homes = np.argmax([each.meets for each in placed], axis=0)  # the first sequence that each meets
@@ -132,7 +128,7 @@ def _is_file(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def _read_spans(source: Source, options: Options, id_column: str | None = None) -> Spans:
+def _read_spans(source: LabelSource, options: Options, id_column: str | None = None) -> Spans:
     if options.label_times not in (None, _ELAPSED, _CLOCK):
         raise DataError(unknown("choice", options.label_times, (_ELAPSED, _CLOCK)))
     if isinstance(source, str | os.PathLike):
@@ -289,12 +285,12 @@ def _place(spans: Spans, sequences: Sequence[Readings], period: int | None) -> l
 
 def _extent(spans: Spans, readings: Readings, period: int | None) -> tuple[int, int]:
     """A sequence's first and last time."""
-    if (bounds := step_bounds(readings, period)) is None:
+    if (steps := StepTimes.of(readings, period)).origin is None:
         raise DataError(
             f"{spans.source} gives labels by time, but the data has no times; "
             "name its time column with --time, or give the model a period"
         )
-    return int(bounds[0][0]), int(bounds[1][-1])
+    return int(steps.begins[0]), int(steps.ends[-1])
 
 
 def _from_start(spans: Spans, readings: Readings, extent: tuple[int, int]) -> _Placed:
@@ -345,13 +341,10 @@ def _labelled(sequences: Sequence[Readings], spans: Spans, period: int | None) -
     """Label each step by the span that its middle is in. The sequences must have their origins."""
     labelled, used = [], np.zeros(len(spans.labels), bool)
     for readings, (firsts, stops) in zip(sequences, _steps(spans, sequences, period), strict=True):
-        rows, tracks = readings, readings.tracks if spans.ids is not None else None
-        if tracks and spans.ids is not None:
-            ids = pd.Index(tracks.names).get_indexer(spans.ids)
-            rows, firsts, stops = (
-                tracks.readings,
-                *(tracks.rows_from(ids, s) for s in (firsts, stops)),
-            )
+        rows, tracks = readings, None if spans.ids is None else readings.tracks
+        if tracks:
+            rows, ids = tracks.readings, pd.Index(tracks.names).get_indexer(spans.ids)
+            firsts, stops = tracks.rows_from(ids, firsts), tracks.rows_from(ids, stops)
         shown = rows.where_shown(np.arange(rows.count))
         firsts, stops = shown.searchsorted([firsts, stops])
         in_order = np.flatnonzero(firsts < stops)[firsts[firsts < stops].argsort(kind="stable")]
@@ -378,9 +371,9 @@ def _steps(spans: Spans, sequences: Sequence[Readings], period: int | None) -> I
         )
         return
     for readings, placed in zip(sequences, _place(spans, sequences, period), strict=True):
-        bounds = step_bounds(readings, period)
-        assert bounds
-        yield (bounds[0] + (bounds[1] - bounds[0]) // 2).searchsorted([placed.starts, placed.ends])
+        steps = StepTimes.of(readings, period)
+        middles = steps.begins + (steps.ends - steps.begins) // 2
+        yield middles.searchsorted([placed.starts, placed.ends])
 
 
 def _check_agreement(spans: Spans, *pair: int) -> None:

@@ -28,28 +28,32 @@ from bayes_filter.model.readings import (
     with_values,
 )
 from bayes_filter.names import from_cell, is_missing, text_of
-from bayes_filter.offline.steps import Feed, combine_column, hold, place, with_silent_steps
+from bayes_filter.offline.steps import TimeSeries, combine_column, hold, place, with_silent_steps
 from bayes_filter.sensors import factorise
 
 MAX_ROWS = 100_000_000  # one for each live object in each step
 
 
-class Detected(NamedTuple):
+class DetectionColumn(NamedTuple):
     """One channel's usable readings in a whole recording, in the order that they came."""
 
-    messages: Ints  # the number of each one's message in its feed
+    messages: Ints  # the number of each one's message in its series
     ids: Ints  # places among the recording's ids
     values: Array
 
 
-def from_messages(messages: Sequence[Detections | None], ids: dict[str, int]) -> Detected | None:
+def from_messages(
+    messages: Sequence[Detections | None], ids: dict[str, int]
+) -> DetectionColumn | None:
     """None if no message kept the channel fresh. New ids are numbered in `ids`."""
     if not (fresh := [each for each in messages if each]):
         return None
     counts = [len(each.ids) if each else 0 for each in messages]
     codes = [ids.setdefault(id_, len(ids)) for each in fresh for id_ in each.ids]
     values = np.concatenate([each.readings for each in fresh if each.ids] or [fresh[0].readings])
-    return Detected(np.arange(len(messages)).repeat(counts), np.array(codes, np.int64), values)
+    return DetectionColumn(
+        np.arange(len(messages)).repeat(counts), np.array(codes, np.int64), values
+    )
 
 
 def from_rows(
@@ -78,12 +82,12 @@ def from_rows(
                 set_aside(name, lost, NO_ID)
             kept = owners[rows] >= 0
             heard[name] = Column(every, every)
-            detected[name] = Detected(messages[rows[kept]], owners[rows[kept]], values[kept])
+            detected[name] = DetectionColumn(messages[rows[kept]], owners[rows[kept]], values[kept])
         else:  # each object's row repeats it, so it is taken from the first that has it
             kept = owners[rows] == owners[rows[messages[rows].searchsorted(messages[rows])]]
             heard[name] = Column(values[kept], messages[rows[kept]])
-    feed = Feed(times[is_new], heard, is_table=True)
-    scene = place_objects(inputs, [feed], None if inputs.period else feed, detected, names)
+    series = TimeSeries(times[is_new], heard, is_table=True)
+    scene = place_objects(inputs, [series], None if inputs.period else series, detected, names)
 
     tracks = scene.tracks
     assert tracks and scene.ends is not None
@@ -91,7 +95,7 @@ def from_rows(
     if labels:
         steps = scene.ends.searchsorted(times[labels.at()], "right" if inputs.period else "left")
         rows = tracks.rows_of(owners[labels.at()], steps)
-        own = replace(own, labels=by_row(labels, rows))
+        own = replace(own, labels=labels.moved(rows))
     if stamps is None:
         scene, own = replace(scene, ends=None, start=None), replace(own, ends=None)
     return scene.with_rows(own)
@@ -117,17 +121,17 @@ def id_text(cell: object) -> str:
 
 def place_objects(
     inputs: Inputs,
-    feeds: Sequence[Feed],
-    trigger: Feed | None,
-    detections: Mapping[str, Detected],
+    all_series: Sequence[TimeSeries],
+    trigger: TimeSeries | None,
+    detections: Mapping[str, DetectionColumn],
     ids: Array,
 ) -> Readings:
     """The scene's readings in steps, with the objects' own as its `tracks`.
 
-    In a feed, a channel of objects has the numbers of the messages that keep it fresh.
+    In a series, a channel of objects has the numbers of the messages that keep it fresh.
     """
     assert inputs.objects
-    scene = place(inputs.scene, feeds, trigger)
+    scene = place(inputs.scene, all_series, trigger)
     if inputs.period:  # an object lives on, and expires, in steps that hold no message
         scene = with_silent_steps(scene, inputs.period)
     found = {name: _in_steps(scene.columns[name], each) for name, each in detections.items()}
@@ -141,9 +145,9 @@ def place_objects(
         if name not in inputs.of_objects
     }
     for name, (column, codes) in found.items():
-        columns[name] = by_row(column, tracks.rows_of(codes, column.at()))
+        columns[name] = column.moved(tracks.rows_of(codes, column.at()))
         tracks.seen[columns[name].at()] |= name in sightings
-    readings = _combine(inputs, replace(tracks.readings, columns=columns), feeds[0].is_table)
+    readings = _combine(inputs, replace(tracks.readings, columns=columns), all_series[0].is_table)
     return replace(scene, tracks=replace(tracks, readings=readings))
 
 
@@ -170,13 +174,7 @@ def each_object(sequences: Iterable[Readings]) -> list[Readings]:
     ]
 
 
-def by_row(column: Column, rows: Ints) -> Column:
-    """Each reading in its row, in order, and without those whose row is -1."""
-    order = rows.argsort(kind="stable")[np.count_nonzero(rows < 0) :]
-    return replace(column.only(order), steps=rows[order])
-
-
-def _in_steps(heard: Column, detections: Detected) -> tuple[Column, Ints]:
+def _in_steps(heard: Column, detections: DetectionColumn) -> tuple[Column, Ints]:
     """The readings by their steps, and their ids. `heard` has the messages' numbers."""
     assert heard.stamps is not None
     places = np.full(detections.messages.max(initial=-1) + 1, -1)

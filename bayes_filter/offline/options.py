@@ -1,24 +1,27 @@
 """How to read a recording."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from bayes_filter.errors import DataError, listing
+from bayes_filter.model.channels import SECOND
 from bayes_filter.model.stamps import MAX_DELAY
+
+Label = str | Sequence[str] | None  # the true state's columns, or a bag's `/topic[:field]`s
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     rows: slice = field(default_factory=lambda: slice(None))  # of a table, or a bag's messages
-    label: str | Sequence[str] | None = None  # the true state's columns, or `/topic[:field]`s
+    label: Label = None
     label_separator: str = "_"  # between the parts of a label that has several
     labels: Any = None  # spans of time with their labels: a file, its rows, or a list of files
     label_columns: Sequence[str | int] = ()  # their start, end and label, by name or number from 1
     label_times: str | None = None  # whether their h:mm:ss is `clock` or `elapsed`, if both fit
     by_time: bool = True  # False keeps each of a table's rows a step of its own
-    plotted: bool = False  # whether the seconds from its start are wanted, even without labels
+    needs_origin: bool = False  # whether seconds from its start are wanted, even without labels
     progress: bool = False
 
     # Tables
@@ -37,7 +40,21 @@ class Options:
 
     @property
     def label_names(self) -> list[str]:
-        return [self.label] if isinstance(self.label, str) else list(self.label or ())
+        return label_names(self.label)
+
+    @property
+    def max_delay_ns(self) -> int:
+        return round(self.max_delay * SECOND)
+
+
+def label_names(label: Label) -> list[str]:
+    return [label] if isinstance(label, str) else list(label or ())
+
+
+def with_spans(options: Options | None, labels: Any) -> Options:
+    """The options for reading data that is labelled by spans of time, if `labels` gives any."""
+    options = options or Options()
+    return options if labels is None else replace(options, labels=labels)
 
 
 def remapped(topic: str, remap: Mapping[str, str]) -> str:

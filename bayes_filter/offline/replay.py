@@ -13,9 +13,8 @@ from bayes_filter.model.decisions import Change
 from bayes_filter.model.evidence import Trellis
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings
-from bayes_filter.offline.decisions import Decided, Staleness
-from bayes_filter.offline.elapsed import WHOLE, Between, StepTimes, Stretches
-from bayes_filter.offline.steps import with_silent_steps
+from bayes_filter.offline.decisions import Decisions, Staleness
+from bayes_filter.offline.steps import WHOLE, Between, StepTimes, Stretches, with_silent_steps
 
 Mode = Literal["filter", "smooth", "viterbi"]
 
@@ -94,19 +93,19 @@ class Replay:
     @cached_property
     def decisions(self) -> dict[str, Bools]:
         """Each decision's answer in each row. An object has its own."""
-        return self._in_rows(self._decided) if self.model.decisions else {}
+        return self._in_rows(self._decisions) if self.model.decisions else {}
 
     @cached_property
     def step_answers(self) -> dict[str, Bools]:
         """Each decision's answer in each of `steps`. With objects, it is about them all."""
         if not self.model.decisions:
             return {}
-        return {name: own[self.steps] for name, own in self._decided.step_answers.items()}
+        return {name: own[self.steps] for name, own in self._decisions.step_answers.items()}
 
     @property
     def closed_latches(self) -> Collection[str]:
         """After the last step."""
-        return self._decided.latched
+        return self._decisions.latched
 
     def answers_with(self, name: str, enters: Sequence[float]) -> list[Bools]:
         """What a decision would have answered with each of these values of `enter`."""
@@ -116,8 +115,8 @@ class Replay:
         latched = trials if name in self.latched else ()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that one is out of reach shows in its answers
-            decided = Decided(model, self.readings, self._step_beliefs, latched)
-        return list(self._in_rows(decided).values())
+            decisions = Decisions(model, self.readings, self._step_beliefs, latched)
+        return list(self._in_rows(decisions).values())
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -125,12 +124,7 @@ class Replay:
 
         A sensor may turn stale between steps, so a change need not be in a row.
         """
-        if not self.model.decisions:
-            return []
-        changes = self._decided.changes()
-        if self.readings.ends is None:
-            return [each._replace(time=int(self._moments(each.time))) for each in changes]
-        return changes
+        return self._decisions.changes() if self.model.decisions else []
 
     @cached_property
     def events(self) -> dict[str, Stretches]:
@@ -148,24 +142,20 @@ class Replay:
     def stale(self) -> Stretches:
         """The moments between which a sensor is stale, and which that is."""
         spans = np.array(Staleness(self.model.scene, self.readings).spans(), object).reshape(-1, 3)
-        starts, ends = self._moments(spans[:, :2].astype(np.int64).T)
+        starts, ends = spans[:, :2].astype(np.int64).T
         return self._in_part(Stretches(starts, ends, spans[:, 2]))
 
-    def _in_rows(self, decided: Decided) -> dict[str, Bools]:
-        answers = decided.object_answers if self.scene else decided.step_answers
+    def _in_rows(self, decisions: Decisions) -> dict[str, Bools]:
+        answers = decisions.object_answers if self.scene else decisions.step_answers
         return {name: own[self.rows] for name, own in answers.items()}
-
-    def _moments(self, times: Ints | int) -> Ints:
-        """From the times that `Decided` gives, which are steps' numbers if the data has none."""
-        return np.asarray(self.times.ends[times - 1] if self.readings.ends is None else times)
 
     def _in_part(self, stretches: Stretches) -> Stretches:
         starts, ends = map(self.times.seconds, (stretches.starts, stretches.ends))
         return stretches.only(self.between.overlaps(starts, ends))
 
     @cached_property
-    def _decided(self) -> Decided:
-        return Decided(self.model, self.readings, self._step_beliefs, self.latched)
+    def _decisions(self) -> Decisions:
+        return Decisions(self.model, self.readings, self._step_beliefs, self.latched)
 
     @cached_property
     def _step_beliefs(self) -> Floats:
@@ -189,7 +179,7 @@ def replay(
     follows_silence = any(each.follow_silence for each in model.decisions.values())
     if model.inputs.period and follows_silence and not readings.tracks:  # which have those steps
         readings = with_silent_steps(readings, model.inputs.period)
-    trellis = model.trellis(readings.tracks.readings if readings.tracks else readings)
+    trellis = model.trellis(readings.rows)
     trellis.screen()
     return Replay(model, trellis, mode, ahead, between, scene=readings if readings.tracks else None)
 

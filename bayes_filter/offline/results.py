@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import chain, starmap
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +15,10 @@ from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings, column_names
 from bayes_filter.model.sampling import sample, sample_objects, sampled_sensors
 from bayes_filter.modelfile.loading import load
-from bayes_filter.offline import sources
-from bayes_filter.offline.elapsed import Between, StepTimes
 from bayes_filter.offline.options import Options
+from bayes_filter.offline.recordings import Recordings, read_between
 from bayes_filter.offline.replay import Mode, Replay, replay_all
+from bayes_filter.offline.steps import StepTimes
 from bayes_filter.offline.tables.layout import require_distinct
 
 MAX_COLUMNS = 10_000  # with more states, only the likeliest one's probability is given
@@ -39,7 +38,7 @@ Block = list[tuple[str, Array | Coded]]
 
 def replay(
     model: Model | str | os.PathLike[str],
-    data: Any,
+    data: Recordings,
     *,
     smooth: bool = False,
     viterbi: bool = False,
@@ -62,7 +61,7 @@ def replay(
 
 def replay_recordings(
     model: Model,
-    data: Any,
+    data: Recordings,
     smooth: bool,
     viterbi: bool,
     predict: int,
@@ -73,12 +72,8 @@ def replay_recordings(
     if smooth + viterbi + bool(predict) > 1:
         raise DataError("give only one of smooth, viterbi and predict")
     mode: Mode = "viterbi" if viterbi else "smooth" if smooth else "filter"
-    options = replace(options, plotted=options.plotted or between is not None)
-    each_source = [sources.read(source, model.inputs, options) for source in sources.listed(data)]
-    if between is not None and len(each_source) > 1:
-        raise DataError("'between' takes one recording at a time")
-    part = Between.read(between, each_source[0], model.inputs.period, options)
-    return replay_all(model, list(chain(*each_source)), mode, predict, part)
+    sequences, part = read_between(data, model.inputs, options, between)
+    return replay_all(model, sequences, mode, predict, part)
 
 
 def simulate(

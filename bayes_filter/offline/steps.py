@@ -1,13 +1,18 @@
-"""A recording's stamped readings -> steps, and the steps' seconds from its start."""
+"""A recording's stamped readings -> steps, and the steps' seconds from its start.
+
+A *moment* is nanoseconds on the recording's clock. Data with neither times nor a period has only
+its steps' numbers, from 1, which then stand for both moments and seconds.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from bayes_filter.arrays import Ints, ranges
+from bayes_filter.arrays import Array, Bools, Floats, Ints, ranges
 from bayes_filter.errors import DataError, listing, within
-from bayes_filter.model.channels import Channel
+from bayes_filter.model.channels import SECOND, Channel
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Column, Readings, set_aside
 from bayes_filter.model.steps import LONG_AGO, MAX_FOLLOWED, NO_STD, combine, expiry, period_end
@@ -17,7 +22,7 @@ MAX_HELD_STEPS = 50_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Feed:
+class TimeSeries:
     """A topic's messages, or a table's rows, in the order they came."""
 
     stamps: Ints
@@ -25,32 +30,34 @@ class Feed:
     is_table: bool = False
 
 
-def place(inputs: Inputs, feeds: Sequence[Feed], trigger: Feed | None = None) -> Readings:
-    """Put stamped readings into steps, by the period or else by the `trigger` feed."""
+def place(
+    inputs: Inputs, all_series: Sequence[TimeSeries], trigger: TimeSeries | None = None
+) -> Readings:
+    """Put stamped readings into steps, by the period or else by the `trigger` series."""
     period = inputs.period
     if period is None:
         assert trigger
         ends = np.sort(trigger.stamps)
     else:
-        ends = _distinct([period_end(feed.stamps, period) for feed in feeds])
+        ends = _distinct([period_end(series.stamps, period) for series in all_series])
 
     columns, final = {}, set[str]()
-    for feed in feeds:
-        if feed is trigger:  # its readings stay with their own message, even among equal stamps
-            steps = feed.stamps.argsort(kind="stable").argsort()
+    for series in all_series:
+        if series is trigger:  # its readings stay with their own message, even among equal stamps
+            steps = series.stamps.argsort(kind="stable").argsort()
         else:
-            steps = ends.searchsorted(feed.stamps, "left" if period is None else "right")
+            steps = ends.searchsorted(series.stamps, "left" if period is None else "right")
         # A table with one time in each step holds final values, like a table with no times.
-        if feed.is_table and len(_distinct([feed.stamps])) == len(ends):
-            final.update(feed.columns)
-        for name, column in feed.columns.items():
-            placed = Column(column.values, steps[column.at()], feed.stamps[column.at()])
+        if series.is_table and len(_distinct([series.stamps])) == len(ends):
+            final.update(series.columns)
+        for name, column in series.columns.items():
+            placed = Column(column.values, steps[column.at()], series.stamps[column.at()])
             columns[name] = _in_order(name, inputs.channels[name], placed, len(ends))
     for name, channel in inputs.channels.items():
         if name not in columns and channel.resting_reading is not None:
             columns[name] = Column(channel.value_type.gather([]), ends[:0], ends[:0])
 
-    start = min(int(feed.stamps.min()) for feed in feeds if len(feed.stamps))
+    start = min(int(series.stamps.min()) for series in all_series if len(series.stamps))
     heard = {name: own.stamps for name, own in columns.items() if own.stamps is not None}
     readings = Readings(len(ends), columns, ends, start, _spans(ends, period), heard=heard)
     holding = [name for name in columns if inputs.channels[name].per_step == "hold"]
@@ -118,11 +125,6 @@ def _in_order(name: str, channel: Channel, column: Column, steps: int) -> Column
     return column if len(column.values) else replace(column, values=channel.value_type.gather([]))
 
 
-def _lasts(column: Column) -> Column:
-    """The last reading of each step."""
-    return column.only(np.diff(column.at(), append=-1) != 0)
-
-
 def combine_column(
     name: str, channel: Channel, column: Column, *, is_final: bool = False
 ) -> Column:
@@ -139,7 +141,7 @@ def combine_column(
     combined = combine(channel, column.values, starts)
     if combined.bad:
         set_aside(name, combined.bad, combined.problem)
-    lasts = _lasts(column) if combined.usable is None else _lasts(column).only(combined.usable)
+    lasts = column.lasts() if combined.usable is None else column.lasts().only(combined.usable)
     return replace(lasts, values=combined.readings)
 
 
@@ -158,7 +160,7 @@ def _held_ends(channel: Channel, column: Column, ends: Ints, period: int) -> Int
 def hold(channel: Channel, column: Column, readings: Readings) -> Column:
     """Repeat each step's last reading in the steps that follow, until replaced or timed out."""
     assert readings.ends is not None
-    lasts = _lasts(column)
+    lasts = column.lasts()
     own = lasts.at()
     expired = readings.ends.searchsorted(expiry(channel, lasts.stamps), "right")
     replaced = np.append(own[1:], readings.count)[: len(own)]
@@ -188,19 +190,6 @@ def join_labels(parts: Mapping[str, Column], separator: str) -> Column | None:
     return Column(np.array(labels, object), columns[0].steps)
 
 
-def step_bounds(readings: Readings, period: int | None) -> tuple[Ints, Ints] | None:
-    """When each step begins and ends, in nanoseconds; None if there is no telling.
-
-    With no period a step is one moment. With no times, the steps follow each other from 0.
-    """
-    if period is None:
-        return None if readings.ends is None else (readings.ends, readings.ends)
-    ends = (np.arange(readings.count) + 1) * period if readings.ends is None else readings.ends
-    # The first step may have been under way when the recording began.
-    first = (readings.start or 0) if readings.origin is None else readings.origin
-    return np.clip(first, ends - period, ends - 1), ends
-
-
 def end_to_end(
     sequences: Sequence[Readings], period: int | None, earlier: Sequence[Readings] = ()
 ) -> list[Readings]:
@@ -226,3 +215,61 @@ def end_to_end(
 def _pause(moments: Ints) -> int:
     """With no period, the next sequence follows after as long as the last step took."""
     return int(moments[-1] - moments[-2:][0])
+
+
+@dataclass(frozen=True)
+class StepTimes:
+    """The moments at which one sequence's steps begin and end."""
+
+    begins: Ints
+    ends: Ints
+    origin: int | None  # the moment of 0 seconds; None if the moments are steps' numbers
+
+    @classmethod
+    def of(cls, readings: Readings, period: int | None) -> "StepTimes":
+        """With no period a step is one moment. With no times, the steps follow on from 0."""
+        if (ends := readings.ends) is None:
+            ends = np.arange(1, readings.count + 1) * (period or 1)
+            if period is None:
+                return cls(ends, ends, None)
+        # The first step may have been under way when the recording began.
+        first = (readings.start or 0) if readings.origin is None else readings.origin
+        begins = ends if period is None else np.clip(first, ends - period, ends - 1)
+        return cls(begins, ends, int(begins[0]) if readings.origin is None else readings.origin)
+
+    def seconds(self, moments: Array) -> Floats:
+        return moments.astype(float) if self.origin is None else (moments - self.origin) / SECOND
+
+
+class Between(NamedTuple):
+    """The part of a recording to show, in seconds. It includes both ends."""
+
+    start: float = -np.inf
+    end: float = np.inf
+
+    def overlaps(self, starts: Floats, ends: Floats) -> Bools:
+        return (ends >= self.start) & (starts <= self.end)
+
+    def holds(self, seconds: Floats) -> Bools:
+        return self.overlaps(seconds, seconds)
+
+
+WHOLE = Between()
+
+
+class Stretches(NamedTuple):
+    """Spans of time in order of their starts, each with something to say of it."""
+
+    starts: Array
+    ends: Array
+    texts: Array
+
+    @classmethod
+    def joined(cls, parts: "Sequence[Stretches]") -> "Stretches":
+        if not parts:
+            return cls(np.empty(0), np.empty(0), np.empty(0, object))
+        whole = cls(*map(np.concatenate, zip(*parts, strict=True)))
+        return whole.only(whole.starts.argsort(kind="stable"))
+
+    def only(self, which: Bools | Ints) -> "Stretches":
+        return Stretches(*(each[which] for each in self))

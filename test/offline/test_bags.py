@@ -24,7 +24,7 @@ from support.bag_writer import (
 from support.oracles import forward
 from support.textbook import FILTERED, STAMPED_UMBRELLA, UMBRELLAS
 
-from bayes_filter.offline import recordings
+from bayes_filter import recordings
 from bayes_filter.offline.bags.bag import open_bag
 
 PUBLIC = sorted(path.name for path in BAGS.glob("*") if path.is_dir() and path.name != "empty_bag")

@@ -163,7 +163,7 @@ def test_a_log_that_counts_seconds_has_no_times_of_day(labelled):
 def test_any_span_can_be_had_in_seconds_from_the_start(write, umbrella, times):
     rows = "".join(f"2025-03-21 14:30:0{second},true\n" for second in range(9))
     sequences = recordings.read(write("log.csv", f"time,umbrella\n{rows}"), umbrella.inputs)
-    assert labels.in_seconds([(*times, "a")], sequences, None, Options()) == [(2, 4.5, "a")]
+    assert labels.in_seconds([(*times, "a")], sequences, None, Options()) == [(2, 4.5, "a", "")]
 
 
 def test_several_label_topics_are_joined(tmp_path, write):

@@ -73,7 +73,7 @@ def random_recording(draw):
 def test_the_tracker_and_a_bags_replay_agree_on_every_belief_and_decision(model_of, tmp_path, seed):
     from support.bag_writer import temperature, write_bag
 
-    from bayes_filter.offline import recordings
+    from bayes_filter import recordings
 
     draw = random.Random(seed)
     model, messages = model_of(random_model(draw)), random_recording(draw)

@@ -94,7 +94,7 @@ def test_a_swap_to_the_same_states_keeps_the_belief_and_what_waits(model_of):
 def test_a_latched_reading_counts_however_old(model_of, tmp_path, stepping):
     from support.bag_writer import temperature, write_bag
 
-    from bayes_filter.offline import recordings
+    from bayes_filter import recordings
 
     ticker = "  tick: {topic: tick, field: temperature, bins: [], likelihood: [[1], [1]]}\n"
     model = model_of(BUMPER.replace("period: 1", stepping) + ticker)

@@ -7,9 +7,9 @@ from support.tracking import Run, ns
 
 from bayes_filter.model.objects import encode_detections
 from bayes_filter.model.readings import Column, encode_column
-from bayes_filter.offline.decisions import Decided
+from bayes_filter.offline.decisions import Decisions
 from bayes_filter.offline.objects import from_messages, place_objects
-from bayes_filter.offline.steps import Feed
+from bayes_filter.offline.steps import TimeSeries
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_filter.SetAsideWarning")
 
@@ -67,7 +67,7 @@ def traffic(random):
 
 
 def recorded(model, messages):
-    feeds, detected, ids = {}, {}, {}
+    all_series, detected, ids = {}, {}, {}
     for topic in model.inputs.topics:
         own = [(ns(stamp), value) for name, stamp, value in messages if name == topic]
         channel, values = model.inputs.channels[topic], [value for _, value in own]
@@ -79,10 +79,12 @@ def recorded(model, messages):
             )
         else:
             column = encode_column(topic, channel.input_type, values)
-        feeds[topic] = Feed(np.array([stamp for stamp, _ in own], np.int64), {topic: column})
-    trigger = feeds.get(model.inputs.trigger_topic())
+        all_series[topic] = TimeSeries(
+            np.array([stamp for stamp, _ in own], np.int64), {topic: column}
+        )
+    trigger = all_series.get(model.inputs.trigger_topic())
     return place_objects(
-        model.inputs, [*feeds.values()], trigger, detected, np.array([*ids], object)
+        model.inputs, [*all_series.values()], trigger, detected, np.array([*ids], object)
     )
 
 
@@ -164,7 +166,7 @@ def test_the_node_and_a_recording_give_the_same_answers_and_reasons(model_of, se
     scene = recorded(model, messages)
     trellis = model.trellis(scene.tracks.readings)
     beliefs = trellis.filter()
-    decided, tracks = Decided(model, scene.with_rows(trellis.readings), beliefs), scene.tracks
+    decided, tracks = Decisions(model, scene.with_rows(trellis.readings), beliefs), scene.tracks
     said = np.transpose(list(decided.step_answers.values())).tolist()
     assert said == [run.said[end] for end in scene.ends.tolist()]
     keys = zip(tracks.names[tracks.ids], tracks.readings.ends.tolist(), strict=True)

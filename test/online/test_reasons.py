@@ -9,7 +9,7 @@ from support.tracking import Run, deliver, ns, replayed
 
 from bayes_filter.inference.belief import Belief
 from bayes_filter.model import decisions
-from bayes_filter.offline.decisions import Decided
+from bayes_filter.offline.decisions import Decisions, Staleness
 
 NEAR, FAR = 0.3, 3.0
 MODEL = """
@@ -24,7 +24,7 @@ LASER = "  laser: {topic: laser, bins: [1], likelihood: [[0.96, 0.04], [0.06, 0.
 
 def decided(model, messages, latched=()):
     readings = model.screened(model.readings(replayed(model, messages))).showing_all()
-    return Decided(model, readings, model.filter(readings), latched)
+    return Decisions(model, readings, model.filter(readings), latched)
 
 
 def live(model, messages):
@@ -45,7 +45,9 @@ def test_a_dropout_between_two_steps_and_an_obstacle(model_of):
         (ns(104), "stop", True, "sonar +3.0 bits"),
     ]
     assert live(model, messages) == expected == decided(model, messages).changes()
-    assert decided(model, messages).stale_spans() == [(ns(101.5) + 1, ns(103), "sonar")]
+    assert Staleness(model, replayed(model, messages)).spans() == [
+        (ns(101.5) + 1, ns(103), "sonar")
+    ]
 
 
 def test_the_sensors_that_pushed_are_named_strongest_first(model_of):

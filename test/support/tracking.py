@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayes_filter.model.readings import encode_column
-from bayes_filter.offline.steps import Feed, place
+from bayes_filter.offline.steps import TimeSeries, place
 from bayes_filter.online.tracker import tracker_for
 
 
@@ -56,12 +56,16 @@ class Run:
 
 
 def replayed(model, messages):
-    feeds = {}
+    all_series = {}
     for topic in model.inputs.topics:
         own = [(ns(stamp), value) for name, stamp, value in messages if name == topic]
         column = encode_column(topic, model.inputs.channels[topic].input_type, [v for _, v in own])
-        feeds[topic] = Feed(np.array([stamp for stamp, _ in own], np.int64), {topic: column})
-    return place(model.inputs, list(feeds.values()), feeds.get(model.inputs.trigger_topic()))
+        all_series[topic] = TimeSeries(
+            np.array([stamp for stamp, _ in own], np.int64), {topic: column}
+        )
+    return place(
+        model.inputs, list(all_series.values()), all_series.get(model.inputs.trigger_topic())
+    )
 
 
 def deliver(run, messages):

@@ -20,7 +20,7 @@ from plotly.offline import get_plotlyjs
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.cli.plots.panels import INK, PALETTE, BeliefPanel, ReadingsPanel, Timeline
 from bayes_filter.files import replacing
-from bayes_filter.offline.elapsed import Stretches
+from bayes_filter.offline.steps import Stretches
 
 _MOST_PANELS = 32  # of readings, and of beliefs
 _MOST_TICKS = 10

@@ -14,9 +14,9 @@ from bayes_filter.model.channels import SECOND, Channel
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.names import from_cell, meaning, text_of
-from bayes_filter.offline.elapsed import Between, StepTimes, Stretches
 from bayes_filter.offline.options import Options
 from bayes_filter.offline.replay import Replay
+from bayes_filter.offline.steps import Between, StepTimes, Stretches
 from bayes_filter.sensors import factorise
 
 INK = "#33404d"
@@ -190,10 +190,10 @@ class Timeline:
 
     def with_labels(self, path: Path, options: Options, id_column: str | None) -> "Timeline":
         """A file's spans just as they are, so that correcting one moves or loses no other."""
-        from bayes_filter.offline.labels import owned_in_seconds  # which loads pandas
+        from bayes_filter.offline.labels import in_seconds  # which loads pandas
 
         axis = self.axis
-        spans = owned_in_seconds(path, axis.sequences, axis.period, options, id_column)
+        spans = in_seconds(path, axis.sequences, axis.period, options, id_column)
         starts, ends, labels, ids = zip(*sorted(spans, key=lambda span: span[0]), strict=True)
         texts = np.array([from_cell(text_of(label).strip()) for label in labels], object)
         stretches = Stretches(np.array(starts), np.array(ends), texts)
@@ -246,7 +246,7 @@ class _Rows:
         return self._runs(np.array(names, object)[index])
 
     def _runs(self, texts: Array) -> ObjectRuns:
-        starts = np.zeros(1, np.int64) if self.readings.starts is None else self.readings.starts
+        starts = self.readings.firsts
         is_first = np.ones(len(texts), bool)
         is_first[1:] = texts[1:] != texts[:-1]
         is_first[starts] = True

@@ -24,7 +24,7 @@ from bayes_filter.cli.plots.panels import (
 )
 from bayes_filter.errors import DataError, listing
 from bayes_filter.files import replacing
-from bayes_filter.offline.elapsed import Stretches
+from bayes_filter.offline.steps import Stretches
 
 __all__ = ["PALETTE", "drawing", "plot_timeline"]
 

@@ -25,7 +25,7 @@ from bayes_filter.offline.bags.bag import Bag, open_bag
 from bayes_filter.offline.bags.message_types import describer
 from bayes_filter.offline.objects import from_messages, place_objects
 from bayes_filter.offline.options import Options, check_remap, remapped
-from bayes_filter.offline.steps import Feed, join_labels, place
+from bayes_filter.offline.steps import TimeSeries, join_labels, place
 
 CLOCK, CLOCK_TYPE = "/clock", "rosgraph_msgs/msg/Clock"
 Arrival = Callable[[Ints], Ints]  # receive times -> what a node's clock showed then
@@ -39,7 +39,7 @@ def read_bag(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     with_topics = [name for name, each in inputs.channels.items() if each.source]
     if unread := inputs.missing(with_topics):
         warnings.warn(f"no 'topic', so not read from a bag: {listing(unread)}", stacklevel=2)
-    trigger, max_delay = inputs.trigger_topic(), round(options.max_delay * SECOND)
+    trigger, max_delay = inputs.trigger_topic(), options.max_delay_ns
 
     with open_bag(path, options.types) as bag:
         topics = _model_topics(bag, inputs, options)
@@ -69,13 +69,15 @@ def read_bag(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     origin = int(steady.stamps[0] - steady.received[0]) + bag.span[0]
     sequences = []
     for number in range(loops.pop() + 1):
-        feeds = {topic: each.feed(number) for topic, each in topics.items()}
-        leader = feeds[trigger] if trigger else None
+        all_series = {topic: each.series(number) for topic, each in topics.items()}
+        leader = all_series[trigger] if trigger else None
         if inputs.objects:
-            readings = _with_objects(inputs, topics, number, feeds, leader)
+            readings = _with_objects(inputs, topics, number, all_series, leader)
         else:
-            readings = place(inputs, list(feeds.values()), leader)
-        held = {name: _labels(readings, each.feed(number), inputs) for name, each in labels.items()}
+            readings = place(inputs, list(all_series.values()), leader)
+        held = {
+            name: _labels(readings, each.series(number), inputs) for name, each in labels.items()
+        }
         readings = replace(readings, labels=join_labels(held, options.label_separator))
         readings.continues = number in continued
         sequences.append(readings if number else replace(readings, origin=origin))
@@ -83,7 +85,7 @@ def read_bag(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
 
 
 class BagTopic:
-    """Call `add` for each message, then `finish` and `find_passes`, and `feed` for each pass."""
+    """Call `add` for each message, then `finish` and `find_passes`, and `series` for each pass."""
 
     def __init__(
         self, bag: Bag, name: str, channels: Mapping[str, Channel], mountings: Mountings
@@ -152,7 +154,7 @@ class BagTopic:
         at_ends = rewinds[np.diff(self.passes, append=-1) != 0]
         return set((np.flatnonzero(np.diff(at_ends) == 0) + 1).tolist())
 
-    def feed(self, number: int) -> Feed:
+    def series(self, number: int) -> TimeSeries:
         """One pass of the recording, without the channels of objects."""
         chosen = self.passes == number
         places = self._kept[chosen].tolist()
@@ -163,7 +165,7 @@ class BagTopic:
             for name, _, values in self._readers
             if self._channels[name].is_read and name not in self._of_objects
         }
-        return Feed(self.stamps[chosen], columns)
+        return TimeSeries(self.stamps[chosen], columns)
 
     def detections(self, number: int) -> Iterator[tuple[str, list[Detections | None]]]:
         """For each channel of objects, what each message of one pass says."""
@@ -200,17 +202,17 @@ def _with_objects(
     inputs: Inputs,
     topics: Mapping[str, BagTopic],
     number: int,
-    feeds: Mapping[str, Feed],
-    trigger: Feed | None,
+    all_series: Mapping[str, TimeSeries],
+    trigger: TimeSeries | None,
 ) -> Readings:
     ids, detected, heard = dict[str, int](), {}, {}
-    for topic, feed in feeds.items():
-        columns = dict(feed.columns)
+    for topic, series in all_series.items():
+        columns = dict(series.columns)
         for name, messages in topics[topic].detections(number):
             if own := from_messages(messages, ids):
                 fresh = np.flatnonzero([each is not None for each in messages])
                 columns[name], detected[name] = Column(fresh, fresh), own
-        heard[feed] = replace(feed, columns=columns)
+        heard[series] = replace(series, columns=columns)
     names = np.array(list(ids), object)
     return place_objects(inputs, [*heard.values()], trigger and heard[trigger], detected, names)
 
@@ -262,11 +264,11 @@ def _collect(bag: Bag, topics: list[BagTopic], options: Options) -> None:
             listener.add(received, message)
 
 
-def _labels(readings: Readings, feed: Feed, inputs: Inputs) -> Column:
+def _labels(readings: Readings, series: TimeSeries, inputs: Inputs) -> Column:
     """A label holds until the next. Steps before the first have none."""
     assert readings.ends is not None
-    column = feed.columns["label"]
-    stamps = feed.stamps[column.at()]
+    column = series.columns["label"]
+    stamps = series.stamps[column.at()]
     order = stamps.argsort(kind="stable")
     shown = readings.where_shown(np.arange(readings.count))
     side = "left" if inputs.period else "right"

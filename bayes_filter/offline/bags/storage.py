@@ -5,6 +5,7 @@ file or beside it. One that finds the end missing gives the whole messages, and 
 have more files than a process can hold open, so a file is open only while it is being read.
 """
 
+import os
 import re
 import warnings
 from collections import Counter
@@ -64,7 +65,7 @@ class BagFiles(NamedTuple):
     counts: Counter[str] | None = None  # each topic's messages, as the metadata has it
 
 
-def is_bag(path: str | Path) -> bool:
+def is_bag(path: str | os.PathLike[str]) -> bool:
     path = Path(path)
     return path.is_dir() or path.name == METADATA or _is_storage(path)
 
@@ -99,8 +100,8 @@ def find_files(path: Path) -> BagFiles:
         return BagFiles(sorted(present.values()), False, counts)
     if missing := [name for name in listed if name not in present]:
         warnings.warn(f"{path}: read without its missing {listing(missing)}", stacklevel=2)
-    series = {_series(name)[0] for name in listed}
-    if strays := sorted(name for name in present if _series(name)[0] not in series):
+    forms = {_numbering(name)[0] for name in listed}
+    if strays := sorted(name for name in present if _numbering(name)[0] not in forms):
         warnings.warn(f"{path}: not in {METADATA}, so not read: {listing(strays)}", stacklevel=2)
     if present.keys() - listed - set(strays):  # The recording went on after the metadata.
         return BagFiles([each for name, each in present.items() if name not in strays], False)
@@ -111,7 +112,7 @@ def _is_storage(path: Path) -> bool:
     return Path(uncompressed(path.name)).suffix.lower() in FORMATS
 
 
-def _series(name: str) -> tuple[str, int | None]:
+def _numbering(name: str) -> tuple[str, int | None]:
     """A file's name with `{}` for its number, and that number.
 
     Up to Kilted it is `run_12.mcap`, and from Lyrical `12_run_2026_05_22-14_30_00.mcap`.
@@ -125,7 +126,9 @@ def _series(name: str) -> tuple[str, int | None]:
 
 def _gaps(names: Iterable[str]) -> list[str]:
     """The first missing name of each gap, where files are numbered one after another."""
-    numbered = sorted((form, number) for form, number in map(_series, names) if number is not None)
+    numbered = sorted(
+        (form, number) for form, number in map(_numbering, names) if number is not None
+    )
     return [
         form.replace("{}", str(number + 1))
         for (form, number), (next_form, next_number) in pairwise(numbered)

@@ -1,21 +1,16 @@
 """What a bag or a table holds that a model could use."""
 
 import os
-from pathlib import Path
 
-from bayes_filter.errors import DataError
 from bayes_filter.offline.bags.storage import is_bag
-from bayes_filter.offline.inspect.survey import Field, Survey, Topic
+from bayes_filter.offline.inspect.survey import Survey
 from bayes_filter.offline.options import Options
-
-__all__ = ["Field", "Survey", "Topic", "inspect"]
+from bayes_filter.offline.recordings import existing
 
 
 def inspect(data: str | os.PathLike[str], options: Options | None = None) -> Survey:
     """Survey the bag or the table at a path. Of a large bag, only a sample is read."""
-    path, options = Path(data), options or Options()
-    if not path.exists():
-        raise DataError(f"{path}: no such file or folder")
+    path, options = existing(data), options or Options()
     if is_bag(path):
         from bayes_filter.offline.inspect.bags import survey_bag
 

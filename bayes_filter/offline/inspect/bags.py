@@ -35,7 +35,7 @@ from bayes_filter.offline.bags.readings import (
     wild,
 )
 from bayes_filter.offline.inspect.candidates import arrays_with_ids, candidates, contents, shape
-from bayes_filter.offline.inspect.survey import Field, Survey, Topic, summarise
+from bayes_filter.offline.inspect.survey import FieldSummary, Survey, TopicSummary, summarise
 from bayes_filter.offline.options import Options
 
 # A bag with more than either is sampled down to about that.
@@ -66,23 +66,25 @@ def survey_bag(path: Path, options: Options) -> Survey:
         for name, types in sorted(bag.types.items()):
             (kind, count), *others = types.most_common()
             note = f"the topic's usual type is {kind}; a model's 'type' says which it reads"
-            topics += [Topic(name, own, number, notes=[note]) for own, number in others if number]
+            topics += [
+                TopicSummary(name, own, number, notes=[note]) for own, number in others if number
+            ]
             bag.choose(name, kind)
             try:
                 if count and not kind.startswith(_PLUMBING):
                     samples[name] = _Sample(bag, name, mountings)
                 else:
-                    topics.append(Topic(name, kind, count))
+                    topics.append(TopicSummary(name, kind, count))
             except DataError as error:
                 problem = str(error).removeprefix(f"{path}: ")
-                topics.append(Topic(name, kind, count, notes=[problem]))
+                topics.append(TopicSummary(name, kind, count, notes=[problem]))
         plan = _sampling(bag, list(samples))
         _collect(bag, samples, plan)
         # A later message may hold other elements than the first ones, as diagnostics do.
         _collect(bag, {name: each for name, each in samples.items() if each.start_again()}, plan)
 
     clock = samples[CLOCK] if CLOCK in samples and samples[CLOCK].type == CLOCK_TYPE else None
-    max_delay = round(options.max_delay * SECOND)
+    max_delay = options.max_delay_ns
     clocks = _Clocks(list(samples.values()), clock, max_delay)
     topics += [_topic(each, clocks, bag.span) for each in samples.values()]
     first, last = bag.span
@@ -195,7 +197,7 @@ class _Sample:
         self.stamps, self.received = np.array(self.times, np.int64).T
         self.fields = list(self._fields())
 
-    def _fields(self) -> Iterator[tuple[Field, Ints, Ints]]:
+    def _fields(self) -> Iterator[tuple[FieldSummary, Ints, Ints]]:
         """Each with the places of the messages that are about it, and of those with a reading."""
         for where, sent in self._by_sender():
             prefix = "".join(f"{frame}: " for frame in where.values())
@@ -284,7 +286,7 @@ class _Clocks:
         return True
 
 
-def _topic(sample: _Sample, clocks: _Clocks, span: tuple[int, int]) -> Topic:
+def _topic(sample: _Sample, clocks: _Clocks, span: tuple[int, int]) -> TopicSummary:
     intervals, (first, last) = sample.count, span
     if len(sample.times) == sample.count:
         intervals, first, last = sample.count - 1, sample.received[0], sample.received[-1]
@@ -317,7 +319,7 @@ def _topic(sample: _Sample, clocks: _Clocks, span: tuple[int, int]) -> Topic:
         fields.append(
             replace(found, source=source, rate=own_rate, greatest_age=silence and silence + delay)
         )
-    return Topic(sample.name, sample.type, sample.count, rate, clock, fields, notes)
+    return TopicSummary(sample.name, sample.type, sample.count, rate, clock, fields, notes)
 
 
 def _intervals(seconds: Floats) -> Floats:

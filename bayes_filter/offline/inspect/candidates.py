@@ -51,7 +51,7 @@ def candidates(source: Source, describe: Describe, examples: Sequence[Any]) -> I
     elif source.type == IMAGE:
         yield from _regions(source, examples[0])
     elif source.type != _CAMERA_INFO:
-        yield from _Level(source, describe, source.type, examples).candidates()
+        yield from _Submessage(source, describe, source.type, examples).candidates()
 
 
 def contents(source: Source, describe: Describe, example: Any, mountings: Mountings) -> str | None:
@@ -148,7 +148,7 @@ def _has_no_returns(scan: Any) -> bool:
     return not (abs(scan.ranges) > 0).all()
 
 
-class _Level(NamedTuple):
+class _Submessage(NamedTuple):
     """A message, or one that is nested in it."""
 
     source: Source  # with the `where` that picks this level's element, if it has a name
@@ -185,7 +185,7 @@ class _Level(NamedTuple):
 
     def _inside(
         self, step: str, kind: str, examples: Sequence[Any], label: str | None = None
-    ) -> "_Level":
+    ) -> "_Submessage":
         path, label = f"{self.path}{step}.", f"{self.label}{label or step}."
         return self._replace(kind=kind, examples=examples, path=path, label=label)
 

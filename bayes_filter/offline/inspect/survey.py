@@ -19,11 +19,11 @@ from bayes_filter.model.inputs import ACTION
 from bayes_filter.modelfile.channels import options_entry
 from bayes_filter.modelfile.document import write
 from bayes_filter.names import is_absent, text_of
-from bayes_filter.offline.column_types import numbers_in, sort_of, why_stray
+from bayes_filter.offline.column_types import column_type, numbers_in, why_ignored
 
 
 @dataclass(frozen=True)
-class Field:
+class FieldSummary:
     """A table's column, or one reading that a topic's messages give."""
 
     name: str
@@ -47,7 +47,7 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Topic:
+class TopicSummary:
     """A topic's messages of one type; or a table's rows, with no name or type."""
 
     name: str
@@ -56,14 +56,14 @@ class Topic:
     rate: float | None = None  # in a second
     # What times it: `recorder`, `/clock`, `other` or `unstamped`; or a table's column.
     clock: str | None = None
-    fields: list[Field] = field(default_factory=list)
+    fields: list[FieldSummary] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what stands in the way of using it
 
 
 @dataclass(frozen=True)
 class Survey:
     path: Path
-    topics: list[Topic]
+    topics: list[TopicSummary]
     start: float | None = None  # seconds; in a bag, by the recorder's clock
     duration: float | None = None
     sample: int | None = None  # the number of messages that were read, if it was not all
@@ -73,24 +73,24 @@ class Survey:
         return skeleton(self)
 
 
-def summarise(name: str, values: Array, **known: Any) -> Field:
+def summarise(name: str, values: Array, **known: Any) -> FieldSummary:
     """`values` are floats or objects, in order of time. `known` overrules what they suggest."""
     if values.dtype == float:
         values = values[~np.isnan(values)]
     if not len(values):
-        return Field(name, 0, **known)
-    known = {"unfit": why_stray(name, values)} | known
-    if sort_of(values) == "number":
+        return FieldSummary(name, 0, **known)
+    known = {"unfit": why_ignored(name, values)} | known
+    if column_type(values) == "number":
         if values.dtype != float:  # The odd word among numbers, such as `ovf`, is a fault.
             values = numbers_in(values)
             values = values[~np.isnan(values)]
-        return Field(name, len(values), (values.min().item(), values.max().item()), **known)
+        return FieldSummary(name, len(values), (values.min().item(), values.max().item()), **known)
     counts: Counter[str] = Counter()
     for value, count in Counter(values.tolist()).items():
         if not is_absent(value):
             is_whole = isinstance(value, float) and value.is_integer()
             counts[text_of(int(value) if is_whole else value)] += count
-    return Field(name, counts.total(), None, dict(counts.most_common()), **known)
+    return FieldSummary(name, counts.total(), None, dict(counts.most_common()), **known)
 
 
 _PERIODS = (0.1, 0.2, 0.5, 1.0)  # seconds
@@ -130,7 +130,7 @@ def skeleton(survey: Survey) -> str:
     return _ADVICE + write({"period": period, "sensors": sensors})
 
 
-def _name(topic: Topic, field: Field, taken: Container[str]) -> str:
+def _name(topic: TopicSummary, field: FieldSummary, taken: Container[str]) -> str:
     """`/odom` and `twist.twist.linear.x` give `odom_twist_linear_x`."""
     words = re.findall(r"[A-Za-z0-9]+", f"{topic.name} {field.name}")
     name = "_".join(dict.fromkeys(word for word in words if word not in _FILLERS))
@@ -139,7 +139,7 @@ def _name(topic: Topic, field: Field, taken: Container[str]) -> str:
     return name
 
 
-def _entry(field: Field, period: float) -> dict[str, Any]:
+def _entry(field: FieldSummary, period: float) -> dict[str, Any]:
     source, messages_per_step = field.source, (field.rate or 0) * _SLACK * period
     assert source
     age = field.greatest_age

@@ -7,7 +7,7 @@ import numpy as np
 from bayes_filter.arrays import Ints
 from bayes_filter.errors import DataError
 from bayes_filter.model.channels import SECOND
-from bayes_filter.offline.inspect.survey import Field, Survey, Topic, summarise
+from bayes_filter.offline.inspect.survey import FieldSummary, Survey, TopicSummary, summarise
 from bayes_filter.offline.options import Options
 from bayes_filter.offline.tables.table import LongTable, Table, open_table, seems_long
 from bayes_filter.offline.tables.timeline import find_runs, row_ranks
@@ -34,15 +34,15 @@ def survey_table(path: Path, options: Options) -> Survey:
     first = table.first_reading if isinstance(table, LongTable) else 0
     fields = [_column(table, p, ranks) for p in range(first, len(table.names)) if p not in times]
     if not stamps:
-        return Survey(path, [Topic("", "", count, fields=fields, notes=notes)])
+        return Survey(path, [TopicSummary("", "", count, fields=fields, notes=notes)])
     duration = sum(int(each[-1] - each[0]) for each in stamps) / SECOND
     rate = sum(len(np.unique(each)) - 1 for each in stamps) / duration if duration else None
     clock = ", ".join(table.names[place] for place in times)
-    rows = Topic("", "", count, rate, clock, fields, notes)
+    rows = TopicSummary("", "", count, rate, clock, fields, notes)
     return Survey(path, [rows], int(stamps[0][0]) / SECOND, duration)
 
 
-def _column(table: Table, place: int, ranks: Ints) -> Field:
+def _column(table: Table, place: int, ranks: Ints) -> FieldSummary:
     name, rows = table.names[place], table.rows_of(place)
     ranks = ranks if rows is None else ranks[rows]
     order = ranks.argsort(kind="stable")[np.count_nonzero(ranks < 0) :]

@@ -16,7 +16,7 @@ from bayes_filter.model.inputs import ACTION, Inputs
 from bayes_filter.model.readings import Column, Readings, column_names, encode_column
 from bayes_filter.offline.objects import coded_ids, from_rows
 from bayes_filter.offline.options import Options
-from bayes_filter.offline.steps import Feed, join_labels, place
+from bayes_filter.offline.steps import TimeSeries, join_labels, place
 from bayes_filter.offline.tables.table import LongTable, Table, open_table
 from bayes_filter.offline.tables.timeline import Run, find_runs, row_ranks
 from bayes_filter.offline.tables.times import read_times, too_fine_for_floats, utc_offset
@@ -207,7 +207,7 @@ def _by_period(
     inputs: Inputs, run: Run, columns: Mapping[str, Column], labels: Column | None
 ) -> Readings:
     assert run.stamps is not None
-    readings = place(inputs, [Feed(run.stamps, columns, is_table=True)])
+    readings = place(inputs, [TimeSeries(run.stamps, columns, is_table=True)])
     if labels and readings.ends is not None:
         labels = Column(labels.values, readings.ends.searchsorted(run.stamps[labels.at()], "right"))
     return replace(readings, labels=labels)
@@ -265,5 +265,5 @@ def _held(
     if not holding:
         return {}
     # With neither times nor a period, no time passes, so nothing times out.
-    feed = Feed(np.arange(count) * (inputs.period or 0) if ends is None else ends, holding)
-    return place(inputs, [feed], None if inputs.period else feed).columns
+    series = TimeSeries(np.arange(count) * (inputs.period or 0) if ends is None else ends, holding)
+    return place(inputs, [series], None if inputs.period else series).columns

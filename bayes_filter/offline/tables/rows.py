@@ -17,7 +17,7 @@ from bayes_filter.offline.tables.cells import NUMBER_START, are_few, split_unit
 from bayes_filter.offline.tables.layout import Layout, simplify, split_line
 
 
-class Row(IntEnum):
+class RowKind(IntEnum):
     DATA = 0
     BLANK = 1
     HEADER = 2  # written again by a logger that restarts, or in files joined end to end
@@ -30,11 +30,11 @@ class Row(IntEnum):
 
 # Those that the user is told of, and how.
 SKIPPED = {
-    Row.UNITS: "of units",
-    Row.TOTALS: "of totals",
-    Row.STATUS: "of text among the numbers",
-    Row.SHORT: "with too few cells",
-    Row.LONG: "with too many cells",
+    RowKind.UNITS: "of units",
+    RowKind.TOTALS: "of totals",
+    RowKind.STATUS: "of text among the numbers",
+    RowKind.SHORT: "with too few cells",
+    RowKind.LONG: "with too many cells",
 }
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\W*", re.IGNORECASE)
@@ -47,7 +47,7 @@ _ENOUGH_DIGITS = 10  # after the decimal marks of the rows above, to be sure of 
 
 
 def classify_rows(body: str, frame: pd.DataFrame, layout: Layout, ids: Sequence[int] = ()) -> Ints:
-    """Each row's `Row`. `frame` is `body` as pandas has read it, with a column for each name."""
+    """Each row's `RowKind`. `frame` is `body` as pandas read it, with a column for each name."""
     widths, rows = _widths(body, layout, len(frame)), np.zeros(len(frame), np.int64)
     numeric = [
         place
@@ -62,25 +62,31 @@ def classify_rows(body: str, frame: pd.DataFrame, layout: Layout, ids: Sequence[
         if wordy.any():
             wordy[wordy] = ~_are_numbers(frame[place][wordy])
     names = list(map(simplify, layout.names))
-    rows[_all_cells(frame, wordy, lambda place, cell: simplify(cell) == names[place])] = Row.HEADER
-    rows[_all_cells(frame, wordy & (widths <= len(names)), lambda _, cell: not cell)] = Row.BLANK
+    rows[_all_cells(frame, wordy, lambda place, cell: simplify(cell) == names[place])] = (
+        RowKind.HEADER
+    )
+    rows[_all_cells(frame, wordy & (widths <= len(names)), lambda _, cell: not cell)] = (
+        RowKind.BLANK
+    )
 
     if numeric:
-        wordy &= rows == Row.DATA
+        wordy &= rows == RowKind.DATA
         # A row that shares a symbol or a label with another is data.
         for place in frame.columns.difference(numeric):
             if wordy.any():
                 wordy &= (frame[place].isna() | ~frame[place].duplicated(keep=False)).to_numpy()
         terse = _all_cells(frame[numeric], wordy, lambda _, cell: not _SENTENCE.search(cell))
         one_word = (widths == 1) & (len(names) > 1)
-        rows[wordy & (~terse | one_word)] = Row.STATUS
-        rows[_units(frame[numeric], wordy & ~one_word & _below_a_header(rows))] = Row.UNITS
-        rows[_totals(frame, (rows == Row.DATA) & (widths >= len(names)), numeric)] = Row.TOTALS
+        rows[wordy & (~terse | one_word)] = RowKind.STATUS
+        rows[_units(frame[numeric], wordy & ~one_word & _below_a_header(rows))] = RowKind.UNITS
+        rows[_totals(frame, (rows == RowKind.DATA) & (widths >= len(names)), numeric)] = (
+            RowKind.TOTALS
+        )
 
-    is_data = rows == Row.DATA
+    is_data = rows == RowKind.DATA
     if are_few((short := is_data & (widths < len(names))).sum(), is_data.sum()):
-        rows[short] = Row.SHORT
-    rows[is_data & (widths > len(names))] = Row.LONG
+        rows[short] = RowKind.SHORT
+    rows[is_data & (widths > len(names))] = RowKind.LONG
     return rows
 
 
@@ -133,8 +139,8 @@ def _widths(body: str, layout: Layout, count: int) -> Ints:
 
 def _below_a_header(rows: Ints) -> Bools:
     """The first row, and each that follows a repeated header. Blank rows are passed over."""
-    below, written = np.zeros(len(rows), bool), np.flatnonzero(rows != Row.BLANK)
-    below[written] = np.append(True, rows[written] == Row.HEADER)[:-1]
+    below, written = np.zeros(len(rows), bool), np.flatnonzero(rows != RowKind.BLANK)
+    below[written] = np.append(True, rows[written] == RowKind.HEADER)[:-1]
     return below
 
 

@@ -28,7 +28,7 @@ from bayes_filter.offline.tables.layout import (
     split_line,
     without_brackets,
 )
-from bayes_filter.offline.tables.rows import SKIPPED, Row, classify_rows, last_row_is_cut
+from bayes_filter.offline.tables.rows import SKIPPED, RowKind, classify_rows, last_row_is_cut
 
 MAX_NAMES = 10_000  # in a table with a row per reading
 
@@ -180,7 +180,7 @@ class Table:
         frame = self.frame = self._parse(body, types)
         lines = frame.index = frame.index + layout.line + 1
         rows = classify_rows(body, frame, layout, ids)
-        is_data, is_long = rows == Row.DATA, rows == Row.LONG
+        is_data, is_long = rows == RowKind.DATA, rows == RowKind.LONG
         if is_long.any() and not are_few(is_long.sum(), (is_long | is_data).sum()):
             raise DataError(
                 f"{self.path}:{lines[is_long][0]}: more cells than the header has names "
@@ -191,10 +191,10 @@ class Table:
         if not is_data.any():
             raise DataError(f"{self.path} has no rows")
 
-        self.header_lines = lines[rows == Row.HEADER]
-        units = frame[rows == Row.UNITS]
+        self.header_lines = lines[rows == RowKind.HEADER]
+        units = frame[rows == RowKind.UNITS]
         self.units: dict[int, str] = units.iloc[0].dropna().to_dict() if len(units) else {}
-        if (~is_data & (rows != Row.BLANK)).any():  # Their words made text of the numbers.
+        if (~is_data & (rows != RowKind.BLANK)).any():  # Their words made text of the numbers.
             frame = self._parse(body, types, np.flatnonzero(~is_data)).set_axis(lines[is_data])
         elif not is_data.all():
             frame = frame[is_data]

@@ -19,7 +19,7 @@ _UNITS = {
 }
 
 
-class Evidence(IntEnum):
+class TimeHint(IntEnum):
     """Why a column may be the time, the best reason first."""
 
     TIME = 0
@@ -34,11 +34,11 @@ class Evidence(IntEnum):
 # A header's words, without its unit.
 _CLOCKS = "unix|epoch|utc|iso|local|sim|ros|rosbag|log|receive|elapsed|system"
 _NAMES = {
-    Evidence.TIME: "time",
-    Evidence.STAMP: "time ?stamp|date ?time|(field |msg )?(header )?stamp",
-    Evidence.NAMED_CLOCK: f"({_CLOCKS}) ?time ?(stamp)?|time ?(stamp)? ({_CLOCKS}|of day)"
+    TimeHint.TIME: "time",
+    TimeHint.STAMP: "time ?stamp|date ?time|(field |msg )?(header )?stamp",
+    TimeHint.NAMED_CLOCK: f"({_CLOCKS}) ?time ?(stamp)?|time ?(stamp)? ({_CLOCKS}|of day)"
     "|time since (.* )?(start|boot|epoch).*",
-    Evidence.LIKELY_NAME: "t|ts|date|elapsed|epoch|uptime|clock|.* (time ?stamp|header stamp)|",
+    TimeHint.LIKELY_NAME: "t|ts|date|elapsed|epoch|uptime|clock|.* (time ?stamp|header stamp)|",
 }
 _VAGUE = re.compile(r"(.* )?time( .*)?|x value")
 _DURATION = re.compile(r"\b(duration|delay|latency|interval|wait|remaining|total|cumulative)\b")
@@ -73,12 +73,12 @@ def split_name(name: str) -> tuple[str, str | None]:
 
 
 def surely_names_time(name: str) -> bool:
-    return _by_name(name) not in (None, Evidence.LIKELY_NAME)
+    return _by_name(name) not in (None, TimeHint.LIKELY_NAME)
 
 
 def find_time(layout: Layout, taken: Container[int]) -> list[int]:
     """The places of the time's columns, if there are any, among those that are not taken."""
-    found = [place for place, why in _candidates(layout, taken) if why != Evidence.DOUBTFUL]
+    found = [place for place, why in _candidates(layout, taken) if why != TimeHint.DOUBTFUL]
     fractions = {part for place in found for part in _fraction_of(layout, place)}
     best = next((place for place in found if place not in fractions), None)
     # The best name may be that of only a part, such as the date.
@@ -88,7 +88,7 @@ def find_time(layout: Layout, taken: Container[int]) -> list[int]:
 
 def doubtful_time(layout: Layout, taken: Container[int]) -> int | None:
     """The place of a column that rises as the time would, but may well be something else."""
-    return next((at for at, why in _candidates(layout, taken) if why == Evidence.DOUBTFUL), None)
+    return next((at for at, why in _candidates(layout, taken) if why == TimeHint.DOUBTFUL), None)
 
 
 def with_other_parts(layout: Layout, place: int) -> list[int]:
@@ -96,18 +96,18 @@ def with_other_parts(layout: Layout, place: int) -> list[int]:
     return [*_larger_parts(layout, place), place, *_fraction_of(layout, place)]
 
 
-def _candidates(layout: Layout, taken: Container[int]) -> list[tuple[int, Evidence]]:
+def _candidates(layout: Layout, taken: Container[int]) -> list[tuple[int, TimeHint]]:
     """The likeliest first. A column with few gaps goes before one with a better name."""
     found = [
         (len(layout.sample(place)) < 0.8 * len(layout.rows), why, place)
         for place, name in enumerate(layout.names)
         if _by_name(name) is not None or min(place, len(layout.names) - place) <= _NEAR_AN_END
-        if place not in taken and (why := _evidence(layout, place)) is not None
+        if place not in taken and (why := _hint(layout, place)) is not None
     ]
     return [(place, why) for _, why, place in sorted(found)]
 
 
-def _by_name(name: str) -> Evidence | None:
+def _by_name(name: str) -> TimeHint | None:
     words, unit = split_name(name)
     words = split_name(without_brackets(name))[0] or words  # as in `Time (UTC+1)`
     if name == "T" or not (words or unit in ("s", "ms", "us", "ns")):  # T is a temperature
@@ -115,22 +115,22 @@ def _by_name(name: str) -> Evidence | None:
     return next((why for why, names in _NAMES.items() if re.fullmatch(names, words)), None)
 
 
-def _evidence(layout: Layout, place: int) -> Evidence | None:
+def _hint(layout: Layout, place: int) -> TimeHint | None:
     """The less a name says, the more the cells must look like a clock's."""
     name, cells = layout.names[place], layout.sample(place)
     if not cells:
         return None
-    if (why := _by_name(name)) is not None and (why != Evidence.LIKELY_NAME or _rises(cells)):
+    if (why := _by_name(name)) is not None and (why != TimeHint.LIKELY_NAME or _rises(cells)):
         return why
     if _larger_parts(layout, place) or (_fraction_of(layout, place) and _rises(cells)):
-        return Evidence.CELLS
+        return TimeHint.CELLS
     words = split_name(name)[0]
     if _mostly(cells, _MOMENT):
         # Lap times are written so too. Of real times, few are earlier than the one above.
         falls = sum(b < a for a, b in pairwise(re.sub(r"(:\d\d:\d\d).*", r"\1", c) for c in cells))
         if len(set(cells)) == 1 or falls > len(cells) / 20:
             return None
-        return Evidence.DOUBTFUL if _DURATION.search(words) else Evidence.CELLS
+        return TimeHint.DOUBTFUL if _DURATION.search(words) else TimeHint.CELLS
     if not (_VAGUE.fullmatch(words) or _IN_SECONDS.fullmatch(name)):
         return None
     rises, falls = _rises_and_falls(cells)
@@ -139,7 +139,7 @@ def _evidence(layout: Layout, place: int) -> Evidence | None:
     # A clock never stands for long, as the time that a motor has run does.
     stands = max(len(list(same)) for _, same in groupby(cells)) > _LONGEST_STOP
     is_clock = _VAGUE.fullmatch(words) and not (stands or _DURATION.search(words))
-    return Evidence.VAGUE_NAME if is_clock else Evidence.DOUBTFUL
+    return TimeHint.VAGUE_NAME if is_clock else TimeHint.DOUBTFUL
 
 
 def _larger_parts(layout: Layout, place: int) -> list[int]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Ints
-from bayes_filter.model.channels import SECOND
 from bayes_filter.model.stamps import FAR
 from bayes_filter.offline.tables.dates import DAY, HOUR, UNREADABLE
 from bayes_filter.offline.tables.table import LongTable, Table
@@ -130,7 +129,7 @@ def find_runs(table: Table, stamps: Ints | None, ids: Ints | None = None) -> lis
             rows = rows[stamps[rows].argsort(kind="stable")]
             return [Run(rows, stamps[rows])]
 
-    lines, max_delay = table.frame.index.to_numpy(), round(table.options.max_delay * SECOND)
+    lines, max_delay = table.frame.index.to_numpy(), table.options.max_delay_ns
     runs = np.zeros(len(stamps), np.int64)
     wild, swapped, restarts = np.zeros((3, len(stamps)), bool)
     streams = _streams(table, rows)
