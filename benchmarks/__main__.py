@@ -10,6 +10,7 @@ GROUPS = [
     "holdups",
     "big_messages",
     "signals",
+    "clouds",
     "steps",
     "sequences",
     "long_sequences",
