@@ -24,6 +24,7 @@ from bayes_filter.sensors import Binned, Kind, Tabular
 
 _PENALTIES = (30.0, 10.0, 3.0, 1.0, 0.3)
 _CLEAR_SHARE, _CLEAR_NATS = 0.02, 0.005  # a clear gain is this share of the loss, and this much
+_FEWEST_TO_COUNT = 250  # steps; with fewer, counts look good on held-out blocks by chance
 _SIGNIFICANCE = 0.003  # the probability that pure noise is taken to tell something
 
 Advance = Callable[[], object]  # moves a progress bar
@@ -52,7 +53,7 @@ def learn(
         if not is_clearly_better(learned, simpler):
             learned, chosen = simpler, needed
     plain = sum(compress(counted.values(), chosen), start=others)
-    if not is_clearly_better(learned, plain):
+    if len(sample.dataset.labelled) >= _FEWEST_TO_COUNT and not is_clearly_better(learned, plain):
         learned = plain
 
     kinds, weights = dict(learned.kinds), dict(learned.weights)

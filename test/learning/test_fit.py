@@ -72,7 +72,7 @@ def test_a_category_not_seen_in_training_is_named_and_ignored():
     with pytest.warns(SetAsideWarning, match="outlook.*'snow'"):
         belief = fit(TENNIS, "play").classify({**DAY, "outlook": ["snow"]})
     others = {name: DAY[name] for name in list(DAY)[1:]}
-    assert belief == approx(fit(TENNIS, "play", sensors=list(others)).classify(others))
+    assert belief == approx(fit(TENNIS, "play").classify(others))
 
 
 @pytest.mark.parametrize("how", [{"plain": True}, {"kinds": {"x": "gaussian"}}])
