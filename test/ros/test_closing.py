@@ -3,22 +3,29 @@
 import random
 import signal
 import time
+from functools import partial
 
 import pytest
 
 pytest.importorskip("bayes_filter.msg", reason="needs ROS 2, and the package built")
 from rcl_interfaces.srv import SetParameters
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from rclpy.executors import MultiThreadedExecutor
 from rclpy.parameter import Parameter
 from rclpy.task import Future
 from std_msgs.msg import Bool
 from support import CONFIG
+from support.live import PATIENCE
 
 from bayes_filter.ros.common.entities import steady_timer, subscribe
 from bayes_filter.ros.compat import FastestExecutor
 
 
+@pytest.mark.parametrize(
+    "make_executor", [FastestExecutor, partial(MultiThreadedExecutor, 1)], ids=["fastest", "pool"]
+)
 @pytest.mark.parametrize("kind", ["timer", "subscription"])
-def test_of_two_that_are_due_the_first_destroys_the_second(robot, kind):
+def test_of_two_that_are_due_the_first_destroys_the_second(robot, kind, make_executor):
     node, calls = robot.node, []
 
     def destroy_both(*_):
@@ -31,20 +38,23 @@ def test_of_two_that_are_due_the_first_destroys_the_second(robot, kind):
     else:
         entities = [subscribe(node, Bool, "s", destroy_both, 10) for _ in range(2)]
     publisher = node.create_publisher(Bool, "s", 10)
-    while kind == "subscription" and publisher.get_subscription_count() < 2:
-        time.sleep(0.01)
+    robot.until(lambda: kind == "timer" or publisher.get_subscription_count() == 2)
+    robot.executor.remove_node(node)
 
     def fall_behind():
-        node.destroy_timer(delay)
+        delay.cancel()
         publisher.publish(Bool())
         time.sleep(0.3)
 
-    delay = steady_timer(node, 0.001, fall_behind)
-    executor = FastestExecutor(context=robot.context)
+    # In a group of its own, so that a pool is handed both of the others meanwhile.
+    delay = node.create_timer(0.001, fall_behind, MutuallyExclusiveCallbackGroup())
+    executor = make_executor(context=robot.context)
     executor.add_node(node)
-    while not calls:
+    later, deadline = [], time.monotonic() + PATIENCE
+    steady_timer(node, 0.02, lambda: later.extend(calls))
+    while len(later) < 3:  # the node must go on, and by then a task's error has come out
+        assert time.monotonic() < deadline
         executor.spin_until_future_complete(Future(), 0.1)
-    executor.spin_until_future_complete(Future(), 0.1)
     executor.remove_node(node)
     assert calls == [kind]
 

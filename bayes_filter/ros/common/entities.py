@@ -4,9 +4,10 @@ An executor may have picked a timer or a message to deliver before an earlier ca
 it, and then delivers it all the same. The callbacks given here are never called after that.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+from rclpy.callback_groups import CallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.publisher import Publisher
@@ -29,7 +30,8 @@ def create_timer(
         if timer in node.timers:
             callback()
 
-    timer = node.create_timer(seconds, call_unless_destroyed, clock=clock)
+    group = _UnlessDestroyed(node.default_callback_group, lambda: node.timers)
+    timer = node.create_timer(seconds, call_unless_destroyed, group, clock)
     return timer
 
 
@@ -51,9 +53,14 @@ def subscribe(
         if subscription in node.subscriptions:
             callback(message)
 
-    quiet = compat.SubscriptionEventCallbacks(use_default_callbacks=False)
     subscription = node.create_subscription(
-        message_type, topic, call_unless_destroyed, qos, event_callbacks=quiet, raw=raw
+        message_type,
+        topic,
+        call_unless_destroyed,
+        qos,
+        callback_group=_UnlessDestroyed(node.default_callback_group, lambda: node.subscriptions),
+        event_callbacks=compat.SubscriptionEventCallbacks(use_default_callbacks=False),
+        raw=raw,
     )
     return subscription
 
@@ -62,3 +69,34 @@ def advertise(node: Node, message_type: type, name: str, qos: QoSProfile | int) 
     """A publisher of `~/name`."""
     quiet = compat.PublisherEventCallbacks(use_default_callbacks=False)
     return node.create_publisher(message_type, f"~/{name}", qos, event_callbacks=quiet)
+
+
+class _UnlessDestroyed(CallbackGroup):  # type: ignore[misc]
+    """Acts as `group`, but lets an executor begin only on an entity that is still `living`.
+
+    Humble's MultiThreadedExecutor would otherwise die as it takes from a destroyed one, before any
+    callback. EventsExecutor asks no group, so the callbacks check too.
+    """
+
+    def __init__(self, group: CallbackGroup, living: Callable[[], Iterable[object]]) -> None:
+        super().__init__()
+        self._group, self._living = group, living
+
+    def add_entity(self, entity: object) -> None:
+        super().add_entity(entity)
+        self._group.add_entity(entity)
+
+    def can_execute(self, entity: object) -> bool:
+        return bool(self._group.can_execute(entity))
+
+    def beginning_execution(self, entity: object) -> bool:
+        if not self._group.beginning_execution(entity):
+            return False
+        # Only now, when no other callback of the group is running, is the answer sure to hold.
+        if entity in self._living():
+            return True
+        self._group.ending_execution(entity)
+        return False
+
+    def ending_execution(self, entity: object) -> None:
+        self._group.ending_execution(entity)
