@@ -10,40 +10,16 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from bayes_filter import optional_dependencies
 from bayes_filter.cli import check, evaluate, extract, fit, inspect, localize, replay, simulate
 from bayes_filter.cli.arguments import protect_inputs
-from bayes_filter.cli.version import ShowVersion
 from bayes_filter.errors import BayesFilterError
 from bayes_filter.inference.acceleration import sparing_small_work
 
+_MANIFEST = Path(__file__).resolve().parents[2] / "package.xml"
 _AGAIN = 0.2  # seconds
-
-
-@contextmanager
-def interruptible() -> Iterator[None]:
-    """Some libraries swallow any exception as they load, so it is raised until it gets out."""
-    repeats: list[threading.Timer] = []
-
-    def interrupt(number: int, _: object) -> None:
-        if isinstance(sys.exc_info()[1], KeyboardInterrupt):  # it is on its way, and tidying up
-            return
-        repeats.append(threading.Timer(_AGAIN, signal.raise_signal, [number]))
-        repeats[-1].start()
-        raise KeyboardInterrupt
-
-    # A shell has its background jobs ignore Ctrl-C.
-    heeded = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
-    usual = {number: signal.signal(number, interrupt) for number in heeded}
-    try:
-        yield
-    finally:
-        for repeat in repeats:
-            repeat.cancel()
-            repeat.join()
-        for number, handler in usual.items():
-            signal.signal(number, handler)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -51,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="bayes-filter",
         description="Check, replay and learn models of discrete state. Needs no ROS.",
     )
-    parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version and exit")
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for module in inspect, extract, check, replay, fit, evaluate, simulate, localize:
         module.add_commands(commands)
@@ -86,6 +62,44 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     return 2
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Some libraries swallow any exception as they load, so it is raised until it gets out."""
+    repeats: list[threading.Timer] = []
+
+    def interrupt(number: int, _: object) -> None:
+        if isinstance(sys.exc_info()[1], KeyboardInterrupt):  # it is on its way, and tidying up
+            return
+        repeats.append(threading.Timer(_AGAIN, signal.raise_signal, [number]))
+        repeats[-1].start()
+        raise KeyboardInterrupt
+
+    # A shell has its background jobs ignore Ctrl-C.
+    heeded = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
+    usual = {number: signal.signal(number, interrupt) for number in heeded}
+    try:
+        yield
+    finally:
+        for repeat in repeats:
+            repeat.cancel()
+            repeat.join()
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+
+class _ShowVersion(argparse.Action):
+    """Unlike argparse's own, it looks the version up only when asked, since that is slow."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+        from xml.etree import ElementTree
+
+        # A clone has the manifest. pip and colcon both copy its version into what they install.
+        in_clone = _MANIFEST.exists() and ElementTree.parse(_MANIFEST).findtext("version")
+        print(parser.prog, in_clone or version("bayes_filter"))
+        parser.exit()
 
 
 def _say(text: str) -> None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -24,7 +24,9 @@ _FORMATS = """
 """.split()
 
 
-def add_command(commands: Commands, name: str, run: Any, summary: str) -> argparse.ArgumentParser:
+def add_command(
+    commands: Commands, name: str, run: Callable[[argparse.Namespace], int | None], summary: str
+) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary)
     parser.set_defaults(run=run)
     return parser
@@ -112,7 +114,19 @@ def add_data(parser: argparse.ArgumentParser, *, several: bool = True) -> None:
     )
 
 
-def add_remap(parser: Any, meaning: str) -> None:
+def add_between_and_plot(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--between",
+        nargs=2,
+        metavar=("A", "B"),
+        help="show only this part, in seconds from the start or as in a labels file",
+    )
+    parser.add_argument(
+        "--plot", type=Path, metavar="F", help="draw it too: F.html to zoom and label, or F.png"
+    )
+
+
+def add_remap(parser: argparse._ActionsContainer, meaning: str) -> None:
     parser.add_argument(
         "--remap", type=_remap, action="append", default=[], metavar="FROM:=TO", help=meaning
     )
@@ -174,25 +188,17 @@ def label_groups(arguments: argparse.Namespace) -> dict[str, list[str]]:
 
 
 def data_options(arguments: argparse.Namespace, **more: Any) -> Options:
-    options = Options(
-        rows=arguments.rows,
-        labels=getattr(arguments, "labels", None) or None,
-        label_columns=getattr(arguments, "label_columns", ()),
-        label_times=getattr(arguments, "label_times", None),
-        time=arguments.time,
-        time_unit=arguments.time_unit,
-        date_order=arguments.date_order,
-        columns=arguments.columns,
-        long=arguments.long,
-        encoding=arguments.encoding,
-        decimal=arguments.decimal,
-        remap=dict(arguments.remap),
-        types=arguments.types,
-        max_delay=arguments.max_delay,
-        needs_origin=bool(getattr(arguments, "plot", None)),
-        progress=sys.stderr.isatty(),
-    )
-    return replace(options, **more)
+    """Most arguments are the options of the same name."""
+    given = vars(arguments)
+    options = {each.name: given[each.name] for each in fields(Options) if each.name in given}
+    options |= {
+        "label": None,  # which is passed beside the options
+        "labels": given.get("labels") or None,
+        "remap": dict(arguments.remap),
+        "needs_origin": bool(given.get("plot")),
+        "progress": sys.stderr.isatty(),
+    }
+    return Options(**options | more)
 
 
 def count(text: str) -> int:
@@ -250,12 +256,9 @@ def protect_inputs(arguments: argparse.Namespace, *more: Path) -> None:
     types = filter(Path.is_file, given.get("types", ()))
     paths = *models, *given.get("data", ()), *given.get("labels", ()), *types, *more
     inputs = {path.resolve() for path in paths}
-    for output in filter(None, map(given.get, ("output", "plot", "skeleton"))):
-        if output.is_file() and inputs & {output.resolve(), output.resolve().parent}:
-            raise DataError(f"{output} is an input; write to another file")
-    _check_format(given.get("output"), given.get("formats", ()))
-
-
-def _check_format(output: Path | None, formats: Sequence[str]) -> None:
+    for path in filter(None, map(given.get, ("output", "plot", "skeleton"))):
+        if path.is_file() and inputs & {path.resolve(), path.resolve().parent}:
+            raise DataError(f"{path} is an input; write to another file")
+    output, formats = given.get("output"), given.get("formats", ())
     if (named := suffix(output)) in _FORMATS and named not in formats:
         raise DataError(f"cannot write {output}: this command writes {' or '.join(formats)}")

@@ -12,7 +12,7 @@ import numpy as np
 from mcap.writer import Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from bayes_filter.arrays import Floats, Ints, slices
+from bayes_filter.arrays import Array, Floats, Ints, slices
 from bayes_filter.files import replacing
 from bayes_filter.inference.numerics import TINY
 from bayes_filter.model.channels import SECOND
@@ -132,7 +132,9 @@ class _Messages:
         vectors = np.ascontiguousarray(beliefs)
         yield "probabilities", type_name, [self._data(type_name, layout, each) for each in vectors]
 
-    def _plain(self, topic: str, type_name: str, places: Any, values: Sequence[Any]) -> TopicBatch:
+    def _plain(
+        self, topic: str, type_name: str, places: Array, values: Sequence[object]
+    ) -> TopicBatch:
         data = {at: self._data(type_name, values[at]) for at in np.unique(places).tolist()}
         return topic, type_name, [data[at] for at in places.tolist()]
 
@@ -184,5 +186,5 @@ class _Messages:
     def _make(self, type_name: str, *fields: Any) -> Any:
         return self._store.types[type_name](*fields)
 
-    def _data(self, type_name: str, *fields: Any) -> bytes:
+    def _data(self, type_name: str, *fields: object) -> bytes:
         return bytes(self._store.serialize_cdr(self._make(type_name, *fields), type_name))

@@ -1,7 +1,5 @@
 """`check`: a model's errors, or a summary to judge it by."""
 
-from __future__ import annotations
-
 import argparse
 import json
 from collections.abc import Iterator

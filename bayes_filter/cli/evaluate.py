@@ -3,16 +3,19 @@
 import argparse
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bayes_filter.cli import arguments as shared
-from bayes_filter.cli import output
-from bayes_filter.cli.output import aligned
+from bayes_filter.cli.output import aligned, opened
 from bayes_filter.modelfile.loading import load
+
+_MOST_STATES = 30  # with more, recall and precision are listed only for the worst
+_MOST_MISTAKES = 20  # of each kind, whose times are printed
+_MOST_TABULATED = 10  # with more states, only the commonest confusions are listed
 
 
 def add_commands(commands: shared.Commands) -> None:
@@ -47,9 +50,9 @@ def _evaluate(arguments: argparse.Namespace) -> int:
         from bayes_filter.cli.plots.scores import plot_scores
 
         plot_scores(report, modes, arguments.plot)
-    with output.opened(arguments.output) as file:
+    with opened(arguments.output) as file:
         as_json = arguments.json or shared.suffix(arguments.output) == ".json"
-        lines = [json.dumps(report)] if as_json else describe(report, modes)
+        lines = [json.dumps(report)] if as_json else _lines(report, modes)
         file.writelines(f"{line}\n" for line in lines)
 
     judged = "filter" if "filter" in report else "classify"
@@ -66,12 +69,7 @@ def _fraction(text: str) -> float:
     return value
 
 
-_MOST_STATES = 30  # with more, recall and precision are listed only for the worst
-_MOST_MISTAKES = 20  # of each kind, whose times are printed
-_MOST_TABULATED = 10  # with more states, only the commonest confusions are listed
-
-
-def describe(report: dict[str, Any], modes: Sequence[str]) -> Iterator[str]:
+def _lines(report: dict[str, Any], modes: Sequence[str]) -> Iterator[str]:
     """The lines for what `evaluate` gives."""
     yield f"{report['rows']:,} labelled rows, with {report['changes']:,} changes of label"
     yield ""
@@ -125,22 +123,17 @@ def _each_decision(decisions: dict[str, Any]) -> list[list[str]]:
     scores = decisions.values()
     timed = any(each["false_alarms_per_hour"] is not None for each in scores)
     unit = "seconds" if timed else "steps"
-    return [
-        ["decision", *decisions],
-        ["  events caught", *(f"{each['caught']:,} of {each['events']:,}" for each in scores)],
-        ["  events missed", *(f"{each['missed']:,}" for each in scores)],
-        [f"  mean delay, {unit}", *(_cell(each["delay"][unit], ".2f") for each in scores)],
-        [
-            f"  worst delay, {unit}",
-            *(_cell(each["delay"][f"worst_{unit}"], ".2f") for each in scores),
-        ],
-        ["  false alarms", *(f"{each['false_alarms']:,}" for each in scores)],
-        [
-            "  false alarms per hour",
-            *(_cell(each["false_alarms_per_hour"], ",.1f") for each in scores),
-        ],
-        ["  needlessly true", *(_cell(each["needlessly_true"], ".1%") for each in scores)],
-    ]
+    cells: dict[str, Callable[[dict[str, Any]], str]] = {
+        "events caught": lambda own: f"{own['caught']:,} of {own['events']:,}",
+        "events missed": lambda own: f"{own['missed']:,}",
+        f"mean delay, {unit}": lambda own: _cell(own["delay"][unit], ".2f"),
+        f"worst delay, {unit}": lambda own: _cell(own["delay"][f"worst_{unit}"], ".2f"),
+        "false alarms": lambda own: f"{own['false_alarms']:,}",
+        "false alarms per hour": lambda own: _cell(own["false_alarms_per_hour"], ",.1f"),
+        "needlessly true": lambda own: _cell(own["needlessly_true"], ".1%"),
+    }
+    rows = [[f"  {name}", *map(cell, scores)] for name, cell in cells.items()]
+    return [["decision", *decisions], *rows]
 
 
 def _mistakes(name: str, scores: dict[str, Any], sequences: int) -> Iterator[str]:

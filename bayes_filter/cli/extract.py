@@ -1,15 +1,22 @@
 """`extract`: a recording in, the values that the filter sees out."""
 
+from __future__ import annotations
+
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayes_filter.arrays import Array
 from bayes_filter.cli import arguments as shared
-from bayes_filter.cli import output, timeline
-from bayes_filter.cli.plots.panels import Timeline
+from bayes_filter.cli import output
+from bayes_filter.cli.plots import plot
+from bayes_filter.cli.plots.timeline import Timeline
 from bayes_filter.names import text_of
+from bayes_filter.offline.results import Block, Coded, as_times
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def add_commands(commands: shared.Commands) -> None:
@@ -19,33 +26,31 @@ def add_commands(commands: shared.Commands) -> None:
     shared.add_data(parser, several=False)
     shared.add_labels(parser, required=False)
     shared.add_output(parser)
-    timeline.add_arguments(parser)
+    shared.add_between_and_plot(parser)
 
 
 def _extract(arguments: argparse.Namespace) -> None:
-    from bayes_filter.learning import extraction
+    from bayes_filter.learning.extraction import read_extraction
 
     options = shared.data_options(arguments)
-    extracted = extraction.read(
+    extraction = read_extraction(
         arguments.model, arguments.data, arguments.label, arguments.between, options
     )
-    tables = list(extracted.tables())
+    blocks = [_block(table, extraction.is_timed) for table in extraction.tables()]
     if arguments.plot:
-        parts = extracted.inputs, extracted.sequences, extracted.between
-        timeline.plot(
-            Timeline.of_readings(arguments.data[0].name, *parts), extracted.inputs, arguments
-        )
-    write_time = output.seconds if extracted.is_timed else output.numbers
-    blocks = (
-        [(table["time"].to_numpy(), write_time), *(_cells(table[name]) for name in list(table)[1:])]
-        for table in tables
-    )
-    output.write_csv(arguments.output, list(tables[0]), blocks, sum(map(len, tables)))
+        parts = extraction.inputs, extraction.sequences, extraction.between
+        plot(Timeline.of_readings(arguments.data[0].name, *parts), arguments)
+    output.write_table(arguments.output, blocks)
 
 
-def _cells(column: Any) -> tuple[Array, output.Format]:
-    if column.dtype.kind == "f":
-        return column.to_numpy(), output.numbers_or_gaps
-    codes, distinct = column.factorize()
-    cells = np.array([*(output.cell(text_of(value)) for value in distinct), ""], object)
-    return codes, lambda codes: cells[codes].tolist()
+def _block(table: pd.DataFrame, is_timed: bool) -> Block:
+    times = table.pop("time").to_numpy()
+    columns = [(name, _column(table[name])) for name in table]
+    return [("time", as_times(times) if is_timed else times), *columns]
+
+
+def _column(cells: pd.Series) -> Array | Coded:
+    if cells.dtype.kind == "f":
+        return np.asarray(cells)
+    places, distinct = cells.factorize()  # An empty cell's place is -1.
+    return Coded(places, [*map(text_of, distinct), ""])

@@ -1,10 +1,8 @@
 """`fit`: a recording in, a model file out."""
 
-from __future__ import annotations
-
 import argparse
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
@@ -15,13 +13,10 @@ from bayes_filter.messages.source import Source
 from bayes_filter.model.model import Model
 from bayes_filter.modelfile.loading import load
 
-if TYPE_CHECKING:
-    from bayes_filter.cli.arguments import Commands
-
 _FOR_LABELS = "states", "weights", "smoothing", "plain", "no_history"
 
 
-def add_commands(commands: Commands) -> None:
+def add_commands(commands: shared.Commands) -> None:
     parser = shared.add_command(commands, "fit", _fit, "Learn a model from a recording.")
     shared.add_data(parser)
     shared.add_labels(parser, required=False)
@@ -210,8 +205,8 @@ def _given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 
 def _refuse(arguments: argparse.Namespace, when: str, *names: str) -> None:
-    if stray := [f"--{name.replace('_', '-')}" for name in _given(arguments, *names)]:
-        raise DataError(f"{when}, there is no use for {listing(stray)}")
+    if given := [f"--{name.replace('_', '-')}" for name in _given(arguments, *names)]:
+        raise DataError(f"{when}, there is no use for {listing(given)}")
 
 
 def _say(line: str) -> None:

@@ -9,12 +9,11 @@ from pathlib import Path
 from textwrap import wrap
 from typing import TYPE_CHECKING
 
-from bayes_filter.cli.arguments import add_command, add_data, data_options
+from bayes_filter.cli import arguments as shared
 from bayes_filter.cli.output import aligned, opened
 from bayes_filter.errors import DataError, listing, quote
 
 if TYPE_CHECKING:
-    from bayes_filter.cli.arguments import Commands
     from bayes_filter.offline.inspect.survey import FieldSummary, Survey, TopicSummary
 
 _MAX_VALUES = 6  # that are shown of a field
@@ -22,9 +21,9 @@ _YEARS = 1e9, 1e10  # Seconds between these count from 1970.
 _CLOCKS = {"recorder": "stamped", "/clock": "stamped by /clock", "other": "on another clock"}
 
 
-def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "inspect", _inspect, "List what a bag or a table holds.")
-    add_data(parser)
+def add_commands(commands: shared.Commands) -> None:
+    parser = shared.add_command(commands, "inspect", _inspect, "List what a bag or a table holds.")
+    shared.add_data(parser)
     parser.add_argument(
         "--skeleton",
         type=Path,
@@ -41,7 +40,7 @@ def _inspect(arguments: argparse.Namespace) -> None:
     if arguments.skeleton and arguments.skeleton.is_file() and arguments.skeleton.stat().st_size:
         raise DataError(f"{arguments.skeleton} exists and may hold your edits; choose another name")
     for place, path in enumerate(arguments.data):
-        survey = inspect.inspect(path, data_options(arguments))
+        survey = inspect.inspect(path, shared.data_options(arguments))
         with opened(None) as output:
             print("\n" * bool(place) + "\n".join(_report(survey)), file=output)
         if arguments.skeleton:

@@ -32,9 +32,9 @@ from bayes_filter.localization.synchronizer import (
 from bayes_filter.messages.frames import Mounting, NoTransform
 from bayes_filter.messages.ranges import LASER_SCAN
 from bayes_filter.offline.options import check_remap, remapped
+from bayes_filter.offline.results import Block, as_times
 
 if TYPE_CHECKING:
-    from bayes_filter.cli.arguments import Commands
     from bayes_filter.offline.bags.bag import Bag
 
 _ODOMETRY = "nav_msgs/msg/Odometry"
@@ -44,7 +44,7 @@ _ROW = np.dtype(
 )
 
 
-def add_commands(commands: Commands) -> None:
+def add_commands(commands: shared.Commands) -> None:
     summary = "Find the robot on a map, from a bag's scans and odometry."
     parser = shared.add_command(commands, "localize", _localize, summary)
     parser.add_argument("map", type=Path, metavar="MAP", help="a map's YAML file, as Nav2 saves it")
@@ -88,10 +88,9 @@ def _localize(arguments: argparse.Namespace) -> None:
     with open_bag(arguments.bag) as bag:
         rows = _rows(localizer, start, _scans(bag, dict(arguments.remap), synchronizer))
 
-    formats = output.seconds, *[_rounded] * 4, output.named(["false", "true"])
-    header = _ROW.names or ()
-    block = [(rows[name], write) for name, write in zip(header, formats, strict=True)]
-    output.write_csv(arguments.output, header, [block], len(rows))
+    pose = [(name, _rounded(rows[name])) for name in ("x", "y", "yaw", "confidence")]
+    block: Block = [("time", as_times(rows["time"])), *pose, ("localized", rows["localized"])]
+    output.write_table(arguments.output, [block])
     if arguments.plot:
         from bayes_filter.cli.plots.path import plot_path
 
@@ -202,5 +201,5 @@ def _warn(what: str, problems: Counter[str]) -> None:
         warnings.warn(f"{count:,} {what}(s) set aside: {problem}", SetAsideWarning, stacklevel=2)
 
 
-def _rounded(values: Array) -> Iterable[str]:
-    return ("" if value != value else f"{value:.4f}" for value in values.tolist())
+def _rounded(values: Array) -> Array:
+    return np.array(["" if value != value else f"{value:.4f}" for value in values.tolist()], object)

@@ -12,12 +12,10 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from bayes_filter.arrays import Array, Ints
+from bayes_filter.arrays import Array, Ints, slices
 from bayes_filter.files import replacing
 from bayes_filter.names import as_cell
 from bayes_filter.offline.results import Block, Coded
-
-Format = Callable[[Array], Iterable[str]]
 
 _CELLS = 200_000  # written at a time
 
@@ -33,62 +31,6 @@ def opened(path: Path | None) -> Iterator[TextIO]:
         yield file
 
 
-def write_table(path: Path | None, blocks: Iterable[Block], rows: int | None = None) -> None:
-    """`rows` is for the progress bar. Without it, the blocks are all made first and counted."""
-    if rows is None:
-        blocks = list(blocks)
-        rows = sum(len(_formatted(block[0][1])[0]) for block in blocks)
-    first = next(blocks := iter(blocks))
-    formatted = ([_formatted(column) for _, column in block] for block in chain([first], blocks))
-    write_csv(path, [heading for heading, _ in first], formatted, rows)
-
-
-def _formatted(column: Array | Coded) -> tuple[Array, Format]:
-    if isinstance(column, Coded):
-        return column.places, named(column.names)
-    if column.dtype.kind == "m":
-        return column.view(np.int64), seconds
-    formats = {"b": named(["false", "true"]), "O": texts}
-    return column, formats.get(column.dtype.kind, numbers)
-
-
-def write_csv(
-    path: Path | None,
-    header: Sequence[str],
-    blocks: Iterable[Sequence[tuple[Array, Format]]],
-    rows: int,
-) -> None:
-    """Columns are formatted whole, which is several times faster than the csv module's rows."""
-    shown = sys.stderr.isatty() and not (path is None and sys.stdout.isatty())
-    with opened(path) as file, _progress(rows, shown) as advance:
-        file.write(",".join(map(cell, header)) + "\n")
-        height = max(1, _CELLS // len(header))
-        for block in blocks:
-            for first in range(0, len(block[0][0]), height):
-                columns = [write(values[first : first + height]) for values, write in block]
-                lines = list(map(",".join, zip(*columns, strict=True)))
-                file.write("\n".join(lines) + "\n")
-                advance(len(lines))
-
-
-@contextmanager
-def _progress(rows: int, shown: bool) -> Iterator[Callable[[int], Any]]:
-    if not shown:
-        yield lambda _: None
-        return
-    from tqdm import tqdm
-
-    with tqdm(total=rows, desc="writing", unit=" rows", leave=False, delay=1) as bar:
-        yield bar.update
-
-
-@lru_cache(maxsize=1 << 16)
-def cell(text: str) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow([as_cell(text)])
-    return line.getvalue().removesuffix("\r\n")
-
-
 def aligned(
     rows: Sequence[Sequence[str]], justify: Callable[[str, int], str] = str.rjust
 ) -> Iterator[str]:
@@ -98,7 +40,65 @@ def aligned(
         yield "  ".join([name.ljust(widths[0]), *map(justify, cells, widths[1:])]).rstrip()
 
 
-def numbers(values: Array) -> Iterable[str]:
+def write_table(path: Path | None, blocks: Iterable[Block], rows: int | None = None) -> None:
+    """`rows` is for the progress bar. Without it, the blocks are all made first and counted."""
+    if rows is None:
+        blocks = list(blocks)
+        rows = sum(map(_height, blocks))
+    first = next(blocks := iter(blocks))
+    shown = sys.stderr.isatty() and not (path is None and sys.stdout.isatty())
+    with opened(path) as file, _progress(rows, shown) as advance:
+        file.write(",".join(_cell(heading) for heading, _ in first) + "\n")
+        for block in chain([first], blocks):
+            for part in slices(_height(block), max(1, _CELLS // len(block))):
+                # Spelling whole columns is several times faster than the csv module's rows.
+                columns = [_cells(column, part) for _, column in block]
+                file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
+                advance(part.stop - part.start)
+
+
+def _height(block: Block) -> int:
+    column = block[0][1]
+    return len(column.places if isinstance(column, Coded) else column)
+
+
+@contextmanager
+def _progress(rows: int, shown: bool) -> Iterator[Callable[[int], object]]:
+    if not shown:
+        yield lambda _: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=rows, desc="writing", unit=" rows", leave=False, delay=1) as bar:
+        yield bar.update
+
+
+def _cells(column: Array | Coded, rows: slice) -> Iterable[str]:
+    if isinstance(column, Coded):
+        return _each_once(column.places[rows], lambda place: _cell(column.names[place]))
+    values = column[rows]
+    match values.dtype.kind:
+        case "b":
+            return _each_once(values, lambda truth: str(truth).lower())
+        case "m":
+            return _seconds(values.view(np.int64))
+        case "O":
+            return map(_cell, values.tolist())
+        case "f" if (absent := np.isnan(values)).any():
+            cells = np.full(len(values), "", object)
+            cells[~absent] = list(_numbers(values[~absent]))
+            return cells
+    return _numbers(values)
+
+
+@lru_cache(maxsize=1 << 16)
+def _cell(text: str) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow([as_cell(text)])
+    return line.getvalue().removesuffix("\r\n") if text else ""
+
+
+def _numbers(values: Array) -> Iterable[str]:
     """The fewest digits that read back as the same number."""
     if values.dtype in (np.float64, np.int64) and np.isfinite(values).all():
         # Python's own spelling would be most of a long replay's time. A robot may lack orjson.
@@ -110,33 +110,15 @@ def numbers(values: Array) -> Iterable[str]:
     return map(repr, values.tolist())
 
 
-def numbers_or_gaps(values: Array) -> Iterable[str]:
-    """NaN is an empty cell."""
-    present = ~np.isnan(values)
-    if present.all():
-        return numbers(values)
-    cells = np.full(len(values), "", object)
-    cells[present] = list(numbers(values[present]))
-    return cells.tolist()  # type: ignore[no-any-return]
-
-
-def texts(values: Array) -> Iterable[str]:
-    return map(cell, values.tolist())
-
-
-def named(names: Sequence[str]) -> Format:
-    return lambda places: _each_once(places, lambda place: cell(names[int(place)])).tolist()
-
-
-def seconds(nanoseconds: Ints) -> Iterable[str]:
+def _seconds(nanoseconds: Ints) -> Iterable[str]:
     """Exactly. For a time since 1970, a float can do that only down to the microsecond."""
     microseconds, finer = np.divmod(nanoseconds, 1000)
     if not finer.any():
-        return numbers(microseconds / 1e6)
+        return _numbers(microseconds / 1e6)
     whole, parts = np.divmod(abs(nanoseconds), 10**9)
     spelled = _each_once(whole, str) + _each_once(parts, _decimals)
     spelled[nanoseconds < 0] = "-" + spelled[nanoseconds < 0]
-    return spelled.tolist()  # type: ignore[no-any-return]
+    return spelled
 
 
 def _decimals(nanoseconds: int) -> str:

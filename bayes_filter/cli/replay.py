@@ -4,8 +4,9 @@ import argparse
 from pathlib import Path
 
 from bayes_filter.cli import arguments as shared
-from bayes_filter.cli import output, timeline
-from bayes_filter.cli.plots.panels import Timeline
+from bayes_filter.cli import output
+from bayes_filter.cli.plots import plot
+from bayes_filter.cli.plots.timeline import Timeline
 from bayes_filter.errors import DataError
 from bayes_filter.modelfile.loading import load
 from bayes_filter.offline.recordings import read_all
@@ -35,7 +36,7 @@ def add_commands(commands: shared.Commands) -> None:
     parser.add_argument(
         "--events", action="store_true", help="only when each decision was true, and why"
     )
-    timeline.add_arguments(parser)
+    shared.add_between_and_plot(parser)
     parser.add_argument(
         "--labels", type=Path, nargs=1, default=[], metavar="FILE", help="to show in the plot"
     )
@@ -48,7 +49,7 @@ def _replay(arguments: argparse.Namespace) -> None:
     results = replay_recordings(model, arguments.data, *modes, arguments.between, options)
     if arguments.plot:
         name = ", ".join(path.name for path in arguments.data)
-        timeline.plot(Timeline.of_replay(name, results), model.inputs, arguments)
+        plot(Timeline.of_replay(name, results), arguments)
     if arguments.log_likelihood:
         with output.opened(arguments.output) as file:
             for each in results:

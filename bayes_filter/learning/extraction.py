@@ -31,7 +31,7 @@ def extract(
     labels: Any = None,
     between: Sequence[float | str] | None = None,
     options: Options | None = None,
-) -> Any:
+) -> pd.DataFrame:
     """A pandas DataFrame of `time`, and each signal's and sensor's value in each step.
 
     `model` is a model, or the path of a model or a skeleton. `data` is one table or bag.
@@ -39,7 +39,7 @@ def extract(
     seconds. A step takes several rows if a sensor has several readings in it, or has objects.
     `between` keeps only the steps from one time to another, given as labels give them.
     """
-    extraction = read(model, data, label, between, with_spans(options, labels))
+    extraction = read_extraction(model, data, label, between, with_spans(options, labels))
     frame = pd.concat(extraction.tables(), ignore_index=True)
     return frame.assign(time=frame["time"] / SECOND) if extraction.is_timed else frame
 
@@ -54,11 +54,11 @@ class Extraction:
     def is_timed(self) -> bool:
         return bool(self.inputs.period) or self.sequences[0].ends is not None
 
-    def tables(self) -> Iterator[Any]:
+    def tables(self) -> Iterator[pd.DataFrame]:
         """A DataFrame for each sequence, whose `time` is in nanoseconds or else counts steps."""
         return map(self._table, self.sequences)
 
-    def _table(self, scene: Readings) -> Any:
+    def _table(self, scene: Readings) -> pd.DataFrame:
         readings, tracks, objects = scene.rows, scene.tracks, self.inputs.objects
         columns = list(self._columns(readings))
         heights = np.ones(readings.count, np.int64)
@@ -89,7 +89,7 @@ class Extraction:
             yield "label", _label_of_each_step(readings, readings.labels)
 
 
-def read(
+def read_extraction(
     model: Model | str | os.PathLike[str],
     data: Recordings,
     label: Label,
@@ -116,7 +116,7 @@ def _label_of_each_step(readings: Readings, labels: Column) -> Column:
     return Column(labels.values[places[places >= 0]], np.flatnonzero(places >= 0))
 
 
-def _in_rows(column: Column, heights: Ints) -> Any:
+def _in_rows(column: Column, heights: Ints) -> pd.Series:
     """A step's readings fill its last rows, given how many rows each step has."""
     at = column.at()
     from_last = at.searchsorted(at, "right") - np.arange(len(at))

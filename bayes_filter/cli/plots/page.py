@@ -18,28 +18,35 @@ import numpy as np
 from plotly.offline import get_plotlyjs
 
 from bayes_filter.arrays import Array, Floats, Ints
-from bayes_filter.cli.plots.panels import INK, PALETTE, BeliefPanel, ReadingsPanel, Timeline
+from bayes_filter.cli.plots.timeline import (
+    GREY,
+    INK,
+    MOST_TICKS,
+    PALE,
+    PALETTE,
+    BeliefPanel,
+    ReadingsPanel,
+    Timeline,
+)
 from bayes_filter.files import replacing
 from bayes_filter.offline.steps import Stretches
 
 _MOST_PANELS = 32  # of readings, and of beliefs
-_MOST_TICKS = 10
 _DROPOUTS, _BAND, _READINGS, _BELIEF, _SPACE = 8, 20, 80, 100, 8  # the least heights, in pixels
 _LANE = 14
-_RED, _AMBER, _GREY = "#c5484d", "#d9a520", "#8894a0"
+_RED, _AMBER = "#c5484d", "#d9a520"
 
 
-def write_page(timeline: Timeline, labels_name: str, id_column: str | None, path: Path) -> None:
+def write_page(timeline: Timeline, labels_name: str, path: Path) -> None:
     """`labels_name` is the name that the browser offers for saving the labels."""
     readings, title = timeline.chosen_readings(_MOST_PANELS)
     figure, axis = _Figure(), timeline.axis
-    figure.add_panel("labels", _BAND, range=[0, 1], visible=False)
+    figure.add_band("labels")
     for each in readings:
         _add_readings(figure, each)
     if runs := timeline.objects:
-        lanes = int(runs.lanes.max(initial=0)) + 1
-        height = min(max(lanes * _LANE, _BAND), 3 * _BELIEF)
-        figure.add_panel("objects", height, range=[lanes, 0], visible=False)
+        height = min(max(runs.lane_count * _LANE, _BAND), 3 * _BELIEF)
+        figure.add_panel("objects", height, range=[runs.lane_count, 0], visible=False)
         figure.add_stretches(runs.stretches, None, owners=runs.owners, lanes=runs.lanes)
     for belief in timeline.beliefs[:_MOST_PANELS]:
         _add_belief(figure, belief)
@@ -47,7 +54,7 @@ def write_page(timeline: Timeline, labels_name: str, id_column: str | None, path
     if len(timeline.stale.starts):
         bands.append(("stale", timeline.stale, _AMBER))
     for name, own, colour in bands:
-        figure.add_panel(name, _BAND, range=[0, 1], visible=False)
+        figure.add_band(name)
         figure.add_stretches(own, colour)
     for restart in axis.restarts:
         figure.add_line("black", "dot", x0=restart, x1=restart, yref="paper", y0=0, y1=1)
@@ -59,7 +66,7 @@ def write_page(timeline: Timeline, labels_name: str, id_column: str | None, path
         "labels": list(zip(*(each.tolist() for each in timeline.labels), strict=True)),
         "labelIds": timeline.label_ids,
         "ids": timeline.ids if timeline.objects else None,
-        "idColumn": id_column,
+        "idColumn": timeline.id_column,
         "states": list(timeline.beliefs[0].states[: len(PALETTE)]) if timeline.beliefs else [],
         "labelsName": labels_name,
         "palette": PALETTE,
@@ -105,6 +112,10 @@ class _Figure:
 
     def add_panel(self, name: str, height: int, **axis: Any) -> None:
         self._panels.append((name, height, axis))
+
+    def add_band(self, name: str, height: int = _BAND) -> None:
+        """A panel with no scale, for stretches."""
+        self.add_panel(name, height, range=[0, 1], visible=False)
 
     def add_points(
         self, seconds: Floats, heights: Array, owners: Ints | None, hover: str, **style: Any
@@ -175,7 +186,7 @@ class _Figure:
 
 
 def _ticks(names: Sequence[str]) -> dict[str, Any]:
-    if not 0 < len(names) <= _MOST_TICKS:
+    if not 0 < len(names) <= MOST_TICKS:
         return {}
     return {
         "tickvals": list(range(len(names))),
@@ -188,7 +199,7 @@ def _add_readings(figure: _Figure, readings: ReadingsPanel) -> None:
     figure.add_panel(readings.name, _READINGS, nticks=4, **_ticks(readings.ticks))
     for edge in readings.edges:
         figure.add_line(
-            "#b8c0c8", "solid", xref="paper", x0=0, x1=1, yref=figure.panel, y0=edge, y1=edge
+            PALE, "solid", xref="paper", x0=0, x1=1, yref=figure.panel, y0=edge, y1=edge
         )
     owners, several = readings.owners, readings.heights.shape[1] > 1
     names = readings.elements if several else [readings.name]
@@ -196,7 +207,7 @@ def _add_readings(figure: _Figure, readings: ReadingsPanel) -> None:
         names, readings.heights.T, cycle(PALETTE if several else [INK])
     ):
         finite = np.isfinite(heights)
-        style = {"name": _text(name), "showlegend": several}
+        style: dict[str, Any] = {"name": _text(name), "showlegend": several}
         symbols = {"names": list(readings.ticks)} if len(readings.ticks) else {}
         figure.add_points(
             readings.seconds[finite],
@@ -213,19 +224,11 @@ def _add_readings(figure: _Figure, readings: ReadingsPanel) -> None:
         for value, way, level in (np.inf, "up", extremes.max()), (-np.inf, "down", extremes.min()):
             if len(seconds := readings.seconds[at := heights == value]):
                 whose = None if owners is None else owners[at]
-                arrow = {"color": _GREY, "symbol": f"triangle-{way}", "size": 6}
-                style["showlegend"] = False
-                figure.add_points(
-                    seconds,
-                    np.full(len(seconds), level),
-                    whose,
-                    str(value),
-                    mode="markers",
-                    marker=arrow,
-                    **style,
-                )
+                arrow = {"color": GREY, "symbol": f"triangle-{way}", "size": 6}
+                style |= {"mode": "markers", "marker": arrow, "showlegend": False}
+                figure.add_points(seconds, np.full(len(seconds), level), whose, str(value), **style)
     if len(readings.dropouts.starts):
-        figure.add_panel("(dropouts)", _DROPOUTS, range=[0, 1], visible=False)
+        figure.add_band("(dropouts)", _DROPOUTS)
         figure.add_stretches(readings.dropouts, _RED)
 
 

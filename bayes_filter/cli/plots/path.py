@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayes_filter.arrays import Array
-from bayes_filter.cli.plots.timeline import PALETTE, drawing
+from bayes_filter.cli.plots.image import drawing
+from bayes_filter.cli.plots.timeline import PALETTE
 from bayes_filter.localization import OccupancyMap
 
 _SURE, _LOST = PALETTE[:2]

@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
-from bayes_filter.cli.plots.timeline import drawing
+from bayes_filter.arrays import Ints
+from bayes_filter.cli.plots.image import drawing
+from bayes_filter.cli.plots.timeline import PALE
 
 _MOST_NAMED = 30
 _MOST_NUMBERED = 16
@@ -30,13 +33,13 @@ def plot_scores(report: dict[str, Any], modes: Sequence[str], path: Path) -> Non
         figure.suptitle(f"{report['rows']:,} labelled rows")
 
 
-def _draw_confusion(panel: Any, counts: Any, states: Sequence[str]) -> None:
+def _draw_confusion(panel: Axes, counts: Ints, states: Sequence[str]) -> None:
     """Shaded by each label's own share, so that a rare state's mistakes show too."""
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     panel.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     panel.set_xlabel("guess")
     if len(states) <= _MOST_NAMED:
-        slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
         crowded = len(states) * max(map(len, states)) > 30
         panel.set_xticks(range(len(states)), states, **(slanted if crowded else {}))
         panel.set_yticks(range(len(states)), states)
@@ -46,9 +49,9 @@ def _draw_confusion(panel: Any, counts: Any, states: Sequence[str]) -> None:
             panel.text(column, row, counts[row, column], ha="center", va="center", color=colour)
 
 
-def _draw_calibration(panel: Any, bins: Sequence[dict[str, Any]], rows: int) -> None:
+def _draw_calibration(panel: Axes, bins: Sequence[dict[str, Any]], rows: int) -> None:
     confidence, accuracy, counts = np.array([list(each.values()) for each in bins]).T
-    panel.plot([0, 1], [0, 1], color="#b8c0c8", linestyle="--", linewidth=1)
+    panel.plot([0, 1], [0, 1], color=PALE, linestyle="--", linewidth=1)
     panel.plot(confidence, accuracy, linewidth=1)
     panel.scatter(confidence, accuracy, s=8 + 300 * counts / rows, clip_on=False, zorder=3)
     panel.set(xlim=(0, 1.04), ylim=(0, 1.08), xlabel="confidence in the guess (area: rows)")
