@@ -37,6 +37,9 @@ _NAMES = {
 }
 _SINCE_1970 = 10**8 * SECOND  # no recording lasts three years, so a later time is a date
 _ALWAYS = 1 << 62  # a span from minus this to this holds every step
+_FAR = 10  # times a recording's length; spans that end later still are hardly in seconds
+_DATE = r"\d:\d\d|\w[-/. ]\w+[-/. ]\d"
+_ZONE = r":\d\d.*(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)\s*$"
 _ELAPSED, _CLOCK = "elapsed", "clock"  # what h:mm:ss may mean
 
 
@@ -51,6 +54,10 @@ class Spans:
     labels: Array
     with_colons: Bools  # written as h:mm:ss, which is a time of day or a time from the start
     colons_mean: str | None  # which of those, if it is known
+    lack_zone: Bools  # written as a date that names no zone, and so is in the recording's
+    may_be_finer: (
+        bool  # whether their numbers could be milliseconds or frames, for all that is said
+    )
     ids: Array | None = None  # the object that each is about
 
     @property
@@ -66,6 +73,15 @@ class Spans:
     def refuse(self, wrong: Bools, problem: str) -> None:
         if wrong.any():
             raise DataError(f"{self.source}:{self.lines[wrong][0]}: this span {problem}")
+
+
+class _Written(NamedTuple):
+    """The spans as they are written, by line; and their times."""
+
+    frame: pd.DataFrame
+    starts: Ints
+    ends: Ints
+    has_unit: bool = True
 
 
 class _Placed(NamedTuple):
@@ -132,9 +148,10 @@ def _read_spans(source: LabelSource, options: Options, id_column: str | None = N
     if options.label_times not in (None, _ELAPSED, _CLOCK):
         raise DataError(unknown("choice", options.label_times, (_ELAPSED, _CLOCK)))
     if isinstance(source, str | os.PathLike):
-        name, (frame, starts, ends) = str(source), _from_file(Path(source), options, id_column)
+        name, found = str(source), _from_file(Path(source), options, id_column)
     else:
-        name, (frame, starts, ends) = "labels", _from_rows(source, options)
+        name, found = "labels", _from_rows(source, options)
+    frame, starts, ends, has_unit = found
     if not len(frame):
         raise DataError(f"{name} holds no span")
     written = frame["start"].astype(str) + " " + frame["end"].astype(str)
@@ -142,7 +159,19 @@ def _read_spans(source: LabelSource, options: Options, id_column: str | None = N
     colons_mean = _CLOCK if written.str.contains(r"(?i)[ap]\.?m").any() else options.label_times
     labels = frame["label"].to_numpy(object)
     with_colons = colons & (starts < _SINCE_1970)
-    spans = Spans(name, frame.index.to_numpy(), starts, ends, labels, with_colons, colons_mean)
+    first = frame["start"].astype(str)
+    lack_zone = (first.str.contains(_DATE) & ~first.str.contains(_ZONE)).to_numpy(bool)
+    spans = Spans(
+        name,
+        frame.index.to_numpy(),
+        starts,
+        ends,
+        labels,
+        with_colons,
+        colons_mean,
+        lack_zone & (starts >= _SINCE_1970),
+        may_be_finer=not has_unit and options.rows == slice(None),
+    )
     if "id" in frame:
         spans = replace(spans, ids=(ids := np.array(list(map(id_text, frame["id"])), object)))
         spans.refuse(ids == "", "has no id")
@@ -159,15 +188,14 @@ def _read_spans(source: LabelSource, options: Options, id_column: str | None = N
     return spans
 
 
-def _from_rows(rows: Iterable[Any], options: Options) -> tuple[pd.DataFrame, Ints, Ints]:
-    """The spans as they are written, by line; and their starts and ends."""
+def _from_rows(rows: Iterable[Any], options: Options) -> _Written:
     try:
         frame = pd.DataFrame(rows, columns=list(_NAMES))
     except (TypeError, ValueError):
         raise DataError("labels must be a file, or rows of (start, end, label)") from None
     frame.index = np.arange(len(frame)) + 1
     starts, ends = (_row_times(frame[name], options) for name in ("start", "end"))
-    return frame, starts, ends
+    return _Written(frame, starts, ends)
 
 
 def _row_times(cells: pd.Series, options: Options) -> Ints:
@@ -178,10 +206,8 @@ def _row_times(cells: pd.Series, options: Options) -> Ints:
     return stamps
 
 
-def _from_file(
-    path: Path, options: Options, id_column: str | None
-) -> tuple[pd.DataFrame, Ints, Ints]:
-    """As `_from_rows`. A file with a column of ids needs no times."""
+def _from_file(path: Path, options: Options, id_column: str | None) -> _Written:
+    """A file with a column of ids needs no times."""
     if not path.is_file():
         raise DataError(
             f"{path}: no such file; for a column or a topic, give --label, not --labels"
@@ -199,7 +225,7 @@ def _from_file(
         table.load([label], ids=ids)
         frame = table.frame[[label, *ids]].set_axis(["label", "id"], axis=1)
         always = np.full(len(frame), _ALWAYS)
-        return frame.assign(start="", end=""), -always, always
+        return _Written(frame.assign(start="", end=""), -always, always)
     if chosen:
         places = _chosen_columns(table, chosen)
     else:
@@ -207,7 +233,8 @@ def _from_file(
     start, end, label = places
     table.load([label], times.too_fine_for_floats(table, [start, end]), ids)
     frame = table.frame[places + ids].set_axis([*_NAMES, *["id"] * len(ids)], axis=1)
-    return frame, times.read_moments(table, start), times.read_moments(table, end)
+    starts, ends = times.read_moments(table, start), times.read_moments(table, end)
+    return _Written(frame, starts, ends, has_unit=bool(times.stated_unit(table, start)))
 
 
 def _label_beside_ids(table: Table, ids: int) -> int | None:
@@ -238,7 +265,7 @@ def _named_columns(table: Table) -> list[int]:
         alike = [place for place, own in enumerate(words) if re.fullmatch(pattern, own)]
         found.append([words.index(name)] if name in words else alike)
     starts, ends, labels = found
-    if not labels and len(words) == len(_NAMES) and "duration" not in words:
+    if not labels and len(words) == len(_NAMES) and not {"duration", "length"} & {*words}:
         labels = list({0, 1, 2} - {*starts, *ends})
     if not len(starts) == len(ends) == len(labels) == 1:
         raise _unclear(table, listing(table.names))
@@ -294,7 +321,7 @@ def _extent(spans: Spans, readings: Readings, period: int | None) -> tuple[int, 
 
 
 def _from_start(spans: Spans, readings: Readings, extent: tuple[int, int]) -> _Placed:
-    shift = spans.relative * (readings.origin or 0)
+    shift = _shift(spans, readings)
     return _placed(spans.starts + shift, spans.ends + shift, extent)
 
 
@@ -304,8 +331,13 @@ def _from_midnight(spans: Spans, readings: Readings, extent: tuple[int, int]) ->
     ends = spans.ends + DAY * overnight
     offset = readings.utc_offset or 0
     midnight = -offset + DAY * ((extent[0] + offset - ends) // DAY + 1)
-    shift = np.where(spans.with_colons, midnight, spans.relative * (readings.origin or 0))
+    shift = np.where(spans.with_colons, midnight, _shift(spans, readings))
     return _placed(spans.starts + shift, ends + shift, extent)
+
+
+def _shift(spans: Spans, readings: Readings) -> Ints:
+    """From each span's times as they were read, to the sequence's clock."""
+    return spans.relative * (readings.origin or 0) - spans.lack_zone * (readings.utc_offset or 0)
 
 
 def _placed(starts: Ints, ends: Ints, extent: tuple[int, int]) -> _Placed:
@@ -358,6 +390,8 @@ def _labelled(sequences: Sequence[Readings], spans: Spans, period: int | None) -
         labelled.append(
             with_labels(readings, column) if tracks else replace(readings, labels=column)
         )
+    if spans.may_be_finer and used.any():
+        _require_seconds(spans, sequences[-1], period)
     if not used.all():
         _report_unused(spans, used, sequences, period)
     return labelled
@@ -383,6 +417,18 @@ def _check_agreement(spans: Spans, *pair: int) -> None:
         raise DataError(f"{spans.source}: two spans overlap and disagree, {one} and {other}")
 
 
+def _require_seconds(spans: Spans, last: Readings, period: int | None) -> None:
+    """Read as seconds, the first span of a file in milliseconds would label the whole recording."""
+    length = _extent(spans, last, period)[1] - (last.origin or 0)
+    far = spans.relative & ~spans.with_colons & (spans.ends > _FAR * length)
+    if far.mean() > 0.5 and spans.starts.any():
+        raise DataError(
+            f"{spans.source}: as seconds, most spans end long after the recording's "
+            f"{length / SECOND:.6g} s; name their unit in a header, as in start_ms,end_ms,label "
+            "or start_s,end_s,label"
+        )
+
+
 def _report_unused(
     spans: Spans, used: Bools, sequences: Sequence[Readings], period: int | None
 ) -> None:
@@ -392,6 +438,8 @@ def _report_unused(
             f"{spans.source}: {(~used).sum():,} row(s) name no object of the recording{when}, "
             f"such as {quote(spans.ids[~used][0])} on line {spans.lines[~used][0]}"
         )
+        if known := [id_ for each in sequences if each.tracks for id_ in each.tracks.names[:3]]:
+            problem += f"; its ids are written like {listing(map(quote, known[:3]))}"
         if not used.any():
             raise DataError(problem)
         warnings.warn(problem, stacklevel=2)

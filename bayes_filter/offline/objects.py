@@ -32,6 +32,12 @@ from bayes_filter.offline.steps import TimeSeries, combine_column, hold, place, 
 from bayes_filter.sensors import factorise
 
 MAX_ROWS = 100_000_000  # one for each live object in each step
+NAME_THE_IDS = "the model's 'objects.column' names the column of ids"
+_NO_TIMES = (
+    "the objects' rows take turns but have no times, so each row is a step for every object, and "
+    "'expire' counts rows; if a column has the time or the frame's number, name it with --time, "
+    "or in Python call it 'time'"
+)
 
 
 class DetectionColumn(NamedTuple):
@@ -68,6 +74,8 @@ def from_rows(
 
     `owners` has each row's place among `names`, or -1 if it has no id.
     """
+    if stamps is None and not inputs.period and np.count_nonzero(np.diff(owners)) > len(names):
+        warnings.warn(_NO_TIMES, stacklevel=2)
     times = np.arange(len(owners)) * (inputs.period or SECOND) if stamps is None else stamps
     is_new = np.diff(times, prepend=times[:1] - 1) > 0
     messages, every = is_new.cumsum() - 1, np.arange(np.count_nonzero(is_new))
@@ -116,7 +124,8 @@ def id_text(cell: object) -> str:
     if is_missing(cell):
         return ""
     # pandas makes floats of whole numbers that have gaps among them.
-    return from_cell(text_of(int(cell) if isinstance(cell, float) and cell % 1 == 0 else cell))
+    own = int(cell) if isinstance(cell, float) and cell % 1 == 0 else cell
+    return from_cell(text_of(own).strip())
 
 
 def place_objects(

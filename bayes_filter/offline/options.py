@@ -38,6 +38,14 @@ class Options:
     types: Sequence[Path] = ()  # .msg files, or folders that hold them
     max_delay: float = MAX_DELAY
 
+    def __post_init__(self) -> None:
+        """A list may be given as the command line takes it, and a path as text."""
+        for name in "label_columns", "time", "columns", "long":
+            if isinstance(text := getattr(self, name), str):
+                object.__setattr__(self, name, text.split(","))
+        types = [self.types] if isinstance(self.types, str | Path) else self.types
+        object.__setattr__(self, "types", tuple(map(Path, types)))
+
     @property
     def label_names(self) -> list[str]:
         return label_names(self.label)

@@ -25,7 +25,7 @@ from bayes_filter.model.readings import (
     with_values,
 )
 from bayes_filter.offline.bags.storage import is_bag
-from bayes_filter.offline.objects import coded_ids, from_rows, with_scene_labels
+from bayes_filter.offline.objects import NAME_THE_IDS, coded_ids, from_rows, with_scene_labels
 from bayes_filter.offline.options import Label, Options
 from bayes_filter.offline.steps import WHOLE, Between, StepTimes, end_to_end, join_labels
 from bayes_filter.sensors import UNDECLARED
@@ -203,7 +203,7 @@ def _with_objects(
     """Data in memory has a column of ids, and may have a `time` in seconds or as dates."""
     assert inputs.objects
     if inputs.objects.column not in data:
-        raise DataError(unknown("column", inputs.objects.column, data))
+        raise DataError(f"{unknown('column', inputs.objects.column, data)}; {NAME_THE_IDS}")
     owners, names = coded_ids(data[inputs.objects.column])
     stamps = _nanoseconds(data["time"]) if "time" in data else None
     if {len(owners), len(owners if stamps is None else stamps)} != {rows.count}:

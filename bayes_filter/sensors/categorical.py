@@ -15,7 +15,7 @@ from bayes_filter.frozen import lazy
 from bayes_filter.names import Names, Numbered, is_absent, meaning, names, text_of
 from bayes_filter.sensors.kind import ByState
 from bayes_filter.sensors.tabular import LIKELIHOOD, Tabular
-from bayes_filter.sensors.value_types import SHORT, UNDECLARED, Encoded, Plotted, ValueType
+from bayes_filter.sensors.value_types import SHORT, Encoded, Plotted, UndeclaredSymbols, ValueType
 
 _MOST_REMEMBERED = 1000  # spellings
 
@@ -102,7 +102,7 @@ class Categorical(Tabular):
 
     @classmethod
     def value_type(cls, **settings: Any) -> ValueType:
-        return super().value_type(**settings) if settings else UNDECLARED
+        return super().value_type(**settings) if settings else UndeclaredSymbols()
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -183,6 +183,12 @@ class Undeclared(ValueType):
         return Plotted(index, [text_of(value) for value in distinct])
 
 
+class UndeclaredSymbols(Undeclared):
+    """Those of a categorical sensor that has no values yet. A table's 007 is then not 7."""
+
+    cells = "labels"
+
+
 NUMBERS, UNDECLARED = Numbers(), Undeclared()
 
 

@@ -189,7 +189,7 @@ def test_simulated_objects_come_and_go_and_keep_their_state(cli, model, tmp_path
     states = made.groupby("id")["state"]
     assert states.nunique().max() == 1 and 250 < states.ngroups < 350
     assert (states.first() == "person").mean() == approx(0.5, abs=0.1)
-    report = bayes_filter.evaluate(bayes_filter.load(model), tmp_path / "made.csv", "state")
+    report = bayes_filter.evaluate(model, tmp_path / "made.csv", "state")
     assert report["classify"]["accuracy"] == approx(0.8, abs=0.02)
     assert report["smooth"]["accuracy"] > 0.99
 
@@ -270,3 +270,22 @@ def test_the_ids_column_needs_a_name_of_its_own(cli, write, column):
     clashing = write("clashing.yaml", MODEL.replace("{expire:", f"{{column: {column}, expire:"))
     outcome = cli("check", clashing)
     assert outcome.status == 2 and f"both be called '{column}'" in outcome.err
+
+
+def test_frames_that_are_not_taken_for_the_time_are_pointed_out(cli, model, frame, tmp_path):
+    frame.rename(columns={"time": "frame"}).to_csv(table := tmp_path / "frames.csv", index=False)
+    assert "name it with --time" in cli("replay", model, table).err
+    assert_is_expected(read(cli("replay", model, table, "--time", "frame")))
+    with pytest.warns(UserWarning, match="call it 'time'"):
+        bayes_filter.replay(model, frame.set_index("time"))
+
+
+def test_errors_about_ids_say_what_to_write(cli, model, table, write):
+    assert "objects.column" in cli("replay", model, write("t.csv", "track,seen\n1,p\n")).err
+    outcome = cli("eval", model, table, "--labels", write("l.csv", "id,label\n07,post\n"))
+    assert outcome.status == 2 and "its ids are written like '007'" in outcome.err
+
+
+def test_spaces_around_an_id_are_not_part_of_it(model, write):
+    padded = write("padded.csv", "time,id,seen\n0, 7 ,p\n1,7,p\n")
+    assert list(bayes_filter.replay(model, padded)["id"]) == ["7", "7"]

@@ -87,10 +87,7 @@ def test_a_bags_skeleton_holds_what_varies_and_fits(drive, write):
         "way",
     ]
     assert sensors["heat_temperature"]["stamp"] == "arrival"
-    assert (sensors["scan_front"]["frame"], sensors["scan_front"]["empty"]) == (
-        "base_link",
-        math.inf,
-    )
+    assert sensors["scan_front"]["frame"] == "base_link" and "empty" not in sensors["scan_front"]
     model = bayes_filter.fit(drive, "/way", start=write("skeleton.yaml", text))
     assert "way" not in model.sensors  # It is the label.
     assert bayes_filter.evaluate(model, drive, "/way")["filter"]["accuracy"] > 0.95

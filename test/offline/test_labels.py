@@ -84,8 +84,38 @@ def test_a_file_with_no_labels_is_refused(labelled, text):
     assert "needs the columns start,end,label" in labelled(text).err
 
 
-def test_milliseconds_with_no_unit_are_pointed_out(labelled):
-    assert "as in start_ms" in labelled(spans(0, 4000, 10_000)).err
+@pytest.mark.parametrize(
+    "text", [spans(0, 4000, 10_000), "0,120,wood\n120,300,tile\n", "2,4000,wood\n"]
+)
+def test_milliseconds_or_frames_with_no_unit_are_refused(labelled, text):
+    outcome = labelled(text)
+    assert outcome.status == 2 and "as in start_ms" in outcome.err
+
+
+def test_seconds_may_run_far_past_the_end(labelled):
+    assert labelled(spans(0, 4, 99_999)).column("label") == EXPECTED
+    assert labelled("0,99999,wood\n").column("label") == ["wood"] * 10
+    named = spans(0, 4000, 10_000).replace("start,end", "start_s,end_s")
+    assert labelled(named).column("label") == ["wood"] * 10
+    assert labelled(spans(0, 4000, 10_000), "--rows", ":3").column("label") == ["wood"] * 3
+
+
+@pytest.mark.parametrize(
+    "form", ["2024-03-01 {:02}:00", "03/01/24 {}:00", "2024-03-01T{:02}:00+02:00"]
+)
+def test_a_date_with_no_zone_is_in_the_logs(labelled, form):
+    times = [f"2024-03-01T{hour:02}:00:00+02:00" for hour in range(8, 18)]
+    text = spans(*map(form.format, (8, 12, 18)))
+    outcome = labelled(text, "--date-order", "mdy", times=times, period=3600)
+    assert outcome.column("label") == EXPECTED
+
+
+def test_labels_that_look_like_numbers_keep_their_spelling(labelled):
+    assert labelled("0,4,007\n4,10,1.10\n").column("label") == ["007"] * 4 + ["1.10"] * 6
+
+
+def test_a_length_is_no_label(labelled):
+    assert "needs the columns" in labelled("start,end,length\n0,4,4\n4,10,6\n").err
 
 
 def test_a_spreadsheets_dates_are_read_once_said_to_be_days(labelled):

@@ -28,6 +28,8 @@ from bayes_filter.offline.inspect import bags, inspect
 START = 1_700_000_000
 for name, text in {
     "arm/msg/State": "string[] joint_names\ntrajectory_msgs/JointTrajectoryPoint actual",
+    "arm/msg/Cell": "string name\nfloat32 volts",
+    "arm/msg/Motor": "uint8 id\nfloat32 volts",
     "arm/msg/Links": "string[] name\ngeometry_msgs/Point[] position",
 }.items():
     STORE.register(get_types_from_msg(text, name))
@@ -84,6 +86,44 @@ def test_each_sender_on_a_topic_gets_its_own_sensors(recorded):
     assert frame["sonar_left_range"].min() >= 1 and frame["sonar_right_range"].max() < 0.4
     assert frame["scan_top_front"].max() < 4 and frame["scan_low_front"].min() >= 6
     assert np.isfinite(frame["scan_low_front"].dropna()).all()
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "names"), [("Cell", "name", "ab"), ("Motor", "id", [0, 7])]
+)
+def test_names_or_ids_that_take_turns_are_senders(recorded, kind, key, names):
+    messages = [
+        (topic, now, make(f"arm/{kind}", names[turn], value + 10 * turn))
+        for n, now, value in ticks(20)
+        for topic, turn in [("/shared", n % 2), ("/mode", n // 50 % 2)]
+    ]
+    bag, skeleton, sensors = recorded(messages)
+    frame = bayes_filter.extract(skeleton, bag)
+    low, high = (frame[f"shared_{name}_volts"].dropna() for name in names)
+    assert low.max() < 4 and high.min() > 10
+    assert {f"mode_{key}", "mode_volts"} < sensors.keys()
+
+
+def test_only_a_side_that_was_seen_open_reads_no_return_as_open_space(recorded):
+    messages = []
+    for n, now, value in ticks(10):
+        ranges = np.full(36, value)
+        ranges[0] = 0  # a dropped beam, in front
+        ranges[6:13] *= n % 2  # nothing in range, on the left
+        messages.append(("/scan", now, scan(ranges * (n != 50), increment=np.pi / 18)))
+    _, skeleton, sensors = recorded(messages)
+    assert [name for name, entry in sensors.items() if "empty" in entry] == ["scan_left"]
+    assert "covered scanner" in skeleton.read_text()
+
+
+def test_a_switch_that_chatters_at_times_is_held_so_that_no_press_is_lost(recorded):
+    messages = [("/s", now, sonar(x, now)) for _, now, x in ticks(10)]
+    presses = [now for n, now, _ in ticks(10) if n // 25 % 2]
+    for delay, is_pressed in (0.02, True), (0.04, False):
+        messages += [("/bump", now + delay, make("std_msgs/Bool", is_pressed)) for now in presses]
+    bag, skeleton, _ = recorded(messages)
+    pressed = bayes_filter.extract(skeleton, bag)["bump"].astype(str).str.lower() == "true"
+    assert pressed.sum() == len(presses)
 
 
 def test_a_frame_that_names_each_message_is_no_sender(recorded):

@@ -8,6 +8,8 @@ from pytest import approx
 from support import DATA, needs_data
 from support.oracles import forward
 
+import bayes_filter
+
 MODEL = """
 states: [a, b]
 transition: [[0.9, 0.1], [0.2, 0.8]]
@@ -237,3 +239,26 @@ def test_a_long_table_may_spell_a_name_in_several_ways(cli, write):
     long = cli("replay", model, write("l.csv", f"time,name,value\n{rows}"), "--long", "name,value")
     wide = cli("replay", model, write("w.csv", "time,front_range,v\n0,1,true\n1,3,\n2,2,false\n"))
     assert (long.status, long.out, long.err) == (0, wide.out, "")
+
+
+def test_symbols_that_look_like_numbers_keep_their_spelling(write):
+    log = write("log.csv", "firmware,kind\n" + "1.10,007\n" * 5 + "2.0,010\n" * 5)
+    model = bayes_filter.fit(log, "kind", kinds={"firmware": "categorical"}, plain=True)
+    assert model.states == ["007", "010"]
+    assert model.sensors["firmware"].kind.values == ["1.10", "2.0"]
+
+    sensor = bayes_filter.Categorical(["1.1", "1.10"], [[0.9, 0.1], [0.2, 0.8]])
+    model = bayes_filter.Model(["old", "new"], {"firmware": sensor})
+    rows = bayes_filter.replay(model, write("versions.csv", "firmware\n1.1\n1.10\n"))
+    assert list(rows["state"]) == ["old", "new"]
+
+
+def test_one_column_with_row_names_and_tabs(write, umbrella):
+    rows = bayes_filter.replay(umbrella, write("r.tsv", "umbrella\n1\tTRUE\n2\tTRUE\n3\tFALSE\n"))
+    assert list(rows["p_rain"]) == approx([0.818, 0.883, 0.191], abs=1e-3)
+
+
+def test_options_take_text_as_the_command_line_does(write, umbrella):
+    options = bayes_filter.recordings.Options(columns="when,umbrella", time="when", types="my.msg")
+    rows = bayes_filter.replay(umbrella, write("log.csv", "5,true\n7,false\n"), options=options)
+    assert list(rows["time"]) == [5, 7] and options.types[0].suffix == ".msg"

@@ -229,6 +229,11 @@ def test_repeated_and_empty_ids_are_counted(people):
     assert (people.counts()["repeated ids"], people.counts()["empty ids"]) == (1, 1)
 
 
+def test_before_any_message_there_are_not_too_many(people):
+    people.tick(100)
+    assert people.stale == ["tracks"]
+
+
 def test_past_the_most_the_newcomers_are_counted_and_decisions_fail_safe(people):
     people.frame(map(str, range(10_000)), [0] * 10_000)
     assert (people.answers[0], people.stale) == (True, ["too many objects"])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import islice
+from itertools import islice, pairwise
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import BadReading, DataError, ModelError
-from bayes_filter.expressions.paths import Member
+from bayes_filter.expressions.paths import Describe, Member
+from bayes_filter.messages.adapter import NoReturn
 from bayes_filter.messages.clouds import POINT_CLOUD
 from bayes_filter.messages.fields import value_reader
 from bayes_filter.messages.frames import Mountings
@@ -23,6 +24,7 @@ from bayes_filter.messages.ranges import LASER_SCAN
 from bayes_filter.messages.source import Source, stamp_reader
 from bayes_filter.model.channels import SECOND
 from bayes_filter.model.stamps import FAR
+from bayes_filter.names import text_of
 from bayes_filter.offline.bags.bag import Bag, open_bag
 from bayes_filter.offline.bags.message_types import describer
 from bayes_filter.offline.bags.readings import (
@@ -56,6 +58,7 @@ _SENDER_FIELDS = {
     "header": (Member("std_msgs/msg/Header", False), "header.frame_id"),
     "child_frame_id": (Member("string", False), "child_frame_id"),
 }
+_NAMING_FIELDS = ("name", "id")  # These name senders if they take turns, and else are readings.
 
 
 def survey_bag(path: Path, options: Options) -> Survey:
@@ -141,6 +144,12 @@ class _Sample:
         self._sender_paths = [
             path for own, (member, path) in _SENDER_FIELDS.items() if members.get(own) == member
         ]
+        self._sender_paths += [
+            own
+            for own in _NAMING_FIELDS
+            if own in members and not ("/" in members[own].type or members[own].is_array)
+            if not _is_further_in(own, self.type, self._describe)  # `where` would go by that one
+        ]
         self._sender_getters = list(map(attrgetter, self._sender_paths))
         self._start()
 
@@ -184,12 +193,22 @@ class _Sample:
         if len(self._examples) < _MOST_SHAPES:
             self._examples.setdefault(self._shape(message), message)
         self.times.append((self._stamp(message), received))
-        self._senders.append(tuple(get(message) for get in self._sender_getters))
+        self._senders.append(tuple(text_of(get(message)) for get in self._sender_getters))
         for reader in self._readers:
             try:
                 reader.values.append(reader.read(message))
+            except NoReturn:
+                reader.values.append(self._open_space(reader, message))
             except (BadReading, AttributeError):
                 reader.values.append(None)
+
+    def _open_space(self, reader: _Reader, message: Any) -> float | None:
+        """A side with no return is open, if the scan has one elsewhere, and so is not covered."""
+        if not (reader.source.sector and (message.ranges > 0).any()):
+            return None
+        if reader.source.empty is None:
+            reader.source = replace(reader.source, empty=math.inf)
+        return math.inf
 
     def finish(self) -> None:
         for _, received, message in [] if self.times else self._first:  # The sample missed it.
@@ -207,9 +226,7 @@ class _Sample:
                     continue
                 values = [reader.values[at] for at in read]
                 column = np.array(values, object if isinstance(values[0], str | bool) else float)
-                source = reader.source
-                if where:  # Another sender's message would read as `empty`.
-                    source = replace(source, where={**where, **source.where}, empty=None)
+                source = replace(reader.source, where={**where, **reader.source.where})
                 found = replace(
                     summarise(reader.name, column, source=source), name=prefix + reader.name
                 )
@@ -217,18 +234,32 @@ class _Sample:
 
     def _by_sender(self) -> Iterator[tuple[dict[str, str], list[int]]]:
         """The `where` that picks each sender, and the places of its messages."""
+        named = zip(self._sender_paths, zip(*self._senders, strict=True), strict=True)
+        columns = {p: own for p, own in named if p not in _NAMING_FIELDS or _take_turns(own)}
+        paths, rows = list(columns), list(zip(*columns.values(), strict=True))
         # The odd message, as before a driver has its parameters, makes no sender.
-        senders = [each for each, count in Counter(self._senders).items() if count > 2]
+        senders = [each for each, count in Counter(rows).items() if count > 2]
         telling = [at for at, own in enumerate(zip(*senders, strict=True)) if len(set(own)) > 1]
         if not telling or len(senders) > _MOST_SENDERS:
             yield {}, list(range(len(self._senders)))
             return
         for sender in sorted(senders):
-            where = {self._sender_paths[at]: sender[at] for at in telling}
+            where = {paths[at]: sender[at] for at in telling}
             if all(where.values()):
-                yield where, [at for at, own in enumerate(self._senders) if own == sender]
+                yield where, [at for at, own in enumerate(rows) if own == sender]
             else:
                 self.notes.append("some messages name no frame, so 'where' cannot choose them")
+
+
+def _take_turns(names: Sequence[str]) -> bool:
+    changes = sum(one != other for one, other in pairwise(names))
+    return len(set(names)) <= _MOST_SENDERS and changes > len(names) / 2
+
+
+def _is_further_in(name: str, kind: str, describe: Describe) -> bool:
+    """Whether a message that is nested in this type has such a field."""
+    nested = [member.type for member in describe(kind).values() if "/" in member.type]
+    return any(name in describe(own) or _is_further_in(name, own, describe) for own in nested)
 
 
 class _Clocks:

@@ -44,7 +44,7 @@ def candidates(source: Source, describe: Describe, examples: Sequence[Any]) -> I
     """`source` gives the topic and the type. The example messages show what its arrays hold."""
     assert source.type
     if source.type == LASER_SCAN:
-        yield from _sides(source, examples)
+        yield from _sides(source)
     elif source.type == POINT_CLOUD:
         if source.frame or examples[0].header.frame_id.lstrip("/") not in _WORLD_FRAMES:
             yield _box_ahead(source, examples[0])
@@ -80,9 +80,7 @@ def contents(source: Source, describe: Describe, example: Any, mountings: Mounti
 
 def shape(message: Any, kind: str, describe: Describe) -> Hashable:
     """What a message's arrays hold. Messages of one shape offer the same candidates."""
-    if kind == LASER_SCAN:
-        return _has_no_returns(message)
-    if kind in (POINT_CLOUD, IMAGE):
+    if kind in (LASER_SCAN, POINT_CLOUD, IMAGE):
         return None
     parts: list[Hashable] = []
     for name, (own, is_array) in _readable(describe(kind)):
@@ -119,10 +117,9 @@ def arrays_with_ids(
                     break
 
 
-def _sides(source: Source, scans: Sequence[Any]) -> Iterator[Candidate]:
+def _sides(source: Source) -> Iterator[Candidate]:
     """The nearest return on each side."""
-    empty = math.inf if any(map(_has_no_returns, scans)) else None
-    source = replace(source, path="ranges", reduce="min", empty=empty)
+    source = replace(source, path="ranges", reduce="min")
     for side, middle in _SIDES.items():
         sector = [round(middle + half, 2) for half in (-_HALF_SIDE, _HALF_SIDE)]
         yield Candidate(f"ranges, {side}", replace(source, sector=sector))
@@ -141,11 +138,6 @@ def _regions(source: Source, image: Any) -> Iterator[Candidate]:
     sizes = dict(zip(IMAGE_AXES, [image.height, image.width], strict=True))
     middle = {axis: [2 * size // 5, size - 2 * size // 5] for axis, size in sizes.items()}
     yield Candidate("depth ahead", replace(source, path="depth", reduce="min", roi=middle))
-
-
-def _has_no_returns(scan: Any) -> bool:
-    """Some drivers say NaN or 0 where there is none."""
-    return not (abs(scan.ranges) > 0).all()
 
 
 class _Submessage(NamedTuple):

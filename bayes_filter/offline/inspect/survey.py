@@ -109,6 +109,10 @@ _ADVICE = """\
 # A sensor for each field that varies. Delete those that say nothing about your states, such as a
 # position. Then: bayes-filter fit DATA --from THIS_FILE, with --label, --labels or --clusters.
 """
+_OPEN_SPACE = """\
+# A side has 'empty: .inf' if it had no return at times when the rest of the scan had some, which
+# looks like open space. A covered scanner then reads as open too, so remove it to gate a motor.
+"""
 
 
 def skeleton(survey: Survey) -> str:
@@ -127,7 +131,8 @@ def skeleton(survey: Survey) -> str:
     sensors: dict[str, Any] = {}
     for topic, found in usable:
         sensors[_name(topic, found, sensors)] = _entry(found, period)
-    return _ADVICE + write({"period": period, "sensors": sensors})
+    advice = _ADVICE + _OPEN_SPACE * any("empty" in entry for entry in sensors.values())
+    return advice + write({"period": period, "sensors": sensors})
 
 
 def _name(topic: TopicSummary, field: FieldSummary, taken: Container[str]) -> str:
@@ -144,12 +149,11 @@ def _entry(field: FieldSummary, period: float) -> dict[str, Any]:
     assert source
     age = field.greatest_age
     timeout = next((each for each in _TIMEOUTS if age and each >= max(age, 2 * period)), None)
-    if messages_per_step < 1:
+    is_switch = not timeout and field.values.keys() == {"true", "false"}  # sent at each change
+    if messages_per_step < 1 or is_switch:
         per_step = "hold"
         if timeout:  # After that, a held reading would be `empty`, and never stale.
             source = replace(source, empty=None)
-    elif source.reduce == "count" and source.where:  # Another sender's message counts as 0.
-        per_step = "max"
     elif field.range and messages_per_step >= 2:
         per_step = "min" if source.sector or source.roi else "mean"
     else:

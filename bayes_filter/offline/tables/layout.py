@@ -42,10 +42,12 @@ class Layout:
         cells = self.sample(place)
         return 2 * sum(bool(NUMBER_START.match(cell)) for cell in cells) >= max(len(cells), 1)
 
+    def holds_only_words(self, place: int) -> bool:
+        return bool(cells := self.sample(place)) and not any(map(NUMBER_START.match, cells))
+
     def holds_few_words(self, place: int) -> bool:
-        if any(NUMBER_START.match(cell) for cell in self._cells(place)):
-            return False
-        return 10 * len(set(cells := self.sample(place))) < len(cells)
+        cells = self.sample(place)
+        return self.holds_only_words(place) and 10 * len(set(cells)) < len(cells)
 
     def header_is_data(self) -> bool:
         """Whether the row that was taken for the header is much like those below it."""
@@ -159,4 +161,5 @@ def _has_row_names(names: list[str], rows: list[list[str]], first_line: Sequence
     if not any(row[-1].strip() for row in rows) or len(set(firsts)) < len(firsts):
         return False
     counts_up = all(a.isdecimal() and b == str(int(a[:20]) + 1) for a, b in pairwise(firsts))
-    return first_line[0].startswith('"') or (counts_up and len(names) > 1 and len(rows) > 2)
+    is_plain = len(names) > 1 or "\t" in first_line[0]
+    return first_line[0].startswith('"') or (counts_up and is_plain and len(rows) > 2)

@@ -14,7 +14,7 @@ from bayes_filter.errors import DataError
 from bayes_filter.model.channels import Channel, UnfittedSensor
 from bayes_filter.model.inputs import ACTION, Inputs
 from bayes_filter.model.readings import Column, Readings, column_names, encode_column
-from bayes_filter.offline.objects import coded_ids, from_rows
+from bayes_filter.offline.objects import NAME_THE_IDS, coded_ids, from_rows
 from bayes_filter.offline.options import Options
 from bayes_filter.offline.steps import TimeSeries, join_labels, place
 from bayes_filter.offline.tables.table import LongTable, Table, open_table
@@ -31,7 +31,7 @@ def read_table(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     id_column = [inputs.objects.column] if inputs.objects and options.by_time else []
     named = [*chain(*wanted.values()), *labelled, *options.time, *id_column]
     table = open_table(path, named, options)
-    id_places = [table.require(name) for name in id_column]
+    id_places = [_id_place(table, name) for name in id_column]
     places = _places(table, inputs, wanted)
     channels = {name: channels[name] for name in places}
     label_places = [table.require(label) for label in labelled]
@@ -62,6 +62,13 @@ def read_table(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     runs = find_runs(table, stamps, ids and ids[0])
     sequences = _in_steps(table, inputs, runs, columns, labels, ids)
     return [replace(each, utc_offset=offset) for each in sequences]
+
+
+def _id_place(table: Table, name: str) -> int:
+    try:
+        return table.require(name)
+    except DataError as error:
+        raise DataError(f"{error}; {NAME_THE_IDS}") from None
 
 
 def _places(table: Table, inputs: Inputs, wanted: Mapping[str, list[str]]) -> dict[str, list[int]]:

@@ -165,7 +165,7 @@ class Table:
         """Read the rows that are data, and count them.
 
         The columns given stay as written: `symbols` have few values, and `verbatim` have many.
-        `ids` are text even where they look like numbers, so 007 is not 7.
+        `ids` do too, and are never taken for a column of numbers.
         """
         layout = self.layout
         if above := sum(map(layout.is_row, self._head[: max(layout.line - 1, 0)])):
@@ -175,8 +175,9 @@ class Table:
             line, (body, _, last) = self._text.count("\n") + 1, body.rpartition("\n")
             self._warn(f"skipped 1 row that is cut off, line {line}: {quote(last)}")
         symbols = [*symbols, *filter(layout.holds_few_words, range(len(layout.names)))]
-        types = dict.fromkeys(verbatim, "object") | dict.fromkeys(symbols, "category")
-        types |= dict.fromkeys(ids, "object")  # pandas may make numbers of categories
+        # Categories are quicker, but from 3.1 pandas makes numbers of those that it can.
+        types = dict.fromkeys([*verbatim, *symbols, *ids], "object")
+        types |= dict.fromkeys(filter(layout.holds_only_words, symbols), "category")
         frame = self.frame = self._parse(body, types)
         lines = frame.index = frame.index + layout.line + 1
         rows = classify_rows(body, frame, layout, ids)
@@ -198,7 +199,7 @@ class Table:
             frame = self._parse(body, types, np.flatnonzero(~is_data)).set_axis(lines[is_data])
         elif not is_data.all():
             frame = frame[is_data]
-        self.frame = frame.iloc[self.options.rows]
+        self.frame = frame.iloc[self.options.rows].astype(dict.fromkeys(symbols, "category"))
         if not len(self.frame):
             raise DataError(f"{self.path} has no rows within --rows, of its {len(frame):,}")
         return len(self.frame)

@@ -50,7 +50,7 @@ def too_fine_for_floats(table: Table, places: Sequence[int]) -> list[int]:
 def read_moments(table: Table, place: int) -> Ints:
     """A column of times in any order. One that cannot be read is `UNREADABLE`."""
     if _holds_numbers(table, place):
-        return from_numbers(_numbers(table, place), _stated_unit(table, place))
+        return from_numbers(_numbers(table, place), stated_unit(table, place))
     with _blaming(table, place):
         return from_text(_joined(table, [place]), table.options.date_order)
 
@@ -152,7 +152,7 @@ def _from_count(table: Table, place: int, numbers: pd.Series, pace: int | None) 
         rest, fraction = np.divmod(stamps := _scaled(numbers, SECOND), 100 * SECOND)
         clock = rest // 100 * HOUR + rest % 100 * 60 * SECOND + fraction
         return timeline.past_midnight(np.where(stamps == UNREADABLE, UNREADABLE, clock))
-    unit = _stated_unit(table, place) or _evident_unit(rough, pace, table.names[place])
+    unit = stated_unit(table, place) or _evident_unit(rough, pace, table.names[place])
     if unit != "days" and abs(middle := np.median(rough)) * NANOSECONDS[unit] >= UNREADABLE:
         raise DataError(f"{middle:.15g} {unit} is after the year 2115; {_SAY_UNIT}")
     stamps = from_numbers(numbers, unit)
@@ -160,7 +160,7 @@ def _from_count(table: Table, place: int, numbers: pd.Series, pace: int | None) 
     return timeline.unwrapped(stamps, 2**32 * NANOSECONDS[unit]) if unit == "us" else stamps
 
 
-def _stated_unit(table: Table, place: int) -> str | None:
+def stated_unit(table: Table, place: int) -> str | None:
     """By --time-unit, the cells, a row of units, or the header."""
     in_cell = split_unit("".join(map(str, table.text(place).dropna().head(1))))[1]
     in_row = str(table.units.get(place, ""))
@@ -222,7 +222,7 @@ def _are_whole(times: Floats) -> bool:
 
 def _are_gps_times(table: Table, place: int, times: Floats) -> bool:
     """Whether these are times of day with no colons, which leap from 143059 to 143100."""
-    if not len(times) or _stated_unit(table, place):
+    if not len(times) or stated_unit(table, place):
         return False
     seconds = times // 10_000 * 3600 + times // 100 % 100 * 60 + times % 100
     leaps = np.diff(seconds)[np.diff(times // 100) > 0]
