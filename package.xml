@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>bayes_filter</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>Discrete state estimation: an exact Bayes filter and a naive Bayes classifier.</description>
   <maintainer email="maintainers@example.org">The bayes_filter maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>

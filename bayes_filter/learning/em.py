@@ -93,7 +93,7 @@ def baum_welch(
 def e_step(model: Model, sequences: Sequence[Readings]) -> Expectation:
     likelihood, beliefs, counts = 0.0, [], dict[Matrix, Floats]()
     for each in sequences:
-        schedule, evidence = model.dynamics.moves(each, stepwise=True), model.evidence(each)
+        schedule, evidence = model.dynamics.schedule(each, stepwise=True), model.evidence(each)
         posterior = sequence.e_step(model.start, schedule, evidence)
         likelihood += posterior.log_likelihood
         beliefs.append(posterior.beliefs)
@@ -169,7 +169,7 @@ def _least_gain(table: Matrix, probabilities: Floats, counts: Floats) -> float:
 
 def _reaches(model: Model, sequences: Sequence[Readings], likelihood: float) -> bool:
     try:
-        runs = [(model.dynamics.moves(each), model.evidence(each)) for each in sequences]
+        runs = [(model.dynamics.schedule(each), model.evidence(each)) for each in sequences]
         return sum(sequence.forward(model.start, *run).log_likelihood for run in runs) >= likelihood
     except Impossible:
         return False

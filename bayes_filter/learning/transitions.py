@@ -83,7 +83,7 @@ class TransitionCounts:
         readings = Readings(len(steps), {ACTION: taken}, spans=dataset.spans[steps])
         spec = self.written_into(ModelSpec(), self.tables)
         dynamics = Dynamics.of(spec.transition, spec.actions, Numbered(dataset.size))
-        schedule = dynamics.moves(readings)
+        schedule = dynamics.schedule(readings)
         restart = from_matrix(np.tile(dataset.prior, (dataset.size, 1)))
         index = np.where(afresh, len(schedule.transitions), cast(Ints, schedule.index))
         return TransitionSchedule([*schedule.transitions, restart], index)

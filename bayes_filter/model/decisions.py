@@ -45,14 +45,14 @@ def advance(
     decision: Decision,
     was: Verdict,
     beliefs: Floats,
-    news: Truth,
-    bits: Callable[[Decision], Number] = lambda _: 0.0,
+    has_evidence: Truth,
+    bits: Callable[[Decision], Number],
 ) -> Verdict:
     """The verdict after one more step.
 
     `bits` gives the `support` of all the step's readings. Only an undecided decision asks for it.
     """
-    enters, sets, settles = judge(decision, beliefs, news)
+    enters, sets, settles = judge(decision, beliefs, has_evidence)
     may_wait = decision.when_stale is not None and was.decided is not True
     if may_wait and np.any(
         (sets | settles) & (enters != decision.when_stale) & (was.decided ^ True)

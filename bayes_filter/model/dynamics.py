@@ -127,7 +127,7 @@ class Dynamics:
             )
         return self.into(span=steps)
 
-    def moves(
+    def schedule(
         self, readings: Readings, terms: Collection[Term] = (), *, stepwise: bool = False
     ) -> TransitionSchedule:
         """Into each step. They forget where one of `terms` has a reading.

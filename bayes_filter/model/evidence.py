@@ -13,7 +13,7 @@ from bayes_filter.inference.evidence import Evidence, Impossible, Term, blame, s
 from bayes_filter.inference.schedule import TransitionSchedule
 from bayes_filter.model.channels import Sensor
 from bayes_filter.model.dynamics import Dynamics
-from bayes_filter.model.readings import Readings, Report, set_aside
+from bayes_filter.model.readings import OnSetAside, Readings, set_aside
 from bayes_filter.sensors.gaussian import DiagonalGaussian, Gaussian
 
 IMPOSSIBLE = "impossible in every state that the belief and the other readings allow"
@@ -121,7 +121,7 @@ class Trellis:
         self.evidence = Evidence.of(terms, len(self._start.probabilities), readings.count)
         self.schedule: TransitionSchedule | None = None
         if self._dynamics:
-            self.schedule = self._dynamics.moves(readings, terms if self._forgets else ())
+            self.schedule = self._dynamics.schedule(readings, terms if self._forgets else ())
 
     def _run(self, infer: Callable[[Belief, Any, Evidence], Result]) -> Result:
         try:
@@ -146,7 +146,7 @@ def step_batch(
     before: Belief,
     actions: Sequence[object],
     readings: Readings,
-    report: Report,
+    report: OnSetAside,
 ) -> BatchStep:
     """Step each filter as if it were alone. `readings` has a filter where it would have a step."""
     named = terms_of(sensors, readings)
@@ -166,7 +166,7 @@ def step_batch(
     return step_batch(dynamics, sensors, before, actions, possible, report)
 
 
-def _without(readings: Readings, impossible: Mapping[str, Bools], report: Report) -> Readings:
+def _without(readings: Readings, impossible: Mapping[str, Bools], report: OnSetAside) -> Readings:
     dropped = {name: marks for name, marks in impossible.items() if marks.any()}
     for name, marks in dropped.items():
         report(name, int(marks.sum()), IMPOSSIBLE)

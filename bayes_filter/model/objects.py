@@ -15,7 +15,7 @@ from bayes_filter.arrays import Array, Bools, Ints
 from bayes_filter.errors import BadReading
 from bayes_filter.model.channels import Channel
 from bayes_filter.model.decisions import Verdict, answer
-from bayes_filter.model.readings import Report
+from bayes_filter.model.readings import OnSetAside
 from bayes_filter.model.spec import Decision
 
 MAX_ID_LENGTH = 1000
@@ -35,7 +35,7 @@ def is_id(text: str) -> bool:
 
 
 def encode_detections(
-    name: str, channel: Channel, read: tuple[list[str], Any], report: Report
+    name: str, channel: Channel, read: tuple[list[str], Any], report: OnSetAside
 ) -> Detections | None:
     """From what `Channel.reader` gave. None if the message does not keep the channel fresh.
 

@@ -184,7 +184,7 @@ class Columns(Protocol):
 Data = Columns | Readings  # `Readings` come from a recording
 
 
-Report = Callable[[str, int, str], None]  # a channel, how many readings were set aside, and why
+OnSetAside = Callable[[str, int, str], None]  # a channel, how many readings were set aside, and why
 
 
 def set_aside(name: str, count: int, problem: str) -> None:
@@ -196,7 +196,7 @@ def encode_column(
     name: str,
     value_type: ValueType,
     values: Any,
-    report: Report = set_aside,
+    report: OnSetAside = set_aside,
 ) -> Column:
     """Encode a value per step, and report how many were wrong and why."""
     try:
@@ -285,7 +285,7 @@ def from_columns(inputs: Inputs, data: Any) -> Readings:
     return Readings(lengths.pop(), columns)
 
 
-def with_values(inputs: Inputs, readings: Readings, report: Report = set_aside) -> Readings:
+def with_values(inputs: Inputs, readings: Readings, report: OnSetAside = set_aside) -> Readings:
     """With a column for each `value`. One that has a column already keeps it."""
     wanted = [name for name in inputs.values.names if name not in readings.columns]
     if not wanted or readings.tracks:  # the objects have theirs already

@@ -139,7 +139,7 @@ class Decisions:
         model, predicted = self._model, np.empty_like(before)
         if model.transition is None:
             return model.prior[:, None].repeat(readings.count, axis=1)
-        schedule = model.dynamics.with_forgetting(model.dynamics.moves(readings))
+        schedule = model.dynamics.with_forgetting(model.dynamics.schedule(readings))
         assert schedule.index is not None
         for place in np.unique(schedule.index).tolist():
             alike = schedule.index == place

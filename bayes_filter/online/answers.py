@@ -8,7 +8,7 @@ from bayes_filter.model import decisions as rules
 from bayes_filter.model.decisions import Change, Circumstances, Verdict
 from bayes_filter.model.properties import fixed_answers
 from bayes_filter.model.spec import Decision
-from bayes_filter.online.history import History
+from bayes_filter.online.history import StepHistory
 
 
 class Decider:
@@ -18,7 +18,7 @@ class Decider:
     a correction of the past nor a new start of the belief can open them.
     """
 
-    def __init__(self, history: History, on_change: Callable[[Change], None]) -> None:
+    def __init__(self, history: StepHistory, on_change: Callable[[Change], None]) -> None:
         self._history, self._on_change = history, on_change
         self.latched: frozenset[str] = frozenset()
         self.answers: list[bool] = []  # in the model's order

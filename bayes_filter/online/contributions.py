@@ -12,7 +12,7 @@ from bayes_filter.inference.belief import Belief, Likelihood
 from bayes_filter.inference.numerics import TINY, log_sum
 from bayes_filter.model.decisions import MOST_BITS
 from bayes_filter.online.health import PASSING, WARN, Faults
-from bayes_filter.online.history import History
+from bayes_filter.online.history import StepHistory
 from bayes_filter.online.step import Step
 
 
@@ -24,7 +24,7 @@ class Contribution(NamedTuple):
     surprise: float  # -log2 of the chance of a reading as unusual as its last
 
 
-def explain(history: History, index: int = -1) -> list[Contribution]:
+def explain(history: StepHistory, index: int = -1) -> list[Contribution]:
     """Each sensor's part in a step that is worked out, beside what the others alone would give."""
     before, step = history.steps[max(0, index % len(history.steps) - 1)], history.steps[index]
     if not step.counted:
@@ -74,7 +74,7 @@ _SURPRISED = 3.0  # mean bits; readings that fit the model average 1.44 at most
 class Surprises:
     """Warns of a sensor whose readings the model keeps finding unlikely."""
 
-    def __init__(self, history: History, faults: Faults) -> None:
+    def __init__(self, history: StepHistory, faults: Faults) -> None:
         self._history, self._faults = history, faults
         self._recent = {name: deque[float](maxlen=30) for name in history.model.sensors}
         self._judged: Step | None = None  # the newest step at the last check

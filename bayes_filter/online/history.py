@@ -19,7 +19,7 @@ MAX_WAITING = 200_000  # messages of one topic
 _MAX_REFUSED = 20_000
 
 
-class History:
+class StepHistory:
     """The recent steps. `steps[: final + 1]` are final; later ones may gain or lose a message.
 
     Such a change only marks the steps from there on. `catch_up` then works them out again.

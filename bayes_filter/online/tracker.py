@@ -29,7 +29,7 @@ from bayes_filter.online.answers import Decider
 from bayes_filter.online.clocks import Monitor
 from bayes_filter.online.contributions import Surprises
 from bayes_filter.online.health import ERROR, MODEL, Log
-from bayes_filter.online.history import History, Refused, Waiting
+from bayes_filter.online.history import Refused, StepHistory, Waiting
 from bayes_filter.online.objects import Census, answers
 from bayes_filter.online.step import BEGINNING, Measurement, Reading, Step, by_stamp
 from bayes_filter.online.watchdog import Watchdog, health_of
@@ -61,7 +61,7 @@ class Tracker(Monitor, ABC):
         super().__init__(health_of(model, log))
         self.model, self._on_estimate = model, on_estimate
         self._watchdog = Watchdog(model.scene, self)
-        self.history = History(model, self._watchdog, self.health)
+        self.history = StepHistory(model, self._watchdog, self.health)
         self._waiting, self._refused = Waiting(self.health), Refused(self.health)
         self._decider = Decider(self.history, on_change)
         self._surprises, self._surprises_due = Surprises(self.history, self.health.faults), 0.0

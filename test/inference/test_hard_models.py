@@ -42,7 +42,7 @@ def test_every_algorithm(shape, size, seed):
     total = check_algorithms(case)
     assert model.log_likelihood(readings) == pytest.approx(total, rel=1e-12)
 
-    moves = model.dynamics.moves(readings, stepwise=True)
+    moves = model.dynamics.schedule(readings, stepwise=True)
     posterior = sequence.e_step(model.start, moves, model.evidence(readings))
     pairs = expected_moves(model.prior, transitions, logs)
     for row, span in enumerate([slice(1, None), slice(1)]):
