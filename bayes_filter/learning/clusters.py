@@ -24,6 +24,7 @@ from bayes_filter.learning import em, skeleton, vectors
 from bayes_filter.learning.counts import rounded
 from bayes_filter.learning.dataset import TrainingSet
 from bayes_filter.learning.skeleton import Report
+from bayes_filter.learning.stacked_gaussians import StackedGaussians, sufficient_statistics
 from bayes_filter.model.channels import BaseSensor, Sensor
 from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
@@ -48,6 +49,7 @@ MAX_FEATURES = 200_000_000  # sampled steps × (one for each number, value or bi
 TOLERANCE = 1e-4  # nats per step
 _LABEL_COLUMNS = ("label", "state")
 _BINS = 8
+_STACKED = "all the Gaussians, stacked"  # the sensor that EM sees in their place
 
 
 def cluster(
@@ -242,11 +244,15 @@ def _best_start(
     """A model that knows nothing of actions or gaps. Only numbers and symbols steer the search."""
     count = dataset.size
     sensors = {name: Sensor(blanks[name], weight=spec.sensors[name].weight) for name in blanks}
-    steering = {name: each.kind for name, each in sensors.items() if _steers(each, columns[name])}
-    if not steering:
+    if not (steering := _steering(sensors, columns)):
         raise DataError("no sensor's numbers or symbols vary, so there are no states to find")
+    sampled = _sample(steering, columns, len(dataset.states), count)
+    sample = Readings(sampled.count, _stacked(steering, sampled.columns, sampled.count))
+    if weights := [sensors[n].weight for n, kind in steering.items() if isinstance(kind, Gaussian)]:
+        shape = count, len(weights)
+        kind = StackedGaussians(np.zeros(shape), np.ones(shape), np.array(weights))
+        sensors[_STACKED] = Sensor(kind)
     blank = Model(count, sensors, transition=0.8 * np.eye(count) + 0.2 / count)
-    sample = _sample(steering, columns, len(dataset.states), count)
 
     def race(starts: Iterator[Floats]) -> Candidate:
         """Improve them all, then the likeliest few, and then the best."""
@@ -258,7 +264,7 @@ def _best_start(
         return found[0]
 
     windows = [width for width in _WINDOWS if width == 1 or 4 * count * width <= sample.count]
-    points = {width: _points(steering, sample, width) for width in windows}
+    points = {width: _points(steering, sampled, width) for width in windows}
     best = race(
         np.eye(count)[_k_means_seeds(points[width], count, random).repeat(width)[: sample.count]]
         for width in islice(cycle(windows), _STARTS)
@@ -273,10 +279,26 @@ def _best_start(
     return best[0]
 
 
-def _steers(sensor: Sensor, column: Column) -> bool:
-    kind = sensor.kind
-    has_points = sensor.weight and isinstance(kind, Gaussian | Tabular) and len(column.values)
-    return bool(has_points and np.ptp(kind.column(column.values)))
+def _steering(sensors: Mapping[str, Sensor], columns: Mapping[str, Column]) -> dict[str, Kind]:
+    """The kinds of the sensors that have a weight, and numbers or symbols that vary."""
+    kinds = {}
+    for name, column in columns.items():
+        kind = sensors[name].kind
+        has_points = isinstance(kind, Gaussian | Tabular) and len(column.values)
+        if sensors[name].weight and has_points and np.ptp(kind.column(column.values)):
+            kinds[name] = kind
+    return kinds
+
+
+def _stacked(
+    steering: Mapping[str, Kind], columns: Mapping[str, Column], steps: int
+) -> dict[str, Column]:
+    """The columns, with one in place of those of all the Gaussians that steer."""
+    gaussians = {n: (k, columns[n]) for n, k in steering.items() if isinstance(k, Gaussian)}
+    stacked = {name: column for name, column in columns.items() if name not in gaussians}
+    if gaussians:
+        stacked[_STACKED] = Column(sufficient_statistics(list(gaussians.values()), steps))
+    return stacked
 
 
 def _sample(
@@ -376,6 +398,8 @@ def _on_all_the_data(
 ) -> Candidate:
     """Baum-Welch, now with the sequences' own gaps and actions. Each action starts with T."""
     transition, actions = 0.99 * start.transition + 0.01 / dataset.size, spec.actions
+    sensors = {name: each.fitted(start.sensors[name].kind) for name, each in spec.sensors.items()}
+    columns = _stacked(_steering(sensors, columns), columns, len(dataset.states))
     if actions:
         taken = dataset.column(ACTION)
         values = actions.values or skeleton.category_names(ACTION, actions, taken.values)
@@ -384,7 +408,7 @@ def _on_all_the_data(
     whole = replace(
         spec,
         states=Labels(f"state_{place}" for place in range(dataset.size)),
-        sensors={n: each.fitted(start.sensors[n].kind) for n, each in spec.sensors.items()},
+        sensors={**start.sensors, **sensors},
         prior=None,
         transition=transition,
         actions=actions,
@@ -395,8 +419,11 @@ def _on_all_the_data(
     for first, each in zip(dataset.starts, dataset.sequences, strict=True):
         own = {}
         for name, column in columns.items():
-            during = slice(*column.at().searchsorted([first, first + each.count]))
-            own[name] = Column(column.values[during], column.at()[during] - first)
+            if column.steps is None:
+                own[name] = Column(column.values[first : first + each.count])
+            else:
+                during = slice(*column.steps.searchsorted([first, first + each.count]))
+                own[name] = Column(column.values[during], column.steps[during] - first)
         sequences.append(replace(each, columns=own))
     return em.baum_welch(Model.of(whole), sequences, iterations, tolerance)[:2]
 
