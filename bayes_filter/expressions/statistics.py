@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import BadReading
+
+_FEW = 64
 
 
 class NothingThere(Exception):
@@ -122,8 +123,8 @@ def summarise(name: str, every: Floats) -> float:
     if len(values) < statistic.needs:
         raise TooFew(f"{name} needs two values")
     offsets = statistic.offsets(values, anchor)
-    terms = statistic.terms(offsets, partial(_places, every))
-    return float(statistic.finish(len(values), anchor, *map(np.add.reduce, terms)))
+    terms = statistic.terms(offsets, lambda: _places(every, len(values)))
+    return float(statistic.finish(len(values), anchor, *map(_sum, terms)))
 
 
 def element(index: int, values: Floats) -> float:
@@ -132,8 +133,15 @@ def element(index: int, values: Floats) -> float:
     return value
 
 
-def _places(values: Floats) -> Floats:
-    """Of those that are not NaN."""
+def _sum(values: Floats) -> float:
+    """On a few values, numpy takes longer to start than Python does to finish."""
+    return sum(values.tolist()) if len(values) < _FEW else float(np.add.reduce(values))
+
+
+def _places(values: Floats, count: int) -> Floats:
+    """Of the `count` that are not NaN."""
+    if count == len(values):
+        return np.arange(float(count))
     return np.asarray((values == values).nonzero()[0], float)
 
 
