@@ -7,8 +7,8 @@ from typing import Any
 from bayes_filter.cli import arguments as shared
 from bayes_filter.cli import output
 from bayes_filter.errors import DataError, ModelError, listing
-from bayes_filter.expressions.paths import full_type
 from bayes_filter.messages.fields import has_elements
+from bayes_filter.messages.paths import full_type
 from bayes_filter.messages.source import Source
 from bayes_filter.model.model import Model
 from bayes_filter.modelfile.loading import load

@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
 from bayes_filter.errors import ModelError, quote, unknown
-from bayes_filter.expressions.paths import EVERY, Part
 
 MAX_LENGTH = 1000  # characters, and also parts of the tree
 MAX_EXPRESSION_DEPTH = 50
+EVERY = slice(None)  # what `[*]` picks
 
 _ONE = "abs sqrt mean median std rms sum count slope roll pitch yaw".split()
 _ONE_OR_MORE = "min max norm".split()
@@ -54,6 +55,13 @@ _INSTEAD = {
     "!": "write 'not'",
     **dict.fromkeys("'\"", "match text with 'where', and put a name with spaces in `backticks`"),
 }
+
+
+class Part(NamedTuple):
+    """One name in a path, and which elements it picks if it is an array."""
+
+    name: str
+    pick: int | slice | None = None
 
 
 @dataclass(frozen=True)

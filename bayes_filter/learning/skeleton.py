@@ -56,7 +56,7 @@ def read_spec(start: Model | str | os.PathLike[str]) -> ModelSpec:
         if "variables" in root:
             raise root["variables"].error("fit does not learn 'variables'; list the joint 'states'")
         root["sensors"]  # there has to be something to fit
-        spec = loading.describe(root, skeleton=True)
+        spec = loading.read_spec(root, skeleton=True)
     # Histories are learned afresh, along with the sensors that they look back on.
     sensors = {
         n: each for n, each in spec.sensors.items() if not isinstance(each.value_type, History)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayes_filter.errors import BadReading, DataError, ModelError, quote, within
-from bayes_filter.messages.fields import element, has_elements, value_reader
+from bayes_filter.messages.fields import element_source, has_elements, value_reader
 from bayes_filter.messages.source import Source
 from bayes_filter.model.channels import BaseSensor, UnfittedSensor
 from bayes_filter.model.model import Model
@@ -57,7 +57,7 @@ def with_elements(skeleton: ModelSpec, data: Any, options: Options) -> ModelSpec
             if (own := f"{name}_{index}") in skeleton.inputs.channels:
                 raise ModelError(f"{quote(own)} is taken, so it cannot name an element of {name}")
             column = sensor.column and f"{sensor.column}_{index}"
-            source = element(sensor.source, index)
+            source = element_source(sensor.source, index)
             sensors[own] = replace(sensor, column=column, source=source)
             if name in fixed_weights:
                 fixed_weights.add(own)
@@ -84,7 +84,7 @@ def wired(model: Model, array: Source) -> Model:
                 channel.value_type.require_numbers()
             except ModelError as error:
                 raise DataError(f"{name} cannot be an element of an array: {error}") from None
-            groups[group][name] = replace(channel, source=element(array, next(index)))
+            groups[group][name] = replace(channel, source=element_source(array, next(index)))
     if not next(index):
         raise DataError(f"every sensor has a topic already, so none can read {array.topic}")
     return model.replace(**groups)

@@ -14,8 +14,9 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Floats
 from bayes_filter.errors import BadReading
-from bayes_filter.expressions.paths import EVERY, FieldPath, Member, Part, getter, unsigned
+from bayes_filter.expressions.parser import EVERY, Part
 from bayes_filter.messages.frames import IDENTITY, Mountings, Transform
+from bayes_filter.messages.paths import FieldPath, Member, getter, unsigned
 from bayes_filter.messages.source import AXES, Source
 
 Read = Callable[[Any], Any]  # a message -> its reading

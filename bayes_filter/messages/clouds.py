@@ -10,7 +10,7 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Floats, Ints
 from bayes_filter.errors import BadReading, listing, quote
-from bayes_filter.expressions.paths import EVERY, FieldPath, Member
+from bayes_filter.expressions.parser import EVERY
 from bayes_filter.messages.adapter import (
     NUMBERS,
     Adapter,
@@ -22,6 +22,7 @@ from bayes_filter.messages.adapter import (
     once_per_message,
 )
 from bayes_filter.messages.frames import IDENTITY, Mountings, Transform
+from bayes_filter.messages.paths import FieldPath, Member
 from bayes_filter.messages.source import AXES, Source
 
 POINT_CLOUD = "sensor_msgs/msg/PointCloud2"

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayes_filter.arrays import Floats
 from bayes_filter.errors import BadReading, ModelError, listing, quote
 from bayes_filter.expressions import functions
 from bayes_filter.expressions.functions import (
@@ -22,11 +23,11 @@ from bayes_filter.expressions.functions import (
     spelled_out,
     summary,
 )
-from bayes_filter.expressions.parser import Call, Name, Node, Pick, parse, walk
-from bayes_filter.expressions.paths import Describe, FieldPath, Part
+from bayes_filter.expressions.parser import Call, Name, Node, Part, Pick, parse, walk
 from bayes_filter.expressions.statistics import NothingThere
 from bayes_filter.messages.adapter import ADDING, NoReturn, Read, Use, Warn
 from bayes_filter.messages.frames import Mountings
+from bayes_filter.messages.paths import Describe, FieldPath
 from bayes_filter.messages.selection import MessageTypes, RuledOut, Selection, only
 from bayes_filter.messages.source import REDUCERS, Source
 
@@ -76,7 +77,7 @@ def has_elements(source: Source, message_type: str, describe: Describe) -> bool:
     return compiler.compile(tree, Use()).is_several
 
 
-def element(source: Source, index: int) -> Source:
+def element_source(source: Source, index: int) -> Source:
     """The source of one of the values of a source that `has_elements`."""
     text = source.path.strip()
     if re.fullmatch(r"[\w.]+", text):
@@ -146,8 +147,9 @@ def _is_test(tree: Node) -> bool:
 
 
 def _several_values(source: Source) -> ModelError:
+    first = element_source(source, 0).path
     return ModelError(
-        f"{quote(source.path)} has several values; pick one, as in {element(source, 0).path}, "
+        f"{quote(source.path)} has several values; pick one, as in {first}, "
         f"or add 'reduce': {listing(REDUCERS)}"
     )
 
@@ -246,19 +248,15 @@ class FieldCompiler:
                 "read the field under 'signals', and use its name there"
             )
         if name in ANGLES:
-            return self._elementwise(
-                name, self._components(name, first, "xyzw"), Use(None, use.clip)
-            )
+            components = self._components(name, first, "xyzw")
+            return self._elementwise(name, components, Use(None, use.clip))
         if isinstance(first, Name) and is_summary(node):
             path = self.path(first)
             if name == "norm" and path.is_message:
                 components = self._components(name, first, "xyz")
                 return self._term(Call(name, components), Use(None, use.clip))
-            if (
-                name == "count"
-                and path.is_several
-                and (not path.is_number or self._is_distance(path))
-            ):
+            counts_elements = not path.is_number or self._is_distance(path)
+            if name == "count" and path.is_several and counts_elements:
                 return Compiled(self.selection(path, Use(name)).count, False)
         if (simpler := spelled_out(node)) is not None:
             return self._term(simpler, use)
@@ -284,7 +282,7 @@ class FieldCompiler:
             read = selection.one if self._source.where else selection.field.shortcut(selection.one)
             return Compiled(lambda message: float(read(message)), False)
 
-        def numbers(message: Any) -> Any:
+        def numbers(message: Any) -> Floats:
             if len(found := selection.numbers(message)) > most:
                 raise BadReading(
                     f"{path.name!r} is over this expression's limit of {most:,} values"

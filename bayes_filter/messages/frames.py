@@ -30,8 +30,8 @@ class Mounting(NamedTuple):
     yaw: float
     upside_down: bool
 
-    def directions(self, angles: Any) -> Any:
-        """The sensor's own angles, a number or an array, as angles in the other frame."""
+    def directions(self, angles: Floats) -> Floats:
+        """The sensor's own angles, as angles in the other frame."""
         return self.yaw - angles if self.upside_down else self.yaw + angles
 
 

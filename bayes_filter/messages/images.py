@@ -11,7 +11,6 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Bools, Floats
 from bayes_filter.errors import BadReading, quote
-from bayes_filter.expressions.paths import FieldPath, Member
 from bayes_filter.expressions.statistics import NothingThere
 from bayes_filter.messages.adapter import (
     ADDING,
@@ -24,6 +23,7 @@ from bayes_filter.messages.adapter import (
     byte_rows,
     joined,
 )
+from bayes_filter.messages.paths import FieldPath, Member
 from bayes_filter.messages.source import IMAGE_AXES
 
 IMAGE = "sensor_msgs/msg/Image"

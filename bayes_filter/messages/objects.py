@@ -9,10 +9,11 @@ import numpy as np
 
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import BadReading, ModelError, quote
-from bayes_filter.expressions.paths import EVERY, Describe, FieldPath, getter
+from bayes_filter.expressions.parser import EVERY
 from bayes_filter.expressions.statistics import NothingThere
 from bayes_filter.messages.adapter import Read, all_nan
 from bayes_filter.messages.fields import value_reader
+from bayes_filter.messages.paths import Describe, FieldPath, getter
 from bayes_filter.messages.selection import MessageTypes, Selection
 from bayes_filter.messages.source import Source
 from bayes_filter.names import Names, text_of

@@ -9,10 +9,11 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayes_filter.arrays import Array, Bools, Floats, Ints
 from bayes_filter.errors import BadReading, listing
-from bayes_filter.expressions.paths import EVERY, FieldPath, Member, getter
+from bayes_filter.expressions.parser import EVERY
 from bayes_filter.expressions.statistics import NothingThere
 from bayes_filter.messages.adapter import (
     ADDING,
@@ -30,6 +31,7 @@ from bayes_filter.messages.adapter import (
     once_per_message,
 )
 from bayes_filter.messages.frames import Mounting, Mountings
+from bayes_filter.messages.paths import FieldPath, Member, getter
 from bayes_filter.messages.source import AXES, Source
 
 LASER_SCAN = "sensor_msgs/msg/LaserScan"
@@ -55,7 +57,7 @@ class Limits:
             raise BadReading(f"the ranger's limits make no sense: {self._wording(holder)}")
         return low, high
 
-    def distances(self, holder: Any, raw: Any) -> Floats:
+    def distances(self, holder: Any, raw: ArrayLike) -> Floats:
         """+inf above the maximum, and NaN for no return or below the minimum. -inf stays."""
         low, high = self.checked(holder)
         ranges = np.array(raw, float)
@@ -64,7 +66,7 @@ class Limits:
         ranges[dropped & (ranges > -np.inf)] = np.nan
         return ranges
 
-    def nearest(self, holder: Any, raw: Any) -> Floats:
+    def nearest(self, holder: Any, raw: ArrayLike) -> Floats:
         """Distances with the same minimum as all of them, usually at a third of the cost."""
         low, high = self.stated(holder)
         ranges = np.asarray(raw)
@@ -74,7 +76,7 @@ class Limits:
             return np.array([least])
         return self.distances(holder, ranges)
 
-    def clipped(self, holder: Any, raw: Any) -> Floats:
+    def clipped(self, holder: Any, raw: ArrayLike) -> Floats:
         """Distances, with the limits in place of the infinities. With no maximum, +inf stays."""
         low, high = self.checked(holder)
         if low == high:
@@ -314,4 +316,4 @@ def _sector_beams(
     width = math.tau if _is_whole(start, stop) else (stop - start) % math.tau
     turned = (mounting.directions(_angles(first, increment, count)) - start + _SLACK) % math.tau
     inside = np.flatnonzero(turned <= width + 2 * _SLACK)
-    return inside[turned[inside].argsort(kind="stable")]  # type: ignore[no-any-return]
+    return inside[turned[inside].argsort(kind="stable")]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,13 +13,13 @@ import numpy as np
 
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import BadReading, ModelError, quote, unknown
-from bayes_filter.expressions.parser import Name, parse
-from bayes_filter.expressions.paths import EVERY, Describe, FieldPath, Member, Part, getter
+from bayes_filter.expressions.parser import EVERY, Name, Part, parse
 from bayes_filter.expressions.statistics import NothingThere
 from bayes_filter.messages.adapter import Adapter, FieldReader, Piece, Use, Warn
 from bayes_filter.messages.clouds import POINT_CLOUD, CloudAdapter
 from bayes_filter.messages.frames import Mountings
 from bayes_filter.messages.images import IMAGE, ImageAdapter
+from bayes_filter.messages.paths import Describe, FieldPath, Member, getter
 from bayes_filter.messages.ranges import LASER_SCAN, RANGE, RangeAdapter, ScanAdapter
 from bayes_filter.messages.source import Source, Wanted
 from bayes_filter.names import Labels, meaning
@@ -31,8 +30,6 @@ ADAPTERS: dict[str, type[Adapter]] = {
     POINT_CLOUD: CloudAdapter,
     IMAGE: ImageAdapter,
 }
-
-_INTEGER = re.compile(r"(u?)int(\d+)")
 
 Tags = list[Any]  # lists or arrays that are as long as some messages or values, and follow them
 
@@ -151,6 +148,12 @@ class Selection:
         pieces, _ = self._descend(messages, tags)
         return [*tags, _chained(pieces)]
 
+    def of_each(self, messages: list[Any]) -> list[Any]:
+        """The one value in each of many messages, for a path through no array."""
+        if self.field.is_plain_value:
+            return list(map(getter(self.path.parts), messages))
+        return self.across(messages)[-1]  # type: ignore[no-any-return]
+
     def _add_neighbour(self, text: str, wanted: Wanted | None) -> None:
         """A field that is read along with the value: a `where`, or with no `wanted`, the key."""
         path, types = self.path, self._types
@@ -239,12 +242,6 @@ class Selection:
         if any(matches is None for _, matches in self._parallel):
             tags.append(keys)
         return pieces, has_every_index
-
-    def of_each(self, messages: list[Any]) -> list[Any]:
-        """The one value in each of many messages, for a path through no array."""
-        if self.field.is_plain_value:
-            return list(map(getter(self.path.parts), messages))
-        return self.across(messages)[-1]  # type: ignore[no-any-return]
 
     def _beside_parallel(self, holder: Any, values: Any) -> tuple[Sequence[Any], Sequence[Any]]:
         """The values that the arrays beside them allow, and their keys."""
@@ -350,7 +347,6 @@ def _whole_numbers(primitive: str) -> tuple[int, int] | None:
         return 0, 1
     if primitive in ("byte", "octet", "char"):
         return 0, 255
-    if not (match := _INTEGER.fullmatch(primitive)):
+    if not primitive.startswith(("int", "uint")):
         return None
-    count = 1 << int(match[2])
-    return (0, count - 1) if match[1] else (-count // 2, count // 2 - 1)
+    return np.iinfo(primitive).min, np.iinfo(primitive).max

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
-from bayes_filter.expressions.paths import Describe, FieldPath, Member, Part
+from bayes_filter.expressions.parser import Part
 from bayes_filter.frozen import FrozenDict
+from bayes_filter.messages.paths import Describe, FieldPath, Member
 
 REDUCERS = ("min", "max", "mean", "count")
 AXES = ("x", "y", "z")

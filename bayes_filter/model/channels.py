@@ -16,12 +16,12 @@ import numpy as np
 
 from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.errors import ModelError, unknown
-from bayes_filter.expressions.paths import Describe
 from bayes_filter.frozen import FrozenDict, lazy
 from bayes_filter.inference.belief import Likelihood
 from bayes_filter.inference.evidence import Term
 from bayes_filter.messages.fields import value_reader
 from bayes_filter.messages.objects import object_reader
+from bayes_filter.messages.paths import Describe
 from bayes_filter.messages.source import Source
 from bayes_filter.names import Names, names
 from bayes_filter.sensors import (

@@ -12,7 +12,7 @@ from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.entries import Entry, Tree
 from bayes_filter.errors import BadReading, ModelError, listing, quote, within
 from bayes_filter.expressions.parser import parse
-from bayes_filter.expressions.paths import full_type
+from bayes_filter.messages.paths import full_type
 from bayes_filter.messages.source import Source
 from bayes_filter.model.channels import BaseSensor, Channel, Sensor, Signal, UnfittedSensor
 from bayes_filter.model.variables import JointStates
@@ -70,8 +70,8 @@ def read_options(entry: Entry) -> dict[str, Any]:
 
 def _source(entry: Entry) -> Source | None:
     if "topic" not in entry:
-        if stray := [key for key in SOURCE_KEYS if key in entry]:
-            raise ModelError(f"{stray[0]!r} needs a 'topic'", stray[0])
+        if given := [key for key in SOURCE_KEYS if key in entry]:
+            raise ModelError(f"{given[0]!r} needs a 'topic'", given[0])
         return None
     options = _region(entry)
     if "field" in entry:

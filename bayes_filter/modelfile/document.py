@@ -136,7 +136,7 @@ def _pairs(entries: list[Entry]) -> dict[str, Entry]:
     return mapping
 
 
-# A library's round trip will not do: it loses the comments inside whatever is replaced.
+# Writing. A library's round trip will not do: it loses the comments inside whatever is replaced.
 
 
 Keys = tuple[str, ...]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayes_filter import probabilities
-from bayes_filter.arrays import Ints
+from bayes_filter.arrays import Bools, Floats, Ints
 from bayes_filter.entries import Entry
 from bayes_filter.errors import ModelError, within
 from bayes_filter.files import find_installed
@@ -34,7 +34,7 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 def load_skeleton(path: str | os.PathLike[str]) -> ModelSpec:
     """Read a model file that may lack its states and any of its numbers."""
-    return describe(read(path), skeleton=True)
+    return read_spec(read(path), skeleton=True)
 
 
 @contextmanager
@@ -78,10 +78,10 @@ def build(root: Entry) -> Model:
                 "'states' is missing. If this is a skeleton, learn its states and numbers first: "
                 "bayes-filter fit DATA --from SKELETON, with --label, --labels or --clusters"
             )
-        return Model.of(describe(root))
+        return Model.of(read_spec(root))
 
 
-def describe(root: Entry, *, skeleton: bool = False) -> ModelSpec:
+def read_spec(root: Entry, *, skeleton: bool = False) -> ModelSpec:
     """In a `skeleton`, tables that cannot be read are taken to be still unknown."""
     with root.blame():
         stateless = skeleton and "states" not in root and "variables" not in root
@@ -136,7 +136,7 @@ def _states(root: Entry) -> Names:
         return JointStates({n: v["states"].names for n, v in variables.mapping.items()})
 
 
-def _prior(root: Entry, states: Names) -> Any:
+def _prior(root: Entry, states: Names) -> Floats | None:
     if not isinstance(states, JointStates):
         return tables.vector(root["prior"], states, "prior") if "prior" in root else None
     priors = []
@@ -240,7 +240,7 @@ def _chosen(entry: Entry, states: Names) -> Ints:
     if not isinstance(states, JointStates):
         return np.unique([states.place(name) for name in entry.texts])
 
-    def having(variable: str, values: list[str]) -> Any:
+    def having(variable: str, values: list[str]) -> Bools:
         own = states.axes([variable])[0]
         return np.isin(states.rows([variable]), [own.place(value) for value in values])
 

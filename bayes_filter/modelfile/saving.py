@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from bayes_filter import probabilities
+from bayes_filter.arrays import Floats
 from bayes_filter.entries import Entry, Tree
 from bayes_filter.errors import BayesFilterError, ModelError
 from bayes_filter.files import replacing
@@ -163,14 +164,14 @@ def _actions(entry: Tree, actions: Actions, states: Names) -> Tree:
     return _merged(entry, numbers, replaced=("values", "bins"))
 
 
-def _row(values: Any, states: Sequence[str]) -> Any:
+def _row(values: Floats, states: Sequence[str]) -> list[float] | FlowMapping:
     places = np.flatnonzero(values)
     if len(places) > _MOST_NAMED and 2 * len(places) > len(states):
-        return values.tolist()
+        return list(values)
     return FlowMapping({states[place]: values[place] for place in places.tolist()})
 
 
-def _transition(matrix: Any, states: Sequence[str]) -> Any:
+def _transition(matrix: Any, states: Sequence[str]) -> Tree | str:
     if probabilities.is_identity(matrix):
         return "identity"
     if isinstance(matrix, np.ndarray):

@@ -21,8 +21,7 @@ _PRIOR = setting(_TABLE, "The belief before the first step. Uniform when absent.
 _TRANSITION = setting(_TABLE, "T: a row per state we come from; or identity; or a .npz file.")
 _GIVEN = setting("array string", "The variables that the table is nested by, outermost first.")
 
-_CHANNEL = {
-    "topic": setting("string", "The topic to read, in the node's namespace.", minLength=1),
+SOURCE_KEYS = {  # those that go with a topic
     "type": setting("string", "Its message type, such as std_msgs/msg/Bool."),
     "field": setting("string", "A path such as ranges[0], or an expression. Default: data."),
     "where": setting("object", "Keep only elements or messages whose fields have these values."),
@@ -51,25 +50,15 @@ _CHANNEL = {
             "depth": setting("integer", "The queue's length.", minimum=1, maximum=1_000_000),
         },
     ),
+}
+
+_CHANNEL = {
+    "topic": setting("string", "The topic to read, in the node's namespace.", minLength=1),
+    **SOURCE_KEYS,
     "per_step": choice(PER_STEP, "How a step's readings combine."),
     "timeout": setting("number string", "Seconds of silence after which it is stale."),
     "column": setting(_LABEL, "Its column in a table. Default: its name."),
 }
-SOURCE_KEYS = (
-    "type",
-    "each",
-    "id",
-    "field",
-    "where",
-    "reduce",
-    "empty",
-    "sector",
-    "box",
-    "roi",
-    "frame",
-    "stamp",
-    "qos",
-)
 
 _SIGNAL = {
     **_CHANNEL,
@@ -179,7 +168,7 @@ def validate(root: Entry) -> None:
         wants_text = error.validator == "type" and "string" in error.validator_value
         return wants_text and root.follow(error.path).quoted
 
-    found = Draft7Validator(json_schema()).iter_errors(_outline(root))
+    found = Draft7Validator(json_schema()).iter_errors(_as_json(root))
     errors = [error for error in found if not is_quoted_text(error)]  # such as "null"
     if not errors:
         return
@@ -199,7 +188,7 @@ def validate(root: Entry) -> None:
     raise entry.error(f"{place}: {error.message[:200]}")
 
 
-def _outline(root: Entry) -> Any:
+def _as_json(root: Entry) -> Any:
     """The file as JSON would hold it, but no deeper than the schema looks."""
     if not isinstance(root.content, dict):
         return root.plain(depth=1)

@@ -12,7 +12,7 @@ from support.bag_writer import detections, header, make, scan
 from support.reading import DESCRIBE, read
 
 from bayes_filter.errors import BadReading, ModelError
-from bayes_filter.messages.fields import element, has_elements
+from bayes_filter.messages.fields import element_source, has_elements
 from bayes_filter.messages.source import Source
 
 SCORES = "detections[*].results[*].hypothesis.score"
@@ -189,7 +189,7 @@ def test_a_field_with_several_numbers_splits_into_elements(message, text, second
     source = Source("t", path=text)
     assert has_elements(source, message.__msgtype__, DESCRIBE) == bool(second)
     if second:
-        assert element(source, 1) == Source("t", path=second)
+        assert element_source(source, 1) == Source("t", path=second)
         assert read(message, second) == read(message, text, vector=True)[1]
 
 

@@ -11,8 +11,8 @@ from support.bag_writer import detections, header, make, temperature
 from support.reading import DESCRIBE, read
 
 from bayes_filter.errors import BadReading, ModelError
-from bayes_filter.expressions.paths import Member, full_type
 from bayes_filter.messages.fields import value_reader
+from bayes_filter.messages.paths import Member, full_type
 from bayes_filter.messages.source import Source, stamp_reader
 
 SCORES = "detections[*].results[*].hypothesis.score"

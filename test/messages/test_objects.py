@@ -10,8 +10,8 @@ from support.bag_writer import detections
 from support.reading import DESCRIBE
 
 from bayes_filter.errors import BadReading, ModelError
-from bayes_filter.expressions.paths import Member
 from bayes_filter.messages.objects import object_reader
+from bayes_filter.messages.paths import Member
 from bayes_filter.messages.source import Source
 from bayes_filter.names import Labels
 

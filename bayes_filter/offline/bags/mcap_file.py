@@ -24,7 +24,7 @@ from mcap.records import Channel, Chunk, DataEnd, McapRecord, Message, Schema
 from mcap.stream_reader import MAGIC_SIZE, StreamReader, breakup_chunk, read_magic
 from zstandard import ZstdDecompressor, ZstdError
 
-from bayes_filter.expressions.paths import full_type
+from bayes_filter.messages.paths import full_type
 from bayes_filter.offline.bags.storage import Record, Stream, stored_definition
 
 # What is raised where the bytes make no sense. lz4's error is a RuntimeError.

@@ -19,9 +19,9 @@ from rosbags.typesys import (
 from rosbags.typesys.store import Typestore
 
 from bayes_filter.errors import DataError, ModelError, quote, unknown
-from bayes_filter.expressions.paths import Describe, Member
 from bayes_filter.files import find_installed
 from bayes_filter.frozen import lazy
+from bayes_filter.messages.paths import Describe, Member
 
 Definitions = Mapping[str, Any]  # a type's name -> its constants and fields, as rosbags has them
 

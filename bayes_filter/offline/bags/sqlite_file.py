@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bayes_filter.expressions.paths import full_type
+from bayes_filter.messages.paths import full_type
 from bayes_filter.offline.bags.message_types import interface_of
 from bayes_filter.offline.bags.storage import Record, Stream, stored_definition
 

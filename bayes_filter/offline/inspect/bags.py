@@ -15,11 +15,11 @@ import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import BadReading, DataError, ModelError
-from bayes_filter.expressions.paths import Describe, Member
 from bayes_filter.messages.adapter import NoReturn
 from bayes_filter.messages.clouds import POINT_CLOUD
 from bayes_filter.messages.fields import value_reader
 from bayes_filter.messages.frames import Mountings
+from bayes_filter.messages.paths import Describe, Member
 from bayes_filter.messages.ranges import LASER_SCAN
 from bayes_filter.messages.source import Source, stamp_reader
 from bayes_filter.model.channels import SECOND

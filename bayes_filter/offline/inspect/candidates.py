@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bayes_filter.errors import BadReading, listing
-from bayes_filter.expressions.paths import Describe, Member
 from bayes_filter.messages.clouds import POINT_CLOUD
 from bayes_filter.messages.fields import value_reader
 from bayes_filter.messages.frames import Mountings
 from bayes_filter.messages.images import DEPTHS, IMAGE
+from bayes_filter.messages.paths import Describe, Member
 from bayes_filter.messages.ranges import LASER_SCAN
 from bayes_filter.messages.source import AXES, IMAGE_AXES, Source
 

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from bayes_filter.errors import ModelError, quote, unknown
-from bayes_filter.expressions.paths import Member, full_type
+from bayes_filter.messages.paths import Member, full_type
 
 _FIELD_TYPE = re.compile(r"(sequence<)?([\w/]+)[^\[]*(\[)?")
 

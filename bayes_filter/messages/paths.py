@@ -7,8 +7,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from bayes_filter.errors import ModelError, listing, unknown
-
-EVERY = slice(None)  # what `[*]` picks
+from bayes_filter.expressions.parser import EVERY, Part
 
 
 class Member(NamedTuple):
@@ -19,13 +18,6 @@ class Member(NamedTuple):
 
 
 Describe = Callable[[str], Mapping[str, Member]]  # a message type -> its fields
-
-
-class Part(NamedTuple):
-    """One name in a path, and which elements it picks if it is an array."""
-
-    name: str
-    pick: int | slice | None = None
 
 
 def full_type(name: str) -> str:
