@@ -1,9 +1,11 @@
 """The tables that `replay`, `classify` and `simulate` give, as columns and as DataFrames."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import starmap
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,6 +22,9 @@ from bayes_filter.offline.recordings import Recordings, read_between
 from bayes_filter.offline.replay import Mode, Replay, replay_all
 from bayes_filter.offline.steps import StepTimes
 from bayes_filter.offline.tables.layout import require_distinct
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_COLUMNS = 10_000  # with more states, only the likeliest one's probability is given
 MAX_SIMULATED_STEPS = 100_000_000
@@ -46,17 +51,15 @@ def replay(
     events: bool = False,
     between: Sequence[float | str] | None = None,
     options: Options | None = None,
-) -> Any:
+) -> pd.DataFrame:
     """The table of `bayes-filter replay`, as a pandas DataFrame whose decisions are booleans.
 
     `model` is a model or its path. `data` is the path of a table or a bag, a DataFrame or a mapping
     of columns; or a list of those. The other arguments are the command's options.
     """
     model = model if isinstance(model, Model) else load(model)
-    results = replay_recordings(
-        model, data, smooth, viterbi, predict, between, options or Options()
-    )
-    return data_frame(map(event_rows if events else step_rows, results))
+    results = replay_recordings(model, data, smooth, viterbi, predict, between, options)
+    return _data_frame(map(event_rows if events else step_rows, results))
 
 
 def replay_recordings(
@@ -66,29 +69,29 @@ def replay_recordings(
     viterbi: bool,
     predict: int,
     between: Sequence[float | str] | None,
-    options: Options,
+    options: Options | None,
 ) -> list[Replay]:
     """A result for each sequence in the data."""
     if smooth + viterbi + bool(predict) > 1:
         raise DataError("give only one of smooth, viterbi and predict")
     mode: Mode = "viterbi" if viterbi else "smooth" if smooth else "filter"
-    sequences, part = read_between(data, model.inputs, options, between)
+    sequences, part = read_between(data, model.inputs, options or Options(), between)
     return replay_all(model, sequences, mode, predict, part)
 
 
 def simulate(
     model: Model | str | os.PathLike[str], steps: int = 100, seed: int | None = None
-) -> Any:
+) -> pd.DataFrame:
     """The table of `bayes-filter simulate`, as a pandas DataFrame: true states, and readings."""
     model = model if isinstance(model, Model) else load(model)
-    return data_frame(simulated_rows(model, steps, seed))
+    return _data_frame(simulated_rows(model, steps, seed))
 
 
 def step_rows(result: Replay) -> Block:
     return [
         ("time", _time_column(result.model, result.readings, result.moments)),
         *_id_column(result.model, result.readings, result.rows),
-        *belief_rows(result.model, result.beliefs, result.states),
+        *_belief_rows(result.model, result.beliefs, result.states),
         *result.decisions.items(),
     ]
 
@@ -97,14 +100,14 @@ def classified_rows(model: Model, readings: Readings) -> Block:
     """Each step on its own; or each object, in the steps in which it is seen."""
     if not (tracks := readings.tracks):
         beliefs = model.classify(readings)
-        return belief_rows(model, beliefs, beliefs.argmax(axis=1))
+        return _belief_rows(model, beliefs, beliefs.argmax(axis=1))
     rows = tracks.in_time_order[tracks.seen[tracks.in_time_order]]
     beliefs = model.classify(tracks.readings.showing_all())[rows]
     moments = StepTimes.of(readings, model.inputs.period).ends[tracks.steps[rows]]
     return [
         ("time", _time_column(model, readings, moments)),
         *_id_column(model, readings, rows),
-        *belief_rows(model, beliefs, beliefs.argmax(axis=1)),
+        *_belief_rows(model, beliefs, beliefs.argmax(axis=1)),
     ]
 
 
@@ -137,7 +140,7 @@ def _id_column(model: Model, readings: Readings, rows: Ints | slice) -> Block:
     return [(model.objects.column, Coded(tracks.ids[rows], tracks.names.tolist()))]
 
 
-def belief_rows(model: Model, beliefs: Floats, states: Ints) -> Block:
+def _belief_rows(model: Model, beliefs: Floats, states: Ints) -> Block:
     """`beliefs` are rows × states, and `states` has the one to name in each row."""
     block: Block = [("state", Coded(states, model.states))]
     if model.variables:
@@ -180,7 +183,7 @@ def as_times(nanoseconds: Ints) -> Array:
     return nanoseconds.view("timedelta64[ns]")
 
 
-def data_frame(blocks: Iterable[Block]) -> Any:
+def _data_frame(blocks: Iterable[Block]) -> pd.DataFrame:
     """Its times are seconds."""
     import pandas as pd
 

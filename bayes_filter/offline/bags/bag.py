@@ -29,113 +29,9 @@ from bayes_filter.offline.bags.storage import (
     uncompressed,
 )
 
-UNDECODABLE = (SerdeError, zstandard.ZstdError, IndexError)
+_UNDECODABLE = (SerdeError, zstandard.ZstdError, IndexError)
 
 Decode = Callable[[bytes, str], Any]  # takes a message's bytes and its type's name
-
-
-class Decoder(NamedTuple):
-    store: Typestore
-    decode: Decode
-
-
-class Decoders:
-    """Old bags hold no definitions, and do not name their distribution, so each is tried."""
-
-    def __init__(self, type_files: Sequence[Path]) -> None:
-        self._type_files = TypeFiles(type_files)
-        # Making a store takes as long as decoding thousands of messages, so topics share them.
-        self._fitted: dict[tuple[str, str | None], list[Typestore]] = {}
-
-    def fitting(self, stream: Stream, examples: Iterable[bytes]) -> Decoder | None:
-        """The first that decodes one of a stream's messages."""
-        fitted = self._fitted.setdefault((stream.type, stream.definition), [])
-        for data in examples:
-            untried = typestores(stream.type, stream.definition, self._type_files)
-            for store in chain(fitted, untried):
-                with suppress(Exception):  # rosbags fails in many ways on a type beyond it
-                    decode = _decoding(store, stream.encoding, data)
-                    decode(data, stream.type)
-                    if store not in fitted:
-                        fitted.append(store)
-                    return Decoder(store, decode)
-        return None
-
-
-def _decoding(store: Typestore, encoding: str, example: bytes) -> Decode:
-    if encoding == "ros1":
-        return store.deserialize_ros1
-    if not example.startswith(zstandard.FRAME_HEADER):
-        return store.deserialize_cdr
-    # rosbag2 can compress each message. Only the metadata says so, and that may be missing.
-    zstd = zstandard.ZstdDecompressor()
-    return lambda data, name: store.deserialize_cdr(zstd.decompressobj().decompress(data), name)
-
-
-class File(NamedTuple):
-    path: Path
-    storage: Storage
-
-
-def open_files(found: BagFiles, stack: ExitStack) -> list[File]:
-    """A file that cannot be opened is left out if another can: a crash may leave an empty one."""
-    files, errors = [], []
-    for path in found.paths:
-        try:
-            if not path.stat().st_size:
-                raise DataError(f"{path} is empty, as when a recording is cut off at its start")
-            with reading(path):
-                storage = stack.enter_context(open_storage(_decompressed(path, stack)))
-        except DataError as error:
-            errors.append(error)
-            continue
-        files.append(File(path, storage))
-        if storage.damage:
-            whole = f"{sum(storage.counts.values()):,} whole messages"
-            warnings.warn(f"{path} {storage.damage}: read as far as its {whole}", stacklevel=2)
-    if not files:
-        raise errors[0]
-    for problem in errors:
-        warnings.warn(f"{problem}; it is left out", stacklevel=2)
-    return files if found.in_order else _in_order(files)
-
-
-def _decompressed(path: Path, stack: ExitStack) -> Path:
-    if uncompressed(path.name) == path.name:
-        return path
-    plain = Path(stack.enter_context(TemporaryDirectory()), uncompressed(path.name))
-    with path.open("rb") as source, plain.open("wb") as target:
-        zstandard.ZstdDecompressor().copy_stream(source, target)
-    return plain
-
-
-def _in_order(files: list[File]) -> list[File]:
-    """By time, as names sort `_10` before `_2`. Two copies of one recording would count twice."""
-    files = sorted(files, key=lambda file: file.storage.span)
-    heard = [{each.topic for each, count in file.storage.counts.items() if count} for file in files]
-    for (one, topics), (other, others) in pairwise(zip(files, heard, strict=True)):
-        # Parts may overlap a little where they meet, so each is judged by its middle.
-        (first, last), (other_first, other_last) = one.storage.span, other.storage.span
-        overlap = 2 * other_first <= first + last and other_first + other_last <= 2 * last
-        if overlap and topics & others:
-            raise DataError(
-                f"{one.path} and {other.path.name} cover the same time, so they are not parts "
-                "of one recording; give each file on its own"
-            )
-    return files
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn whatever goes wrong with a file's content into an error that names the file."""
-    try:
-        yield
-    except (BayesFilterError, OSError, ImportError, Warning):
-        raise
-    except Exception as error:  # Each format's library has errors of its own, and passes on others.
-        detail = str(error) or type(error).__name__
-        raise DataError(f"{path} is damaged or cut off: {detail}") from error
-
 
 _TRIALS = 5  # messages on which definitions are tried, since the first may be a damaged one
 _SAMPLED_FILES = 20  # at least, if there are as many
@@ -146,7 +42,7 @@ def open_bag(path: Path, types: Sequence[Path] = ()) -> Iterator[Bag]:
     """Open a bag's folder or one file of it. `types` are definition files, or folders of them."""
     found = find_files(path)
     with ExitStack() as stack:
-        bag = Bag(path, open_files(found, stack), types)
+        bag = Bag(path, _open_files(found, stack), types)
         if found.counts and (missing := found.counts - bag.counts):
             which = listing(f"{count:,} on {topic}" for topic, count in missing.items())
             warnings.warn(f"{path} lacks messages that {METADATA} counts: {which}", stacklevel=2)
@@ -156,8 +52,8 @@ def open_bag(path: Path, types: Sequence[Path] = ()) -> Iterator[Bag]:
 class Bag:
     """Only the topics that are asked for are decoded, so no other can be in the way."""
 
-    def __init__(self, path: Path, files: list[File], types: Sequence[Path]) -> None:
-        self.path, self._files, self._decoders = path, files, Decoders(types)
+    def __init__(self, path: Path, files: list[_OpenFile], types: Sequence[Path]) -> None:
+        self.path, self._files, self._decoders = path, files, _Decoders(types)
         self.counts: Counter[str] = Counter()  # each topic's messages, of its chosen type if any
         self.types: dict[str, Counter[str]] = {}  # each topic's messages of each type
         self._heard: dict[tuple[str, str], list[Stream]] = {}  # by topic and type
@@ -176,7 +72,7 @@ class Bag:
         self.span = min(first for first, _ in spans), max(last for _, last in spans)  # received
         self.size = sum(file.path.stat().st_size for file in files)  # bytes
         self._chosen: dict[str, str] = {}
-        self._found: dict[Stream, Decoder] = {}
+        self._found: dict[Stream, _Decoder] = {}
 
     def find(self, topic: str) -> str:
         """A topic's name in the bag, with or without the leading slash."""
@@ -218,7 +114,7 @@ class Bag:
         for stream, received, data in self._records(decoders, every):
             try:
                 message = decoders[stream](data, stream.type)
-            except UNDECODABLE:
+            except _UNDECODABLE:
                 damaged[stream.topic] += 1
             else:
                 yield stream.topic, received, message
@@ -257,7 +153,7 @@ class Bag:
         stride = max(1, min(every, len(counted) // _SAMPLED_FILES))
         for path, storage, expected in counted[::stride]:
             found = 0
-            with reading(path):
+            with _blaming(path):
                 for record in storage.records(streams, every // stride):
                     found += 1
                     yield record
@@ -266,7 +162,7 @@ class Bag:
                     f"{path} is damaged: of {expected:,} messages, only {found:,} can be read"
                 )
 
-    def _decoder(self, stream: Stream) -> Decoder:
+    def _decoder(self, stream: Stream) -> _Decoder:
         if stream in self._found:
             return self._found[stream]
         if stream.encoding not in ("cdr", "ros1"):
@@ -282,3 +178,106 @@ class Bag:
             )
         self._found[stream] = decoder
         return decoder
+
+
+class _OpenFile(NamedTuple):
+    path: Path
+    storage: Storage
+
+
+def _open_files(found: BagFiles, stack: ExitStack) -> list[_OpenFile]:
+    """A file that cannot be opened is left out if another can: a crash may leave an empty one."""
+    files, errors = [], []
+    for path in found.paths:
+        try:
+            if not path.stat().st_size:
+                raise DataError(f"{path} is empty, as when a recording is cut off at its start")
+            with _blaming(path):
+                storage = stack.enter_context(open_storage(_decompressed(path, stack)))
+        except DataError as error:
+            errors.append(error)
+            continue
+        files.append(_OpenFile(path, storage))
+        if storage.damage:
+            whole = f"{sum(storage.counts.values()):,} whole messages"
+            warnings.warn(f"{path} {storage.damage}: read as far as its {whole}", stacklevel=2)
+    if not files:
+        raise errors[0]
+    for problem in errors:
+        warnings.warn(f"{problem}; it is left out", stacklevel=2)
+    return files if found.in_order else _in_order(files)
+
+
+def _decompressed(path: Path, stack: ExitStack) -> Path:
+    if uncompressed(path.name) == path.name:
+        return path
+    plain = Path(stack.enter_context(TemporaryDirectory()), uncompressed(path.name))
+    with path.open("rb") as source, plain.open("wb") as target:
+        zstandard.ZstdDecompressor().copy_stream(source, target)
+    return plain
+
+
+def _in_order(files: list[_OpenFile]) -> list[_OpenFile]:
+    """By time, as names sort `_10` before `_2`. Two copies of one recording would count twice."""
+    files = sorted(files, key=lambda file: file.storage.span)
+    heard = [{each.topic for each, count in file.storage.counts.items() if count} for file in files]
+    for (one, topics), (other, others) in pairwise(zip(files, heard, strict=True)):
+        # Parts may overlap a little where they meet, so each is judged by its middle.
+        (first, last), (other_first, other_last) = one.storage.span, other.storage.span
+        overlap = 2 * other_first <= first + last and other_first + other_last <= 2 * last
+        if overlap and topics & others:
+            raise DataError(
+                f"{one.path} and {other.path.name} cover the same time, so they are not parts "
+                "of one recording; give each file on its own"
+            )
+    return files
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """Turn whatever goes wrong with a file's content into an error that names the file."""
+    try:
+        yield
+    except (BayesFilterError, OSError, ImportError, Warning):
+        raise
+    except Exception as error:  # Each format's library has errors of its own, and passes on others.
+        detail = str(error) or type(error).__name__
+        raise DataError(f"{path} is damaged or cut off: {detail}") from error
+
+
+class _Decoder(NamedTuple):
+    store: Typestore
+    decode: Decode
+
+
+class _Decoders:
+    """Old bags hold no definitions, and do not name their distribution, so each is tried."""
+
+    def __init__(self, type_files: Sequence[Path]) -> None:
+        self._type_files = TypeFiles(type_files)
+        # Making a store takes as long as decoding thousands of messages, so topics share them.
+        self._fitted: dict[tuple[str, str | None], list[Typestore]] = {}
+
+    def fitting(self, stream: Stream, examples: Iterable[bytes]) -> _Decoder | None:
+        """The first that decodes one of a stream's messages."""
+        fitted = self._fitted.setdefault((stream.type, stream.definition), [])
+        for data in examples:
+            untried = typestores(stream.type, stream.definition, self._type_files)
+            for store in chain(fitted, untried):
+                with suppress(Exception):  # rosbags fails in many ways on a type beyond it
+                    decode = _decoding(store, stream.encoding, data)
+                    decode(data, stream.type)
+                    if store not in fitted:
+                        fitted.append(store)
+                    return _Decoder(store, decode)
+        return None
+
+
+def _decoding(store: Typestore, encoding: str, example: bytes) -> Decode:
+    if encoding == "ros1":
+        return store.deserialize_ros1
+    if not example.startswith(zstandard.FRAME_HEADER):
+        return store.deserialize_cdr
+    # rosbag2 can compress each message. Only the metadata says so, and that may be missing.
+    zstd = zstandard.ZstdDecompressor()
+    return lambda data, name: store.deserialize_cdr(zstd.decompressobj().decompress(data), name)

@@ -25,7 +25,7 @@ from mcap.stream_reader import MAGIC_SIZE, StreamReader, breakup_chunk, read_mag
 from zstandard import ZstdDecompressor, ZstdError
 
 from bayes_filter.messages.paths import full_type
-from bayes_filter.offline.bags.storage import Record, Stream, stored_definition
+from bayes_filter.offline.bags.storage import Record, Stream, counts_by_stream, stored_definition
 
 # What is raised where the bytes make no sense. lz4's error is a RuntimeError.
 _DAMAGE = (McapError, ZstdError, RuntimeError, struct.error, ValueError, OverflowError)
@@ -34,7 +34,7 @@ _PADDING = 512  # This many zeros at the end are disk that was never written, an
 _received = itemgetter(1)
 
 
-class _Index(NamedTuple):
+class _BlockIndex(NamedTuple):
     """What is known of a block before it is read."""
 
     start: int  # the earliest receive time
@@ -58,7 +58,7 @@ class McapFile:
         self._path = path
         self._schemas: dict[int, Schema] = {}
         self._channels: dict[int, Channel] = {}
-        self._blocks: list[_Index] = []
+        self._blocks: list[_BlockIndex] = []
         self.damage: str | None = None
         self.span = 0, 0
         with path.open("rb") as file:
@@ -70,15 +70,11 @@ class McapFile:
             counts = self._read_summary(file) or self._scan(file)
         self._blocks.sort(key=attrgetter("start", "offset"))
         self._streams = {number: self._stream(each) for number, each in self._channels.items()}
-        self.counts: Counter[Stream] = Counter()
-        for number, stream in self._streams.items():
-            self.counts[stream] += counts.get(number, 0)
+        self.counts = counts_by_stream(self._streams, counts)
 
     def records(self, streams: Collection[Stream], every: int = 1) -> Iterator[Record]:
         wanted = {number: each for number, each in self._streams.items() if each in streams}
-        blocks = [
-            b for b in self._blocks if not (b.channels and wanted.keys().isdisjoint(b.channels))
-        ][::every]
+        blocks = [b for b in self._blocks if not b.channels or wanted.keys() & b.channels][::every]
         waiting: list[Record] = []
         with self._path.open("rb") as file:
             for place, index in enumerate(blocks, 1):
@@ -119,7 +115,9 @@ class McapFile:
         self._schemas, self._channels = summary.schemas, summary.channels
         self.span = summary.statistics.message_start_time, summary.statistics.message_end_time
         self._blocks = [
-            _Index(each.message_start_time, each.chunk_start_offset, each.message_index_offsets)
+            _BlockIndex(
+                each.message_start_time, each.chunk_start_offset, each.message_index_offsets
+            )
             for each in summary.chunk_indexes
         ]
         return counts
@@ -135,7 +133,7 @@ class McapFile:
             if messages := [each for each in records if isinstance(each, Message)]:
                 times = [each.log_time for each in messages]
                 channels = Counter(each.channel_id for each in messages)
-                self._blocks.append(_Index(min(times), offset, channels))
+                self._blocks.append(_BlockIndex(min(times), offset, channels))
                 counts += channels
                 latest = max(latest, *times)
             if self.damage or any(isinstance(each, DataEnd) for each in records[-1:]):

@@ -23,7 +23,8 @@ from bayes_filter.files import find_installed
 from bayes_filter.frozen import lazy
 from bayes_filter.messages.paths import Describe, Member
 
-Definitions = Mapping[str, Any]  # a type's name -> its constants and fields, as rosbags has them
+Definition = tuple[list[Any], list[Any]]  # a type's constants and fields, as rosbags has them
+Definitions = Mapping[str, Definition]  # by the type's name
 
 # The parts between the `---` lines of each kind of file.
 _PARTS = {"srv": ("_Request", "_Response"), "action": ("_Goal", "_Result", "_Feedback")}
@@ -37,20 +38,20 @@ def interface_of(name: str) -> str:
     return name if folder.endswith("/msg") else f"{folder}/{own.partition('_')[0]}"
 
 
-def parse_bundle(text: str, name: str) -> Definitions:
+def _parse_bundle(text: str, name: str) -> Definitions:
     """A definition as a bag holds it: the type's file and those that it needs, under headings.
 
     The bag also says which language that is, but rosbag2 writes `unknown` over good ones.
     """
     first, *rest = _HEADING.split(text.replace("\r\n", "\n"))
     kind = "idl" if re.search(r"^\s*module\s+\w+\s*{", first, re.MULTILINE) else None
-    found = dict(parse(first, name, kind)) if first.strip() else {}
+    found = dict(_parse(first, name, kind)) if first.strip() else {}
     for kind, part_name, part in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
-        found |= parse(part, part_name, kind.lower())
+        found |= _parse(part, part_name, kind.lower())
     return found
 
 
-def parse(text: str, name: str, kind: str | None = None) -> Definitions:
+def _parse(text: str, name: str, kind: str | None = None) -> Definitions:
     """One file, which defines the type `name`. `kind` is its suffix, if the name does not tell."""
     if kind == "idl":
         return get_types_from_idl(re.sub(r"(?m)^\s*#.*$", "", text))  # #include and its guards
@@ -67,13 +68,13 @@ def parse(text: str, name: str, kind: str | None = None) -> Definitions:
 
 
 @lru_cache(maxsize=1024)  # Parsing is slow, and most types hold the same few others.
-def _message(text: str, package: str) -> Any:
+def _message(text: str, package: str) -> Definition:
     """Under any name in the package's `msg`, where the types that it names alone are found."""
     (definition,) = get_types_from_msg(text + "\n", f"{package}/msg/Any").values()
     return definition
 
 
-def wrapper(name: str) -> Any:
+def _generated(name: str) -> Definition | None:
     """A type that ROS generates around the parts of a service or an action, and no file defines."""
     base, _, role = name.rpartition("_")
     action, _, service = base.rpartition("_")
@@ -122,7 +123,7 @@ class TypeFiles:
             paths += found
         return paths
 
-    def find(self, name: str, *, anywhere: bool = False) -> Any:
+    def find(self, name: str, *, anywhere: bool = False) -> Definition | None:
         """From PACKAGE/msg/NAME.msg or PACKAGE/NAME.msg; with `anywhere`, from the one NAME.msg."""
         package, kind, own = interface_of(name).split("/")
         named = [p for p in self._paths if p.stem == own and p.suffix in (f".{kind}", ".idl")]
@@ -154,9 +155,9 @@ def typestores(name: str, recorded: str | None, files: TypeFiles) -> Iterator[Ty
     sources: list[Definitions] = [{}]
     with suppress(TypesysError, ValueError):  # The type may be known all the same.
         if recorded and recorded.strip():
-            sources.insert(0, parse_bundle(recorded, name))
+            sources.insert(0, _parse_bundle(recorded, name))
         elif recorded is not None:  # It has no fields, unless a file or ROS knows better.
-            sources.append(parse("", name))
+            sources.append(_parse("", name))
     tried: list[Definitions] = []
     missing = []
     for own, distribution in product(sources, ("jazzy", "humble", "kilted", "foxy")):
@@ -179,9 +180,9 @@ def typestores(name: str, recorded: str | None, files: TypeFiles) -> Iterator[Ty
 
 def _needed(
     name: str, own: Definitions, files: TypeFiles, distribution: str | None
-) -> dict[str, Any]:
+) -> dict[str, Definition]:
     """A type's definition, and those of all that it holds."""
-    found: dict[str, Any] = {}
+    found: dict[str, Definition] = {}
     waiting = [name]
     while waiting:
         if (each := waiting.pop()) not in found:
@@ -190,13 +191,13 @@ def _needed(
     return found
 
 
-def _look_up(name: str, files: TypeFiles, distribution: str | None) -> Any:
+def _look_up(name: str, files: TypeFiles, distribution: str | None) -> Definition:
     if name.count("/") != 2:
         raise DataError(f"{quote(name)} is not the name of a ROS message type")
     if definition := (
-        wrapper(name)
+        _generated(name)
         or files.find(name)
-        or (distribution and _distribution(distribution).get(name))
+        or (_distribution(distribution).get(name) if distribution else None)
         or _installed(name)
         or _distribution(_NEWEST).get(name)
         or files.find(name, anywhere=True)
@@ -213,21 +214,21 @@ def _distribution(name: str) -> Definitions:
     return get_typestore(Stores(f"ros2_{name}")).fielddefs
 
 
-def _installed(name: str) -> Any:
+def _installed(name: str) -> Definition | None:
     base = interface_of(name)
     path = find_installed(f"{base}.{name.split('/')[1]}") or find_installed(f"{base}.idl")
-    return path and _read(path, name)
+    return _read(path, name) if path else None
 
 
-def _read(path: Path, name: str) -> Any:
+def _read(path: Path, name: str) -> Definition | None:
     text = path.read_text(encoding="utf-8-sig", errors="replace")  # Only comments suffer.
     try:
-        return parse(text, interface_of(name), path.suffix[1:]).get(name)
+        return _parse(text, interface_of(name), path.suffix[1:]).get(name)
     except TypesysError:
         raise DataError(f"{path} is not a {path.suffix} file in UTF-8 that can be read") from None
 
 
-def _members(definition: Any) -> dict[str, Member]:
+def _members(definition: Definition) -> dict[str, Member]:
     members = {}
     for name, (node, detail) in definition[1]:
         is_array = node in (Nodetype.ARRAY, Nodetype.SEQUENCE)

@@ -14,6 +14,7 @@ import numpy as np
 
 from bayes_filter.arrays import Bools, Ints
 from bayes_filter.errors import BadReading, DataError, ModelError, SetAsideWarning, listing
+from bayes_filter.messages.adapter import Read
 from bayes_filter.messages.frames import Mountings
 from bayes_filter.messages.source import Source, stamp_reader
 from bayes_filter.model.channels import SECOND, Channel, UnfittedSensor
@@ -46,7 +47,7 @@ def read_bag(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
         labels = {name: _label_topic(bag, name, topics.values()) for name in options.label_names}
         everything = [*topics.values(), *labels.values()]
         _collect(bag, everything, options)
-        arrival = arrival_in(bag)
+        arrival = _arrival_in(bag)
         for each in everything:
             each.finish(arrival)
         if not any(len(each.stamps) for name, each in topics.items() if trigger in (None, name)):
@@ -56,7 +57,7 @@ def read_bag(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
         for each in heard:
             if each.holds and each is not topics.get(trigger or ""):
                 first, others = (each.stamps[0], each.received[0]), (steady.stamps, steady.received)
-                each.stamps[0] = latched_stamp(*first, others, max_delay)
+                each.stamps[0] = _latched_stamp(*first, others, max_delay)
         for each in everything:
             each.find_passes(max_delay)
         if len(loops := {int(each.passes[-1]) for each in heard}) > 1:
@@ -84,7 +85,7 @@ def read_bag(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     return sequences
 
 
-class BagTopic:
+class _TopicReader:
     """Call `add` for each message, then `finish` and `find_passes`, and `series` for each pass."""
 
     def __init__(
@@ -104,7 +105,7 @@ class BagTopic:
         self.stamp = next(iter(sources.values())).stamp  # `Inputs` has checked that they agree
         describe = describer(bag.store(name).fielddefs)
         self._read_stamp = stamp_reader(message_type, describe, self.stamp)
-        self._readers: list[tuple[str, Callable[[Any], Any], list[Any]]] = []
+        self._readers: list[tuple[str, Read, list[Any]]] = []
         for channel, sensor in channels.items():
             try:
                 read = sensor.reader(message_type, describe, mountings=mountings, warn=self._warn)
@@ -132,7 +133,7 @@ class BagTopic:
             set_aside(channel, count, problem)
         self.stamps, self.received = np.array(self._times, np.int64).reshape(-1, 2).T
         self._kept = np.arange(len(self.stamps))
-        repeated = repeats(
+        repeated = _repeats(
             self.stamps,
             lambda: arrival(self.received),
             lambda place: [values[place] for *_, values in self._readers],
@@ -158,13 +159,11 @@ class BagTopic:
         """One pass of the recording, without the channels of objects."""
         chosen = self.passes == number
         places = self._kept[chosen].tolist()
-        columns = {
-            name: encode_column(
-                name, self._channels[name].input_type, [values[at] for at in places]
-            )
-            for name, _, values in self._readers
-            if self._channels[name].is_read and name not in self._of_objects
-        }
+        columns = {}
+        for name, _, values in self._readers:
+            if (channel := self._channels[name]).is_read and name not in self._of_objects:
+                own = [values[at] for at in places]
+                columns[name] = encode_column(name, channel.input_type, own)
         return TimeSeries(self.stamps[chosen], columns)
 
     def detections(self, number: int) -> Iterator[tuple[str, list[Detections | None]]]:
@@ -177,10 +176,7 @@ class BagTopic:
         for name, _, values in self._readers:
             if (channel := self._channels[name]).is_read and name in self._of_objects:
                 own = (values[at] for at in places)
-                yield (
-                    name,
-                    [each and encode_detections(name, channel, each, report) for each in own],
-                )
+                yield name, [v and encode_detections(name, channel, v, report) for v in own]
         for (name, problem), count in problems.items():
             set_aside(name, count, problem)
 
@@ -200,7 +196,7 @@ class BagTopic:
 
 def _with_objects(
     inputs: Inputs,
-    topics: Mapping[str, BagTopic],
+    topics: Mapping[str, _TopicReader],
     number: int,
     all_series: Mapping[str, TimeSeries],
     trigger: TimeSeries | None,
@@ -217,7 +213,7 @@ def _with_objects(
     return place_objects(inputs, [*heard.values()], trigger and heard[trigger], detected, names)
 
 
-def _model_topics(bag: Bag, inputs: Inputs, options: Options) -> dict[str, BagTopic]:
+def _model_topics(bag: Bag, inputs: Inputs, options: Options) -> dict[str, _TopicReader]:
     """By the model's names for them. Those with no messages are left out."""
     is_mounted = any(
         each.source and each.source.uses_mountings for each in inputs.channels.values()
@@ -233,22 +229,22 @@ def _model_topics(bag: Bag, inputs: Inputs, options: Options) -> dict[str, BagTo
     for topic, name in found.items():
         if bag.counts[name] or topic == inputs.trigger_topic() or all_silent:
             channels = {channel: inputs.channels[channel] for channel in inputs.topics[topic]}
-            topics[topic] = BagTopic(bag, name, channels, mountings)
+            topics[topic] = _TopicReader(bag, name, channels, mountings)
         else:  # a bumper that was never pressed
             warnings.warn(f"{bag.path}: the topic {name} holds no messages", stacklevel=2)
     return topics
 
 
-def _label_topic(bag: Bag, label: str, topics: Iterable[BagTopic]) -> BagTopic:
+def _label_topic(bag: Bag, label: str, topics: Iterable[_TopicReader]) -> _TopicReader:
     topic, _, path = label.partition(":")
     name = bag.find(topic)
     stamp = next((each.stamp for each in topics if each.name == name), "header")
     sensor = UnfittedSensor(source=Source(topic, path=path or "data", stamp=stamp))
-    return BagTopic(bag, name, {"label": sensor}, Mountings())
+    return _TopicReader(bag, name, {"label": sensor}, Mountings())
 
 
-def _collect(bag: Bag, topics: list[BagTopic], options: Options) -> None:
-    listeners: dict[str, list[BagTopic]] = {}
+def _collect(bag: Bag, topics: list[_TopicReader], options: Options) -> None:
+    listeners: dict[str, list[_TopicReader]] = {}
     for each in topics:
         listeners.setdefault(each.name, []).append(each)
     total = sum(bag.counts[name] for name in listeners)
@@ -271,8 +267,8 @@ def _labels(readings: Readings, series: TimeSeries, inputs: Inputs) -> Column:
     stamps = series.stamps[column.at()]
     order = stamps.argsort(kind="stable")
     shown = readings.where_shown(np.arange(readings.count))
-    side = "left" if inputs.period else "right"
-    latest = stamps[order].searchsorted(readings.ends[shown], side) - 1  # type: ignore[call-overload]
+    ends = readings.ends[shown]
+    latest = stamps[order].searchsorted(ends, "left" if inputs.period else "right") - 1
     return Column(column.values[order][latest[latest >= 0]], shown[latest >= 0])
 
 
@@ -280,7 +276,7 @@ def clock_time(message: Any) -> int:
     return int(message.clock.sec * SECOND + message.clock.nanosec)
 
 
-def arrival_in(bag: Bag) -> Arrival:
+def _arrival_in(bag: Bag) -> Arrival:
     """The latest /clock at each receive time, if the bag has one; otherwise that time itself."""
     if not (CLOCK in bag.types and bag.types[CLOCK][CLOCK_TYPE]):
         return lambda received: received
@@ -298,7 +294,7 @@ def arrival_in(bag: Bag) -> Arrival:
     return arrival
 
 
-def repeats(stamps: Ints, arrivals: Callable[[], Ints], values: Callable[[int], Any]) -> Bools:
+def _repeats(stamps: Ints, arrivals: Callable[[], Ints], values: Callable[[int], Any]) -> Bools:
     """Which of a topic's messages a frozen driver sent again. `values(n)` are the nth one's."""
     found = np.zeros(len(stamps), bool)
     if len(suspects := np.flatnonzero((np.diff(stamps) == 0) & (stamps[1:] != 0)) + 1):
@@ -325,7 +321,7 @@ def wild(stamps: Ints, received: Ints, max_delay: int) -> Bools:
     return found
 
 
-def latched_stamp(stamp: int, received: int, others: tuple[Ints, Ints], max_delay: int) -> int:
+def _latched_stamp(stamp: int, received: int, others: tuple[Ints, Ints], max_delay: int) -> int:
     """A latched message counts from when it came, however old its stamp.
 
     `others` are the stamps and receive times of messages that show what time it was then.

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sqlite3
-from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from bayes_filter.messages.paths import full_type
 from bayes_filter.offline.bags.message_types import interface_of
-from bayes_filter.offline.bags.storage import Record, Stream, stored_definition
+from bayes_filter.offline.bags.storage import Record, Stream, counts_by_stream, stored_definition
 
 _RUN = 32  # messages that a sample takes together, so that it meets every topic that takes turns
 
@@ -102,9 +101,7 @@ class SqliteFile:
         counts = {number: count for number, count, _, _ in found}
         self._spans = {number: (first, last) for number, _, first, last in found}
         self.span = self._span_of(self._spans)
-        self.counts: Counter[Stream] = Counter()
-        for number, stream in self._streams.items():
-            self.counts[stream] += counts.get(number, 0)
+        self.counts = counts_by_stream(self._streams, counts)
 
     def records(self, streams: Collection[Stream], every: int = 1) -> Iterator[Record]:
         wanted = {number: each for number, each in self._streams.items() if each in streams}
@@ -114,10 +111,9 @@ class SqliteFile:
             f"SELECT topic_id, timestamp, data FROM {self._rows} WHERE timestamp BETWEEN ? AND ? "
             f"AND topic_id IN ({', '.join('?' * len(wanted))}) {sample} ORDER BY timestamp, id"
         )
+        parameters = [*self._span_of(wanted), *wanted]
         with _connect(self._path) as database:
-            for number, received, data in database.execute(
-                query, [*self._span_of(wanted), *wanted]
-            ):
+            for number, received, data in database.execute(query, parameters):
                 yield wanted[number], received, data
 
     def _span_of(self, topics: Collection[int]) -> tuple[int, int]:

@@ -45,6 +45,14 @@ class Storage(Protocol):
         """In order of receive time. With `every`, about one run of messages in that many."""
 
 
+def counts_by_stream(streams: Mapping[int, Stream], counts: Mapping[int, int]) -> Counter[Stream]:
+    """Both are by the file's own numbers, of which a stream has one for each publisher."""
+    totals: Counter[Stream] = Counter()
+    for number, stream in streams.items():
+        totals[stream] += counts.get(number, 0)
+    return totals
+
+
 def stored_definition(text: str, language: str) -> str | None:
     """An empty text defines a type with no fields, unless the recorder names no language for it."""
     return text if text.strip() or language in ("ros1msg", "ros2msg") else None
