@@ -57,7 +57,7 @@ class ValueCompiler:
         self._known = known
         self._numbers: dict[str, int] = {}  # of each stage, by its tree
         self._used: list[int] = []
-        self._parts = self._window_steps = self._buffered_steps = 0
+        self._parts = self._steps = self._reread = 0
 
     def formula(self, tree: Node) -> Formula:
         nodes = list(walk(tree))
@@ -104,12 +104,12 @@ class ValueCompiler:
         if (key := repr(node)) not in self._numbers:
             self._numbers[key] = len(self.stages)
             self.stages.append(stage)
-            self._window_steps += window.length
-            self._buffered_steps += is_slow * window.length * len(inputs)
+            self._steps += window.length
+            self._reread += is_slow * window.length * len(inputs)
             _within(len(self.stages), MAX_WINDOWS, "windows")
-            _within(self._window_steps, MAX_WINDOW_STEPS, "steps in windows")
+            _within(self._steps, MAX_WINDOW_STEPS, "steps in windows")
             what = "steps in windows that need every value again, as a median or a slice does,"
-            _within(self._buffered_steps, MAX_BUFFERED_STEPS, what)
+            _within(self._reread, MAX_BUFFERED_STEPS, what)
         self._used.append(self._numbers[key])
         return self._numbers[key]
 
@@ -338,7 +338,7 @@ class Values:
                     set_aside.append(name)
         return results, set_aside, Buffers(now, windows) if windows else None
 
-    def over(self, columns: Mapping[str, Floats], steps: Ints | None = None) -> Computed:
+    def over(self, columns: Mapping[str, Any], steps: Ints | None = None) -> Computed:
         """The values in every row of a recording. They are those of `step`, within rounding.
 
         Each of `columns` has a number for each row, NaN for none, and a value's own name

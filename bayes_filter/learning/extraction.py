@@ -1,6 +1,5 @@
 """`extract`: a recording -> a table of the values that the filter sees."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,15 +15,15 @@ from bayes_filter.model.channels import SECOND, BaseSensor, Channel
 from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings, column_names
-from bayes_filter.modelfile.loading import load_skeleton
+from bayes_filter.modelfile.loading import ModelOrPath, load_skeleton
 from bayes_filter.offline.options import Label, Options, with_spans
 from bayes_filter.offline.recordings import Recordings, listed, read_between
+from bayes_filter.offline.results import require_distinct
 from bayes_filter.offline.steps import WHOLE, Between, StepTimes
-from bayes_filter.offline.tables.layout import require_distinct
 
 
 def extract(
-    model: Model | str | os.PathLike[str],
+    model: ModelOrPath,
     data: Recordings,
     label: Label = None,
     *,
@@ -90,7 +89,7 @@ class Extraction:
 
 
 def read_extraction(
-    model: Model | str | os.PathLike[str],
+    model: ModelOrPath,
     data: Recordings,
     label: Label,
     between: Sequence[float | str] | None,

@@ -1,6 +1,5 @@
 """How well a model's beliefs and decisions match the labels."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +16,7 @@ from bayes_filter.model.channels import SECOND
 from bayes_filter.model.model import Model
 from bayes_filter.model.properties import fixed_answers
 from bayes_filter.model.readings import Column, Readings
-from bayes_filter.modelfile.loading import load
+from bayes_filter.modelfile.loading import ModelOrPath, as_model
 from bayes_filter.offline.options import Label, Options, with_spans
 from bayes_filter.offline.recordings import Recordings, read_all
 from bayes_filter.offline.replay import Replay, replay_all
@@ -43,7 +42,7 @@ class _Predictions:
 
 
 def evaluate(
-    model: Model | str | os.PathLike[str],
+    model: ModelOrPath,
     data: Recordings,
     label: Label = None,
     *,
@@ -56,7 +55,7 @@ def evaluate(
     "decisions" has those of each decision, as the node would answer it. `data`, `label`, `labels`
     and `states` are as in `fit`. The result holds only what JSON can.
     """
-    model = model if isinstance(model, Model) else load(model)
+    model = as_model(model)
     within(len(model.states), MAX_LABELS, "states to score")
     options = with_spans(options, labels)
     options = replace(options, needs_origin=bool(model.decisions))  # mistakes are given in seconds
@@ -164,7 +163,7 @@ def _delay(scored: Sequence[_Predictions]) -> dict[str, Any]:
     }
 
 
-def _calibration(confidence: Floats, right: Any) -> list[dict[str, Any]]:
+def _calibration(confidence: Floats, right: Bools) -> list[dict[str, Any]]:
     """How often guesses of each confidence were right."""
     bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
     return [

@@ -23,6 +23,8 @@ from bayes_filter.modelfile import document, schema, tables
 from bayes_filter.modelfile.channels import checked, read_options, read_sensor, read_signal
 from bayes_filter.names import Names
 
+ModelOrPath = Model | str | os.PathLike[str]
+
 _NUMBERS = ("period", "evidence_weight", "forget")
 
 
@@ -30,6 +32,10 @@ def load(path: str | os.PathLike[str]) -> Model:
     """Read a model file. Errors give the file, the line and the cause."""
     with opened(path) as root:
         return build(root)
+
+
+def as_model(model: ModelOrPath) -> Model:
+    return model if isinstance(model, Model) else load(model)
 
 
 def load_skeleton(path: str | os.PathLike[str]) -> ModelSpec:

@@ -55,9 +55,7 @@ class Spans:
     with_colons: Bools  # written as h:mm:ss, which is a time of day or a time from the start
     colons_mean: str | None  # which of those, if it is known
     lack_zone: Bools  # written as a date that names no zone, and so is in the recording's
-    may_be_finer: (
-        bool  # whether their numbers could be milliseconds or frames, for all that is said
-    )
+    may_be_finer: bool  # whether their numbers could be milliseconds or frames
     ids: Array | None = None  # the object that each is about
 
     @property

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import starmap
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,12 +16,11 @@ from bayes_filter.model.inputs import ACTION
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Readings, column_names
 from bayes_filter.model.sampling import sample, sample_objects, sampled_sensors
-from bayes_filter.modelfile.loading import load
+from bayes_filter.modelfile.loading import ModelOrPath, as_model
 from bayes_filter.offline.options import Options
 from bayes_filter.offline.recordings import Recordings, read_between
 from bayes_filter.offline.replay import Mode, Replay, replay_all
 from bayes_filter.offline.steps import StepTimes
-from bayes_filter.offline.tables.layout import require_distinct
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +41,7 @@ Block = list[tuple[str, Array | Coded]]
 
 
 def replay(
-    model: Model | str | os.PathLike[str],
+    model: ModelOrPath,
     data: Recordings,
     *,
     smooth: bool = False,
@@ -57,7 +56,7 @@ def replay(
     `model` is a model or its path. `data` is the path of a table or a bag, a DataFrame or a mapping
     of columns; or a list of those. The other arguments are the command's options.
     """
-    model = model if isinstance(model, Model) else load(model)
+    model = as_model(model)
     results = replay_recordings(model, data, smooth, viterbi, predict, between, options)
     return _data_frame(map(event_rows if events else step_rows, results))
 
@@ -79,11 +78,9 @@ def replay_recordings(
     return replay_all(model, sequences, mode, predict, part)
 
 
-def simulate(
-    model: Model | str | os.PathLike[str], steps: int = 100, seed: int | None = None
-) -> pd.DataFrame:
+def simulate(model: ModelOrPath, steps: int = 100, seed: int | None = None) -> pd.DataFrame:
     """The table of `bayes-filter simulate`, as a pandas DataFrame: true states, and readings."""
-    model = model if isinstance(model, Model) else load(model)
+    model = as_model(model)
     return _data_frame(simulated_rows(model, steps, seed))
 
 
@@ -177,6 +174,13 @@ def simulated_rows(model: Model, steps: int, seed: int | None) -> Iterator[Block
         distinct, places = np.unique(ids, return_inverse=True)
         named = Coded(places, list(map(str, distinct.tolist())))
         yield [("time", as_times(times)), (model.objects.column, named), *block(*rows)]
+
+
+def require_distinct(names: Sequence[str]) -> None:
+    """Refuse to write a header that could not be read back."""
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise DataError(f"two columns would be called {name!r}; give the sensor another 'column'")
 
 
 def as_times(nanoseconds: Ints) -> Array:

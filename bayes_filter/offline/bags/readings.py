@@ -143,8 +143,8 @@ class _TopicReader:
             self.stamps[unstamped] = arrival(self.received[unstamped])
 
     def find_passes(self, max_delay: int) -> None:
-        self._leave_out(wild(self.stamps, self.received, max_delay), "for a wild stamp")
-        self.passes = passes(self.stamps, max_delay)
+        self._leave_out(wild_stamps(self.stamps, self.received, max_delay), "for a wild stamp")
+        self.passes = pass_numbers(self.stamps, max_delay)
 
     def continued_passes(self, arrival: Arrival) -> set[int]:
         """Those at whose start the stamps went back, but the node's clock would not have."""
@@ -306,7 +306,7 @@ def _repeats(stamps: Ints, arrivals: Callable[[], Ints], values: Callable[[int],
     return found
 
 
-def wild(stamps: Ints, received: Ints, max_delay: int) -> Bools:
+def wild_stamps(stamps: Ints, received: Ints, max_delay: int) -> Bools:
     """Which of a topic's stamps are lone faults."""
     found = np.zeros(len(stamps), bool)
     if len(stamps) < 3:
@@ -332,7 +332,7 @@ def _latched_stamp(stamp: int, received: int, others: tuple[Ints, Ints], max_del
     return time if is_late(stamp, time, max_delay) else stamp
 
 
-def passes(stamps: Ints, max_delay: int) -> Ints:
+def pass_numbers(stamps: Ints, max_delay: int) -> Ints:
     """For each message, how often the stamps have started again before it."""
     starts = np.zeros(len(stamps), np.int64)
     for first in np.flatnonzero(np.diff(stamps) < -max_delay) + 1:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -15,7 +15,7 @@ import numpy as np
 
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import BadReading, DataError, ModelError
-from bayes_filter.messages.adapter import NoReturn
+from bayes_filter.messages.adapter import NoReturn, Read
 from bayes_filter.messages.clouds import POINT_CLOUD
 from bayes_filter.messages.fields import value_reader
 from bayes_filter.messages.frames import Mountings
@@ -33,11 +33,11 @@ from bayes_filter.offline.bags.readings import (
     Arrival,
     check_one_clock,
     clock_time,
-    passes,
-    wild,
+    pass_numbers,
+    wild_stamps,
 )
 from bayes_filter.offline.inspect.candidates import arrays_with_ids, candidates, contents, shape
-from bayes_filter.offline.inspect.survey import FieldSummary, Survey, TopicSummary, summarise
+from bayes_filter.offline.inspect.survey import FieldSummary, Survey, TopicSummary, summarise_field
 from bayes_filter.offline.options import Options
 
 # A bag with more than either is sampled down to about that.
@@ -125,7 +125,7 @@ def _collect(bag: Bag, samples: dict[str, "_Sample"], plan: dict[int, list[str]]
 class _Reader:
     name: str
     source: Source
-    read: Callable[[Any], Any]
+    read: Read
     values: list[Any] = field(default_factory=list)  # one for each message; None is no reading
 
 
@@ -153,7 +153,7 @@ class _Sample:
         self._sender_getters = list(map(attrgetter, self._sender_paths))
         self._start()
 
-    def _shape(self, message: Any) -> Any:
+    def _shape(self, message: Any) -> Hashable:
         sender = message.header.frame_id if self.type == LASER_SCAN else None  # It may be turned.
         return sender, shape(message, self.type, self._describe)
 
@@ -227,9 +227,8 @@ class _Sample:
                 values = [reader.values[at] for at in read]
                 column = np.array(values, object if isinstance(values[0], str | bool) else float)
                 source = replace(reader.source, where={**where, **reader.source.where})
-                found = replace(
-                    summarise(reader.name, column, source=source), name=prefix + reader.name
-                )
+                found = summarise_field(reader.name, column, source=source)
+                found = replace(found, name=prefix + reader.name)
                 yield found, read if reader.source.where else np.array(sent), read
 
     def _by_sender(self) -> Iterator[tuple[dict[str, str], list[int]]]:
@@ -297,7 +296,7 @@ class _Clocks:
     def _is_broken(self, sample: _Sample) -> bool:
         """Whether its clock stands still, or leaps, as when it is first set."""
         stamps, arrivals = self.times(sample, ()), self.arrival(sample.received)
-        sound = ~wild(stamps, sample.received, self.max_delay)
+        sound = ~wild_stamps(stamps, sample.received, self.max_delay)
         stamps, arrivals = stamps[sound], arrivals[sound]
         leaps = np.diff(stamps) > 100 * abs(np.diff(arrivals)) + FAR
         return bool(leaps.any() or np.ptp(stamps) < np.ptp(arrivals) / 100)
@@ -306,9 +305,9 @@ class _Clocks:
         topics = {}
         for each in samples:
             stamps = self.times(each, by_arrival)
-            sound = ~wild(stamps, each.received, self.max_delay)
+            sound = ~wild_stamps(stamps, each.received, self.max_delay)
             topics[each.name] = stamps[sound], each.received[sound]
-        if len({passes(stamps, self.max_delay)[-1] for stamps, _ in topics.values()}) != 1:
+        if len({pass_numbers(stamps, self.max_delay)[-1] for stamps, _ in topics.values()}) != 1:
             return False
         try:
             check_one_clock(topics, self.arrival, self.max_delay)
@@ -339,7 +338,8 @@ def _topic(sample: _Sample, clocks: _Clocks, span: tuple[int, int]) -> TopicSumm
             notes.append(f"{problem}, so it needs 'stamp: arrival'")
 
     times = clocks.times(sample, clocks.by_arrival)
-    seconds = np.where(wild(times, sample.received, clocks.max_delay), np.nan, times / SECOND)
+    is_wild = wild_stamps(times, sample.received, clocks.max_delay)
+    seconds = np.where(is_wild, np.nan, times / SECOND)
     fields, share = [], len(sample.times) / sample.count
     for found, sent, read in sample.fields:
         assert found.source

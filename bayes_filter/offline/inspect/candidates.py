@@ -35,12 +35,14 @@ _TEXT = Member("string", False)
 _IDS = ("id", "track_id", "tracking_id", "object_id", "uuid")
 
 
-class Candidate(NamedTuple):
+class CandidateSensor(NamedTuple):
     name: str
     source: Source
 
 
-def candidates(source: Source, describe: Describe, examples: Sequence[Any]) -> Iterator[Candidate]:
+def candidates(
+    source: Source, describe: Describe, examples: Sequence[Any]
+) -> Iterator[CandidateSensor]:
     """`source` gives the topic and the type. The example messages show what its arrays hold."""
     assert source.type
     if source.type == LASER_SCAN:
@@ -117,27 +119,27 @@ def arrays_with_ids(
                     break
 
 
-def _sides(source: Source) -> Iterator[Candidate]:
+def _sides(source: Source) -> Iterator[CandidateSensor]:
     """The nearest return on each side."""
     source = replace(source, path="ranges", reduce="min")
     for side, middle in _SIDES.items():
         sector = [round(middle + half, 2) for half in (-_HALF_SIDE, _HALF_SIDE)]
-        yield Candidate(f"ranges, {side}", replace(source, sector=sector))
+        yield CandidateSensor(f"ranges, {side}", replace(source, sector=sector))
 
 
-def _box_ahead(source: Source, cloud: Any) -> Candidate:
+def _box_ahead(source: Source, cloud: Any) -> CandidateSensor:
     own = _AHEAD_OF_CAMERA if "optical" in cloud.header.frame_id else _AHEAD_OF_SENSOR
     box = _AHEAD if source.frame else own
-    return Candidate("count ahead", replace(source, path="count(x)", box=box))
+    return CandidateSensor("count ahead", replace(source, path="count(x)", box=box))
 
 
-def _regions(source: Source, image: Any) -> Iterator[Candidate]:
+def _regions(source: Source, image: Any) -> Iterator[CandidateSensor]:
     if image.encoding not in DEPTHS:
-        yield Candidate("mean of brightness", replace(source, path="mean(brightness)"))
+        yield CandidateSensor("mean of brightness", replace(source, path="mean(brightness)"))
         return
     sizes = dict(zip(IMAGE_AXES, [image.height, image.width], strict=True))
     middle = {axis: [2 * size // 5, size - 2 * size // 5] for axis, size in sizes.items()}
-    yield Candidate("depth ahead", replace(source, path="depth", reduce="min", roi=middle))
+    yield CandidateSensor("depth ahead", replace(source, path="depth", reduce="min", roi=middle))
 
 
 class _Submessage(NamedTuple):
@@ -152,7 +154,7 @@ class _Submessage(NamedTuple):
     names: Sequence[Sequence[str]] = ()  # in each example, from an array of names further out
     is_listed: bool = False  # whether it stands for all the elements of an array
 
-    def candidates(self) -> Iterator[Candidate]:
+    def candidates(self) -> Iterator[CandidateSensor]:
         members = self.describe(self.kind)
         arrays = (name for name, member in members.items() if member.is_array)
         beside = next((name for name in arrays if _is_names(name, members[name].type)), None)
@@ -171,9 +173,9 @@ class _Submessage(NamedTuple):
             elif "string" not in own:
                 yield from level._numbers(name, beside)
 
-    def _candidate(self, name: str, form: str = "{}", **changes: Any) -> Candidate:
+    def _candidate(self, name: str, form: str = "{}", **changes: Any) -> CandidateSensor:
         source = replace(self.source, path=self.path + name, **changes)
-        return Candidate(form.format(self.label + name), source)
+        return CandidateSensor(form.format(self.label + name), source)
 
     def _inside(
         self, step: str, kind: str, examples: Sequence[Any], label: str | None = None
@@ -181,7 +183,7 @@ class _Submessage(NamedTuple):
         path, label = f"{self.path}{step}.", f"{self.label}{label or step}."
         return self._replace(kind=kind, examples=examples, path=path, label=label)
 
-    def _messages(self, name: str, kind: str) -> Iterator[Candidate]:
+    def _messages(self, name: str, kind: str) -> Iterator[CandidateSensor]:
         """An array of messages: each by its name if it has one, and otherwise all together."""
         arrays, key = _values(self.examples, name), _name_field(self.describe(kind))
         named: dict[str, list[Any]] = {}
@@ -203,7 +205,7 @@ class _Submessage(NamedTuple):
                 yield self._candidate(name, "count of {}", reduce="count")
             yield from self._inside(f"{name}[*]", kind, ())._replace(is_listed=True).candidates()
 
-    def _numbers(self, name: str, beside: str | None) -> Iterator[Candidate]:
+    def _numbers(self, name: str, beside: str | None) -> Iterator[CandidateSensor]:
         """An array of numbers. `beside` is the array of names in the same message, if any."""
         arrays = _values(self.examples, name)
         if not (lengths := set(map(len, arrays)) - {0}):
@@ -211,11 +213,11 @@ class _Submessage(NamedTuple):
         if beside and self._are_named(arrays):
             for own in list(dict.fromkeys(n for each in self.names for n in each))[:MOST_LISTED]:
                 source = self._candidate(name, where={**self.source.where, beside: own}).source
-                yield Candidate(f"{self.label}{name} of {own}", source)
+                yield CandidateSensor(f"{self.label}{name} of {own}", source)
         elif places := self._named_places(arrays):
             for place, own in enumerate(places):
                 source = self._candidate(f"{name}[{place}]").source
-                yield Candidate(f"{self.label}{name} of {own}", source)
+                yield CandidateSensor(f"{self.label}{name} of {own}", source)
         elif len(lengths) == 1 and max(lengths) <= MOST_LISTED:
             yield from (self._candidate(f"{name}[{place}]") for place in range(max(lengths)))
         elif arrays[0].itemsize > 1:  # Bytes are a picture or a point cloud, and no measurements.

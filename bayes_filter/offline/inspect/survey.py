@@ -33,9 +33,7 @@ class FieldSummary:
     unfit: str | None = None  # why it would make no sensor, though it may vary
     source: Source | None = None  # how a model reads it from a topic
     rate: float | None = None  # of the messages that are about it, in a second of their stamps
-    greatest_age: float | None = (
-        None  # seconds, of a healthy topic's newest reading, if it is steady
-    )
+    greatest_age: float | None = None  # seconds, of its newest reading, if they come steadily
 
     @property
     def varies(self) -> bool:
@@ -73,7 +71,7 @@ class Survey:
         return skeleton(self)
 
 
-def summarise(name: str, values: Array, **known: Any) -> FieldSummary:
+def summarise_field(name: str, values: Array, **known: Any) -> FieldSummary:
     """`values` are floats or objects, in order of time. `known` overrules what they suggest."""
     if values.dtype == float:
         values = values[~np.isnan(values)]
@@ -96,13 +94,7 @@ def summarise(name: str, values: Array, **known: Any) -> FieldSummary:
 _PERIODS = (0.1, 0.2, 0.5, 1.0)  # seconds
 _SLACK = 1.1  # A nominal 10 Hz is seldom quite that.
 _DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
-_RESERVED = (
-    ACTION,
-    "time",
-    "state",
-    "label",
-    "id",
-)  # These columns mean something else in a table.
+_RESERVED = (ACTION, "time", "state", "label", "id")  # These mean something else in a table.
 _FILLERS = ("data", "ranges", "of", "values", "value")
 _TIMEOUTS = [0.5, *(step * 10.0**power for power in range(9) for step in (1, 2, 5))]  # seconds
 _ADVICE = """\

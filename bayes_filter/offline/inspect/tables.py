@@ -7,10 +7,10 @@ import numpy as np
 from bayes_filter.arrays import Ints
 from bayes_filter.errors import DataError
 from bayes_filter.model.channels import SECOND
-from bayes_filter.offline.inspect.survey import FieldSummary, Survey, TopicSummary, summarise
+from bayes_filter.offline.inspect.survey import FieldSummary, Survey, TopicSummary, summarise_field
 from bayes_filter.offline.options import Options
-from bayes_filter.offline.tables.table import LongTable, Table, open_table, seems_long
-from bayes_filter.offline.tables.timeline import find_runs, row_ranks
+from bayes_filter.offline.tables.runs import find_runs, row_ranks
+from bayes_filter.offline.tables.table import Table, open_table, seems_long
 from bayes_filter.offline.tables.times import read_times, too_fine_for_floats
 
 
@@ -31,8 +31,8 @@ def survey_table(path: Path, options: Options) -> Survey:
         runs = find_runs(table, None)
     stamps = [run.stamps for run in runs if run.stamps is not None and len(run.stamps)]
     ranks, count = row_ranks(runs, len(table.frame)), sum(len(run.rows) for run in runs)
-    first = table.first_reading if isinstance(table, LongTable) else 0
-    fields = [_column(table, p, ranks) for p in range(first, len(table.names)) if p not in times]
+    places = range(table.first_reading, len(table.names))
+    fields = [_column(table, place, ranks) for place in places if place not in times]
     if not stamps:
         return Survey(path, [TopicSummary("", "", count, fields=fields, notes=notes)])
     duration = sum(int(each[-1] - each[0]) for each in stamps) / SECOND
@@ -49,8 +49,8 @@ def _column(table: Table, place: int, ranks: Ints) -> FieldSummary:
     try:
         column = table.numbers(place).iloc[order].dropna()
     except DataError as error:
-        return summarise(name, table.text(place).dropna().to_numpy(object), unfit=str(error))
+        return summarise_field(name, table.text(place).dropna().to_numpy(object), unfit=str(error))
     values = column.to_numpy(float if column.dtype.kind in "iuf" else object)
     if table.names.count(name) > 1 or not name.strip():
-        return summarise(name, values, unfit="it has no name of its own")
-    return summarise(name, values)
+        return summarise_field(name, values, unfit="it has no name of its own")
+    return summarise_field(name, values)

@@ -3,13 +3,11 @@
 import csv
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 
-from bayes_filter.errors import DataError
 from bayes_filter.names import from_cell, is_absent
 from bayes_filter.offline.tables.cells import NUMBER_START
 
@@ -79,13 +77,6 @@ def simplify(name: str) -> str:
 def without_brackets(name: str) -> str:
     """A header without the unit at its end: `range (m)` gives range. `ranges[0]` has none."""
     return re.sub(r"(?<=\S)\s*[(\[](?!\d+[)\]])[^()\[\]]*[)\]]$", "", name)
-
-
-def require_distinct(names: Sequence[str]) -> None:
-    """Refuse to write a header that could not be read back."""
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise DataError(f"two columns would be called {name!r}; give the sensor another 'column'")
 
 
 def find_layout(lines: Sequence[str], wanted: Sequence[str]) -> Layout | None:

@@ -1,9 +1,9 @@
 """A table -> readings in steps."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +17,8 @@ from bayes_filter.model.readings import Column, Readings, column_names, encode_c
 from bayes_filter.offline.objects import NAME_THE_IDS, coded_ids, from_rows
 from bayes_filter.offline.options import Options
 from bayes_filter.offline.steps import TimeSeries, join_labels, place
+from bayes_filter.offline.tables.runs import Run, find_runs, row_ranks
 from bayes_filter.offline.tables.table import LongTable, Table, open_table
-from bayes_filter.offline.tables.timeline import Run, find_runs, row_ranks
 from bayes_filter.offline.tables.times import read_times, too_fine_for_floats, utc_offset
 from bayes_filter.sensors import UNDECLARED, ValueType
 
@@ -36,17 +36,17 @@ def read_table(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     channels = {name: channels[name] for name in places}
     label_places = [table.require(label) for label in labelled]
     period = inputs.period if options.by_time else None
-    pace = period or (_shortest_timeout(channels) if options.by_time else None)
-    pace = pace or (inputs.objects.expire_ns if inputs.objects and id_places else None)
+    interval = period or (_shortest_timeout(channels) if options.by_time else None)
+    interval = interval or (inputs.objects.expire_ns if inputs.objects and id_places else None)
     others = [*label_places, *id_places]
-    time_places = _time_places(table, channels, places, others, needed=bool(pace))
+    time_places = _time_places(table, channels, places, others, needed=bool(interval))
     symbolic = [n for n, each in channels.items() if each.value_type.cells != "numbers"]
     symbols = [*(places[name][0] for name in symbolic), *label_places]
     table.load(symbols, too_fine_for_floats(table, time_places), id_places)
     if isinstance(table, LongTable):
         table.keep([*chain(*places.values()), *label_places])
 
-    stamps = _stamps(table, time_places, period, pace)
+    stamps = _stamps(table, time_places, period, interval)
     timed = period is not None and stamps is not None and not id_places
     columns = {}
     for name, channel in channels.items():
@@ -104,8 +104,10 @@ def _time_places(
     return found
 
 
-def _stamps(table: Table, places: list[int], period: int | None, pace: int | None) -> Ints | None:
-    """`pace` is the period, or else the shortest timeout. With neither, times change no result."""
+def _stamps(
+    table: Table, places: list[int], period: int | None, interval: int | None
+) -> Ints | None:
+    """`interval` is the period, or else the shortest timeout. With neither, times do not matter."""
     if not places:
         if period:
             warnings.warn(
@@ -115,9 +117,9 @@ def _stamps(table: Table, places: list[int], period: int | None, pace: int | Non
             )
         return None
     try:
-        return read_times(table, places, pace)
+        return read_times(table, places, interval)
     except DataError as error:
-        if pace or table.options.time:
+        if interval or table.options.time:
             raise
         warnings.warn(f"{error}; numbering the rows instead", stacklevel=2)
         return None
@@ -152,14 +154,11 @@ def _in_steps(
     ids: tuple[Ints, Array] | None,
 ) -> Iterator[Readings]:
     """Each run that has a step. `columns` and `labels` are those of all the table's rows."""
-    split = _splitter(runs, len(table.frame))
-    column_parts = {name: split(column) for name, column in columns.items()}
-    label_parts = {name: split(column) for name, column in labels.items()}
-    for number, run in enumerate(runs):
-        own = {name: each[number] for name, each in column_parts.items()}
-        own_labels = {name: each[number] for name, each in label_parts.items()}
-        if isinstance(table, LongTable) and any(map(table.has_rows_of, labels)):
-            run, own, own_labels = _spread_labels(table, run, own, own_labels)
+    held = [name for name in labels if table.rows_of(table.require(name)) is not None]
+    parts = (_in_runs(each, runs, len(table.frame)) for each in (columns, labels))
+    for run, own, own_labels in zip(runs, *parts, strict=True):
+        if held:
+            run, own, own_labels = _spread_labels(table, run, own, own_labels, held)
         if not len(run.rows):
             continue
         joined = join_labels(own_labels, table.options.label_separator)
@@ -171,28 +170,26 @@ def _in_steps(
             yield _by_row(table, inputs, run, own, joined)
 
 
-def _splitter(runs: Sequence[Run], count: int) -> Callable[[Column], Sequence[Column]]:
-    """A column -> its readings in each run, whose rows are numbered afresh."""
+def _in_runs(
+    columns: Mapping[str, Column], runs: Sequence[Run], count: int
+) -> list[Mapping[str, Column]]:
+    """The columns of a table's `count` rows in each run, whose rows are numbered afresh."""
     if len(runs) == 1 and np.array_equal(runs[0].rows, np.arange(count)):
-        return lambda column: [column]
+        return [columns]
     ranks, edges = row_ranks(runs, count), np.cumsum([0, *(len(run.rows) for run in runs)])
-
-    def split(column: Column) -> Sequence[Column]:
-        if column.steps is None:
-            return [Column(column.values[run.rows]) for run in runs]
-        order = ranks[column.steps].argsort(kind="stable")
-        values, places = column.values[order], ranks[column.steps[order]]
-        parts = (slice(*pair) for pair in pairwise(places.searchsorted(edges)))
-        return [Column(values[p], places[p] - edge) for p, edge in zip(parts, edges, strict=False)]
-
-    return split
+    ordered = {name: own.moved(ranks[own.at()]) for name, own in columns.items()}
+    return [each.columns for each in Readings(edges[-1], ordered, starts=edges[:-1]).split()]
 
 
 def _spread_labels(
-    table: LongTable, run: Run, columns: Mapping[str, Column], labels: Mapping[str, Column]
+    table: Table,
+    run: Run,
+    columns: Mapping[str, Column],
+    labels: Mapping[str, Column],
+    held: list[str],
 ) -> tuple[Run, dict[str, Column], dict[str, Column]]:
-    """A label with a row of its own holds until the next, as in a bag, and makes no step."""
-    numbers, held = _long_steps(table, run), list(filter(table.has_rows_of, labels))
+    """The `held` labels have rows of their own. Each holds until the next, and makes no step."""
+    numbers = _long_steps(table, run)
     kept = np.setdiff1d(np.arange(len(run.rows)), np.concatenate([labels[n].at() for n in held]))
 
     def renumbered(column: Column) -> Column:
@@ -225,7 +222,7 @@ def _by_row(
 ) -> Readings:
     """Each row is a step, and holds final values."""
     count, ends = len(run.rows), run.stamps
-    numbers = _long_steps(table, run) if isinstance(table, LongTable) else None
+    numbers = _long_steps(table, run) if table.options.long else None
     if numbers is None and ends is not None:
         numbers = _trigger_steps(inputs, ends, columns)
     if numbers is not None:
@@ -240,10 +237,11 @@ def _by_row(
     return Readings(count, columns, ends, None if ends is None else int(ends[0]), labels=labels)
 
 
-def _long_steps(table: LongTable, run: Run) -> Ints:
+def _long_steps(table: Table, run: Run) -> Ints:
     """Each row's step. Readings of one moment share a step, until a name comes up again."""
+    assert table.owners is not None
     moments = 0 if run.stamps is None else run.stamps
-    keys = pd.DataFrame({"moment": moments, "owner": table.owners()[run.rows]})
+    keys = pd.DataFrame({"moment": moments, "owner": table.owners[run.rows]})
     keys["repeat"] = keys.groupby(["moment", "owner"]).cumcount()
     return keys.groupby(["moment", "repeat"]).ngroup().to_numpy()  # type: ignore[no-any-return]
 

@@ -56,6 +56,10 @@ class Table:
     A column is known by its place in `names`. It comes as a pandas Series, indexed by line.
     """
 
+    # These differ in a `LongTable`.
+    first_reading = 0  # the place of the first column that could be a sensor
+    owners: Ints | None = None  # for each row, the place of the column that it has a reading of
+
     def __init__(
         self, path: Path, wanted: Sequence[str], options: Options, comment: str | None = None
     ) -> None:
@@ -161,8 +165,8 @@ class Table:
 
     def load(
         self, symbols: Sequence[int] = (), verbatim: Sequence[int] = (), ids: Sequence[int] = ()
-    ) -> int:
-        """Read the rows that are data, and count them.
+    ) -> None:
+        """Read the rows that are data.
 
         The columns given stay as written: `symbols` have few values, and `verbatim` have many.
         `ids` do too, and are never taken for a column of numbers.
@@ -202,7 +206,6 @@ class Table:
         self.frame = frame.iloc[self.options.rows].astype(dict.fromkeys(symbols, "category"))
         if not len(self.frame):
             raise DataError(f"{self.path} has no rows within --rows, of its {len(frame):,}")
-        return len(self.frame)
 
     def _parse(
         self, body: str, types: Mapping[int, str], without: Ints | None = None
@@ -295,6 +298,8 @@ class Table:
 class LongTable(Table):
     """Each name stands for one more column, which has cells only in that name's own rows."""
 
+    owners: Ints
+
     def __init__(self, path: Path, wanted: Sequence[str], options: Options) -> None:
         if len(options.long) != 2:
             raise DataError(f"--long takes two columns, NAME,VALUE, not {listing(options.long)}")
@@ -314,34 +319,26 @@ class LongTable(Table):
         self._set_owners(np.append(alike + self.first_reading, -1)[codes])
 
     def _set_owners(self, owners: Ints) -> None:
-        self._owners = owners
+        self.owners = owners
         self._rows: dict[int, Ints] = pd.Series(owners).groupby(owners).indices
 
     def load(
         self, symbols: Sequence[int] = (), verbatim: Sequence[int] = (), ids: Sequence[int] = ()
-    ) -> int:
-        return len(self.frame)
+    ) -> None:
+        """That is done already."""
 
     def keep(self, places: Sequence[int]) -> None:
         """Forget the rows of the other names, as a bag's other topics are."""
-        if (kept := np.isin(self._owners, places)).any():
+        if (kept := np.isin(self.owners, places)).any():
             self.frame = self.frame[kept]
-            self._set_owners(self._owners[kept])
-
-    def has_rows_of(self, name: str) -> bool:
-        """Whether a name is one of those that have rows of their own, and not a real column."""
-        return self.require(name) >= self.first_reading
-
-    def owners(self) -> Ints:
-        """For each row, the place of the column that it has a reading of."""
-        return self._owners
+            self._set_owners(self.owners[kept])
 
     def text(self, place: int) -> pd.Series:
         rows = self.rows_of(place)
         return self.frame[place] if rows is None else self.frame[self._value].iloc[rows]
 
     def rows_of(self, place: int) -> Ints | None:
-        return None if place < self.first_reading else self._rows.get(place, self._owners[:0])
+        return None if place < self.first_reading else self._rows.get(place, self.owners[:0])
 
 
 def reading_names(path: Path, wanted: Sequence[str], options: Options) -> list[str]:
@@ -349,7 +346,7 @@ def reading_names(path: Path, wanted: Sequence[str], options: Options) -> list[s
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # they are given when the readings are read
         table = open_table(path, wanted, options)
-    if isinstance(table, LongTable):
+    if options.long:
         return table.names[table.first_reading :]
     if not wanted or None in map(table.find, wanted):
         table.require_header()

@@ -13,10 +13,10 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from bayes_filter.arrays import Floats, Ints
+from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.errors import DataError, quote, unknown
 from bayes_filter.model.channels import SECOND
-from bayes_filter.offline.tables import dates, timeline
+from bayes_filter.offline.tables import dates
 from bayes_filter.offline.tables.cells import are_few, split_unit
 from bayes_filter.offline.tables.dates import DAY, HOUR, UNREADABLE
 from bayes_filter.offline.tables.table import Table
@@ -55,22 +55,22 @@ def read_moments(table: Table, place: int) -> Ints:
         return from_text(_joined(table, [place]), table.options.date_order)
 
 
-def read_times(table: Table, places: Sequence[int], pace: int | None = None) -> Ints:
+def read_times(table: Table, places: Sequence[int], interval: int | None = None) -> Ints:
     """Each row's time, in the file's order. The odd one that cannot be read is `UNREADABLE`.
 
-    `places` are one column, or the parts of a time from the largest to the smallest. `pace` is the
-    model's period or timeout, in nanoseconds, by which a unit that is not named is judged.
+    `places` are one column, or the parts of a time from the largest to the smallest. `interval` is
+    the model's period or timeout, in nanoseconds, by which a unit that is not named is judged.
     """
     options = table.options
     for given, known in (options.time_unit, NANOSECONDS), (options.date_order, dates.ORDERS):
         if given not in (None, *known):
             raise DataError(unknown("choice", given, known))
-    stamps = _read(table, places, pace)
+    stamps = _read(table, places, interval)
     wrong = abs(stamps) >= UNREADABLE
     if wrong.any() and not are_few(wrong.sum(), len(wrong)):
         cell = _joined(table, places).iloc[wrong.argmax()]
         problem = f"cannot read the time {quote(cell)}; {_FORMS}" if cell else "the time is missing"
-        if pace and not options.time:
+        if interval and not options.time:
             problem += "; if another column holds the time, name it with --time"
         raise table.error(places[0], table.frame.index[wrong.argmax()], problem)
     return np.where(wrong, UNREADABLE, stamps)
@@ -104,29 +104,35 @@ def from_numbers(numbers: pd.Series, unit: str | None) -> Ints:
     return _scaled(numbers, NANOSECONDS[unit])
 
 
-def _read(table: Table, places: Sequence[int], pace: int | None) -> Ints:
+def usual_step(times: Array) -> float:
+    """The median of the steps forward, or 0 if there are none."""
+    steps = np.diff(times[:100_000])
+    return float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
+
+
+def _read(table: Table, places: Sequence[int], interval: int | None) -> Ints:
     *larger, last = places
     if not _holds_numbers(table, last):
         with _blaming(table, places[0]):
             stamps = from_text(cells := _joined(table, places), table.options.date_order)
         # Excel shows a time that has a fraction as 59:59.9, and saves it so, without its hour.
         if cells.head(100).str.fullmatch(r"\d\d:\d\d[.,]\d+").mean() > 0.5:
-            return timeline.unwrapped(stamps, HOUR)
-        return timeline.past_midnight(stamps)
+            return _unwrapped(stamps, HOUR)
+        return _past_midnight(stamps)
     numbers = _numbers(table, last)
     if not larger:
         with _blaming(table, last):
-            return _from_count(table, last, numbers, pace)
+            return _from_count(table, last, numbers, interval)
     unit = split_name(table.names[last])[1] or "ns"
     if len(larger) > 1 and unit == "s":  # the hour and the minute, perhaps after a date's parts
         *date, hour, minute = (_numbers(table, place) for place in larger)
         clock = dates.add(*map(from_numbers, (hour, minute, numbers), ("h", "min", "s")))
         if len(date) == 3:
             return dates.add(dates.from_calendar(*(part.astype(float) for part in date)), clock)
-        return timeline.past_midnight(clock)
+        return _past_midnight(clock)
     if len(larger) == 1 and _holds_numbers(table, larger[0]):
         return dates.add(from_numbers(_numbers(table, larger[0]), "s"), from_numbers(numbers, unit))
-    return dates.add(_read(table, larger, pace), from_numbers(numbers, unit))
+    return dates.add(_read(table, larger, interval), from_numbers(numbers, unit))
 
 
 @contextmanager
@@ -138,7 +144,7 @@ def _blaming(table: Table, place: int) -> Iterator[None]:
         raise table.error(place, table.frame.index[0], str(error)) from None
 
 
-def _from_count(table: Table, place: int, numbers: pd.Series, pace: int | None) -> Ints:
+def _from_count(table: Table, place: int, numbers: pd.Series, interval: int | None) -> Ints:
     """A log's time that is one number."""
     if not len(rough := _rough(numbers)):
         return np.full(len(numbers), UNREADABLE)
@@ -151,13 +157,13 @@ def _from_count(table: Table, place: int, numbers: pd.Series, pace: int | None) 
     if _are_gps_times(table, place, rough):
         rest, fraction = np.divmod(stamps := _scaled(numbers, SECOND), 100 * SECOND)
         clock = rest // 100 * HOUR + rest % 100 * 60 * SECOND + fraction
-        return timeline.past_midnight(np.where(stamps == UNREADABLE, UNREADABLE, clock))
-    unit = stated_unit(table, place) or _evident_unit(rough, pace, table.names[place])
+        return _past_midnight(np.where(stamps == UNREADABLE, UNREADABLE, clock))
+    unit = stated_unit(table, place) or _evident_unit(rough, interval, table.names[place])
     if unit != "days" and abs(middle := np.median(rough)) * NANOSECONDS[unit] >= UNREADABLE:
         raise DataError(f"{middle:.15g} {unit} is after the year 2115; {_SAY_UNIT}")
     stamps = from_numbers(numbers, unit)
     # A microcontroller's 32 bits of microseconds run out every 72 minutes.
-    return timeline.unwrapped(stamps, 2**32 * NANOSECONDS[unit]) if unit == "us" else stamps
+    return _unwrapped(stamps, 2**32 * NANOSECONDS[unit]) if unit == "us" else stamps
 
 
 def stated_unit(table: Table, place: int) -> str | None:
@@ -174,13 +180,13 @@ def _unit_since_1970(times: Floats) -> str | None:
     return next((u for u in units if _RECENT[0] < size * NANOSECONDS[u] < _RECENT[1]), None)
 
 
-def _evident_unit(times: Floats, pace: int | None, name: str) -> str:
+def _evident_unit(times: Floats, interval: int | None, name: str) -> str:
     """The unit of a log's times, where nothing states it. Raises if that is in doubt."""
-    size, step, unit = abs(np.median(times)), timeline.usual_step(times), _unit_since_1970(times)
+    size, step, unit = abs(np.median(times)), usual_step(times), _unit_since_1970(times)
     if name in _ROS1_EXPORT and _are_whole(times) and (step or size) >= 1000:
         return "ns"
     # Milliseconds since 1970 are as large as the nanoseconds of a simulation's first hour.
-    simulated = unit == "ms" and step >= 1e6 and step * NANOSECONDS["ms"] > 100 * (pace or 0)
+    simulated = unit == "ms" and step >= 1e6 and step * NANOSECONDS["ms"] > 100 * (interval or 0)
     if simulated or (size >= 1e11 and not unit):
         raise DataError(f"{times[0]:.15g} could be in more than one unit; {_SAY_UNIT}")
     if _are_spreadsheet_dates(times):
@@ -189,31 +195,61 @@ def _evident_unit(times: Floats, pace: int | None, name: str) -> str:
             "if so give --time-unit days, and if not, --time-unit s"
         )
     if unit in (None, "s") and len(times) >= 3:
-        _doubt_seconds(name, times, pace, are_dates=bool(unit))
+        _doubt_seconds(name, times, interval, are_dates=bool(unit))
     return unit or "s"
 
 
-def _doubt_seconds(name: str, times: Floats, pace: int | None, *, are_dates: bool) -> None:
+def _doubt_seconds(name: str, times: Floats, interval: int | None, *, are_dates: bool) -> None:
     """A microcontroller's ticks look like seconds, but put the rows too far apart for the model."""
-    step, are_counts = timeline.usual_step(times), _are_whole(times) and len(times) >= 5
+    step, are_counts = usual_step(times), _are_whole(times) and len(times) >= 5
     # From how many periods between rows there is a warning, and from how many an error.
     if are_dates:  # Microseconds from 11 to 68 minutes after a boot are as large.
         doubted, refused = (1000, 10_000) if are_counts else (np.inf, np.inf)
-    elif are_counts and step > 1 and pace and np.ptp(times) * NANOSECONDS["ms"] >= pace:
+    elif are_counts and step > 1 and interval and np.ptp(times) * NANOSECONDS["ms"] >= interval:
         doubted = refused = 2  # As milliseconds they would fill a step too.
     else:
         doubted, refused = (10, 100) if are_counts else (100, np.inf)
-    periods = step * SECOND / pace if pace else 0
+    periods = step * SECOND / interval if interval else 0
     doubt = f"as seconds, the rows are {step:,.6g} s apart"
-    if pace:
-        doubt += f", where the model's period or timeout is {pace / SECOND:g} s"
+    if interval:
+        doubt += f", where the model's period or timeout is {interval / SECOND:g} s"
     if periods >= refused:
         raise DataError(f"no unit is named, and {doubt}; {_SAY_UNIT}")
     # Slow loggers write about every so many half minutes, and quick ones every 20, 50 or 250 ms.
-    odd_step = step >= 20 and 1 < step % 30 < 29 and (not pace or periods >= 2)
+    odd_step = step >= 20 and 1 < step % 30 < 29 and (not interval or periods >= 2)
     if periods >= doubted or (odd_step and are_counts and not are_dates):
         problem = f"column {quote(name)} names no unit; taken {doubt}; if not, {_SAY_UNIT}"
         warnings.warn(problem, stacklevel=2)
+
+
+def _past_midnight(clock: Ints) -> Ints:
+    """Add a day to times of day wherever they go from late at night to early in the morning."""
+    known = clock != UNREADABLE
+    if len(times := clock[known]) < 2 or times.max() >= DAY:
+        return clock
+    steps = np.diff(times)
+    longest = steps[steps < DAY // 2].max(initial=0)
+    around_midnight = DAY - abs(steps) <= max(HOUR, 3 * longest)
+    # A stopwatch that goes back to 0:00:00 after thirteen hours has only restarted.
+    next_day = (steps < -DAY // 2) & (around_midnight | (times[1:] > NANOSECONDS["min"]))
+    swapped_back = (steps > DAY // 2) & around_midnight
+    days = np.append(0, next_day.astype(np.int64) - swapped_back).cumsum()
+    days = np.maximum(days, 0) if days[-1] < 0 else days
+    clock = clock.copy()
+    clock[known] += days * DAY
+    return clock
+
+
+def _unwrapped(stamps: Ints, cycle: int) -> Ints:
+    """Go on counting where a counter overflows: it falls by a whole cycle, less a few steps."""
+    known = stamps != UNREADABLE
+    steps = np.diff(times := stamps[known])
+    if not (steps < -cycle // 2).any() or times.max() >= cycle:
+        return stamps
+    wraps = steps + cycle <= 5 * usual_step(times)
+    stamps = stamps.copy()
+    stamps[known] += np.append(0, wraps.cumsum()) * cycle
+    return stamps
 
 
 def _are_whole(times: Floats) -> bool:
@@ -227,7 +263,7 @@ def _are_gps_times(table: Table, place: int, times: Floats) -> bool:
     seconds = times // 10_000 * 3600 + times // 100 % 100 * 60 + times % 100
     leaps = np.diff(seconds)[np.diff(times // 100) > 0]
     valid = (times[0] >= 10_000) & (times < 240_000) & (times % 10_000 < 6000) & (times % 100 < 60)
-    step = timeline.usual_step(times)
+    step = usual_step(times)
     return bool(valid.all() and len(leaps) and np.median(leaps) <= 2 * step <= 20)
 
 
@@ -235,7 +271,7 @@ def _are_spreadsheet_dates(times: Floats) -> bool:
     """Whether these are days since 1900, which as seconds would be odd or tiny fractions."""
     if not (times.min() > _SPREADSHEET_1970 and times.max() < _SPREADSHEET_2100):
         return False
-    if 0 < timeline.usual_step(times) < 0.0009:
+    if 0 < usual_step(times) < 0.0009:
         return True
     on_seconds = (abs(times * 86_400 - np.round(times * 86_400)) < 1e-3).all()
     return bool(on_seconds and not (times == times.round(6)).all())
