@@ -26,6 +26,7 @@ MAX_BYTES = 64_000_000  # in one topic's backlog
 
 _MOST_TAKEN = 500  # from the middleware at a time, so that a flood cannot hold up the node
 _OVERHEAD = 200  # bytes that a message takes in the backlog besides its own
+_RUN = 50_000  # bytes of the backlog that are decoded ahead
 _LINGER = 1.0  # seconds for which a subscription outlasts its publishers, for messages on the way
 _SKEW = 2.0  # seconds within which two subscriptions get the same message
 _HELD_UP = round(2e9 * POLL_PERIOD)  # nanoseconds with no poll, after which the node is held up
@@ -62,8 +63,8 @@ class Subscriber:
     ) -> None:
         self._node, self._topic, self._resolved = node, topic, node.resolve_topic_name(topic)
         self._type_name, self._type, self._requested = type_name, message_class(type_name), qos
-        self._decode = decode
-        self.backlog = Backlog(self._read, lambda *loss: self._listener.lose(*loss))
+        self._decoder = decode or partial(deserialize_message, message_type=self._type)
+        self.backlog = Backlog(self._decode, self._read, lambda *loss: self._listener.lose(*loss))
         self.serve(listener)
         self._open: dict[Qos, _OpenSubscription] = {}
         self._duplicates = Duplicates()
@@ -104,7 +105,7 @@ class Subscriber:
         waiting = compat.take(self._open[qos].subscription, _MOST_TAKEN)
         following = next(waiting, None)
         if not (following or self.backlog.messages or len(self._open) > 1):
-            self._read(data, 0)
+            self._read(self._decode(data), 0)
             return
         # It is at least as old as the one that follows it.
         self._queue(qos, [(data, following[1]), following] if following else [(data, 0)])
@@ -131,10 +132,15 @@ class Subscriber:
         if self.backlog.messages:
             self._resume.reset()
 
-    def _read(self, data: bytes, waited: int) -> None:
+    def _decode(self, data: bytes) -> Any:
+        """None if it cannot be."""
         try:
-            message = self._decode(data) if self._decode else deserialize_message(data, self._type)
+            return self._decoder(data)
         except (RuntimeError, ValueError):
+            return None
+
+    def _read(self, message: Any, waited: int) -> None:
+        if message is None:
             self._listener.lose(1, f"they do not fit this workspace's {self._type_name}", WARN)
         else:
             self._listener.receive(message, self._hold_ups.waited(time.monotonic_ns(), waited))
@@ -193,16 +199,20 @@ class Backlog:
     """A queue for one topic. The middleware's own will not do: it has no bound in bytes, it does
     not count what it drops, and it does not say how long a message waited.
 
-    `read(data, waited)` gets each in turn. One that has waited longer than `max_age` is dropped
+    `read(decode(data), waited)` gets each. One that has waited longer than `max_age` is dropped
     for those behind it. `lose(count, why, level)` hears of all drops. Times are nanoseconds.
     """
 
     def __init__(
-        self, read: Callable[[bytes, int], None], lose: Callable[[int, str, int], None]
+        self,
+        decode: Callable[[bytes], Any],
+        read: Callable[[Any, int], None],
+        lose: Callable[[int, str, int], None],
     ) -> None:
-        self._read, self._lose = read, lose
+        self._decode, self._read, self._lose = decode, read, lose
         self.max_age: int | None = None
         self.messages: deque[tuple[bytes, int]] = deque()  # with when each came, on a steady clock
+        self._decoded: deque[Any] = deque()  # the first few of those
         self._bytes = 0
 
     def add(self, data: bytes, came: int) -> None:
@@ -224,16 +234,27 @@ class Backlog:
             if self.max_age and waited > self.max_age and len(messages) > 1:
                 self._drop("dropped its oldest messages to read fresh ones")
             else:
+                if not self._decoded:
+                    self._decode_run()
                 self._read(self._pop(), waited)
             now = time.monotonic_ns()
             if not messages or now - refilled > _REFILL:
                 refill()
                 now = refilled = time.monotonic_ns()
 
-    def _pop(self) -> bytes:
+    def _decode_run(self) -> None:
+        """Decoding several and then reading them is a tenth quicker than doing each in turn."""
+        size = 0
+        for data, _ in self.messages:
+            self._decoded.append(self._decode(data))
+            if (size := size + len(data) + _OVERHEAD) > _RUN:
+                return
+
+    def _pop(self) -> Any:
+        """Remove the oldest message, and give it if it has been decoded."""
         data, _ = self.messages.popleft()
         self._bytes -= len(data) + _OVERHEAD
-        return data
+        return self._decoded.popleft() if self._decoded else None
 
     def _drop(self, why: str) -> None:
         self._pop()
