@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from bayes_filter.arrays import Floats
-from bayes_filter.errors import BadReading, ModelError, quote
+from bayes_filter.errors import BadReading, ModelError, listing, quote
 from bayes_filter.expressions.parser import EVERY
 from bayes_filter.expressions.statistics import NothingThere
-from bayes_filter.messages.adapter import Read, all_nan
+from bayes_filter.messages.adapter import Read, Warn, all_nan
 from bayes_filter.messages.fields import value_reader
 from bayes_filter.messages.paths import Describe, FieldPath, getter
 from bayes_filter.messages.selection import MessageTypes, Selection
@@ -21,6 +21,7 @@ from bayes_filter.names import Names, text_of
 _UUIDS = ("unique_identifier_msgs/msg/UUID", "uuid_msgs/msg/UniqueID")  # ROS 2's and ROS 1's
 _BYTES = ("uint8", "octet", "byte", "char")
 _MOST_KEYS = 4096  # that are remembered
+_ENOUGH_MISSES = 10  # messages with no known key, to suspect that the detector has other names
 
 ReadEach = Callable[[list[Any]], Any]  # the elements -> something for each of them
 
@@ -42,7 +43,7 @@ def object_reader(
     ids = _id_reader(types, element_type)
     read_one = value_reader(source, element_type, describe, **options)  # which checks the field
     if source.key and keys is not None:
-        values = _table_reader(types, element_type, keys)
+        values = _table_reader(types, element_type, keys, options.get("warn"))
     else:
         values = _each_on_its_own(read_one)
 
@@ -120,7 +121,9 @@ def _each_on_its_own(read: Read) -> ReadEach:
     return lambda elements: list(map(value, elements))
 
 
-def _table_reader(types: MessageTypes, element_type: str, keys: Names) -> ReadEach:
+def _table_reader(
+    types: MessageTypes, element_type: str, keys: Names, warn: Warn | None
+) -> ReadEach:
     """Reads all the elements together, which is several times as fast as one by one."""
     source, width = types.source, len(keys) + 1  # the last column takes the other keys
     path = types.path(source.path, element_type)
@@ -130,6 +133,11 @@ def _table_reader(types: MessageTypes, element_type: str, keys: Names) -> ReadEa
     def table(elements: list[Any]) -> Floats:
         rows, names, values = selection.across(elements)
         columns = np.fromiter(map(columns_by_key.__getitem__, names), int, len(names))
+        if warn and len(names) and not columns_by_key.has_matched:
+            columns_by_key.misses += 1
+            if columns_by_key.misses >= _ENOUGH_MISSES:
+                problem = f"has never been one of {listing(keys)}, so no object has a filter"
+                warn("no key", f"{source.key!r}, such as {quote(names[0])}, {problem}")
         cells, numbers = np.asarray(rows, int) * width + columns, np.fromiter(values, float)
         if len(numbers) and all_nan(numbers):  # a broken detector must not look like no object
             raise selection.field.not_a_number()
@@ -147,9 +155,12 @@ class _Columns(dict[Any, int]):
 
     def __init__(self, keys: Names) -> None:
         self._keys = keys
+        self.has_matched = False
+        self.misses = 0  # messages that came before any match
 
     def __missing__(self, key: Any) -> int:
         if len(self) >= _MOST_KEYS:
             self.clear()
         column = self._keys.find(key)
+        self.has_matched |= column is not None
         return self.setdefault(key, len(self._keys) if column is None else column)

@@ -237,7 +237,10 @@ class ScanAdapter(Adapter):
 
     def _too_close_text(self, scan: Any, beams: Ints) -> str:
         """Names the angles as a `sector` would have to."""
-        angles = self.transform(scan).planar.directions(scan_angles(scan)[beams])
+        mounting = self.transform(scan).planar
+        if (scan.angle_increment < 0) != mounting.upside_down:  # a sector runs anticlockwise
+            beams = beams[::-1]
+        angles = mounting.directions(scan_angles(scan)[beams])
         angles = (angles + math.pi) % math.tau - math.pi
         apart = abs(np.diff(beams))
         runs = np.split(angles, np.flatnonzero((apart > 1) & (apart < len(scan.ranges) - 1)) + 1)

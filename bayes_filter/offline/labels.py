@@ -218,7 +218,7 @@ def _from_file(path: Path, options: Options, id_column: str | None) -> _Written:
     if not has_header:
         unnamed = [f"column {number}" for number in range(1, len(table.names) + 1)]
         table = Table(path, (), replace(own, columns=unnamed), comment="\\")
-    ids = [] if not id_column or (found := table.find(id_column)) is None else [found]
+    ids = _id_places(table, id_column) if id_column else []
     if ids and not chosen and (label := _label_beside_ids(table, ids[0])) is not None:
         table.load([label], ids=ids)
         frame = table.frame[[label, *ids]].set_axis(["label", "id"], axis=1)
@@ -233,6 +233,18 @@ def _from_file(path: Path, options: Options, id_column: str | None) -> _Written:
     frame = table.frame[places + ids].set_axis([*_NAMES, *["id"] * len(ids)], axis=1)
     starts, ends = times.read_moments(table, start), times.read_moments(table, end)
     return _Written(frame, starts, ends, has_unit=bool(times.stated_unit(table, start)))
+
+
+def _id_places(table: Table, name: str) -> list[int]:
+    """The ids' column, if there is one. Without it, each label would be that of every object."""
+    places = [place for each in (name, "id") if (place := table.find(each)) is not None]
+    alike = [each for each in table.names if re.fullmatch("(.* )?(uu)?id", split_name(each)[0])]
+    if alike and not places:
+        raise DataError(
+            f"{table.path}: if the column {quote(alike[0])} names the objects, call it 'id'; "
+            "if not, remove it"
+        )
+    return places[:1]
 
 
 def _label_beside_ids(table: Table, ids: int) -> int | None:

@@ -289,3 +289,15 @@ def test_errors_about_ids_say_what_to_write(cli, model, table, write):
 def test_spaces_around_an_id_are_not_part_of_it(model, write):
     padded = write("padded.csv", "time,id,seen\n0, 7 ,p\n1,7,p\n")
     assert list(bayes_filter.replay(model, padded)["id"]) == ["7", "7"]
+
+
+def test_a_labels_files_ids_are_never_passed_over(cli, model, table, frame, write):
+    spans = write("spans.csv", "start,end,track_id,label\n0,9,7,person\n")
+    outcome = cli("extract", model, table, "--labels", spans)
+    assert outcome.status == 2 and "'track_id' names the objects, call it 'id'" in outcome.err
+
+    renamed = write("renamed.yaml", MODEL.replace("{expire:", "{column: track, expire:"))
+    table = write("renamed.csv", frame.rename(columns={"id": "track"}).to_csv(index=False))
+    spans = write("spans.csv", "start,end,id,label\n0,9,7,person\n")
+    rows = bayes_filter.extract(renamed, table, labels=spans)
+    assert set(rows.dropna(subset="label")["track"]) == {"7"}

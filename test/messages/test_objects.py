@@ -7,7 +7,7 @@ from uuid import UUID
 import numpy as np
 import pytest
 from support.bag_writer import detections
-from support.reading import DESCRIBE
+from support.reading import DESCRIBE, noting
 
 from bayes_filter.errors import BadReading, ModelError
 from bayes_filter.messages.objects import object_reader
@@ -109,3 +109,15 @@ def test_an_id_comes_out_as_text(member, value, text):
 def test_a_wrong_source_is_explained(options, cause):
     with pytest.raises(ModelError, match=cause):
         read(FRAME, **{"reduce": "max"} | options)
+
+
+def test_a_detector_with_other_names_for_its_classes_is_pointed_out():
+    heard, source = [], Source("t", path=SCORES, each="detections", id="id", key="class_id")
+    keys = Labels(["car", "person"])
+    read = object_reader(source, FRAME.__msgtype__, DESCRIBE, keys, vector=True, warn=noting(heard))
+    for _ in range(10):
+        read(detections({"0": 0.9}))
+    assert len(heard) == 1 and "such as '0', has never been one of car, person" in heard[0]
+    for message in FRAME, detections({"dog": 0.9}):
+        read(message)
+    assert len(heard) == 1

@@ -105,6 +105,9 @@ def test_the_angles_of_close_beams_are_named_if_they_are_read():
     assert len(heard) == 2
     assert "from -0.50 to -0.30, 0.20 to 0.50 rad" in heard[0]
     assert "from 0.20 to 0.50 rad" in heard[1]
+    clockwise = scan([5] * 4 + [0.05] * 3, 0.5, -0.1)
+    read(clockwise, "ranges", reduce="min", warn=noting(heard))
+    assert "from -0.10 to 0.10 rad" in heard[2]
 
 
 def test_one_range_under_the_minimum_is_too_close():
