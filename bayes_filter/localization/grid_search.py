@@ -9,7 +9,7 @@ import numpy as np
 from bayes_filter.arrays import Array, Bools, Floats, Ints
 from bayes_filter.errors import DataError, LimitError
 from bayes_filter.localization.map import OccupancyMap
-from bayes_filter.localization.poses import Gaussians, Points, as_pairs
+from bayes_filter.localization.poses import Complexes, Gaussians, as_pairs
 from bayes_filter.localization.sensor_model import LikelihoodField
 from bayes_filter.localization.settings import Settings
 
@@ -44,7 +44,7 @@ class Grid:
         rows, columns = (
             np.indices([math.ceil(side / resolution) for side in floor.size[::-1]]) + 0.5
         )
-        self.centres: Points = complex(*floor.origin[:2]) + (columns + 1j * rows) * resolution
+        self.centres: Complexes = complex(*floor.origin[:2]) + (columns + 1j * rows) * resolution
         pixels = resolution / floor.resolution  # along a cell's side
         free_share = ndimage.uniform_filter(floor.free.astype(np.float32), max(1, round(pixels)))
         at_centres = [rows * pixels - 0.5, columns * pixels - 0.5]
@@ -53,7 +53,7 @@ class Grid:
         )
         if not self.free.any():
             raise DataError("the map has no free space; check its `negate` and its thresholds")
-        self.free_centres: Points = self.centres[self.free]
+        self.free_centres: Complexes = self.centres[self.free]
 
         # Cells are numbered row by row, with a margin as wide as the longest beam. So a beam adds
         # the same number to every cell, wherever it starts. Neighbouring rows share their margin.
@@ -65,7 +65,7 @@ class Grid:
         scores = np.rint(levels * field.closeness(self.centres, resolution)).astype(np.uint8)
         self._beam_scores = np.pad(scores, margin).ravel()
 
-    def best_poses(self, points: Points, count: int) -> Floats:
+    def best_poses(self, points: Complexes, count: int) -> Floats:
         """The `count` poses from which the points (n,) score highest, best first: (count, 3)."""
         scores = self.scores(points)
         cells = _highest(scores.max(axis=0), count)
@@ -73,7 +73,7 @@ class Grid:
         places = self.free_centres[cells[ranks]]
         return np.column_stack([places.real, places.imag, YAWS[headings]])
 
-    def scores(self, points: Points) -> Array:
+    def scores(self, points: Complexes) -> Array:
         """The score of the points (n,) from every pose: (headings, free cells).
 
         One beam at one heading ends at the same offset from every cell. Its scores for the whole

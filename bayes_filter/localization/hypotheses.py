@@ -22,7 +22,7 @@ _POSES_PER_PEAK = 100  # about how many of the grid's best poses lie on one peak
 _SPARE_PEAKS = 4  # are found beyond those that can be listed, to tell how well the unlisted fit
 
 
-class Belief(NamedTuple):
+class Hypotheses(NamedTuple):
     """Where the robot may be. Weights are logs, and the highest is 0. The default is anywhere."""
 
     places: Gaussians = Gaussians(np.zeros((0, 3)), np.zeros((0, 3, 3)))  # best first
@@ -48,11 +48,11 @@ class HypothesisFilter:
         metres, radians = settings.slip
         self._slip = np.diag([metres, metres, radians]) ** 2
 
-    def at(self, place: Gaussians, odometry: Pose) -> Belief:
+    def at(self, place: Gaussians, odometry: Pose) -> Hypotheses:
         """The belief that the robot is at one place, unless it has been carried."""
-        return Belief(place, np.zeros(1), self._least, self._least, odometry)
+        return Hypotheses(place, np.zeros(1), self._least, self._least, odometry)
 
-    def around(self, mean: Floats, covariance: Floats) -> Belief:
+    def around(self, mean: Floats, covariance: Floats) -> Hypotheses:
         """The belief from a pose (3,) that someone gives.
 
         It is listed as one narrow place. Matching from a wide Gaussian could slide to the next
@@ -60,14 +60,16 @@ class HypothesisFilter:
         """
         shrink = np.sqrt(np.minimum(self._slip.diagonal() / covariance.diagonal(), 1))
         place = Gaussians(mean[None], (covariance * np.outer(shrink, shrink))[None])
-        return Belief(place, np.zeros(1), self._least, self._least, given=covariance)
+        return Hypotheses(place, np.zeros(1), self._least, self._least, given=covariance)
 
-    def dead_reckon(self, belief: Belief, odometry: Pose, scan: Scan) -> tuple[Gaussians, float]:
+    def dead_reckon(
+        self, belief: Hypotheses, odometry: Pose, scan: Scan
+    ) -> tuple[Gaussians, float]:
         """Where odometry alone takes the best place, and the scan's fit there."""
         place = self._predict(belief.places.take(slice(1)), belief.odometry, odometry)
         return place, self._field.fits(scan, place.means).item()
 
-    def track(self, belief: Belief, odometry: Pose, scan: Scan) -> tuple[Gaussians, float]:
+    def track(self, belief: Hypotheses, odometry: Pose, scan: Scan) -> tuple[Gaussians, float]:
         """Where odometry and the scan take the best place, and the scan's fit there."""
         settings = self._settings
         prior = self._predict(belief.places.take(slice(1)), belief.odometry, odometry)
@@ -82,7 +84,7 @@ class HypothesisFilter:
                 return slipped, slipped_fit
         return place, fit
 
-    def search(self, belief: Belief, odometry: Pose, scan: Scan) -> tuple[Belief, float]:
+    def search(self, belief: Hypotheses, odometry: Pose, scan: Scan) -> tuple[Hypotheses, float]:
         """The belief after a scan, over the whole map, and the scan's fit at the best place."""
         settings = self._settings
         listed, peaks = self._predict(belief.places, belief.odometry, odometry), self._peaks(scan)
@@ -104,7 +106,7 @@ class HypothesisFilter:
         unlisted = max(unlisted, off_map + math.log(settings.back_on_map), *weights[dropped])
         top = max(weights[kept[0]], unlisted, off_map)
         kept = kept[: max(1, np.count_nonzero(weights[kept] - top > self._least))]
-        posterior = Belief(
+        posterior = Hypotheses(
             places.take(kept),
             weights[kept] - top,
             max(unlisted - top, self._least),
@@ -143,7 +145,7 @@ class HypothesisFilter:
         covariance = np.diag([self._grid.resolution, self._grid.resolution, YAWS[1] / 2]) ** 2
         return Gaussians(means, np.tile(covariance, (len(means), 1, 1)))
 
-    def _priors(self, peaks: Floats, listed: Gaussians, belief: Belief) -> Floats:
+    def _priors(self, peaks: Floats, listed: Gaussians, belief: Hypotheses) -> Floats:
         """The weight of each peak (n, 3): as an unlisted place, or as a listed one that slipped."""
         spread = self._slip if belief.given is None else belief.given
         apart = offsets(peaks[:, None], listed.means)
@@ -151,7 +153,9 @@ class HypothesisFilter:
         as_unlisted = belief.unlisted + (math.log(self._settings.newcomer) if belief.seen else 0)
         return np.asarray((belief.weights - squares / 2).max(axis=1, initial=as_unlisted))
 
-    def _novelty(self, patches: list[complex], belief: Belief, scan: Scan) -> tuple[float, float]:
+    def _novelty(
+        self, patches: list[complex], belief: Hypotheses, scan: Scan
+    ) -> tuple[float, float]:
         """What share of the earlier evidence stays, and how much this scan counts.
 
         A cabinet that has moved is one piece of evidence, however many scans show it. So a scan

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from bayes_filter.arrays import Floats
 from bayes_filter.errors import DataError
 from bayes_filter.localization.grid_search import Grid, check_size
-from bayes_filter.localization.hypotheses import Belief, HypothesisFilter
+from bayes_filter.localization.hypotheses import Hypotheses, HypothesisFilter
 from bayes_filter.localization.map import OccupancyMap
 from bayes_filter.localization.motion_model import MountingCheck
 from bayes_filter.localization.poses import Gaussians, Pose, offsets, wrapped
@@ -74,7 +74,7 @@ class GridLocalizer:
 
     def reset(self) -> None:
         """Forget where the robot is: it may be anywhere."""
-        self._start(Belief())
+        self._start(Hypotheses())
 
     def set_pose(self, pose: tuple[float, float, float], covariance: ArrayLike) -> None:
         """Start again from about this x, y and yaw, with a covariance of shape (3, 3).
@@ -95,7 +95,7 @@ class GridLocalizer:
             raise DataError(f"the pose ({x:.2f}, {y:.2f}) is not in the map's free space")
         self._start(self._filter.around(mean, spread))
 
-    def _start(self, belief: Belief) -> None:
+    def _start(self, belief: Hypotheses) -> None:
         self._belief = belief
         self._prior = belief  # before the last search, so that a later scan can take its place
         self._is_tracking = False

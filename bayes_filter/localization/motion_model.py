@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_filter.arrays import Floats
-from bayes_filter.localization.poses import Gaussians, Points, Pose, as_pairs, wrapped
+from bayes_filter.localization.poses import Complexes, Gaussians, Pose, as_pairs, wrapped
 from bayes_filter.localization.sensor_model import Scan
 from bayes_filter.localization.settings import Settings
 
@@ -77,7 +77,7 @@ class MountingCheck:
         # It takes three steps to reach the limit, so one skid or one lift is not enough.
         self._sums = (self._sums + gains.clip(max=0.4 * limit)).clip(0, 2 * limit)
 
-    def _overlap(self, points: Points, keyframe: _Keyframe) -> Floats:
+    def _overlap(self, points: Complexes, keyframe: _Keyframe) -> Floats:
         """For each row of the points (turns, n), the share that lies on the keyframe's scan."""
         width = self._settings.resolution / 2
         distances = keyframe.tree.query(as_pairs(points), distance_upper_bound=3 * width)[0]
@@ -86,7 +86,7 @@ class MountingCheck:
 
 class _Keyframe(NamedTuple):
     odometry: Pose
-    points: Points  # thinned
+    points: Complexes  # thinned
     tree: Any  # a k-d tree of all the points
 
     @classmethod

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from bayes_filter.arrays import Floats, Ints
 from bayes_filter.errors import BadReading
 
-Points = NDArray[np.complex128]  # x + iy, so that a product turns them
+Complexes = NDArray[np.complex128]  # x + iy, so that a product turns them
 
 
 class Gaussians(NamedTuple):
@@ -77,12 +77,12 @@ def wrapped(angle: Any) -> Any:
     return (angle + math.pi) % math.tau - math.pi
 
 
-def placed(points: Points, poses: Floats) -> Points:
+def placed(points: Complexes, poses: Floats) -> Complexes:
     """Where points (n,) in the robot's frame lie, from each of the poses (m, 3): (m, n)."""
     return np.asarray(points * np.exp(1j * poses[:, 2:]) + (poses[:, :1] + 1j * poses[:, 1:2]))
 
 
-def as_pairs(points: Points) -> Floats:
+def as_pairs(points: Complexes) -> Floats:
     """With a last axis for x and y."""
     return np.stack([points.real, points.imag], axis=-1)
 

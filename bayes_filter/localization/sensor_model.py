@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from bayes_filter.arrays import Array, Bools, Floats, Ints
 from bayes_filter.errors import DataError
 from bayes_filter.localization.map import OccupancyMap
-from bayes_filter.localization.poses import Gaussians, Points, Pose, placed
+from bayes_filter.localization.poses import Complexes, Gaussians, Pose, placed
 from bayes_filter.localization.settings import Settings
 
 _PIXELS_PER_CELL = 4  # along a side; a finer map is thinned to about this
@@ -25,7 +25,7 @@ _LATTICE_BEAMS = 20  # beams are far from independent, so there a scan counts as
 class Scan(NamedTuple):
     """A laser scan in the robot's frame."""
 
-    points: Points  # where the beams ended, (n,)
+    points: Complexes  # where the beams ended, (n,)
     laser: Pose
     surface: float = 0.0  # about how many metres of it the beams cover, once it is thinned
 
@@ -91,7 +91,7 @@ class LikelihoodField:
         )
         self._nearest_face = numbers[tuple(nearest)]
 
-    def closeness(self, points: Points, sigma_hit: float) -> Floats:
+    def closeness(self, points: Complexes, sigma_hit: float) -> Floats:
         """The log-likelihood of beams that end here, scaled to run from 0 to 1 on a wall."""
         distances = abs(points - self._faces.take(self._nearest(points)))
         beyond_pixel = np.maximum(distances - self.map.resolution / 2, 0)
@@ -193,7 +193,7 @@ class LikelihoodField:
             result[:] = np.logical_or.reduceat(walls, firsts, axis=1).all(axis=0)
         return through
 
-    def _nearest(self, points: Points) -> Ints:
+    def _nearest(self, points: Complexes) -> Ints:
         """The number of the face pixel that is nearest to each point."""
         pixels = self._pixels((points - self._corner) / self.map.resolution)
         return np.asarray(self._nearest_face.take(pixels))
@@ -206,7 +206,7 @@ class LikelihoodField:
         return np.asarray(row * columns + column)
 
 
-def _moment(faces: Bools, power: int, radius: float) -> Points:
+def _moment(faces: Bools, power: int, radius: float) -> Complexes:
     """For each face pixel, the mean of the offsets to those within `radius`, to this power."""
     reach, (rows, columns) = int(radius), np.nonzero(faces)
     padded, sums, counts = np.pad(faces, reach), np.zeros(len(rows), complex), np.zeros(len(rows))
