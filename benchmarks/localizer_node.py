@@ -1,6 +1,11 @@
-"""The `grid_localizer` node: its CPU while it tracks, and its memory on a large floor."""
+"""The `grid_localizer` node: its CPU while it tracks, and its memory on a large floor.
+
+`python -m benchmarks.localizer_node CHECKOUT` measures the CPU beside another version's.
+"""
 
 import itertools
+import os
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -9,6 +14,9 @@ import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import OccupancyGrid
 from std_msgs.msg import Bool
+
+sys.path.append(str(Path(__file__).parents[1] / "test"))  # for its floors and its robot
+
 from support import worlds
 from support.drives import Link, odometry_message, scan_message, static_message
 from support.floors import Floor, box, is_found, save_map
@@ -76,19 +84,40 @@ def drive_live(rig, drive, scans):
                 rig.send("/scan", scan_message(stamp, drive.ranges[row], worlds.ALL_ROUND))
 
 
-def measure_tracking():
+def start_other(robot, checkout, floor):
+    """The node of another checkout, on the same topics. Gives its process and its answers."""
+    path = f"PYTHONPATH={checkout}:{os.environ.get('PYTHONPATH', '')}"
+    command = "env", path, sys.executable, checkout / "scripts" / "grid_localizer", "--ros-args"
+    names = "-r", f"__ns:={robot.namespace}", "-r", "__node:=other"
+    process = robot.run(*command, *names, "-p", f"map:={floor}")
+    robot.listen("other/pose", PoseWithCovarianceStamped, LATCHED)
+    return process, robot.listen("other/localized", Bool, LATCHED)
+
+
+def measure_tracking(checkout=None):
     drive = worlds.warehouse(0, changed=0, reach=12, length=10, spacing=0.05)
     scans = 2 * len(drive.ranges)
     with tempfile.TemporaryDirectory() as folder:
         robot = Robot(Path(folder))
         try:
-            rig = Rig(robot, map=save_map(drive.map, Path(folder)))
+            floor = save_map(drive.map, Path(folder))
+            nodes = {checkout: start_other(robot, checkout, floor)} if checkout else {}
+            rig = Rig(robot, map=floor)
+            nodes["the node"] = rig.process, rig.answers
             rig.send("/tf_static", static_message(Link()))
             robot.publisher("initialpose", PoseWithCovarianceStamped).publish(hint(drive.truth[0]))
-            rig.until(True, lambda: drive_live(rig, drive, 1))
-            before = cpu_seconds(rig.process)
+            robot.until(
+                lambda: all(answers and answers[-1].data for _, answers in nodes.values()),
+                lambda: drive_live(rig, drive, 1),
+            )
+            before = [cpu_seconds(process) for process, _ in nodes.values()]
             drive_live(rig, drive, scans)
-            spent = cpu_seconds(rig.process) - before
+            after = [cpu_seconds(process) for process, _ in nodes.values()]
         finally:
             robot.close()
-    note("the node's CPU for a scan, tracking at 10 Hz", duration(spent / scans))
+    for name, spent in zip(nodes, np.subtract(after, before), strict=True):
+        note(f"{name}: CPU for a scan, tracking at 10 Hz", duration(spent / scans))
+
+
+if __name__ == "__main__":
+    measure_tracking(Path(sys.argv[1]).resolve())

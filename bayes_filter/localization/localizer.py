@@ -98,7 +98,7 @@ class GridLocalizer:
     def _start(self, belief: Hypotheses) -> None:
         self._belief = belief
         self._prior = belief  # before the last search, so that a later scan can take its place
-        self._is_tracking = False
+        self.is_tracking = False  # whether it follows one place, and so need not search
         self._counted_at: Pose | None = None  # the odometry at the last scan that was news
         self._tracked_fit = 0.0  # at the last update while tracking
         self._unsearched = 0  # scans since the last search
@@ -119,7 +119,7 @@ class GridLocalizer:
         mounting_error = self._check_mounting(odometry, scan, thinned)
         if has_moved := self._has_moved(odometry):
             self._prior, self._counted_at = self._belief, odometry
-        step = self._track if self._is_tracking else self._search
+        step = self._track if self.is_tracking else self._search
         place, fit = step(odometry, thinned, has_moved)
         return self._estimate(odometry, place, fit, mounting_error)
 
@@ -139,7 +139,7 @@ class GridLocalizer:
         place, fit = self._filter.track(self._belief, odometry, scan)
         if fit <= self.settings.exit_fit:
             # However well another place fits, this scan is not localized: no leap goes unflagged.
-            self._is_tracking, self._prior = False, self._belief
+            self.is_tracking, self._prior = False, self._belief
             return self._weigh(odometry, scan)
         if has_moved:  # or the same view would narrow the covariance twice
             self._belief, self._tracked_fit = self._filter.at(place, odometry), fit
@@ -161,7 +161,7 @@ class GridLocalizer:
         is_sure = self._belief.probabilities[0] >= self.settings.enter_confidence
         if is_sure and fit > self.settings.enter_fit:
             self._belief, self._tracked_fit = self._filter.at(place, odometry), fit
-            self._is_tracking = True
+            self.is_tracking = True
         return place, fit
 
     def _weigh(self, odometry: Pose, scan: Scan) -> tuple[Gaussians, float]:
@@ -189,14 +189,14 @@ class GridLocalizer:
     ) -> Estimate:
         means = [*place.means.tolist(), *self._belief.places.means[1:].tolist()]
         hypotheses = [Pose(x, y, wrapped(yaw)) for x, y, yaw in means]
-        pose, localized = hypotheses[0], self._is_tracking and not mounting_error
+        pose, localized = hypotheses[0], self.is_tracking and not mounting_error
         is_new_place = localized and not self._was_localized and self._is_new(pose, odometry)
         self._was_localized = localized
         if localized:
             self._map_to_odom = pose.then(odometry.inverse())
         return Estimate(
             pose,
-            place.covariances[0] if self._is_tracking else self._whole_covariance(pose),
+            place.covariances[0] if self.is_tracking else self._whole_covariance(pose),
             float(self._belief.probabilities[0]),
             fit,
             localized,

@@ -28,7 +28,7 @@ from tf2_msgs.msg import TFMessage
 from bayes_filter.errors import BadReading
 from bayes_filter.localization import Pose
 from bayes_filter.localization.synchronizer import stamp_of
-from bayes_filter.ros.localizer.inputs import read_odometry
+from bayes_filter.ros.localizer.inputs import read_odometry, read_scan
 
 ERROR = b"\x02"
 
@@ -53,6 +53,20 @@ def test_odometry_is_read_from_its_bytes_whatever_the_length_of_its_frames(littl
         assert read_odometry(data) == (12_500_000_000, approx((1, -2, 3)), frame, child)
         with pytest.raises(BadReading, match="not a nav_msgs"):
             read_odometry(data[:70])
+
+
+@pytest.mark.parametrize("little_endian", [True, False])
+def test_a_scan_is_read_from_its_bytes_whatever_the_length_of_its_frame(little_endian):
+    for frame in "", "a", "top", "r2/laser":
+        message = scan_message(12.5, FLAT.ranges(TOUR[0]))
+        message.header.frame_id = frame
+        data = bytes(STORE.serialize_cdr(message, message.__msgtype__, little_endian=little_endian))
+        scan = read_scan(data)
+        assert (stamp_of(scan), scan.header.frame_id) == (12_500_000_000, frame)
+        for field in "angle_min", "angle_increment", "range_min", "range_max", "ranges":
+            assert getattr(scan, field) == approx(getattr(message, field))
+        with pytest.raises(ValueError, match="too soon"):
+            read_scan(data[:200])
 
 
 def test_what_is_missing_is_named_until_it_comes(robot):

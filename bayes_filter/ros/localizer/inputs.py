@@ -3,12 +3,13 @@
 import struct
 from collections.abc import Callable
 from concurrent.futures import Future
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from rclpy.node import Node
 
-from bayes_filter.arrays import Floats
+from bayes_filter.arrays import Array, Floats
 from bayes_filter.errors import BadReading, BayesFilterError, DataError, quote
 from bayes_filter.localization import GridLocalizer, OccupancyMap, Pose, Settings, load_map
 from bayes_filter.localization.monitor import LocalizerMonitor
@@ -41,24 +42,62 @@ class Input:
         self._monitor.health.faults.flag(self._part, kind, ERROR, problem, lasting=1.0)
 
 
-def read_odometry(data: bytes) -> Odometry:
-    """From a serialized nav_msgs/Odometry. Raises `BadReading`.
+class _Cdr:
+    """Reads a serialized message's fields in order. Each number is aligned to its own size.
 
-    Building the whole message, for the seven numbers at its start, takes a seventh of the node's
-    time. In CDR, a string follows its length, and each number is aligned to its own size.
+    rclpy would build the whole message, which costs more than tracking does.
     """
-    order = "<" if data[1:2] == b"\1" else ">"
-    body, frames, at = data[4:], [], 8
+
+    def __init__(self, data: bytes) -> None:
+        self._order, self._body, self._at = "<" if data[1:2] == b"\1" else ">", data[4:], 0
+
+    def numbers(self, count: int, kind: str) -> tuple[Any, ...]:
+        """`kind` is one of `struct`'s letters."""
+        size = struct.calcsize(kind)
+        return struct.unpack(f"{self._order}{count}{kind}", self._take(count * size, size))
+
+    def floats(self) -> Array:
+        """A sequence of float32."""
+        return np.frombuffer(self._take(4 * self.numbers(1, "I")[0]), f"{self._order}f4")
+
+    def text(self) -> str:
+        return self._take(*self.numbers(1, "I")).rstrip(b"\0").decode()
+
+    def _take(self, length: int, alignment: int = 1) -> bytes:
+        start = self._at + -self._at % alignment
+        self._at = start + length
+        if self._at > len(self._body):
+            raise ValueError("the message ends too soon")
+        return self._body[start : self._at]
+
+
+def read_odometry(data: bytes) -> Odometry:
+    """From a serialized nav_msgs/Odometry. Raises `BadReading`."""
+    fields = _Cdr(data)
     try:
-        seconds, nanoseconds = struct.unpack_from(f"{order}iI", body)
-        for _ in "frame_id", "child_frame_id":
-            start = at + -at % 4 + 4
-            at = start + struct.unpack_from(f"{order}I", body, start - 4)[0]
-            frames.append(body[start:at].rstrip(b"\0").decode().lstrip("/"))
-        x, y, _, *quaternion = struct.unpack_from(f"{order}7d", body, at + -at % 8)
-    except (struct.error, UnicodeError):
+        seconds, nanoseconds = fields.numbers(2, "i")
+        frames = fields.text().lstrip("/"), fields.text().lstrip("/")
+        x, y, _, *quaternion = fields.numbers(7, "d")
+    except ValueError:
         raise BadReading("its bytes are not a nav_msgs/msg/Odometry") from None
     return Odometry(seconds * SECOND + nanoseconds, Pose.from_quaternion(x, y, quaternion), *frames)
+
+
+def read_scan(data: bytes) -> SimpleNamespace:
+    """The fields in use of a serialized sensor_msgs/LaserScan. Raises `ValueError`."""
+    fields = _Cdr(data)
+    seconds, nanoseconds = fields.numbers(2, "i")
+    stamp = SimpleNamespace(sec=seconds, nanosec=nanoseconds)
+    header = SimpleNamespace(stamp=stamp, frame_id=fields.text())
+    angle_min, _, angle_increment, _, _, range_min, range_max = fields.numbers(7, "f")
+    return SimpleNamespace(
+        header=header,
+        angle_min=angle_min,
+        angle_increment=angle_increment,
+        range_min=range_min,
+        range_max=range_max,
+        ranges=fields.floats(),
+    )
 
 
 def read_map(message: Any, frame: str) -> OccupancyMap:
@@ -99,7 +138,7 @@ class MapHolder:
     ) -> None:
         self._worker, self._settings, self._on_change = worker, settings, on_change
         self._warn, topic = node.get_logger().warning, node.resolve_topic_name("map")
-        self.localizer: GridLocalizer | None = None  # for the worker's jobs alone to use
+        self.localizer: GridLocalizer | None = None  # the worker's, while that has any job
         self.problem = f"no map: nothing has come on {topic}, and the parameter 'map' is not set"
         self._content: object = None
 

@@ -1,7 +1,7 @@
 """The `grid_localizer` node.
 
-A scan goes from `_on_scan` to the synchronizer, which pairs it with its odometry. The worker's
-thread gives it to the localizer, and `_on_estimate` publishes the result.
+A scan goes from `_on_scan` to the synchronizer, which pairs it with its odometry. `_localize` gives
+it to the localizer, and `_on_estimate` publishes the result.
 """
 
 from __future__ import annotations
@@ -33,7 +33,14 @@ from bayes_filter.ros.common.entities import steady_timer
 from bayes_filter.ros.common.subscriber import Subscriber
 from bayes_filter.ros.common.transforms import TransformListener
 from bayes_filter.ros.common.worker import Worker
-from bayes_filter.ros.localizer.inputs import Input, MapHolder, Receive, read_odometry, read_pose
+from bayes_filter.ros.localizer.inputs import (
+    Input,
+    MapHolder,
+    Receive,
+    read_odometry,
+    read_pose,
+    read_scan,
+)
 from bayes_filter.ros.localizer.outputs import LocalizerOutputs
 from bayes_filter.ros.localizer.parameters import read_parameters
 
@@ -75,7 +82,7 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
             self._subscribe("map", "nav_msgs/msg/OccupancyGrid", MAP, self._on_map)
         self._transforms = TransformListener(self, self._on_tf_static, self._on_tf)
         self._subscribe(ODOM, "nav_msgs/msg/Odometry", ODOM, self._on_odometry, decode=bytes)
-        self._subscribe(SCAN, "sensor_msgs/msg/LaserScan", SCAN, self._on_scan)
+        self._subscribe(SCAN, "sensor_msgs/msg/LaserScan", SCAN, self._on_scan, decode=read_scan)
         self._subscribe(
             "initialpose", "geometry_msgs/msg/PoseWithCovarianceStamped", POSE, self._on_pose
         )
@@ -144,17 +151,24 @@ class GridLocalizerNode(Node):  # type: ignore[misc]
                 if each.restarts:
                     self._monitor.health.note_restart()
                     self._start_again(GridLocalizer.reset)
-                newest = self._synchronizer.odometry.newest or 0
-                captured = self._monitor.scan_captured(each.time, each.stamp, newest)
-                work = partial(localizer.update, each.odometry, each.scan)
-                finish = partial(self._on_estimate, each, captured)
-                self._worker.add("scan", work, finish, _MOST_SCANS)
+                self._localize(localizer, each)
+
+    def _localize(self, localizer: GridLocalizer, scan: SynchronizedScan) -> None:
+        """Searching is left to the worker's thread. Tracking is too quick to be worth that."""
+        newest = self._synchronizer.odometry.newest or 0
+        captured = self._monitor.scan_captured(scan.time, scan.stamp, newest)
+        update = partial(localizer.update, scan.odometry, scan.scan)
+        finish = partial(self._on_estimate, scan, captured)
+        if not self._worker.unfinished and localizer.is_tracking:
+            finish(update())
+        else:
+            self._worker.add("scan", update, lambda done: finish(done.result()), _MOST_SCANS)
 
     def _on_estimate(
-        self, scan: SynchronizedScan, captured: int, outcome: Future[Estimate | None]
+        self, scan: SynchronizedScan, captured: int, estimate: Estimate | None
     ) -> None:
         self._monitor.follow(now := self._node_clock.now())
-        self._monitor.set_estimate(estimate := outcome.result(), captured)
+        self._monitor.set_estimate(estimate, captured)
         if estimate:
             stamp = self._unshown = scan.stamp or now
             if estimate.localized:  # Nav2 drives by the transform, and would follow any guess

@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from copy import deepcopy
 
 import numpy as np
 from geometry_msgs.msg import Pose as PoseMessage
@@ -39,10 +40,14 @@ class LocalizerOutputs:
         self._map = advertise(node, OccupancyGrid, "map", LATCHED)
         self._tf = node.create_publisher(TFMessage, "/tf", 100) if broadcast else None
         self.found = FoundTopic(node)
+        # These two are filled in anew for each scan. Building them costs more than sending them.
+        self._pose_message = PoseWithCovarianceStamped(header=self._header(0))
+        self._tf_message = TFMessage(transforms=[TransformStamped(header=self._header(0))])
 
     def publish(self, stamp: int, estimate: Estimate, *, is_localized: bool) -> None:
         """`is_localized` is what `~/localized` says."""
-        message = PoseWithCovarianceStamped(header=self._header(stamp))
+        message = self._pose_message
+        _stamp(message.header, stamp)
         message.pose.covariance.reshape(6, 6)[PLANAR] = estimate.covariance
         _fill(message.pose.pose, estimate.pose)
         self._pose.publish(message)
@@ -54,10 +59,12 @@ class LocalizerOutputs:
     def broadcast(self, stamp: int, odom_frame: str, correction: Pose) -> None:
         """`correction` is the pose of the odometry's frame on the map."""
         if self._tf:
-            link = TransformStamped(header=self._header(stamp), child_frame_id=odom_frame)
+            link = self._tf_message.transforms[0]
+            _stamp(link.header, stamp)
+            link.child_frame_id = odom_frame
             link.transform.translation.x, link.transform.translation.y = correction[:2]
             _turn(link.transform.rotation, correction.yaw)
-            self._tf.publish(TFMessage(transforms=[link]))
+            self._tf.publish(self._tf_message)
 
     def show_map(self, floor: OccupancyMap) -> None:
         values = np.select([floor.occupied, floor.free], [np.int8(100), np.int8(0)], np.int8(-1))
@@ -81,7 +88,7 @@ class LocalizerOutputs:
 
     def _header(self, stamp: int) -> Header:
         header = Header(frame_id=self._frame)
-        header.stamp.sec, header.stamp.nanosec = divmod(max(stamp, 0), SECOND)
+        _stamp(header, stamp)
         return header
 
 
@@ -101,7 +108,7 @@ class FoundTopic:
         if pose and self._is_due:
             self.poll()  # this message serves all that are there now
             self._publisher.publish(pose)
-            self._is_due, self._last = False, pose
+            self._is_due, self._last = False, deepcopy(pose)
 
     def poll(self) -> None:
         """Look for a localizer that has joined. Unlike a recorder, it publishes on /tf."""
@@ -123,6 +130,10 @@ class FoundTopic:
 
 def _node_of(endpoint: TopicEndpointInfo) -> tuple[str, str]:
     return endpoint.node_namespace, endpoint.node_name
+
+
+def _stamp(header: Header, stamp: int) -> None:
+    header.stamp.sec, header.stamp.nanosec = divmod(max(stamp, 0), SECOND)
 
 
 def _fill(message: PoseMessage, pose: Pose) -> PoseMessage:
