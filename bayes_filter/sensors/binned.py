@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from typing import Any, ClassVar
 
 import numpy as np
@@ -31,9 +32,12 @@ class Binned(Tabular, Numeric):
         self.bins = edges = numbers(bins)
         if edges.ndim != 1 or not np.isfinite(edges).all() or (np.diff(edges) <= 0).any():
             raise ModelError("bin edges must be finite and rising", "bins")
+        self._edges = tuple(edges.tolist())
         super().__init__(names(len(edges) + 1), likelihood)
 
     def column(self, readings: Any) -> Any:
+        if type(readings) is float:  # a live step's, for which numpy is several times slower
+            return bisect_right(self._edges, readings)
         return self.bins.searchsorted(readings, "right")
 
     def typical(self, columns: Ints) -> Array:
