@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.model import Model
 from bayes_filter.model.readings import Column, Readings, column_names
 from bayes_filter.modelfile.loading import ModelOrPath, load_skeleton
-from bayes_filter.offline.options import Label, Options, with_spans
+from bayes_filter.offline.options import Label, LabelSource, Options, with_spans
 from bayes_filter.offline.recordings import Recordings, listed, read_between
 from bayes_filter.offline.results import require_distinct
 from bayes_filter.offline.steps import WHOLE, Between, StepTimes
@@ -27,7 +26,7 @@ def extract(
     data: Recordings,
     label: Label = None,
     *,
-    labels: Any = None,
+    labels: LabelSource | None = None,
     between: Sequence[float | str] | None = None,
     options: Options | None = None,
 ) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from bayes_filter.model.model import Model
 from bayes_filter.model.properties import fixed_answers
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.modelfile.loading import ModelOrPath, as_model
-from bayes_filter.offline.options import Label, Options, with_spans
+from bayes_filter.offline.options import Label, LabelSource, Options, with_spans
 from bayes_filter.offline.recordings import Recordings, read_all
 from bayes_filter.offline.replay import Replay, replay_all
 from bayes_filter.offline.steps import StepTimes
@@ -46,7 +46,7 @@ def evaluate(
     data: Recordings,
     label: Label = None,
     *,
-    labels: Any = None,
+    labels: LabelSource | None = None,
     states: Groups | None = None,
     options: Options | None = None,
 ) -> dict[str, Any]:

@@ -61,7 +61,7 @@ class Cloud:
         return np.ndarray(self.size, dtype, self._bytes, field.offset, self._step)
 
 
-class Points(NamedTuple):
+class PointsInBox(NamedTuple):
     """The valid points of a cloud that are in the box."""
 
     cloud: Cloud
@@ -92,7 +92,7 @@ class CloudAdapter(Adapter):
         keys = ("box", "frame") if self.source.box or name in AXES else ()
         return DerivedField(path, values, keys, is_distance=name in AXES)
 
-    def _points(self, message: Any) -> Points:
+    def _points(self, message: Any) -> PointsInBox:
         cloud, transform = Cloud(message), self.transform(message)
         if self.may_be_turned:
             self.warn_if_turned(message)
@@ -100,7 +100,7 @@ class CloudAdapter(Adapter):
         axes = [cloud.column(name) if needs_all or name in cloud.fields else None for name in AXES]
         columns = [np.zeros(cloud.size) if axis is None else axis for axis in axes]
         if all(axis is None for axis in axes):  # as a radar's, with only ranges and angles
-            return Points(cloud, np.arange(cloud.size), np.array(columns))
+            return PointsInBox(cloud, np.arange(cloud.size), np.array(columns))
 
         with np.errstate(all="ignore"):
             near = self._near_box(columns, transform) if self.source.box else np.arange(cloud.size)
@@ -111,7 +111,7 @@ class CloudAdapter(Adapter):
             if transform is not IDENTITY:
                 positions = transform.apply(positions)
             (inside,) = (valid & self.in_box(positions)).nonzero()
-        return Points(cloud, near.take(inside), positions.take(inside, axis=1))
+        return PointsInBox(cloud, near.take(inside), positions.take(inside, axis=1))
 
     def _near_box(self, columns: Sequence[Array], transform: Transform) -> Ints:
         """The places of all the points in the box, and of a few others."""

@@ -20,15 +20,13 @@ from bayes_filter.model.inputs import Inputs
 from bayes_filter.model.readings import Column, Readings
 from bayes_filter.names import is_missing, meaning
 from bayes_filter.offline.objects import id_text, with_labels
-from bayes_filter.offline.options import Options
+from bayes_filter.offline.options import LabelSource, Options
 from bayes_filter.offline.steps import StepTimes
 from bayes_filter.offline.tables import times
 from bayes_filter.offline.tables.cells import NUMBER_START
 from bayes_filter.offline.tables.dates import DAY, UNREADABLE
 from bayes_filter.offline.tables.table import Table
 from bayes_filter.offline.tables.time_columns import split_name
-
-LabelSource = str | os.PathLike[str] | Iterable[Any]  # a file, or rows of (start, end, label)
 
 _NAMES = {
     "start": "(t |time )?(start|begin|from|onset)( time)?",
@@ -94,12 +92,9 @@ def label_recordings(
     recordings: Sequence[Sequence[Readings]], inputs: Inputs, options: Options
 ) -> list[Readings]:
     """All the recordings' sequences, with the labels that `options.labels` gives them."""
-    given = options.labels
-    are_files = isinstance(given, list | tuple) and given and all(map(_is_file, given))
+    assert options.labels is not None
     period, id_column = inputs.period, inputs.objects.column if inputs.objects else None
-    each_file = [
-        _read_spans(each, options, id_column) for each in (given if are_files else [given])
-    ]
+    each_file = [_read_spans(each, options, id_column) for each in _each_source(options.labels)]
     if len(each_file) == 1 and not each_file[0].relative.any():
         recordings = [list(chain(*recordings))]
     if len(each_file) != len(recordings):
@@ -138,8 +133,12 @@ def in_seconds(
     return found
 
 
-def _is_file(source: object) -> bool:
-    return isinstance(source, str | os.PathLike)
+def _each_source(given: LabelSource) -> list[LabelSource]:
+    """A list holds either files, or the rows of one source."""
+    items = list(given) if isinstance(given, list | tuple) else []
+    return (
+        items if items and all(isinstance(each, str | os.PathLike) for each in items) else [given]
+    )
 
 
 def _read_spans(source: LabelSource, options: Options, id_column: str | None = None) -> Spans:

@@ -1,6 +1,7 @@
 """How to read a recording."""
 
-from collections.abc import Collection, Mapping, Sequence
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from bayes_filter.model.channels import SECOND
 from bayes_filter.model.stamps import MAX_DELAY
 
 Label = str | Sequence[str] | None  # the true state's columns, or a bag's `/topic[:field]`s
+LabelSource = str | os.PathLike[str] | Iterable[Any]  # a file, or rows of (start, end, label)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +19,7 @@ class Options:
     rows: slice = field(default_factory=lambda: slice(None))  # of a table, or a bag's messages
     label: Label = None
     label_separator: str = "_"  # between the parts of a label that has several
-    labels: Any = None  # spans of time with their labels: a file, its rows, or a list of files
+    labels: LabelSource | None = None  # spans of time with their labels; or a list of files
     label_columns: Sequence[str | int] = ()  # their start, end and label, by name or number from 1
     label_times: str | None = None  # whether their h:mm:ss is `clock` or `elapsed`, if both fit
     by_time: bool = True  # False keeps each of a table's rows a step of its own
@@ -59,7 +61,7 @@ def label_names(label: Label) -> list[str]:
     return [label] if isinstance(label, str) else list(label or ())
 
 
-def with_spans(options: Options | None, labels: Any) -> Options:
+def with_spans(options: Options | None, labels: LabelSource | None) -> Options:
     """The options for reading data that is labelled by spans of time, if `labels` gives any."""
     options = options or Options()
     return options if labels is None else replace(options, labels=labels)

@@ -92,7 +92,7 @@ def test_what_the_filter_ignores_is_shown_too(cli, write):
     assert cli("extract", write("m.yaml", model), data).out == "time,spare,x,y\n1,1.5,a,d\n"
 
 
-def test_plots(cli, bag, skeleton, write, tmp_path):
+def test_an_svg_names_its_values_and_labels(cli, bag, skeleton, write, tmp_path):
     labels, model = write("labels.csv", SPANS), tmp_path / "m.yaml"
     cli("fit", bag, "--from", skeleton, "--labels", labels, "--plain", "-o", model)
     cli("extract", skeleton, bag, "--labels", labels, "--plot", tmp_path / "extract.svg")

@@ -8,7 +8,7 @@ import bayes_filter
 
 def test_clusters_find_a_simulated_model_again_and_replay_takes_them(cli, tmp_path):
     data, found = tmp_path / "data.csv", tmp_path / "found.yaml"
-    cli("simulate", CONFIG / "umbrella.yaml", "--steps", 2000, "-o", data)
+    cli("simulate", CONFIG / "umbrella.yaml", "--steps", 2000, "--seed", 0, "-o", data)
     outcome = cli("fit", data, "--clusters", 2, "-o", found)
     assert outcome.status == 0, outcome.err
     assert "state_1: " in outcome.err and "umbrella is " in outcome.err

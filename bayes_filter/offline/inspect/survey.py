@@ -68,7 +68,7 @@ class Survey:
 
     def skeleton(self) -> str:
         """The text of a model file with no numbers, and a sensor for each field that varies."""
-        return skeleton(self)
+        return _skeleton(self)
 
 
 def summarise_field(name: str, values: Array, **known: Any) -> FieldSummary:
@@ -107,7 +107,7 @@ _OPEN_SPACE = """\
 """
 
 
-def skeleton(survey: Survey) -> str:
+def _skeleton(survey: Survey) -> str:
     usable = [(topic, each) for topic in survey.topics for each in topic.fields if each.is_usable]
     if not usable:
         raise DataError(f"{survey.path}: no field varies, so there is nothing for a skeleton")
