@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
@@ -31,7 +31,7 @@ from bayes_filter.offline.bags.storage import Record, Stream, counts_by_stream, 
 _DAMAGE = (McapError, ZstdError, RuntimeError, struct.error, ValueError, OverflowError)
 _UNCHUNKED = 1 << 17  # bytes in a block that has no chunk
 _PADDING = 512  # This many zeros at the end are disk that was never written, and no data.
-_received = itemgetter(1)
+_received = attrgetter("log_time")
 
 
 class _BlockIndex(NamedTuple):
@@ -75,23 +75,24 @@ class McapFile:
     def records(self, streams: Collection[Stream], every: int = 1) -> Iterator[Record]:
         wanted = {number: each for number, each in self._streams.items() if each in streams}
         blocks = [b for b in self._blocks if not b.channels or wanted.keys() & b.channels][::every]
-        waiting: list[Record] = []
+        waiting: list[Message] = []
         with self._path.open("rb") as file:
             for place, index in enumerate(blocks, 1):
-                block = _read_block(file, index.offset, self._size)
-                if block.damage and not self.damage:
-                    raise ValueError(f"the chunk at byte {block.end:,} cannot be read")
-                waiting += [
-                    (wanted[each.channel_id], each.log_time, each.data)
-                    for each in block.records
-                    if isinstance(each, Message) and each.channel_id in wanted
-                ]
+                waiting += self._messages(file, index.offset, wanted)
                 waiting.sort(key=_received)
                 # Blocks may overlap in time, so what is later than the next one's start must wait.
                 horizon = blocks[place].start if place < len(blocks) else float("inf")
                 ready = bisect_right(waiting, horizon, key=_received)
-                yield from waiting[:ready]
+                for each in waiting[:ready]:
+                    yield wanted[each.channel_id], each.log_time, each.data
                 del waiting[:ready]
+
+    def _messages(self, file: IO[bytes], offset: int, channels: Collection[int]) -> list[Message]:
+        """Those on these channels, in the block at `offset`."""
+        block = _read_block(file, offset, self._size)
+        if block.damage and not self.damage:
+            raise ValueError(f"the chunk at byte {block.end:,} cannot be read")
+        return [r for r in block.records if isinstance(r, Message) and r.channel_id in channels]
 
     def _stream(self, channel: Channel) -> Stream:
         encoding = channel.message_encoding or "cdr"
