@@ -65,8 +65,9 @@ def test_a_scan_is_read_from_its_bytes_whatever_the_length_of_its_frame(little_e
         assert (stamp_of(scan), scan.header.frame_id) == (12_500_000_000, frame)
         for field in "angle_min", "angle_increment", "range_min", "range_max", "ranges":
             assert getattr(scan, field) == approx(getattr(message, field))
-        with pytest.raises(ValueError, match="too soon"):
-            read_scan(data[:200])
+        for length in 10, 30, 200:
+            with pytest.raises(ValueError):
+                read_scan(data[:length])
 
 
 def test_what_is_missing_is_named_until_it_comes(robot):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from rclpy.node import Node
 
-from bayes_filter.arrays import Array, Floats
+from bayes_filter.arrays import Floats
 from bayes_filter.errors import BadReading, BayesFilterError, DataError, quote
 from bayes_filter.localization import GridLocalizer, OccupancyMap, Pose, Settings, load_map
 from bayes_filter.localization.monitor import LocalizerMonitor
@@ -42,62 +42,54 @@ class Input:
         self._monitor.health.faults.flag(self._part, kind, ERROR, problem, lasting=1.0)
 
 
-class _Cdr:
-    """Reads a serialized message's fields in order. Each number is aligned to its own size.
-
-    rclpy would build the whole message, which costs more than tracking does.
-    """
-
-    def __init__(self, data: bytes) -> None:
-        self._order, self._body, self._at = "<" if data[1:2] == b"\1" else ">", data[4:], 0
-
-    def numbers(self, count: int, kind: str) -> tuple[Any, ...]:
-        """`kind` is one of `struct`'s letters."""
-        size = struct.calcsize(kind)
-        return struct.unpack(f"{self._order}{count}{kind}", self._take(count * size, size))
-
-    def floats(self) -> Array:
-        """A sequence of float32."""
-        return np.frombuffer(self._take(4 * self.numbers(1, "I")[0]), f"{self._order}f4")
-
-    def text(self) -> str:
-        return self._take(*self.numbers(1, "I")).rstrip(b"\0").decode()
-
-    def _take(self, length: int, alignment: int = 1) -> bytes:
-        start = self._at + -self._at % alignment
-        self._at = start + length
-        if self._at > len(self._body):
-            raise ValueError("the message ends too soon")
-        return self._body[start : self._at]
+# rclpy would build each whole message, which costs more than tracking does. So these two read the
+# few fields in use. In CDR, a string or a sequence follows its length, and each number is aligned
+# to its own size.
 
 
 def read_odometry(data: bytes) -> Odometry:
     """From a serialized nav_msgs/Odometry. Raises `BadReading`."""
-    fields = _Cdr(data)
+    order, body = _byte_order(data), data[4:]
     try:
-        seconds, nanoseconds = fields.numbers(2, "i")
-        frames = fields.text().lstrip("/"), fields.text().lstrip("/")
-        x, y, _, *quaternion = fields.numbers(7, "d")
-    except ValueError:
+        seconds, nanoseconds = struct.unpack_from(f"{order}iI", body)
+        frame, at = _read_frame(order, body, 8)
+        child, at = _read_frame(order, body, at)
+        x, y, _, *quaternion = struct.unpack_from(f"{order}7d", body, at + -at % 8)
+    except (struct.error, UnicodeError):
         raise BadReading("its bytes are not a nav_msgs/msg/Odometry") from None
-    return Odometry(seconds * SECOND + nanoseconds, Pose.from_quaternion(x, y, quaternion), *frames)
+    pose = Pose.from_quaternion(x, y, quaternion)
+    return Odometry(seconds * SECOND + nanoseconds, pose, frame, child)
 
 
 def read_scan(data: bytes) -> SimpleNamespace:
-    """The fields in use of a serialized sensor_msgs/LaserScan. Raises `ValueError`."""
-    fields = _Cdr(data)
-    seconds, nanoseconds = fields.numbers(2, "i")
-    stamp = SimpleNamespace(sec=seconds, nanosec=nanoseconds)
-    header = SimpleNamespace(stamp=stamp, frame_id=fields.text())
-    angle_min, _, angle_increment, _, _, range_min, range_max = fields.numbers(7, "f")
+    """From a serialized sensor_msgs/LaserScan, with that type's names. Raises `ValueError`."""
+    order, body = _byte_order(data), data[4:]
+    try:
+        seconds, nanoseconds = struct.unpack_from(f"{order}iI", body)
+        frame, at = _read_frame(order, body, 8)
+        first, _, increment, _, _, least, most, count = struct.unpack_from(f"{order}7fI", body, at)
+    except struct.error:
+        raise ValueError("the scan ends too soon") from None
     return SimpleNamespace(
-        header=header,
-        angle_min=angle_min,
-        angle_increment=angle_increment,
-        range_min=range_min,
-        range_max=range_max,
-        ranges=fields.floats(),
+        header=SimpleNamespace(
+            stamp=SimpleNamespace(sec=seconds, nanosec=nanoseconds), frame_id=frame
+        ),
+        angle_min=first,
+        angle_increment=increment,
+        range_min=least,
+        range_max=most,
+        ranges=np.frombuffer(body, f"{order}f4", count, offset=at + 32),
     )
+
+
+def _byte_order(data: bytes) -> str:
+    return "<" if data[1:2] == b"\1" else ">"
+
+
+def _read_frame(order: str, body: bytes, at: int) -> tuple[str, int]:
+    """A frame's name, and the next multiple of 4 after it."""
+    end = at + 4 + struct.unpack_from(f"{order}I", body, at)[0]
+    return body[at + 4 : end].rstrip(b"\0").decode().lstrip("/"), end + -end % 4
 
 
 def read_map(message: Any, frame: str) -> OccupancyMap:
