@@ -12,7 +12,7 @@ from support import worlds
 
 from bayes_filter.localization import GridLocalizer, Pose
 
-FIRST_SEED = 5000  # the settings were chosen on seeds under 1,100
+FIRST_SEED = 9000  # the model and its settings were chosen on lower ones
 REACHES = 3.5, 6, 12  # of the laser, in metres
 
 

@@ -76,9 +76,7 @@ class HypothesisFilter:
         place = self._field.match(scan, prior)
         fit = self._field.fits(scan, place.means).item()
         if fit < settings.good_fit:
-            slipped = self._field.match(
-                scan, Gaussians(prior.means, prior.covariances + self._slip)
-            )
+            slipped = self._field.match(scan, self._slipped(prior))
             slipped_fit = self._field.fits(scan, slipped.means).item()
             if slipped_fit > max(settings.good_fit, fit + settings.slip_gain):
                 return slipped, slipped_fit
@@ -88,7 +86,9 @@ class HypothesisFilter:
         """The belief after a scan, over the whole map, and the scan's fit at the best place."""
         settings = self._settings
         listed, peaks = self._predict(belief.places, belief.odometry, odometry), self._peaks(scan)
-        places = self._field.match(scan, listed.joined(peaks))
+        # In a crowd the right place may be no peak, so it is also sought where a slip would lead.
+        slipped = self._slipped(listed.take(slice(1)))
+        places = self._field.match(scan, listed.joined(slipped).joined(peaks))
         fits, found = self._field.fits(scan, places.means), slice(len(listed.means), None)
         priors = np.append(belief.weights, self._priors(places.means[found], listed, belief))
 
@@ -98,7 +98,7 @@ class HypothesisFilter:
         weights = retained * priors + evidence
         off_map = retained * belief.off_map
         # No unlisted place fits better than the lowest of the peaks.
-        unlisted = retained * belief.unlisted + evidence[found].min()
+        unlisted = retained * belief.unlisted + evidence[-len(peaks.means) :].min()
 
         order = np.argsort(-weights, kind="stable")
         order = order[self.distinct(places.means[order], settings.max_hypotheses + 1)]
@@ -137,6 +137,9 @@ class HypothesisFilter:
             return places
         return predict(places, before.step_to(now), self._settings.odometry_noise)
 
+    def _slipped(self, places: Gaussians) -> Gaussians:
+        return Gaussians(places.means, places.covariances + self._slip)
+
     def _peaks(self, scan: Scan) -> Gaussians:
         """The best places on the grid for this scan alone, each as unsure as the grid is coarse."""
         count = self._settings.max_hypotheses + _SPARE_PEAKS
@@ -147,9 +150,9 @@ class HypothesisFilter:
 
     def _priors(self, peaks: Floats, listed: Gaussians, belief: Hypotheses) -> Floats:
         """The weight of each peak (n, 3): as an unlisted place, or as a listed one that slipped."""
-        spread = self._slip if belief.given is None else belief.given
+        spreads = self._slipped(listed).covariances if belief.given is None else belief.given[None]
         apart = offsets(peaks[:, None], listed.means)
-        squares = (apart @ np.linalg.inv(spread) * apart).sum(axis=-1)
+        squares = np.einsum("nli,lij,nlj->nl", apart, np.linalg.inv(spreads), apart)
         as_unlisted = belief.unlisted + (math.log(self._settings.newcomer) if belief.seen else 0)
         return np.asarray((belief.weights - squares / 2).max(axis=1, initial=as_unlisted))
 

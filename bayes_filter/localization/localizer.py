@@ -132,12 +132,14 @@ class GridLocalizer:
 
     def _track(self, odometry: Pose, scan: Scan, has_moved: bool) -> tuple[Gaussians, float]:
         """The best place after this scan, and the scan's fit there."""
+        settings = self.settings
+        exit_fit = max(settings.exit_fit, settings.exit_ratio * self._tracked_fit)
         if not has_moved:  # then odometry will do, as long as the scan fits as well as it did
             place, fit = self._filter.dead_reckon(self._belief, odometry, scan)
-            if fit > max(self._tracked_fit - self.settings.fit_jitter, self.settings.exit_fit):
+            if fit > max(self._tracked_fit - settings.fit_jitter, exit_fit):
                 return place, fit
         place, fit = self._filter.track(self._belief, odometry, scan)
-        if fit <= self.settings.exit_fit:
+        if fit <= exit_fit:
             # However well another place fits, this scan is not localized: no leap goes unflagged.
             self.is_tracking, self._prior = False, self._belief
             return self._weigh(odometry, scan)

@@ -38,6 +38,8 @@ class Settings:
     # Tracking.
     enter_fit: float = 0.6  # to become localized
     exit_fit: float = 0.5  # to stay so. At or below this, the map is searched.
+    # What has changed since mapping comes into view bit by bit, but carrying changes all at once.
+    exit_ratio: float = 0.7  # so the fit must also stay over this share of the last update's
     fit_jitter: float = 0.05  # between updates, a scan is matched only if the fit falls by more
     # A bump or a spinning wheel moves the robot further than `odometry_noise` allows. That is
     # believed only if it makes a poor fit good, and better by `slip_gain`.

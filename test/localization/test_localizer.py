@@ -98,6 +98,17 @@ def test_carried_away_it_is_false_before_it_is_true_elsewhere(localizer, random,
     assert np.sqrt(estimates[1].covariance.diagonal()).max() < 0.05
 
 
+@pytest.mark.parametrize("driven", [0, 0.3])
+def test_carried_to_a_room_where_half_of_the_scan_still_fits(random, driven):
+    floor = Floor([*box(0.52, 0.52, 6.52, 5.52), *box(8.52, 0.52, 13.52, 4.52)])
+    localizer, here = GridLocalizer(floor.map()), Pose(3, 2.5)
+    localizer.set_pose(here, CLOSE)
+    assert localizer.update(Pose(), all_round(floor, here, random)).localized
+    there = Pose(here.x + 8 + driven, here.y)
+    estimates = [localizer.update(Pose(driven), all_round(floor, there, random)) for _ in range(5)]
+    assert not any(each.localized and not is_found(each.pose, there) for each in estimates)
+
+
 def all_round(floor, pose, random, people=0):
     angles = np.linspace(-np.pi, np.pi, 1000, endpoint=False)
     ranges = with_people(floor.ranges(pose, random, angles), angles, people, random)

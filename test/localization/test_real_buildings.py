@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from support import needs_data
-from support.floors import Log, is_found, mirrored
+from support.floors import Log, is_found, mirrored, with_people
 
-from bayes_filter.localization import GridLocalizer
+from bayes_filter.localization import GridLocalizer, Scan
 
 pytestmark = needs_data
 
@@ -21,6 +21,19 @@ def test_tracking(log):
     errors = [log.truth[r].step_to(e.pose).distance for r, e in zip(rows, estimates, strict=True)]
     assert np.median(errors) < 0.05 and max(errors[1:]) < 0.5
     assert np.mean([each.localized for each in estimates]) > 0.95 and localizer.searches < 25
+
+
+def test_a_crowd_and_a_slip_together_cost_only_a_few_scans():
+    """At times CSAIL's odometry turns half a radian too far."""
+    log, random = Log.read("csail"), np.random.default_rng(0)
+    localizer, localized = GridLocalizer(log.map()), []
+    localizer.set_pose(log.truth[0], np.diag([0.25, 0.25, 0.07]))
+    for odometry, ranges, truth in zip(log.odometry, log.ranges, log.truth, strict=True):
+        scan = Scan.from_ranges(with_people(ranges, log.angles, 5, random), log.angles)
+        estimate = localizer.update(odometry, scan)
+        assert truth.step_to(estimate.pose).distance < 1 or not estimate.localized
+        localized.append(estimate.localized)
+    assert np.mean(localized) > 0.9
 
 
 def test_found_within_two_scans_each_time_it_is_carried(log):
