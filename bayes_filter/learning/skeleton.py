@@ -187,10 +187,13 @@ def without_ignored_columns(
     """Leave out the columns that would only mislead, unless the user named them."""
     sensors, action = dict(spec.sensors), spec.actions
     for name in spec.sensors:
-        values, alone = dataset.column(name).values, len(spec.sensors) == 1
+        column, alone = dataset.column(name), len(spec.sensors) == 1
+        values, sequences = column.values, dataset.starts.searchsorted(column.at(), "right")
         if name.lower() == "id" and not spec.objects and 2 * len(set(values)) < len(values):
             report(f"if {name} names tracked objects, give --id {name}")
-        if name not in named and (reason := why_ignored(name, values, alone=alone)):
+        if name in named:
+            continue
+        if reason := why_ignored(name, values, alone=alone, sequences=sequences):
             report(f"left out {name}: {reason}")
             del sensors[name]
     if not sensors:

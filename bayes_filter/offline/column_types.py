@@ -7,7 +7,7 @@ from itertools import filterfalse, islice
 
 import numpy as np
 
-from bayes_filter.arrays import Array, Floats
+from bayes_filter.arrays import Array, Floats, Ints
 from bayes_filter.errors import quote
 from bayes_filter.names import is_absent, meaning, text_of
 from bayes_filter.offline.tables import time_columns
@@ -75,10 +75,13 @@ _COUNTER = re.compile(
 )
 
 
-def why_ignored(name: str, values: Array, *, alone: bool = False) -> str | None:
+def why_ignored(
+    name: str, values: Array, *, alone: bool = False, sequences: Ints | None = None
+) -> str | None:
     """Why a column should not be a sensor, if there is a reason. Values are in the rows' order.
 
     A column that is `alone` beside the label is plainly meant, unless its name gives it away.
+    `sequences` has each value's, by number. A clock may start again with each.
     """
     distinct, index = (np.unique(values), None) if values.dtype == float else factorise(values)
     if all(map(is_absent, distinct)):
@@ -91,8 +94,11 @@ def why_ignored(name: str, values: Array, *, alone: bool = False) -> str | None:
         if (type_name := column_type(values)) != "number":
             return _why_not_names(words, present, len(distinct) == len(values), type_name)
         values = numbers_in(distinct)[index]
-    finite = values[abs(values) < 1e300]
-    if _is_named_clock(name, finite) or (not alone and _runs_like_a_clock(finite)):
+    finite = values[is_finite := abs(values) < 1e300]
+    steps = np.diff(finite)
+    if sequences is not None:
+        steps = steps[np.diff(sequences[is_finite]) == 0]
+    if _is_named_clock(name, steps) or (not alone and _runs_like_a_clock(finite)):
         return "it looks like a clock or a counter"
     if len(distinct) == len(values) >= _ENOUGH_ROWS and _IDENTIFIER.fullmatch(words):
         return "it looks like an identifier"
@@ -114,14 +120,14 @@ def _why_not_names(
     return None
 
 
-def _is_named_clock(name: str, values: Floats) -> bool:
+def _is_named_clock(name: str, steps: Floats) -> bool:
+    """`steps` are the differences from each value to the next."""
     words, unit = time_columns.split_name(name)
-    steps = np.diff(values)
     up, falls = steps[steps > 0], int((steps < 0).sum())
     mostly_rises = falls <= len(up) / 3
     if time_columns.surely_names_time(name) and (mostly_rises or unit == "ns"):
         return True
-    if len(values) < _ENOUGH_ROWS:
+    if len(steps) + 1 < _ENOUGH_ROWS:
         return False
     if not words and unit:  # a part of a time, such as `hour` or `nanosec`, which wraps round
         return mostly_rises or unit == "ns"

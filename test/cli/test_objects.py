@@ -280,6 +280,24 @@ def test_frames_that_are_not_taken_for_the_time_are_pointed_out(cli, model, fram
         bayes_filter.replay(model, frame.set_index("time"))
 
 
+def test_a_short_name_is_the_time_if_it_rises_within_each_id(cli, model, write):
+    rows = [(at, id_, "p") for id_ in range(30) for at in range(2)]
+    text = "".join(f"{at},{id_},{seen}\n" for at, id_, seen in rows)
+    beliefs = read(cli("replay", model, write("sorted.csv", "t,id,seen\n" + text)))
+    assert list(beliefs["time"]) == [0] * 30 + [1] * 30
+    assert list(beliefs["p_person"]) == approx([4 / 5] * 30 + [16 / 17] * 30)
+
+
+@pytest.mark.parametrize("clock", ["t", "frame"])
+def test_fit_leaves_out_a_clock_that_starts_again_with_each_id(cli, write, tmp_path, clock):
+    rows = "".join(
+        f"{at},{id_},{'pq'[id_ % 2]},{id_ % 2}\n" for id_ in range(30) for at in range(3)
+    )
+    table = write("short.csv", f"{clock},id,seen,truth\n{rows}")
+    assert not cli("fit", table, "--id", "id", "--label", "truth", "-o", tmp_path / "m.yaml").status
+    assert list(bayes_filter.load(tmp_path / "m.yaml").sensors) == ["seen"]
+
+
 def test_errors_about_ids_say_what_to_write(cli, model, table, write):
     assert "objects.column" in cli("replay", model, write("t.csv", "track,seen\n1,p\n")).err
     outcome = cli("eval", model, table, "--labels", write("l.csv", "id,label\n07,post\n"))

@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import chain, groupby, pairwise
+from operator import itemgetter
 
 from bayes_filter.names import from_cell, is_absent
 from bayes_filter.offline.tables.cells import NUMBER_START
@@ -31,6 +32,11 @@ class Layout:
         if place not in self._samples:
             self._samples[place] = [cell for cell in self._cells(place) if not is_absent(cell)]
         return self._samples[place]
+
+    def samples_by(self, place: int, owner: int) -> Iterator[list[str]]:
+        """A column's first few cells, for each stretch of rows with one value in another column."""
+        pairs = zip(self._cells(owner), self._cells(place), strict=False)
+        return ([cell for _, cell in own] for _, own in groupby(pairs, itemgetter(0)))
 
     def _cells(self, place: int) -> Iterator[str]:
         place += self.row_names

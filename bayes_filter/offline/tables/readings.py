@@ -38,8 +38,9 @@ def read_table(path: Path, inputs: Inputs, options: Options) -> list[Readings]:
     period = inputs.period if options.by_time else None
     interval = period or (_shortest_timeout(channels) if options.by_time else None)
     interval = interval or (inputs.objects.expire_ns if inputs.objects and id_places else None)
-    others = [*label_places, *id_places]
-    time_places = _time_places(table, channels, places, others, needed=bool(interval))
+    time_places = _time_places(
+        table, channels, places, label_places, id_places, needed=bool(interval)
+    )
     symbolic = [n for n, each in channels.items() if each.value_type.cells != "numbers"]
     symbols = [*(places[name][0] for name in symbolic), *label_places]
     table.load(symbols, too_fine_for_floats(table, time_places), id_places)
@@ -90,7 +91,8 @@ def _time_places(
     table: Table,
     channels: Mapping[str, Channel],
     places: Mapping[str, list[int]],
-    others: list[int],
+    labels: list[int],
+    ids: list[int],
     *,
     needed: bool,
 ) -> list[int]:
@@ -98,7 +100,7 @@ def _time_places(
         return []
     # `fit` begins by taking every column for a sensor, the time's too, and leaves that out later.
     fitted = (own for name, own in places.items() if not isinstance(channels[name], UnfittedSensor))
-    found = table.time_places(taken := {*chain(*fitted), *others})
+    found = table.time_places(taken := {*chain(*fitted), *labels, *ids}, ids)
     if needed and not found and (doubt := table.doubt_about_time(taken)):
         raise DataError(f"{table.path}: {doubt}")
     return found

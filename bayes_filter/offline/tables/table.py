@@ -147,12 +147,13 @@ class Table:
         pair = f"{self.names[row.index(name)]},{value}"
         return f'"{pair}"' if " " in pair else pair
 
-    def time_places(self, taken: Container[int] = ()) -> list[int]:
+    def time_places(self, taken: Container[int] = (), ids: Sequence[int] = ()) -> list[int]:
         """The time's columns: those of --time, or else those that look it and are not taken."""
         named = [self.require(name) for name in self.options.time]
         if len(named) == 1:
             return time_columns.with_other_parts(self.layout, named[0])
-        return named or time_columns.find_time(self.layout, taken)
+        found = named or time_columns.find_time(self.layout, taken)
+        return found if found or not ids else time_columns.time_within_ids(self.layout, taken, *ids)
 
     def doubt_about_time(self, taken: Container[int] = ()) -> str | None:
         """What to ask the user where no column is plainly the time, but one may be."""

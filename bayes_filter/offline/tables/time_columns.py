@@ -86,6 +86,16 @@ def find_time(layout: Layout, taken: Container[int]) -> list[int]:
     return max((whole for whole in wholes if best in whole), key=len, default=[])
 
 
+def time_within_ids(layout: Layout, taken: Container[int], ids: int) -> list[int]:
+    """In a table that is sorted by id, a column such as `t` rises only within each id's rows."""
+    for place, name in enumerate(layout.names):
+        if place not in taken and _by_name(name) == TimeHint.LIKELY_NAME:
+            counts = list(map(_rises_and_falls, layout.samples_by(place, ids)))
+            if any(rises for rises, _ in counts) and not any(falls for _, falls in counts):
+                return [place]
+    return []
+
+
 def doubtful_time(layout: Layout, taken: Container[int]) -> int | None:
     """The place of a column that rises as the time would, but may well be something else."""
     return next((at for at, why in _candidates(layout, taken) if why == TimeHint.DOUBTFUL), None)
