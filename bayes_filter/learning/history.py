@@ -34,11 +34,19 @@ from bayes_filter.model.spec import ModelSpec
 from bayes_filter.names import Names
 from bayes_filter.offline.tables.layout import simplify
 from bayes_filter.sensors import UNDECLARED, History
-from bayes_filter.sensors.history import FEATURES, LARGEST, SPANS, features_of, is_within, ramps
+from bayes_filter.sensors.history import (
+    FEATURES,
+    LARGEST,
+    MEASURES,
+    SPANS,
+    features_of,
+    is_within,
+    ramps,
+)
 
 MAX_HISTORIES = 256
 _SLOPE_RIDGE, _BEND_RIDGE = 40.0, 300.0  # on the difference and the sum of a feature's two terms
-_SPAN_FACTORS = np.sqrt(np.array([1, *SPANS * 3]) / 16)  # on each feature's ridge
+_SPAN_FACTORS = np.sqrt(np.array([1, *SPANS * len(MEASURES)]) / 16)  # on each feature's ridge
 _RAMPS = 2 * len(FEATURES)
 _OUTER_SHARE = 0.005  # of a state's readings, that may lie beyond a history's range
 _KNOT = 0.8  # of the readings on one side of the median, lie within the knot on that side

@@ -1,10 +1,13 @@
 """The kind that judges a number by its last few hundred readings.
 
-Its thirteen features are the reading itself, and three running averages over each of four spans:
-of the reading (`mean`), of its distance from that mean (`spread`), and of its distance from the
-reading before (`change`). Spread and change together stand in for a spectrum. The averages are
-exponential, so they take no memory of the readings, and they count readings, not steps.
-A reading beyond its limits enters them as that limit, and an infinity not at all.
+Its features are the reading itself, and six more for each of four spans. `mean` is a running
+average of the reading. `trend` is the next shorter span's mean, or the reading, less that one. A
+difference of two means is a band-pass filter, so the rest make a coarse spectrum. They are running
+averages of a magnitude: of the step from the reading before (`change`), and of the three shorter
+trends (`fast`, `medium` and `slow`).
+
+The averages are exponential, so they take no memory of the readings, and they count readings, not
+steps. A reading beyond its limits enters them as that limit, and an infinity not at all.
 
 Each feature adds a term to each state's log-likelihood. The term is 0 at the middle one of three
 knots, runs straight to `low` at the first and `high` at the last, and stays there beyond them.
@@ -28,11 +31,12 @@ from bayes_filter.sensors.value_types import Encoded
 from bayes_filter.sensors.weights import Weights
 
 SPANS = (4, 16, 64, 256)  # readings
-FEATURES = ("now", *(f"{each}{span}" for each in ("mean", "spread", "change") for span in SPANS))
+MEASURES = "mean", "trend", "change", "fast", "medium", "slow"
+FEATURES = ("now", *(f"{measure}{span}" for measure in MEASURES for span in SPANS))
 LARGEST = 1e100  # of any of its numbers
 
 _RATES = 2 / (np.array(SPANS) + 1)  # the share of the newest reading in each average
-_MEANS, _SPREADS, _CHANGES = slice(1, 5), slice(5, 9), slice(9, 13)
+_MEANS, _TRENDS, _BANDS = slice(1, 5), slice(5, 9), slice(9, len(FEATURES))
 _ENDS = "low", "high"
 _BLOCK = 2048  # readings that are scored at once
 
@@ -174,15 +178,20 @@ def features_of(values: Floats) -> Floats:
     """A sequence of finite numbers -> readings × features."""
     from scipy.signal import lfilter
 
+    # Near the start there are fewer readings to average, so each has a greater share.
+    totals = -np.expm1(np.outer(np.log1p(-_RATES), np.arange(1, len(values) + 1)))
+
+    def average(series: Floats, out: Floats) -> None:
+        for rate, total, row in zip(_RATES, totals, out, strict=True):
+            np.divide(lfilter([rate], [1, rate - 1], series), total, out=row)
+
     features = np.empty((len(FEATURES), len(values)))
-    features[0], changes = values, abs(np.diff(values, prepend=values[:1]))
-    for place, rate in enumerate(_RATES):
-        # Near the start there are fewer readings to average, so each has a greater share.
-        totals = -np.expm1(np.arange(1, len(values) + 1) * np.log1p(-rate))
-        recurrence = [rate], [1, rate - 1]
-        features[_MEANS][place] = mean = lfilter(*recurrence, values) / totals
-        features[_SPREADS][place] = lfilter(*recurrence, abs(values - mean)) / totals
-        features[_CHANGES][place] = lfilter(*recurrence, changes) / totals
+    features[0] = values
+    average(values, features[_MEANS])
+    features[_TRENDS] = features[: len(SPANS)] - features[_MEANS]
+    bands = np.diff(values, prepend=values[:1]), *features[_TRENDS][:-1]
+    for band, rows in zip(bands, np.split(features[_BANDS], len(bands)), strict=True):
+        average(abs(band), rows)
     return features.T
 
 
@@ -220,11 +229,12 @@ class Histories:
             before = np.zeros((len(now), len(FEATURES) + 1))
         count = before[:, -1:] + 1
         rates = _RATES / (1 - (1 - _RATES) ** count)
-        means, spreads, changes = before[:, _MEANS], before[:, _SPREADS], before[:, _CHANGES]
-        means = means + rates * (now - means)
-        spreads = spreads + rates * (abs(now - means) - spreads)
-        changes = changes + rates * (abs(now - before[:, :1]) * (count > 1) - changes)
-        after = np.concatenate([now, means, spreads, changes, count], axis=1)
+        means = before[:, _MEANS] + rates * (now - before[:, _MEANS])
+        trends = np.concatenate([now, means[:, :-1]], axis=1) - means
+        bands = np.concatenate([(now - before[:, :1]) * (count > 1), trends[:, :-1]], axis=1)
+        sizes = before[:, _BANDS].reshape(*bands.shape, -1)  # sensors × bands × spans
+        sizes = sizes + rates[:, None] * (abs(bands)[:, :, None] - sizes)
+        after = np.concatenate([now, means, trends, sizes.reshape(len(now), -1), count], axis=1)
         after = np.where(np.isfinite(values)[:, None], after, before)
 
         logs = (ramps(after[:, :-1], self._knots)[:, None] @ self._terms)[:, 0] + self._bias

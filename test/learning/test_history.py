@@ -39,6 +39,25 @@ def test_the_filter_is_more_accurate_than_a_forest_on_single_rows(model):
     assert evaluate(model, test, "ground")["filter"]["accuracy"] > theirs + 0.15
 
 
+def humming(random, states):
+    phase = np.cumsum(2 * np.pi / np.array([120, 45, 15])[states])
+    return np.sin(phase) + random.normal(0, 0.5, len(states))
+
+
+def drifting(random, states):
+    return np.cumsum(0.03 * (states - 1)) + random.normal(0, 0.3, len(states))
+
+
+@pytest.mark.parametrize("signal", [humming, drifting])
+def test_history_tells_states_that_differ_only_in_frequency_or_in_drift(signal):
+    def made(seed):
+        random = np.random.default_rng(seed)
+        states = np.concatenate([random.permutation(3) for _ in range(8)]).repeat(300)
+        return {"x": signal(random, states), "y": states}
+
+    assert evaluate(fit(made(0), "y"), made(1), "y")["filter"]["accuracy"] > 0.85
+
+
 def test_t_is_as_counted(model):
     labels = pd.Series(ride(0)["ground"])
     counts = pd.crosstab(labels.shift(), labels).to_numpy() + 1

@@ -44,11 +44,14 @@ def recording(seed):
 
 def test_the_features_are_exponential_means():
     x = pd.Series(np.random.default_rng(0).normal(5, 2, 600))
+    means = {1: x} | {span: x.ewm(span=span).mean() for span in SPANS}
+    trends = {span: means[span // 4] - means[span] for span in SPANS}
+    bands = {"change": x.diff(), "fast": trends[4], "medium": trends[16], "slow": trends[64]}
     expected = {"now": x}
     for span in SPANS:
-        expected[f"mean{span}"] = mean = x.ewm(span=span).mean()
-        expected[f"spread{span}"] = abs(x - mean).ewm(span=span).mean()
-        expected[f"change{span}"] = abs(x.diff()).fillna(0).ewm(span=span).mean()
+        expected |= {f"mean{span}": means[span], f"trend{span}": trends[span]}
+        for name, band in bands.items():
+            expected[f"{name}{span}"] = abs(band).fillna(0).ewm(span=span).mean()
     assert features_of(x.to_numpy()) == approx(pd.DataFrame(expected)[list(FEATURES)].to_numpy())
 
 
