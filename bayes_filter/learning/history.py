@@ -3,7 +3,7 @@
 Held-out blocks of one recording choose badly among many features, so nothing is picked. Every
 feature is kept, under a strong ridge. The ridge is stronger on a term's bend than on its slope,
 since a steady rise is likelier to hold on another day. It is also stronger on a longer average, of
-which the data holds fewer independent examples.
+which the data holds fewer independent examples. One that is as long as the data only tells the time.
 
 The regression is fitted to the labels on its own, and not to what the tables leave unexplained.
 The filter then averages the two, in logs. On new recordings that beats either alone.
@@ -46,7 +46,8 @@ from bayes_filter.sensors.history import (
 
 MAX_HISTORIES = 256
 _SLOPE_RIDGE, _BEND_RIDGE = 40.0, 300.0  # on the difference and the sum of a feature's two terms
-_SPAN_FACTORS = np.sqrt(np.array([1, *SPANS * len(MEASURES)]) / 16)  # on each feature's ridge
+_FEW_EXAMPLES = 10  # of an average, in the data; with this many, its ridge is doubled
+_SPANS = np.array([1, *SPANS * len(MEASURES)])  # of each feature
 _RAMPS = 2 * len(FEATURES)
 _OUTER_SHARE = 0.005  # of a state's readings, that may lie beyond a history's range
 _KNOT = 0.8  # of the readings on one side of the median, lie within the knot on that side
@@ -83,7 +84,7 @@ def learn(
     if not designs:
         return {}, held_out
     # Each sensor has an even share of the intercept, so a dead one takes only its own away.
-    shares = np.array([each.counts for each in designs.values()], np.float32).mean(axis=0)
+    shares = np.array([each.in_range for each in designs.values()], np.float32).mean(axis=0)
     rows = np.concatenate([*(each.rows for each in designs.values()), shares[None]])
 
     without = [_regression(rows, sample.without(block)) for block in range(BLOCKS)]
@@ -120,7 +121,7 @@ class _Design:
     knots: Floats  # 3 × features
     means: Floats  # of its ramps
     rows: NDArray[np.float32]  # ramps × the sample's steps, less their means
-    counts: Bools  # the steps in which it has a say; in the others, `rows` are 0
+    in_range: Bools  # the steps with a reading within its limits; in the others, `rows` are 0
 
     @classmethod
     def of(cls, column: Column, sample: Sample) -> _Design | None:
@@ -170,19 +171,21 @@ def _regression(rows: NDArray[np.float32], sample: Sample, start: Floats | float
     `rows` holds each sensor's ramps and then the intercept, for all the sample's steps.
     """
     rows, labels = rows.compress(sample.fitted, axis=1), sample.labels[:, sample.fitted]
-    width, size = _RAMPS, len(labels)
+    size = len(labels)
     pair = _SLOPE_RIDGE * np.array([[1, -1], [-1, 1]]) + _BEND_RIDGE
-    ridge = np.kron(pair, np.diag(_SPAN_FACTORS))
+    factors = np.sqrt(_SPANS / 16) * (1 + _FEW_EXAMPLES * _SPANS / len(sample.dataset.labelled))
+    ridge = np.kron(pair, np.diag(factors))
 
     # In coordinates that whiten each sensor's ramps, a few dozen iterations are enough.
-    ramps_by_sensor = rows[:-1].reshape(len(rows) // width, width, rows.shape[1])
-    curvature = 0.3 / size * ramps_by_sensor @ ramps_by_sensor.transpose(0, 2, 1) + ridge
+    ramps_by_sensor = rows[:-1].reshape(len(rows) // _RAMPS, _RAMPS, rows.shape[1])
+    per_step = 0.3 / size  # a typical step's part in the loss's second derivative
+    curvature = per_step * ramps_by_sensor @ ramps_by_sensor.transpose(0, 2, 1) + ridge
     whitening = np.linalg.inv(np.linalg.cholesky(curvature))
-    intercept_scale = (0.3 / size * rows.shape[1] + 1) ** -0.5
+    intercept_scale = (per_step * rows.shape[1] + 1) ** -0.5
 
     def product(matrices: Floats, scale: float, weights: Floats) -> Floats:
         """Each sensor's weights times its matrix, and the intercept times `scale`."""
-        terms = matrices @ weights[:-1].reshape(-1, width, size)
+        terms = matrices @ weights[:-1].reshape(-1, _RAMPS, size)
         return np.vstack([terms.reshape(-1, size), scale * weights[-1]])
 
     def weights_at(point: Floats) -> Floats:
@@ -193,9 +196,9 @@ def _regression(rows: NDArray[np.float32], sample: Sample, start: Floats | float
     def cost(point: Floats) -> tuple[float, Floats]:
         weights = weights_at(point)
         loss, errors = cross_entropy(weights.T.astype(np.float32) @ rows + sample.log_prior, labels)
-        pull = product(ridge, 1.0, weights)
-        gradient = product(whitening, intercept_scale, rows @ errors.T.astype(np.float32) + pull)
-        return loss + (pull * weights).sum() / 2, gradient.ravel()
+        penalty = product(ridge, 1.0, weights)
+        gradient = product(whitening, intercept_scale, rows @ errors.T.astype(np.float32) + penalty)
+        return loss + (penalty * weights).sum() / 2, gradient.ravel()
 
     origin, options = np.zeros(len(rows) * size), {"maxiter": 25, "ftol": 1e-4}
     return weights_at(minimize(cost, origin, jac=True, method="L-BFGS-B", options=options).x)
