@@ -249,22 +249,22 @@ class Sample:
         most = max(_FEWEST, min(wanted, _WORK // (dataset.size * sensors)))
 
         # Rare states keep more than their share of the steps, each of which then counts for less.
-        worth = dataset.weights[labelled]
-        appeal = worth / np.sqrt(dataset.prior)[dataset.states[labelled]]
-        drawn, probabilities = _draw(appeal, most, random)
-        fitted, worth = labelled[drawn], worth[drawn] / probabilities
+        rates = dataset.weights[labelled] / np.sqrt(dataset.prior)[dataset.states[labelled]]
+        drawn, probabilities = _draw(rates, most, random)
+        fitted = labelled[drawn]
+        importance = dataset.weights[fitted] / probabilities
 
         pieces = _pieces(dataset)
-        piece_worth = dataset.weights[[piece[0] for piece in pieces]]
+        piece_weights = dataset.weights[[piece[0] for piece in pieces]]
         count = 2 * min(most, 2 * _USUAL) * len(pieces) / sum(map(len, pieces))
-        drawn, probabilities = _draw(piece_worth, count, random)
+        drawn, probabilities = _draw(piece_weights, count, random)
         pieces = [pieces[each] for each in drawn]
 
         steps = np.union1d(fitted, np.concatenate(pieces))
         weights = np.zeros(len(steps))
-        weights[steps.searchsorted(fitted)] = worth / worth.mean()
+        weights[steps.searchsorted(fitted)] = importance / importance.mean()
         places = [steps.searchsorted(piece) for piece in pieces]
-        return cls(dataset, steps, weights, places, piece_worth[drawn] / probabilities)
+        return cls(dataset, steps, weights, places, piece_weights[drawn] / probabilities)
 
     def without(self, block: int) -> Sample:
         """The same steps, with that block's counting for nothing."""
@@ -322,12 +322,12 @@ class Sample:
         return -float(np.average(own, weights=self.weights))
 
 
-def _draw(appeal: Floats, count: float, random: np.random.Generator) -> tuple[Ints, Floats]:
-    """About `count` rising places, drawn in proportion to appeal; and their probabilities."""
-    if len(appeal) <= count:
-        return np.arange(len(appeal)), np.ones(len(appeal))
-    probabilities = np.minimum(count * appeal / appeal.sum(), 1.0)
-    order = random.permutation(len(appeal))  # even spacing could lock on to a rhythm in the data
+def _draw(rates: Floats, count: float, random: np.random.Generator) -> tuple[Ints, Floats]:
+    """About `count` rising places, drawn in proportion to `rates`; and their probabilities."""
+    if len(rates) <= count:
+        return np.arange(len(rates)), np.ones(len(rates))
+    probabilities = np.minimum(count * rates / rates.sum(), 1.0)
+    order = random.permutation(len(rates))  # even spacing could lock on to a rhythm in the data
     drawn = np.sort(order[np.diff(np.ceil(probabilities[order].cumsum()), prepend=0) > 0])
     return drawn, probabilities[drawn]
 

@@ -56,7 +56,7 @@ class Cells:
         return cls(counts, np.array(widths), np.array(ordered), slowness)
 
     @property
-    def real(self) -> Bools:
+    def in_use(self) -> Bools:
         """Which cells are not padding, as sensors × cells."""
         return np.arange(self.widths.max()) < self.widths[:, None]
 
@@ -76,10 +76,10 @@ class Cells:
 
         `stiffness` is a factor for the step from each bin to the next: sensors × (cells - 1).
         """
-        real = self.real
-        same = np.eye(real.shape[1])
+        in_use = self.in_use
+        same = np.eye(in_use.shape[1])
         step = np.diff(same, axis=0)
-        smoothness = stiffness * self.slowness[:, None] * (real[:, 1:] & self.ordered[:, None])
+        smoothness = stiffness * self.slowness[:, None] * (in_use[:, 1:] & self.ordered[:, None])
         level = np.where(self.ordered, _LEVEL, 2 * self.slowness)
         return step.T * smoothness[:, None] @ step + level[:, None, None] * same
 
@@ -106,9 +106,9 @@ class JointFit:
         self._cells, self._labels, self._base = cells, labels, base
         weights = labels.sum(axis=0)
         self._prior = (self._labels.sum(axis=1) + TINY) / (weights.sum() + TINY * len(base))
-        self._counts = cells.totals(weights[None]) + np.where(cells.real, 0.5, 1e-12)[..., None]
+        self._counts = cells.totals(weights[None]) + np.where(cells.in_use, 0.5, 1e-12)[..., None]
         self._frequencies = self._counts / self._counts.sum(axis=1, keepdims=True)
-        self._logits = np.zeros((*cells.real.shape, len(base)))
+        self._logits = np.zeros((*cells.in_use.shape, len(base)))
 
     def refine(self, penalty: float) -> Floats:
         """The stack of log-likelihoods that is best under this much penalty."""
@@ -151,7 +151,7 @@ class JointFit:
     def _stiffness(self) -> Floats | float:
         """Steps that have proved large are freed and the rest held, so thresholds stay sharp."""
         sizes = np.diff(self._logits, axis=1).var(axis=2)
-        between_bins = self._cells.real[:, 1:] & self._cells.ordered[:, None]
+        between_bins = self._cells.in_use[:, 1:] & self._cells.ordered[:, None]
         if not sizes[between_bins].any():
             return 1.0
         return (1 + _LEAST_FREEDOM) / (sizes / sizes[between_bins].mean() + _LEAST_FREEDOM)  # type: ignore[no-any-return]
@@ -160,6 +160,6 @@ class JointFit:
         """Few examples are enough to show a steady rise, so that is penalised less."""
         cells, frequencies = self._cells, self._frequencies
         ranks = np.clip(frequencies.cumsum(axis=1) - frequencies / 2, 1e-6, 1 - 1e-6)
-        trend = ndtri(ranks) * (cells.real & cells.ordered[:, None])[..., None]
+        trend = ndtri(ranks) * (cells.in_use & cells.ordered[:, None])[..., None]
         variance = _TREND / cells.slowness[:, None, None] * trend * trend.transpose(0, 2, 1)
         return np.linalg.inv(np.linalg.inv(penalties) + variance)

@@ -47,12 +47,13 @@ class Tuner:
         """Both are held out: the filter's `evidence`, and the `baseline` for one step alone."""
         dataset, order = sample.dataset, np.arange(len(sample.pieces))
         self._margin, self._prior = sample.margin, dataset.prior
+        self._forgets, spliced = _FORGETS, False
         if dataset.tracked:  # trackers swap ids now and then, which the labels do not show
             self._forgets = _FORGETS[1:]
-        else:  # forgetting would fill in the zeros of a T that has them
-            self._forgets = _FORGETS if all(each.all() for each in counts.tables) else _FORGETS[:1]
-        # Recordings of one state each would teach the filter never to change its mind.
-        if spliced := self._forgets is _FORGETS and counts.changes < _FEWEST_CHANGES:
+        elif not all(each.all() for each in counts.tables):  # forgetting would fill in T's zeros
+            self._forgets = _FORGETS[:1]
+        elif spliced := counts.changes < _FEWEST_CHANGES:
+            # Recordings of one state each would teach the filter never to change its mind.
             order = np.random.default_rng(0).permutation(order)
         pieces = [sample.pieces[each] for each in order]
         places = np.concatenate(pieces)
@@ -102,12 +103,12 @@ class Tuner:
         loss = -float(logs[true] @ weights)
 
         # The extra loss if now and then the state were any other.
-        surer = self._prior @ np.maximum(baseline - logs, 0) @ weights
+        overconfidence = self._prior @ np.maximum(baseline - logs, 0) @ weights
         gains = np.add.reduceat((logs[true] - baseline[true]) * weights, true[1][::PIECE])
         standard_error = gains.std() * len(gains) ** 0.5
         flips = np.count_nonzero(np.diff(beliefs.argmax(axis=1))) - np.count_nonzero(np.diff(truth))
         flicker = max(int(flips), 0) / len(truth)
-        charges = _OVERCONFIDENCE * surer + standard_error + _FLICKER * flicker
+        charges = _OVERCONFIDENCE * overconfidence + standard_error + _FLICKER * flicker
         return loss, loss + self.autocorrelation * float(charges)
 
 
