@@ -137,8 +137,8 @@ class _Design:
         slack = 10.0 ** (1 - decimals)
         limits = np.array([round(low - slack, decimals - 1), round(high + slack, decimals - 1)])
 
-        sequences = np.split(column.values.clip(*limits), column.at().searchsorted(dataset.starts))
-        features = np.concatenate([features_of(each) for each in sequences if len(each)])
+        starts = column.at().searchsorted(dataset.starts)
+        features = features_of(column.values.clip(*limits), starts)
         known = sample.within(Column(features, column.at()).only(is_within(column.values, limits)))
         if not (fitted := sample.fitted[known.at()]).any():
             return None

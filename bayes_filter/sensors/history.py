@@ -21,7 +21,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayes_filter.arrays import Array, Bools, Floats, slices
+from bayes_filter.arrays import Array, Bools, Floats, Ints, slices
 from bayes_filter.entries import Entry, Schema, Tree, setting
 from bayes_filter.errors import BadReading, ModelError, unknown
 from bayes_filter.names import Names, is_absent, names, number_of
@@ -174,22 +174,29 @@ def is_within(values: Floats, limits: Floats) -> Bools:
     return (limits[0] <= values) & (values <= limits[1])  # type: ignore[no-any-return]
 
 
-def features_of(values: Floats) -> Floats:
-    """A sequence of finite numbers -> readings × features."""
+def features_of(values: Floats, starts: Ints | Sequence[int] = (0,)) -> Floats:
+    """Finite numbers -> readings × features. They are sequences, which begin at `starts`."""
     from scipy.signal import lfilter
 
-    # Near the start there are fewer readings to average, so each has a greater share.
-    totals = -np.expm1(np.outer(np.log1p(-_RATES), np.arange(1, len(values) + 1)))
+    starts = np.unique(starts)
+    starts = starts[starts < len(values)]
+    lengths = np.diff(starts, append=len(values))
+    counts = np.arange(1, len(values) + 1) - starts.repeat(lengths)
+    # Near a start there are fewer readings to average, so each has a greater share.
+    totals = -np.expm1(np.outer(np.log1p(-_RATES), counts))
 
     def average(series: Floats, out: Floats) -> None:
         for rate, total, row in zip(_RATES, totals, out, strict=True):
-            np.divide(lfilter([rate], [1, rate - 1], series), total, out=row)
+            sums = lfilter([rate], [1, rate - 1], series)
+            if len(starts) > 1:  # one pass serves them all, less what each leaves to the next
+                sums -= np.append(0.0, sums[starts[1:] - 1]).repeat(lengths) * (1 - total)
+            np.divide(sums, total, out=row)
 
     features = np.empty((len(FEATURES), len(values)))
     features[0] = values
     average(values, features[_MEANS])
     features[_TRENDS] = features[: len(SPANS)] - features[_MEANS]
-    bands = np.diff(values, prepend=values[:1]), *features[_TRENDS][:-1]
+    bands = np.diff(values, prepend=values[:1]) * (counts > 1), *features[_TRENDS][:-1]
     for band, rows in zip(bands, np.split(features[_BANDS], len(bands)), strict=True):
         average(abs(band), rows)
     return features.T

@@ -42,8 +42,8 @@ def recording(seed):
     return {"x": x, "y": y}
 
 
-def test_the_features_are_exponential_means():
-    x = pd.Series(np.random.default_rng(0).normal(5, 2, 600))
+def features_by_pandas(values):
+    x = pd.Series(values)
     means = {1: x} | {span: x.ewm(span=span).mean() for span in SPANS}
     trends = {span: means[span // 4] - means[span] for span in SPANS}
     bands = {"change": x.diff(), "fast": trends[4], "medium": trends[16], "slow": trends[64]}
@@ -52,7 +52,18 @@ def test_the_features_are_exponential_means():
         expected |= {f"mean{span}": means[span], f"trend{span}": trends[span]}
         for name, band in bands.items():
             expected[f"{name}{span}"] = abs(band).fillna(0).ewm(span=span).mean()
-    assert features_of(x.to_numpy()) == approx(pd.DataFrame(expected)[list(FEATURES)].to_numpy())
+    return pd.DataFrame(expected)[list(FEATURES)].to_numpy()
+
+
+def test_the_features_are_exponential_means():
+    x = np.random.default_rng(0).normal(5, 2, 600)
+    assert features_of(x) == approx(features_by_pandas(x))
+
+
+def test_each_sequence_has_features_of_its_own_though_some_are_empty():
+    x, starts = np.random.default_rng(0).normal(5, 2, 600), [0, 0, 1, 7, 7, 400, 599, 600]
+    expected = [features_by_pandas(each) for each in np.split(x, starts) if len(each)]
+    assert features_of(x, starts) == approx(np.concatenate(expected), abs=1e-10)
 
 
 def test_a_written_history_by_hand(write):
