@@ -182,13 +182,16 @@ def test_a_dead_sensor_costs_only_its_own_share(model):
     assert evaluate(model, dead, "ground")["filter"]["log_loss"] < np.log(2) / 2
 
 
-def test_a_ranger_that_sees_nothing_at_times_loses_little(model):
-    def with_misses(data):
+def test_a_ranger_that_sees_nothing_at_times_loses_little():
+    def with_misses(seed):
+        data = ride(seed)
         return data | {"shake": np.where(np.arange(3000) % 17, data["shake"], np.inf)}
 
-    whole = evaluate(model, ride(1), "ground")["filter"]
-    scores = evaluate(fit(with_misses(ride(0)), "ground"), with_misses(ride(1)), "ground")["filter"]
-    assert scores["accuracy"] > whole["accuracy"] - 0.03
+    def accuracy(made):
+        days = [evaluate(fit(made(n), "ground"), made(n + 1), "ground") for n in range(0, 10, 2)]
+        return np.mean([each["filter"]["accuracy"] for each in days])
+
+    assert accuracy(with_misses) > accuracy(ride) - 0.03
 
 
 def test_it_says_when_held_out_steps_never_reach_a_decision(write):
