@@ -79,13 +79,18 @@ def learn(
     numbers: Mapping[str, Column], sample: Sample, states: Names, taken: Collection[str]
 ) -> tuple[dict[str, Sensor], Floats]:
     """The sensors, by names that are not `taken`; and their held-out evidence."""
-    designs = {name: own for name, each in numbers.items() if (own := _Design.of(each, sample))}
+    # With many sensors this is most of the fit's memory, so it is filled in place.
+    rows = np.zeros((len(numbers) * _RAMPS + 1, len(sample.steps)), np.float32)
+    designs: dict[str, _Design] = {}
+    for name, column in numbers.items():
+        if design := _Design.of(column, sample, out=rows[len(designs) * _RAMPS :][:_RAMPS]):
+            designs[name] = design
     held_out = sample.no_evidence()
     if not designs:
         return {}, held_out
+    rows = rows[: len(designs) * _RAMPS + 1]
     # Each sensor has an even share of the intercept, so a dead one takes only its own away.
-    shares = np.array([each.in_range for each in designs.values()], np.float32).mean(axis=0)
-    rows = np.concatenate([*(each.rows for each in designs.values()), shares[None]])
+    rows[-1] = np.mean([each.in_range for each in designs.values()], axis=0)
 
     without = [_regression(rows, sample.without(block)) for block in range(BLOCKS)]
     for block, weights in enumerate(without):
@@ -120,12 +125,14 @@ class _Design:
     limits: Floats
     knots: Floats  # 3 × features
     means: Floats  # of its ramps
-    rows: NDArray[np.float32]  # ramps × the sample's steps, less their means
-    in_range: Bools  # the steps with a reading within its limits; in the others, `rows` are 0
+    in_range: Bools  # the sample's steps with a reading within its limits
 
     @classmethod
-    def of(cls, column: Column, sample: Sample) -> _Design | None:
-        """None for a number that does not vary."""
+    def of(cls, column: Column, sample: Sample, out: NDArray[np.float32]) -> _Design | None:
+        """None for a number that does not vary.
+
+        Its ramps, less their means, go in the steps of `out` that are in range.
+        """
         dataset, column = sample.dataset, column.only(np.isfinite(column.values))
         values, states = dataset.typical(column.only(abs(column.values) < LARGEST / 4))
         if not len(values):
@@ -144,10 +151,9 @@ class _Design:
             return None
         knots = _knots(known.values[fitted], decimals)
         own = ramps(known.values, knots)
-        rows = np.zeros((_RAMPS, len(sample.steps)), np.float32)
         means = own[fitted].mean(axis=0)
-        rows[:, known.at()] = (own - means).T
-        return cls(limits, knots, means, rows, np.bincount(known.at(), None, rows.shape[1]) > 0)
+        out[:, known.at()] = (own - means).T
+        return cls(limits, knots, means, np.bincount(known.at(), None, out.shape[1]) > 0)
 
 
 def _knots(features: Floats, decimals: int) -> Floats:
@@ -179,7 +185,7 @@ def _regression(rows: NDArray[np.float32], sample: Sample, start: Floats | float
     # In coordinates that whiten each sensor's ramps, a few dozen iterations are enough.
     ramps_by_sensor = rows[:-1].reshape(len(rows) // _RAMPS, _RAMPS, rows.shape[1])
     per_step = 0.3 / size  # a typical step's part in the loss's second derivative
-    curvature = per_step * ramps_by_sensor @ ramps_by_sensor.transpose(0, 2, 1) + ridge
+    curvature = per_step * (ramps_by_sensor @ ramps_by_sensor.transpose(0, 2, 1)) + ridge
     whitening = np.linalg.inv(np.linalg.cholesky(curvature))
     intercept_scale = (per_step * rows.shape[1] + 1) ** -0.5
 
@@ -197,7 +203,8 @@ def _regression(rows: NDArray[np.float32], sample: Sample, start: Floats | float
         weights = weights_at(point)
         loss, errors = cross_entropy(weights.T.astype(np.float32) @ rows + sample.log_prior, labels)
         penalty = product(ridge, 1.0, weights)
-        gradient = product(whitening, intercept_scale, rows @ errors.T.astype(np.float32) + penalty)
+        slopes = (errors.astype(np.float32) @ rows.T).T + penalty
+        gradient = product(whitening, intercept_scale, slopes)
         return loss + (penalty * weights).sum() / 2, gradient.ravel()
 
     origin, options = np.zeros(len(rows) * size), {"maxiter": 25, "ftol": 1e-4}
