@@ -1,9 +1,8 @@
 """A history sensor for each number: one logistic regression over all their running averages.
 
 Held-out blocks of one recording choose badly among many features, so nothing is picked. Every
-feature is kept, under a strong ridge. The ridge is stronger on a term's bend than on its slope,
-since a steady rise is likelier to hold on another day. It is also stronger on a longer average, of
-which the data holds fewer independent examples. One that is as long as the data only tells the time.
+feature is kept, under a strong ridge. The ridge is stronger on a longer average, of which the data
+holds fewer independent examples. One that is as long as the data only tells the time.
 
 The regression is fitted to the labels on its own, and not to what the tables leave unexplained.
 The filter then averages the two, in logs. On new recordings that beats either alone.
@@ -45,7 +44,7 @@ from bayes_filter.sensors.history import (
 )
 
 MAX_HISTORIES = 256
-_SLOPE_RIDGE, _BEND_RIDGE = 40.0, 300.0  # on the difference and the sum of a feature's two terms
+_RIDGE = 80.0  # on the terms of an average over 16 readings
 _FEW_EXAMPLES = 10  # of an average, in the data; with this many, its ridge is doubled
 _SPANS = np.array([1, *SPANS * len(MEASURES)])  # of each feature
 _RAMPS = 2 * len(FEATURES)
@@ -178,9 +177,8 @@ def _regression(rows: NDArray[np.float32], sample: Sample, start: Floats | float
     """
     rows, labels = rows.compress(sample.fitted, axis=1), sample.labels[:, sample.fitted]
     size = len(labels)
-    pair = _SLOPE_RIDGE * np.array([[1, -1], [-1, 1]]) + _BEND_RIDGE
     factors = np.sqrt(_SPANS / 16) * (1 + _FEW_EXAMPLES * _SPANS / len(sample.dataset.labelled))
-    ridge = np.kron(pair, np.diag(factors))
+    ridge = np.diag(np.tile(_RIDGE * factors, 2))
 
     # In coordinates that whiten each sensor's ramps, a few dozen iterations are enough.
     ramps_by_sensor = rows[:-1].reshape(len(rows) // _RAMPS, _RAMPS, rows.shape[1])
