@@ -48,7 +48,7 @@ class FieldReader:
 
     def __init__(self, path: FieldPath) -> None:
         self.path, self._pick = path, path.parts[-1].pick
-        self.whole: Callable[[Any], Any] = attrgetter(path.name)
+        self.whole: Callable[[Any], Any] = attrgetter(path.attributes[-1].name)
 
     @property
     def is_plain_value(self) -> bool:
@@ -77,7 +77,7 @@ class FieldReader:
         """For a path to one value: read it directly, unless it needs `general`."""
         if self.path.is_byte:
             return general
-        *above, (name, index) = self.path.parts
+        *above, (name, index) = self.path.attributes
         get = getter([*above, Part(name)])
 
         def read(message: Any) -> Any:

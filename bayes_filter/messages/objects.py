@@ -81,7 +81,7 @@ def _id_reader(types: MessageTypes, element_type: str) -> ReadEach:
     picks = [part.pick for part in (path.parts[:-1] if is_bytes else path.parts)]
     if path.is_message or any(isinstance(pick, slice) for pick in picks):
         raise ModelError(f"id: {quote(text)} must be a number, a string or a UUID", "id")
-    selection, get = Selection(path, types), getter(path.parts)
+    selection, get = Selection(path, types), getter(path.attributes)
     as_text = _uuid_text if is_bytes else _number_text if path.is_number else str
     if not any(pick is not None for pick in picks) and not path.is_byte:
         return lambda elements: list(map(as_text, map(get, elements)))

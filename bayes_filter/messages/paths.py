@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from bayes_filter.errors import ModelError, listing, unknown
 from bayes_filter.expressions.parser import EVERY, Part
 
 
-class Member(NamedTuple):
+@dataclass(frozen=True)
+class Member:
     """One field of a message type."""
 
     type: str  # a message type has slashes, a primitive none
     is_array: bool
+    attribute: str | None = field(default=None, compare=False)  # a quicker way to it than its name
 
 
 Describe = Callable[[str], Mapping[str, Member]]  # a message type -> its fields
@@ -30,6 +33,7 @@ class FieldPath:
 
     def __init__(self, parts: Sequence[Part], message_type: str, describe: Describe) -> None:
         self.parts: list[Part] = []
+        self.attributes: list[Part] = []  # the same, as they are read from a message
         self.types = [message_type]  # at each level, from the message's own to the value's
         self._describe = describe
         for name, pick in parts:
@@ -44,6 +48,7 @@ class FieldPath:
                     raise ModelError(f"{name!r} is an array; write {name}[0] or {name}[*]")
                 pick = EVERY
             self.parts.append(Part(name, pick))
+            self.attributes.append(Part(members[name].attribute or name, pick))
             self.types.append(members[name].type)
 
         self.is_several = any(isinstance(part.pick, slice) for part in self.parts)

@@ -129,7 +129,7 @@ class Distances(FieldReader):
         return distances
 
     def shortcut(self, general: Read) -> Read:
-        get, get_holder = getter(self.path.parts), getter(self.path.parts[:-1])
+        get, get_holder = getter(self.path.attributes), getter(self.path.attributes[:-1])
         stated = self._limits.stated
 
         def read(message: Any) -> Any:

@@ -101,7 +101,7 @@ class Selection:
         key: str | None = None,
     ) -> None:
         self.path, self.field, self._types = path, types.field(path, use), types
-        self._levels = [_Level(attrgetter(name), pick) for name, pick in path.parts]
+        self._levels = [_Level(attrgetter(name), pick) for name, pick in path.attributes]
         # Arrays beside the value's own, as in JointState: each with its test, or None for the key.
         self._parallel: list[tuple[FieldReader, Callable[[Any], bool] | None]] = []
         self._filters: list[Callable[[Any], bool]] = []  # the conditions on the whole message
@@ -110,7 +110,7 @@ class Selection:
         if key:
             self._add_neighbour(key, None)
         has_one_holder = not (where or key or any(p.pick is not None for p in path.parts[:-1]))
-        self._get_holder = getter(path.parts[:-1]) if has_one_holder else None
+        self._get_holder = getter(path.attributes[:-1]) if has_one_holder else None
 
     def count(self, message: Any) -> int:
         """How many elements there are, of any type. NaNs and empty beams are left out."""
@@ -151,7 +151,7 @@ class Selection:
     def of_each(self, messages: list[Any]) -> list[Any]:
         """The one value in each of many messages, for a path through no array."""
         if self.field.is_plain_value:
-            return list(map(getter(self.path.parts), messages))
+            return list(map(getter(self.path.attributes), messages))
         return self.across(messages)[-1]  # type: ignore[no-any-return]
 
     def _add_neighbour(self, text: str, wanted: Wanted | None) -> None:
@@ -170,7 +170,7 @@ class Selection:
         elif matches:
             self._levels[level].conditions.append(_condition(Selection(beside, types), matches))
             if all(part.pick is None for part in (*path.parts[:level], *beside.parts)):
-                get_holder = getter([*path.parts[:level], *beside.parts[:-1]])
+                get_holder = getter([*path.attributes[:level], *beside.attributes[:-1]])
                 get = types.field(beside).values
                 self._filters.append(lambda message: matches(get(get_holder(message))[0]))
         elif any(part.pick is not None for part in beside.parts):

@@ -65,9 +65,11 @@ def stamp_reader(
     """
     if stamp == "arrival" or not (path := _stamp_path(message_type, describe)):
         return lambda _: 0
-    for name in "sec", "nanosec":  # a bag's own definition of a header may be damaged
+    paths = (
         FieldPath([*map(Part, path.split(".")), Part(name)], message_type, describe)
-    get = attrgetter(f"{path}.sec", f"{path}.nanosec")
+        for name in ("sec", "nanosec")
+    )
+    get = attrgetter(*(".".join(part.name for part in each.attributes) for each in paths))
 
     def read(message: Any) -> int:
         seconds, nanoseconds = get(message)

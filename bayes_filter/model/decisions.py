@@ -101,7 +101,7 @@ def support(decision: Decision, predicted: Floats, log_likelihoods: Floats) -> N
 
     with np.errstate(invalid="ignore"):
         bits = (log_mean(inside) - log_mean(~inside)) / math.log(2)
-    bits = np.clip(np.nan_to_num(bits), -MOST_BITS, MOST_BITS)
+    bits = np.where(bits == bits, np.minimum(np.maximum(bits, -MOST_BITS), MOST_BITS), 0.0)
     return bits if predicted.ndim > 1 else float(bits)
 
 

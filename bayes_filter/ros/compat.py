@@ -23,6 +23,11 @@ except ImportError:  # before rclpy 7.1.4
 __all__ = ["FastestExecutor", "PublisherEventCallbacks", "SubscriptionEventCallbacks"]
 
 
+def slot(message_type: type, field: str) -> str | None:
+    """Where a field is stored. Its property is a call into Python, which takes thrice as long."""
+    return f"_{field}" if f"_{field}" in getattr(message_type, "__slots__", ()) else None
+
+
 def take(subscription: Subscription, most: int) -> Iterator[tuple[bytes, int]]:
     """The messages that wait in the middleware, and when each came on the system clock, or 0.
 

@@ -187,7 +187,7 @@ def _needed(
     while waiting:
         if (each := waiting.pop()) not in found:
             found[each] = own.get(each) or _look_up(each, files, distribution)
-            waiting += [kind for kind, _ in _members(found[each]).values() if "/" in kind]
+            waiting += [part.type for part in _members(found[each]).values() if "/" in part.type]
     return found
 
 

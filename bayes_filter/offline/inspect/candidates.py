@@ -85,7 +85,7 @@ def shape(message: Any, kind: str, describe: Describe) -> Hashable:
     if kind in (LASER_SCAN, POINT_CLOUD, IMAGE):
         return None
     parts: list[Hashable] = []
-    for name, (own, is_array) in _readable(describe(kind)):
+    for name, own, is_array in _readable(describe(kind)):
         if (value := getattr(message, name, None)) is None:
             continue
         if "/" not in own:
@@ -106,7 +106,7 @@ def arrays_with_ids(
     kind: str, describe: Describe, examples: Sequence[Any], prefix: str = ""
 ) -> Iterator[tuple[str, str]]:
     """The path of each array whose elements tell themselves apart by an id, and that field."""
-    for name, (own, is_array) in _readable(describe(kind)):
+    for name, own, is_array in _readable(describe(kind)):
         values = _values(examples, name)
         if "/" in own and not is_array:
             yield from arrays_with_ids(own, describe, values, f"{prefix}{name}.")
@@ -159,7 +159,7 @@ class _Submessage(NamedTuple):
         arrays = (name for name, member in members.items() if member.is_array)
         beside = next((name for name in arrays if _is_names(name, members[name].type)), None)
         level = self._replace(names=_values(self.examples, beside)) if beside else self
-        for name, (own, is_array) in _readable(members):
+        for name, own, is_array in _readable(members):
             if "/" in own and is_array:
                 yield from level._messages(name, own)
             elif "/" in own:
@@ -235,10 +235,11 @@ class _Submessage(NamedTuple):
         return orders.pop()[:MOST_LISTED] if len(orders) == 1 and self._are_named(arrays) else ()
 
 
-def _readable(members: Mapping[str, Member]) -> Iterator[tuple[str, Member]]:
+def _readable(members: Mapping[str, Member]) -> Iterator[tuple[str, str, bool]]:
+    """Each field that may hold a reading: its name, its type, and whether it is an array."""
     for name, member in members.items():
         if not (member.type in _NO_READINGS or name.endswith(("covariance", "_least_one_member"))):
-            yield name, member
+            yield name, member.type, member.is_array
 
 
 def _values(holders: Sequence[Any], name: str) -> list[Any]:

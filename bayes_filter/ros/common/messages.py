@@ -6,6 +6,7 @@ from typing import Any
 
 from bayes_filter.errors import ModelError, quote, unknown
 from bayes_filter.messages.paths import Member, full_type
+from bayes_filter.ros.compat import slot
 
 _FIELD_TYPE = re.compile(r"(sequence<)?([\w/]+)[^\[]*(\[)?")
 
@@ -38,12 +39,12 @@ def _is_message(candidate: object) -> bool:
 
 def describe(name: str) -> dict[str, Member]:
     members = {}
-    fields = message_class(name).get_fields_and_field_types()
+    fields = (message := message_class(name)).get_fields_and_field_types()
     package, folder, short = name.split("/")
     own_part = f"{package}/{short.partition('_')[0]}_"  # rclpy leaves out the folder
     for field, text in fields.items():
         match = _FIELD_TYPE.match(text)
         assert match
         kind = match[2].replace("/", f"/{folder}/") if match[2].startswith(own_part) else match[2]
-        members[field] = Member(full_type(kind), bool(match[1] or match[3]))
+        members[field] = Member(full_type(kind), bool(match[1] or match[3]), slot(message, field))
     return members

@@ -3,6 +3,7 @@
 import struct
 from array import array
 from functools import lru_cache
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -86,30 +87,37 @@ class ObjectsMessage:
         self._states = list(model.states)
         self._message = Objects(states=self._states, decisions=list(model.decisions))
         self._message.header.frame_id = frame_id
-        self._said: list[tuple[str, int, list[bool]]] = []  # by each element
+        self._elements: dict[str, _Element] = {}  # by id
 
     def fill(self, tracker: Tracker, time: int) -> Objects:
         """With the objects of the tracker's newest step."""
-        objects, elements = tracker.step.objects, self._message.objects
+        objects, known = tracker.step.objects, self._elements
         assert objects
         set_stamp(self._message.header, time)
-        del elements[len(objects.places) :]
-        elements += [ObjectBelief() for _ in range(len(objects.places) - len(elements))]
-
+        self._elements = {id_: known.get(id_) or _Element(id_) for id_ in objects.places}
         beliefs, size = objects.belief.probabilities, len(self._states)
-        numbers = doubles(beliefs.T)
-        for place, element in enumerate(elements):
-            element.probabilities[:] = numbers[place * size : (place + 1) * size]
-        # rclpy checks each field as it is set, and these seldom change.
-        answers = tracker.object_answers().T.tolist()
-        said = list(zip(objects.places, beliefs.argmax(axis=0).tolist(), answers, strict=True))
-        before = self._said + [("", 0, [])] * (len(said) - len(self._said))
-        for element, now, was in zip(elements, said, before, strict=False):
-            if now != was:
-                element.id, element.most_likely = now[0], self._states[now[1]]
-                element.decisions = now[2]
-        self._said = said
+        numbers, answers = doubles(beliefs.T), tracker.object_answers().T.tolist()
+        for element, start, best, own in zip(
+            self._elements.values(), count(0, size), beliefs.argmax(axis=0).tolist(), answers
+        ):
+            element.probabilities[:] = numbers[start : start + size]
+            if best != element.best or own != element.answers:  # rclpy is slow to set a field
+                element.best, element.message.most_likely = best, self._states[best]
+                element.answers = element.message.decisions = own
+        self._message.objects[:] = [element.message for element in self._elements.values()]
         return self._message
+
+
+class _Element:
+    """An object's part of the message, and what it last said."""
+
+    __slots__ = ("answers", "best", "message", "probabilities")
+
+    def __init__(self, id_: str) -> None:
+        self.message = ObjectBelief(id=id_)
+        self.probabilities = self.message.probabilities
+        self.best = -1
+        self.answers: list[bool] = []
 
 
 class DetectionsMessage:
