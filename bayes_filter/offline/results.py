@@ -85,12 +85,14 @@ def simulate(model: ModelOrPath, steps: int = 100, seed: int | None = None) -> p
 
 
 def step_rows(result: Replay) -> Block:
-    return [
+    block = [
         ("time", _time_column(result.model, result.readings, result.moments)),
         *_id_column(result.model, result.readings, result.rows),
         *_belief_rows(result.model, result.beliefs, result.states),
         *result.decisions.items(),
     ]
+    require_distinct([heading for heading, _ in block], "give the decision another name")
+    return block
 
 
 def classified_rows(model: Model, readings: Readings) -> Block:
@@ -176,11 +178,13 @@ def simulated_rows(model: Model, steps: int, seed: int | None) -> Iterator[Block
         yield [("time", as_times(times)), (model.objects.column, named), *block(*rows)]
 
 
-def require_distinct(names: Sequence[str]) -> None:
+def require_distinct(
+    names: Sequence[str], advice: str = "give the sensor another 'column'"
+) -> None:
     """Refuse to write a header that could not be read back."""
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
-        raise DataError(f"two columns would be called {name!r}; give the sensor another 'column'")
+        raise DataError(f"two columns would be called {name!r}; {advice}")
 
 
 def as_times(nanoseconds: Ints) -> Array:

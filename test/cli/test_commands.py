@@ -81,6 +81,19 @@ def test_decisions_have_hysteresis_outlast_silence_and_know_when_stale(cli, writ
     assert turns == {"plain": "ftttttf", "follows": "fttffff", "safe": "ftttftf"}
 
 
+@pytest.mark.parametrize("name", ["time", "state", "p_a"])
+def test_a_decision_with_another_columns_name_is_refused(cli, write, name):
+    model = f"""
+        states: [a, b]
+        transition: identity
+        sensors: {{s: {{scores: [a]}}}}
+        decisions: {{{name}: {{states: a, enter: 0.8, exit: 0.3}}}}
+    """
+    outcome = cli("replay", write("m.yaml", model), write("d.csv", "s\n0.9\n"))
+    assert outcome.status and not outcome.out
+    assert f"called '{name}'; give the decision another name" in outcome.err
+
+
 def test_variables_are_written_as_marginals(cli, write):
     outcome = cli(
         "replay", CONFIG / "door_and_person.yaml", write("d.csv", "motion,latch\n,open\n")
