@@ -29,9 +29,9 @@ UMBRELLA = CONFIG / "umbrella.yaml"
 def test_the_umbrella_on_every_output(robot):
     robot.start(UMBRELLA, frame_id="roof")
     assert list(robot.beliefs[0].probabilities) == [0.5, 0.5]
-    vectors = robot.listen("bayes_filter/probabilities", Float64MultiArray)
-    states = robot.listen("bayes_filter/state", String)
-    evidence = robot.listen("bayes_filter/evidence", Evidence)
+    vectors = robot.listen_after_prior("bayes_filter/probabilities", Float64MultiArray)
+    states = robot.listen_after_prior("bayes_filter/state", String)
+    evidence = robot.listen_after_prior("bayes_filter/evidence", Evidence)
     umbrella = robot.publisher("umbrella", Bool)
 
     rain = [robot.step(umbrella, Bool(data=seen))[0] for seen in UMBRELLAS]
@@ -128,7 +128,7 @@ def test_bad_requests_and_symbols_leave_the_belief_alone(robot):
 @needs_data
 def test_real_scans(robot, write):
     robot.start(write("model.yaml", FIRST_BEAM))
-    vectors = robot.listen("bayes_filter/probabilities", Float64MultiArray)
+    vectors = robot.listen_after_prior("bayes_filter/probabilities", Float64MultiArray)
     BagPlayer(robot, BAGS / "neato_person_follower", ["/scan"]).play(rate=30)
     robot.until(lambda: len(vectors) == 181)
     blocked = [vector.data[0] > 0.5 for vector in vectors]

@@ -59,7 +59,7 @@ def test_a_zero_stamp_is_the_arrival_time(robot, write):
 
 def test_a_looping_bag_gives_the_same_pass_again(robot, write):
     robot.start(write("model.yaml", STAMPED_UMBRELLA))
-    vectors = robot.listen("bayes_filter/probabilities", Float64MultiArray)
+    vectors = robot.listen_after_prior("bayes_filter/probabilities", Float64MultiArray)
     umbrella = robot.publisher("umbrella", Temperature)
     for day, umbrella_seen in [*enumerate(UMBRELLAS)] * 2:
         umbrella.publish(seen(umbrella_seen, 100 + 5 * day))

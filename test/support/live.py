@@ -11,7 +11,7 @@ import rclpy
 from bayes_filter.msg import Belief
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
+from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import SetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
@@ -117,6 +117,11 @@ class Robot:
         if qos is not LATCHED:
             self.wait(0.3)  # its side of the match
         return messages
+
+    def listen_after_prior(self, topic, message_type):
+        """`start` may return while the node is still sending its prior on the other topics."""
+        self.call("get_state", GetState)  # The node answers only when it is done with that.
+        return self.listen(topic, message_type)
 
     def publisher(self, topic, message_type, qos=20_000):
         publisher = self.node.create_publisher(message_type, topic, qos)
